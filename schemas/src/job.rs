@@ -1,0 +1,147 @@
+//! Jobs, and the work that comes before their first run.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Duration, Finding,
+    method::method,
+    run::{Column, Run},
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    pub name: String,
+    pub cluster: String,
+    pub keyspace: String,
+    pub schedule: Option<String>,
+    pub timezone: Option<String>,
+    pub paused: bool,
+    #[schemars(with = "Option<String>")]
+    pub next_run: Option<Timestamp>,
+    /// Without its tables.
+    pub last_run: Option<Run>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Freshness {
+    pub ok: bool,
+    /// The last run that succeeded or found every table still masked.
+    pub run: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct JobPlan {
+    pub job: String,
+    pub findings: Vec<Finding>,
+    pub tables: Vec<PlannedTable>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedTable {
+    pub name: String,
+    /// `mask`, `empty` or `keep`.
+    pub action: String,
+    pub estimated_rows: u64,
+    pub estimated_staging_bytes: u64,
+    pub columns: Vec<PlannedColumn>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedColumn {
+    #[serde(flatten)]
+    pub column: Column,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Sample {
+    pub masked: String,
+    /// Only when `show_originals` was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Discovery {
+    /// A ruleset, as YAML.
+    pub ruleset: String,
+    pub columns: Vec<DiscoveredColumn>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct DiscoveredColumn {
+    pub table: String,
+    pub column: String,
+    pub verdict: Verdict,
+    pub evidence: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Personal,
+    Doubtful,
+    Harmless,
+}
+
+method! {
+    /// Lists the jobs with their last result and next firing.
+    Read "job.list" List {} -> Vec<Job>
+}
+
+method! {
+    /// Starts a job and returns its run at once. If it has an active or interrupted run, that one goes on instead.
+    Write "job.run" Start {
+        job: String,
+        /// Refuse unless every table is unmasked.
+        #[serde(default)]
+        expect_fresh: bool,
+        /// Finish tables that a daemon with another `state_dir` left incomplete.
+        #[serde(default)]
+        take_over: bool,
+        /// Mask every table, whatever the receipts say.
+        #[serde(default)]
+        assume_fresh: bool,
+    } -> Run
+}
+
+method! {
+    /// Runs every check of a job and masks a sample in memory. Writes nothing.
+    Write "job.plan" Plan {
+        job: String,
+        #[serde(default)]
+        show_originals: bool,
+    } -> JobPlan
+}
+
+method! {
+    /// Says whether a run within `max_age` succeeded or found every table still masked.
+    Read "job.check" Check { job: String, max_age: Duration } -> Freshness
+}
+
+method! {
+    /// Stops a job's schedule from firing.
+    Write "job.pause" Pause { job: String } -> Job
+}
+
+method! {
+    /// Lets a job's schedule fire again.
+    Write "job.unpause" Unpause { job: String } -> Job
+}
+
+method! {
+    /// Samples a keyspace and proposes a ruleset.
+    Write "keyspace.discover" Discover {
+        keyspace: String,
+        cluster: Option<String>,
+        /// A ruleset's text: only what it leaves undecided is proposed.
+        ruleset: Option<String>,
+        /// The same, with the ruleset of this job.
+        job: Option<String>,
+    } -> Discovery
+}

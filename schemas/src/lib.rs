@@ -1,0 +1,21 @@
+//! The JSON-RPC API of `cassmaskd`: every method, its parameters, its result and its errors.
+
+pub mod denylist;
+mod duration;
+mod error;
+mod finding;
+pub mod job;
+pub mod mbean;
+mod method;
+pub mod openrpc;
+pub mod run;
+pub mod service;
+pub mod text;
+
+pub use duration::Duration;
+pub use error::{Code, Error};
+pub use finding::{Finding, Severity};
+pub use method::{Access, Method};
+
+/// Where the packaged daemon listens.
+pub const DEFAULT_SOCKET: &str = "/run/cassmask/cassmask.sock";

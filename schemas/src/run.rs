@@ -1,0 +1,220 @@
+//! Runs: one execution of a job each.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Duration, Error, Finding, method::method};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Running,
+    Succeeded,
+    /// Nothing was to do; see `reason`.
+    Skipped,
+    /// Failed or refused; see `error`.
+    Failed,
+    Cancelled,
+    /// A table is incomplete, and its staging is kept.
+    Interrupted,
+}
+
+impl State {
+    pub const ALL: [Self; 7] =
+        [Self::Queued, Self::Running, Self::Succeeded, Self::Skipped, Self::Failed, Self::Cancelled, Self::Interrupted];
+
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Check,
+    Claim,
+    Stage,
+    Flush,
+    ReadBack,
+    Rescan,
+    /// Making sure, on a resume, that the table holds nothing that staging lacks.
+    Inspect,
+    Truncate,
+    CopyBack,
+    /// A copy job's scan of the source and write to the target.
+    Copy,
+    Verify,
+    Receipt,
+    DropStaging,
+    Erase,
+}
+
+/// Where a table stands in a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// The run has not changed it.
+    Untouched,
+    /// Truncated, and not yet whole again.
+    Incomplete,
+    Masked,
+    /// Emptied by a `truncate_table` task.
+    Emptied,
+    /// No rule masks it; a copy job copied it as it is.
+    Kept,
+    /// As an earlier run left it.
+    StillMasked,
+    /// Changed since it was masked, and left alone under `on_changed: keep`.
+    Changed,
+}
+
+macro_rules! display_as_words {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let name = serde_json::to_value(self).map_err(|_| fmt::Error)?;
+                f.pad(&name.as_str().ok_or(fmt::Error)?.replace('_', " "))
+            }
+        }
+    )*};
+}
+display_as_words!(State, Step, Outcome, crate::denylist::Action, crate::denylist::Stage, crate::denylist::Standing);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub id: String,
+    pub job: String,
+    pub state: State,
+    pub cluster: String,
+    pub keyspace: String,
+    /// `cluster/keyspace`, for a copy job.
+    pub source: Option<String>,
+    /// `schedule`, or the user who asked.
+    pub started_by: String,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<Timestamp>,
+    /// Why the run was skipped or cancelled.
+    pub reason: Option<String>,
+    pub error: Option<Error>,
+    pub findings: Vec<Finding>,
+    pub progress: Option<Progress>,
+    pub steps: Vec<StepTime>,
+    pub tables: Vec<Table>,
+    /// BLAKE3 of the ruleset and of every file that it reads.
+    pub ruleset_hash: Option<String>,
+    /// What the run removed from the nodes' disks.
+    pub erased: Vec<String>,
+    /// Where original values may still be.
+    pub may_remain: Vec<String>,
+}
+
+impl Run {
+    /// Whether the run ended by finding or leaving every table masked.
+    pub fn left_all_masked(&self) -> bool {
+        let still_masked = |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+        match self.state {
+            State::Succeeded => true,
+            State::Skipped => !self.tables.is_empty() && self.tables.iter().all(still_masked),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    pub step: Step,
+    pub table: Option<String>,
+    pub rows: u64,
+    pub rows_per_second: u64,
+    /// How much of the step is done, from 0 to 1.
+    pub fraction: f64,
+    pub seconds_left: Option<u64>,
+    /// What holds the run up, if something does.
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepTime {
+    pub step: Step,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Table {
+    /// `keyspace.table`
+    pub name: String,
+    pub outcome: Outcome,
+    pub rows: u64,
+    /// Rows that a rule applied to. The others are exempt, through `where`, `if` or `skip`.
+    pub rows_masked: u64,
+    /// From TRUNCATE to the last row written.
+    pub seconds_incomplete: f64,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub cql_type: String,
+    pub masked: bool,
+    /// The masks' names, `keep`, `unlisted` or `emptied`.
+    pub treatment: String,
+}
+
+method! {
+    /// Lists runs, newest first, without their tables.
+    Read "run.list" List {
+        job: Option<String>,
+        /// Default: 20. At most 1000.
+        limit: Option<usize>,
+        /// Only runs older than this one.
+        before: Option<String>,
+    } -> Vec<Run>
+}
+
+method! {
+    /// Returns one run as it stands.
+    Read "run.show" Show { id: String } -> Run
+}
+
+method! {
+    /// Returns the run when it is neither queued nor running, or as it stands when the timeout passes.
+    Read "run.wait" Wait { id: String, timeout: Option<Duration> } -> Run
+}
+
+method! {
+    /// Returns the record of a run that has ended, from which `cassmaskctl run report` is rendered.
+    Read "run.report" Report { id: String } -> Run
+}
+
+method! {
+    /// Asks a run to stop. A table that is already truncated is finished first.
+    Write "run.cancel" Cancel { id: String } -> Run
+}
+
+method! {
+    /// Continues an interrupted run.
+    Write "run.resume" Resume {
+        id: String,
+        /// Discard whatever others wrote to an incomplete table.
+        #[serde(default)]
+        force: bool,
+    } -> Run
+}
+
+method! {
+    /// Gives up an interrupted run: drops its staging and its claims, and leaves the tables as they are.
+    Write "run.abandon" Abandon {
+        id: String,
+        /// Needed while staging may be the only copy of some rows.
+        #[serde(default)]
+        force: bool,
+    } -> Run
+}
