@@ -1,1 +1,19 @@
+//! The logic of cassmask. Nothing here does I/O or reads a clock.
 
+pub mod block;
+pub mod cql;
+pub mod digest;
+pub mod discover;
+pub mod manifest;
+pub mod mask;
+pub mod plan;
+pub mod receipt;
+pub mod row;
+pub mod ruleset;
+pub mod schedule;
+pub mod secret;
+pub mod suggest;
+#[cfg(test)]
+mod testing;
+mod vint;
+pub mod yaml;

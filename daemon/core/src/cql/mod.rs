@@ -1,0 +1,17 @@
+//! CQL's names, types, values and keys, without a driver.
+
+pub mod key;
+pub mod literal;
+pub mod name;
+pub mod nested;
+mod order;
+mod schema;
+mod span;
+pub mod temporal;
+mod types;
+mod value;
+
+pub use name::TableName;
+pub use schema::{Column, ColumnKind, Index, KeyspaceSchema, TableSchema, View};
+pub use types::{CqlType, Udt, UdtSources};
+pub use value::{Value, ValueError};

@@ -1,0 +1,279 @@
+//! Compares two readings of a table without holding either, while cells expire in between.
+//!
+//! What lasts goes into order-independent sums. What may expire cannot, so each such group of cells leaves a `Mark`;
+//! the caller keeps those, sorted, and `compare_marks` forgives the ones whose time has come.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cql::{CqlType, TableSchema},
+    row::{Cell, Layout, NEVER, Row, Stamp},
+    vint,
+};
+
+/// A TTL is read in whole seconds and added to our clock, so an expiry can be this far off.
+const EXPIRY_SLACK: u32 = 2;
+/// The expiry of a mark that may be missing at any time.
+const OPTIONAL: u32 = 0;
+
+/// 96 bits of hash above an expiry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(pub u128);
+
+impl Mark {
+    pub fn new(hash: u128, expires: u32) -> Self {
+        Self(hash << 32 | u128::from(expires))
+    }
+
+    pub fn optional(hash: u128) -> Self {
+        Self::new(hash, OPTIONAL)
+    }
+
+    fn hash(self) -> u128 {
+        self.0 >> 32
+    }
+
+    fn expires(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+/// An order-independent sum of hashes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sum(#[serde(with = "hex")] [u8; 16]);
+
+impl Sum {
+    pub fn add(&mut self, hash: u128) {
+        self.0 = u128::from_be_bytes(self.0).wrapping_add(hash).to_be_bytes();
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.add(u128::from_be_bytes(other.0));
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest {
+    /// Cells without a TTL.
+    pub lasting: Sum,
+    /// What shows no expiry, and is marked as well: rows without cells, and elements on 4.1.
+    pub timeless: Sum,
+}
+
+impl Digest {
+    pub fn merge(&mut self, other: Self) {
+        self.lasting.merge(other.lasting);
+        self.timeless.merge(other.timeless);
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// We wrote these rows, so we know every expiry.
+    Written,
+    /// Others wrote them. What shows no expiry may go, if the table or the row uses TTLs.
+    Found,
+    /// Any row may be missing, and lists may be doubled: only whether other rows are there matters.
+    Subset,
+}
+
+pub fn hash(key: &[u8; 32], bytes: &[u8]) -> u128 {
+    let mut first = [0; 16];
+    first.copy_from_slice(&blake3::keyed_hash(key, bytes).as_bytes()[..16]);
+    u128::from_be_bytes(first)
+}
+
+/// A column as hashes see it: by its name, so that adding another changes nothing.
+#[derive(Clone)]
+pub(crate) struct HashedColumn {
+    name: [u8; 8],
+    is_list: bool,
+}
+
+impl HashedColumn {
+    pub(crate) fn all(schema: &TableSchema) -> Vec<Self> {
+        let name = |name: &str| (hash(&[0; 32], name.as_bytes()) as u64).to_be_bytes();
+        let is_list = |column: &crate::cql::Column| column.multi_cell && matches!(column.ty, CqlType::List(_));
+        schema.columns.iter().map(|column| Self { name: name(&column.name), is_list: is_list(column) }).collect()
+    }
+
+    /// The cell's pieces in an order that does not depend on who sorted them.
+    pub(crate) fn each_piece<'a>(&self, cell: &'a Cell, visit: impl FnMut((&'a [u8], &'a [u8], Stamp))) {
+        if self.is_list || !matches!(cell, Cell::Elements(_)) {
+            return cell.pieces().for_each(visit);
+        }
+        let mut pieces: Vec<_> = cell.pieces().collect();
+        pieces.sort_unstable();
+        pieces.into_iter().for_each(visit);
+    }
+
+    pub(crate) fn write(&self, out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
+        out.extend(self.name);
+        vint::put_bytes(out, key);
+        vint::put_bytes(out, value);
+    }
+}
+
+#[derive(Clone)]
+pub struct Digester {
+    key: [u8; 32],
+    layout: Layout,
+    columns: Vec<HashedColumn>,
+    purpose: Purpose,
+    element_times: bool,
+    has_default_ttl: bool,
+}
+
+impl Digester {
+    /// `element_times` says whether the cluster shows the write times of elements.
+    pub fn new(key: [u8; 32], schema: &TableSchema, purpose: Purpose, element_times: bool) -> Self {
+        let (layout, columns) = (Layout::of(schema), HashedColumn::all(schema));
+        Self { key, layout, columns, purpose, element_times, has_default_ttl: schema.default_ttl > 0 }
+    }
+
+    pub fn add<'a>(&self, rows: impl IntoIterator<Item = &'a Row>, digest: &mut Digest, marks: &mut Vec<Mark>) {
+        let mut lasting = Vec::new();
+        rows.into_iter().for_each(|row| self.add_row(row, &mut lasting, digest, marks));
+    }
+
+    fn add_row(&self, row: &Row, lasting: &mut Vec<u8>, digest: &mut Digest, marks: &mut Vec<Mark>) {
+        lasting.clear();
+        self.layout.write_key(row, lasting);
+        let key_length = lasting.len();
+        let mut expiring = std::collections::BTreeMap::<Stamp, Vec<u8>>::new();
+        let mut timeless = Vec::new();
+        for index in self.layout.own(row) {
+            let (column, cell) = (&self.columns[index], &row.cells[index]);
+            if column.is_list && self.purpose == Purpose::Subset {
+                continue;
+            }
+            let is_timeless = !self.element_times && matches!(cell, Cell::Elements(_));
+            column.each_piece(cell, |(key, value, stamp)| {
+                if is_timeless {
+                    let mut bytes = lasting[..key_length].to_vec();
+                    column.write(&mut bytes, key, value);
+                    return timeless.push((hash(&self.key, &bytes), stamp.expires));
+                }
+                // Cells with one stamp were written together and expire together.
+                let bytes = match stamp.expires {
+                    NEVER => &mut *lasting,
+                    _ => expiring.entry(stamp).or_insert_with(|| [b"expiring", &lasting[..key_length]].concat()),
+                };
+                column.write(bytes, key, value);
+                bytes.extend(stamp.written.to_be_bytes());
+            });
+        }
+        let uses_ttls = self.has_default_ttl || !expiring.is_empty();
+        let mut mark = |hash, expires| match self.purpose {
+            Purpose::Subset => marks.push(Mark::optional(hash)),
+            Purpose::Found if expires == NEVER && uses_ttls => marks.push(Mark::optional(hash)),
+            _ => marks.push(Mark::new(hash, expires)),
+        };
+        let has_lasting = lasting.len() > key_length;
+        if has_lasting && self.purpose == Purpose::Subset {
+            mark(hash(&self.key, lasting), NEVER);
+        } else if has_lasting {
+            digest.lasting.add(hash(&self.key, lasting));
+        }
+        if !has_lasting && !self.layout.is_static(row) {
+            // The row itself, which may outlive its cells.
+            let presence = hash(&self.key, &lasting[..key_length]);
+            mark(presence, row.expires);
+            if expiring.is_empty() && timeless.is_empty() {
+                digest.timeless.add(presence);
+            }
+        }
+        expiring.iter().for_each(|(stamp, bytes)| mark(hash(&self.key, bytes), stamp.expires));
+        for (hash, expires) in timeless {
+            digest.timeless.add(hash);
+            mark(hash, expires);
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Difference {
+    /// Marks that the earlier reading had, that had not expired, and that the later one lacks.
+    pub missing: u64,
+    /// Marks that only the later reading has.
+    pub extra: u64,
+}
+
+/// Compares two sorted runs of marks, the later of which was complete at `now`.
+pub fn compare_marks(earlier: impl Iterator<Item = Mark>, later: impl Iterator<Item = Mark>, now: u32) -> Difference {
+    let (mut earlier, mut later) = (earlier.peekable(), later.peekable());
+    let mut difference = Difference::default();
+    while let Some(hash) = [earlier.peek(), later.peek()].into_iter().flatten().map(|mark| mark.hash()).min() {
+        let (mut allowed, mut required, mut found) = (0u64, 0u64, 0u64);
+        while let Some(mark) = earlier.next_if(|mark| mark.hash() == hash) {
+            allowed += 1;
+            required += u64::from(mark.expires() > now.saturating_add(EXPIRY_SLACK));
+        }
+        while later.next_if(|mark| mark.hash() == hash).is_some() {
+            found += 1;
+        }
+        difference.missing += required.saturating_sub(found);
+        difference.extra += found.saturating_sub(allowed);
+    }
+    difference
+}
+
+/// How many of these sorted marks repeat the one before.
+pub fn count_repeats(marks: impl Iterator<Item = Mark>) -> usize {
+    let mut last = None;
+    marks.filter(|mark| last.replace(mark.hash()) == Some(mark.hash())).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{row, table};
+
+    const NOW: u32 = 1000;
+
+    /// Whether the later rows pass for the earlier ones. A cell is `value@written~expires`.
+    fn agree(purpose: Purpose, earlier: &[&str], later: &[&str]) -> bool {
+        let schema = table("*id int; a text; b text; l list<text>; s set<text>");
+        let read = |rows: &[&str]| {
+            let rows: Vec<Row> = rows.iter().map(|text| row(&schema, text)).collect();
+            let (mut digest, mut marks) = (Digest::default(), Vec::new());
+            Digester::new([1; 32], &schema, purpose, true).add(&rows, &mut digest, &mut marks);
+            marks.sort();
+            (digest.lasting, marks.into_iter())
+        };
+        let ((sum_before, before), (sum_after, after)) = (read(earlier), read(later));
+        sum_before == sum_after && compare_marks(before, after, NOW) == Difference::default()
+    }
+
+    #[test]
+    fn only_expiry_and_order_are_no_difference() {
+        for (earlier, later, same) in [
+            (&["1|x@1", "2|y@1"][..], &["2|y@1", "1|x@1"][..], true),
+            (&["1|x@1|y@1~999"], &["1|x@1"], true),
+            (&["1|x@1~999"], &[], true),
+            (&["1|x@1~999"], &["1"], true),
+            (&["1|x@1~5000"], &["1|x@1~5001"], true),
+            (&["1|x@1~5000"], &[], false),
+            (&["1|x@1~5000"], &["1|x@1"], false),
+            (&["1|x@1"], &["1|x@2"], false),
+            (&["1|x@1"], &["1|y@1"], false),
+            (&["1|x@1"], &["1||x@1"], false),
+            (&["1|x@1"], &["1|x@1|y@2~1001"], false),
+            (&["1"], &[], false),
+            (&[], &["1"], false),
+            (&["1|||['a','b']@1"], &["1|||['b','a']@1"], false),
+            (&["1|||['a']@1"], &["1|||['a','a']@1"], false),
+        ] {
+            assert_eq!(agree(Purpose::Found, earlier, later), same, "{earlier:?} then {later:?}");
+        }
+    }
+
+    #[test]
+    fn a_subset_may_lack_rows_but_not_have_others() {
+        let staged = ["1|x@1||['a']@1", "2|y@1", "3|||['a']@1"];
+        assert!(agree(Purpose::Subset, &staged, &["1|x@1||['a','a']@1", "3|||['a','a']@1"]));
+        for foreign in ["4", "2|y@2", "2|z@1", "1|x@1|||{'new'}@1"] {
+            assert!(!agree(Purpose::Subset, &staged, &[foreign]), "{foreign}");
+        }
+    }
+}

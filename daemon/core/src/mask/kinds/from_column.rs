@@ -1,0 +1,18 @@
+use super::prelude::*;
+
+pub const DEFINITION: Definition = Definition {
+    name: "from_column",
+    summary: "Copies another column of the row, as earlier rules left it.",
+    takes: Takes::NOTHING,
+    params: &[Param::required("source_column", Shape::Text, "The column to copy.")],
+    example: Example { column: "text", params: "source_column: name", input: "Countess", output: "Ada Byron" },
+    bind,
+};
+
+fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    let (position, ty) = args.column(args.place("source_column"))?;
+    let source = ty.clone().unwrap_or(CqlType::Text);
+    let copy =
+        move |_, context: &Context<'_>| Ok(Value::decode(&source, context.cells[position].bytes(&source)?.as_deref())?);
+    Some(Mask::new(copy).yielding(ty))
+}

@@ -1,0 +1,264 @@
+//! Evidence of a table's last masking, and what a later scan makes of it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    cql::{TableSchema, name},
+    digest::{self, Digest, HashedColumn, Sum},
+    row::{Layout, NEVER, Row},
+};
+
+pub const VERSION: u32 = 1;
+const MAX_LISTED: usize = 1000;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub version: u32,
+    /// Of two receipts for one table, the higher counts.
+    pub generation: u64,
+    /// How many times in a row these rows were masked.
+    pub depth: u32,
+    /// Keys the hashes below, all of which are of masked rows.
+    #[serde(with = "hex")]
+    pub salt: [u8; 32],
+    /// The run's write time.
+    pub written: i64,
+    pub rules: String,
+    pub secret: String,
+    pub masked_columns: Vec<String>,
+    pub digest: Digest,
+    pub evidence: Evidence,
+    /// Its run was abandoned, so the table may hold any part of the result.
+    pub incomplete: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// Masking changed some row.
+    pub changed: bool,
+    /// Expiry and hash of the longest-lived rows that only masking could have made.
+    witnesses: BTreeSet<(u32, u64)>,
+    /// Rows whose masked columns expire without bearing the run's write time: all summed, and the first ones listed.
+    unvouched_sum: Sum,
+    unvouched: BTreeSet<u64>,
+}
+
+impl Evidence {
+    pub fn merge(&mut self, other: Self) {
+        self.changed |= other.changed;
+        self.unvouched_sum.merge(other.unvouched_sum);
+        other.witnesses.into_iter().for_each(|witness| keep_highest(&mut self.witnesses, witness));
+        other.unvouched.into_iter().for_each(|hash| keep_highest(&mut self.unvouched, hash));
+    }
+
+    /// Drops the witnesses that the original table had as well.
+    pub fn discount(&mut self, original: &Survey) {
+        self.witnesses.retain(|(_, hash)| !original.witnesses.contains(hash));
+    }
+}
+
+fn keep_highest<T: Ord>(set: &mut BTreeSet<T>, item: T) {
+    if set.len() < MAX_LISTED || set.first().is_some_and(|lowest| item > *lowest) {
+        set.insert(item);
+    }
+    if set.len() > MAX_LISTED {
+        set.pop_first();
+    }
+}
+
+/// What a scan found of a receipt's evidence.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    witnesses: HashSet<u64>,
+    /// Some cell bears the run's write time.
+    stamped: bool,
+    unvouched_sum: Sum,
+    has_unlisted: bool,
+}
+
+impl Survey {
+    pub fn merge(&mut self, other: Self) {
+        self.witnesses.extend(other.witnesses);
+        self.stamped |= other.stamped;
+        self.unvouched_sum.merge(other.unvouched_sum);
+        self.has_unlisted |= other.has_unlisted;
+    }
+}
+
+/// Hashes rows for one receipt.
+pub struct Examiner {
+    receipt: Receipt,
+    witnesses: HashSet<u64>,
+    layout: Layout,
+    columns: Vec<(HashedColumn, bool)>,
+    masks_key: bool,
+}
+
+impl Examiner {
+    pub fn new(receipt: &Receipt, schema: &TableSchema) -> Self {
+        let masked = schema.columns.iter().map(|column| receipt.masked_columns.contains(&name::show(&column.name)));
+        let (columns, layout): (Vec<_>, _) =
+            (HashedColumn::all(schema).into_iter().zip(masked).collect(), Layout::of(schema));
+        let masks_key = columns[..layout.clustering.end].iter().any(|(_, masked)| *masked);
+        let witnesses = receipt.evidence.witnesses.iter().map(|(_, hash)| *hash).collect();
+        Self { receipt: receipt.clone(), witnesses, layout, columns, masks_key }
+    }
+
+    /// Notes a masked row.
+    pub fn record(&self, row: &Row, changed: bool, evidence: &mut Evidence) {
+        if changed {
+            evidence.changed = true;
+            keep_highest(&mut evidence.witnesses, self.witness(row));
+        }
+        if let Some(hash) = self.unvouched(row) {
+            evidence.unvouched_sum.add(hash.into());
+            keep_highest(&mut evidence.unvouched, hash);
+        }
+    }
+
+    /// Notes a row that was found in the table.
+    pub fn survey(&self, row: &Row, survey: &mut Survey) {
+        survey.witnesses.extend(Some(self.witness(row).1).filter(|hash| self.witnesses.contains(hash)));
+        let mut pieces = row.cells[self.layout.own(row)].iter().flat_map(|cell| cell.pieces());
+        survey.stamped |= pieces.any(|(.., stamp)| stamp.written == self.receipt.written);
+        if let Some(hash) = self.unvouched(row) {
+            survey.unvouched_sum.add(hash.into());
+            survey.has_unlisted |= !self.receipt.evidence.unvouched.contains(&hash);
+        }
+    }
+
+    /// The key with the longest-lived of the telling cells. Without times, so that a reloaded dump is still known.
+    fn witness(&self, row: &Row) -> (u32, u64) {
+        let telling = || self.layout.own(row).filter(|at| self.masks_key || self.columns[*at].1);
+        let expires = telling().filter_map(|at| row.cells[at].expires()).max().unwrap_or(row.expires);
+        let mut bytes = Vec::with_capacity(256);
+        self.layout.write_key(row, &mut bytes);
+        for at in telling() {
+            let column = &self.columns[at].0;
+            column.each_piece(&row.cells[at], |(key, value, stamp)| {
+                // Two readings of one expiry can be a second apart.
+                if stamp.expires.saturating_add(2) >= expires {
+                    column.write(&mut bytes, key, value);
+                }
+            });
+        }
+        (expires, digest::hash(&self.receipt.salt, &bytes) as u64)
+    }
+
+    /// The digest leaves out what expires. This covers what of that could be plaintext.
+    fn unvouched(&self, row: &Row) -> Option<u64> {
+        let written = self.receipt.written;
+        let is_stamped = |at: usize| row.cells[at].pieces().any(|(.., stamp)| stamp.written == written);
+        let mut bytes = Vec::new();
+        for at in self.layout.own(row).filter(|at| self.columns[*at].1) {
+            let column = &self.columns[at].0;
+            column.each_piece(&row.cells[at], |(key, value, stamp)| {
+                let is_vouched = key.len() + value.len() == 0 || (stamp.written <= written && is_stamped(at));
+                if stamp.expires != NEVER && !is_vouched {
+                    column.write(&mut bytes, key, value);
+                }
+            });
+        }
+        let has_bare_key = self.masks_key && row.expires != NEVER && !self.layout.own(row).any(is_stamped);
+        (has_bare_key || !bytes.is_empty()).then(|| {
+            self.layout.write_key(row, &mut bytes);
+            digest::hash(&self.receipt.salt, &bytes) as u64
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// Nothing of the last masking is in the table.
+    Fresh,
+    /// As the last masking left it.
+    Unchanged,
+    /// As the last masking left it, which changed nothing: it passes for fresh as well.
+    Indifferent,
+    /// It holds masked rows, and possibly plaintext. The text says why.
+    Changed(&'static str),
+}
+
+impl Receipt {
+    /// `rules` and `secret` are today's fingerprints.
+    pub fn decide(&self, digest: Digest, survey: &Survey, rules: &str, secret: &str) -> Standing {
+        let is_vouched = !survey.has_unlisted || survey.unvouched_sum == self.evidence.unvouched_sum;
+        let is_same = digest == self.digest && is_vouched && !self.incomplete;
+        let has_masked_rows = survey.stamped || !survey.witnesses.is_empty();
+        let is_empty = digest == Digest::default() && survey.unvouched_sum == Sum::default() && !has_masked_rows;
+        let is_current = self.rules == rules && self.secret == secret;
+        match () {
+            _ if is_same && is_current && (is_empty || !self.evidence.changed) => Standing::Indifferent,
+            _ if is_same && is_current => Standing::Unchanged,
+            _ if is_empty || !self.evidence.changed => Standing::Fresh,
+            _ if !has_masked_rows && !is_same && !self.evidence.witnesses.is_empty() => Standing::Fresh,
+            _ if self.incomplete => Standing::Changed("its last run was abandoned, and left masked rows in it"),
+            _ if self.secret != secret => Standing::Changed("it was masked under another secret"),
+            _ if self.rules != rules => Standing::Changed("its rules have changed since it was masked"),
+            _ if has_masked_rows => Standing::Changed("rows were added, changed or deleted since it was masked"),
+            _ => {
+                Standing::Changed("its masked rows look like its original ones, so there is no telling which it holds")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        digest::{Digester, Purpose},
+        testing::{row, table},
+    };
+
+    /// The run's write time is 100, and it masks `email`.
+    fn standing(masked: &[&str], found: &[&str], rules: &str) -> Standing {
+        let schema = table("*id int; email text; note text");
+        let digest = |rows: &[Row]| {
+            let mut digest = Digest::default();
+            Digester::new([0; 32], &schema, Purpose::Written, true).add(rows, &mut digest, &mut Vec::new());
+            digest
+        };
+        let [masked, found] =
+            [masked, found].map(|rows| rows.iter().map(|text| row(&schema, text)).collect::<Vec<_>>());
+        let mut receipt = Receipt {
+            written: 100,
+            masked_columns: vec!["email".into()],
+            digest: digest(&masked),
+            ..Receipt::default()
+        };
+        let examiner = Examiner::new(&receipt, &schema);
+        masked.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
+        let (examiner, mut survey) = (Examiner::new(&receipt, &schema), Survey::default());
+        found.iter().for_each(|row| examiner.survey(row, &mut survey));
+        receipt.decide(digest(&found), &survey, rules, "")
+    }
+
+    #[test]
+    fn a_scan_tells_fresh_from_unchanged_from_changed() {
+        let lasting = ["1|x@100|a@1", "2|y@100"];
+        let expiring = ["1|x@100~500", "2|y@100~900"];
+        for (masked, found, rules, expected) in [
+            (&lasting[..], &lasting[..], "", "Unchanged"),
+            (&lasting, &["1|ada@1|a@1", "2|bob@1"], "", "Fresh"),
+            (&lasting, &["1|ada@1|a@1", "2|bob@1"], "new", "Fresh"),
+            (&lasting, &[], "", "Fresh"),
+            (&lasting, &lasting, "new", "Changed"),
+            (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@200"], "", "Changed"),
+            (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@5~900"], "", "Changed"),
+            (&lasting, &["1|x@300|a@300", "2|y@300"], "", "Changed"),
+            (&lasting, &["1|x@100|b@200"], "", "Changed"),
+            (&expiring, &["2|y@100~901"], "", "Unchanged"),
+            (&expiring, &["2|y@100~900", "3|eve@200~900"], "", "Changed"),
+            (&expiring, &["1|ada@1~500"], "", "Fresh"),
+            (&expiring, &[], "", "Indifferent"),
+            (&[], &[], "", "Indifferent"),
+            (&[], &["1|ada@1"], "", "Fresh"),
+        ] {
+            let standing = format!("{:?}", standing(masked, found, rules));
+            assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
+        }
+    }
+}
