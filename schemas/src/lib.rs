@@ -19,3 +19,5 @@ pub use method::{Access, Method};
 
 /// Where the packaged daemon listens.
 pub const DEFAULT_SOCKET: &str = "/run/cassmask/cassmask.sock";
+/// The daemon refuses a larger request.
+pub const MAX_REQUEST_BYTES: u32 = 1 << 20;

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Duration, Error, Finding, method::method};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
+    #[default]
     Queued,
     Running,
     Succeeded,
@@ -84,7 +85,7 @@ macro_rules! display_as_words {
 }
 display_as_words!(State, Step, Outcome, crate::denylist::Action, crate::denylist::Stage, crate::denylist::Standing);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub id: String,
     pub job: String,

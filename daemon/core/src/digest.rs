@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cql::{CqlType, TableSchema},
-    row::{Cell, Layout, NEVER, Row, Stamp},
+    row::{Cell, Layout, NEVER, Row, Scanned, Stamp},
     vint,
 };
 
@@ -134,6 +134,15 @@ impl Digester {
     pub fn add<'a>(&self, rows: impl IntoIterator<Item = &'a Row>, digest: &mut Digest, marks: &mut Vec<Mark>) {
         let mut lasting = Vec::new();
         rows.into_iter().for_each(|row| self.add_row(row, &mut lasting, digest, marks));
+    }
+
+    /// A row that a `where` did not select at first, and does later, would otherwise stay unmasked unnoticed.
+    pub fn add_selection(&self, scanned: &Scanned, marks: &mut Vec<Mark>) {
+        for filter in (0..u64::BITS - scanned.selected.leading_zeros()).filter(|bit| scanned.selected >> bit & 1 == 1) {
+            let mut bytes = [b"selected", &filter.to_be_bytes()[..]].concat();
+            self.layout.write_key(&scanned.row, &mut bytes);
+            marks.push(Mark::optional(hash(&self.key, &bytes)));
+        }
     }
 
     fn add_row(&self, row: &Row, lasting: &mut Vec<u8>, digest: &mut Digest, marks: &mut Vec<Mark>) {

@@ -15,5 +15,5 @@ pub mod secret;
 pub mod suggest;
 #[cfg(test)]
 mod testing;
-mod vint;
+pub mod vint;
 pub mod yaml;

@@ -48,7 +48,9 @@ pub struct Manifest {
     pub horizon: i64,
     /// Per node, when it had last truncated the table before this run.
     pub truncated_before: BTreeMap<Uuid, i64>,
-    /// Snapshots that are not this run's. None if they could not be listed.
+    /// Likewise, once this run's TRUNCATE had landed. Any later time means that another one has.
+    pub truncated_after: BTreeMap<Uuid, i64>,
+    /// Snapshots that are not this run's. None if the run is not to erase its own, or cannot.
     pub snapshots_before: Option<BTreeSet<String>>,
     /// TRUNCATEs that were sent and not answered: they may still land.
     pub unanswered: u32,

@@ -1,5 +1,6 @@
 //! CQL's names, types, values and keys, without a driver.
 
+pub mod ddl;
 pub mod key;
 pub mod literal;
 pub mod name;

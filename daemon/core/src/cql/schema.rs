@@ -125,6 +125,11 @@ impl TableSchema {
         self.columns.iter().position(|known| known.name == column)
     }
 
+    /// The table as a scan sees it that only asks which rows there are.
+    pub fn keys_only(&self) -> Self {
+        Self { columns: self.partition_key().to_vec(), ..self.clone() }
+    }
+
     pub fn is_counter(&self) -> bool {
         self.columns.iter().any(|column| column.ty == CqlType::Counter)
     }

@@ -50,6 +50,10 @@ pub struct TablePlan {
 }
 
 impl TablePlan {
+    pub fn conditions(&self) -> Vec<&str> {
+        self.filters.iter().map(|filter| filter.cql.as_str()).collect()
+    }
+
     pub fn masks_any(&self, kind: ColumnKind) -> bool {
         self.columns[self.schema.range(kind)].iter().any(|column| column.masked)
     }

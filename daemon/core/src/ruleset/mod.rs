@@ -65,6 +65,15 @@ impl Ruleset {
         tables.map(|table| table.keyspace.clone()).chain([self.keyspace.clone()]).collect()
     }
 
+    /// The same rules for another keyspace, such as a copy job's source.
+    pub fn moved_to(&self, keyspace: &str) -> Self {
+        let mut moved = Self { keyspace: keyspace.into(), ..self.clone() };
+        let tables =
+            moved.tasks.iter_mut().map(|task| &mut task.table).chain(moved.keep.iter_mut().map(|keep| &mut keep.table));
+        tables.filter(|table| table.keyspace == self.keyspace).for_each(|table| table.keyspace = keyspace.into());
+        moved
+    }
+
     fn read(&mut self, root: &Node) {
         let fields = Fields::check(root, "a ruleset", grammar::TOP, &mut self.findings);
         if let Some(version) = root.get("version").filter(|node| node.text().is_some_and(|text| text != "1.0")) {

@@ -1,0 +1,296 @@
+//! Reads a table by token ranges, as raw cells with their write times and expiries.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use bytes::Bytes;
+use cassmask_core::{
+    cql::{Column, CqlType, TableSchema, name::quote, nested},
+    digest,
+    row::{Cell, Element, Layout, NEVER, Row, Scanned, Stamp},
+    vint,
+};
+use cassmask_schemas::text::list;
+use scylla::{
+    response::{PagingState, PagingStateResponse, query_result::QueryRowsResult},
+    statement::{Consistency, prepared::PreparedStatement},
+};
+
+use super::{
+    Cluster, CqlError, Pace,
+    query::{Bound, each_row, number, pinned},
+    ring::{Range, Ring},
+};
+
+/// Rows may be a megabyte each, so pages start small and grow to what was seen to fit.
+const FIRST_PAGE_ROWS: usize = 4;
+const MAX_PAGE_ROWS: usize = 5000;
+const PAGE_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    LocalQuorum,
+    All,
+}
+
+pub struct Scanner {
+    cluster: Arc<Cluster>,
+    pub schema: Arc<TableSchema>,
+    ring: Ring,
+    rows: Paged,
+    filters: Vec<Paged>,
+}
+
+struct Paged {
+    statement: PreparedStatement,
+    page_rows: AtomicUsize,
+    /// Lowered when a page fails.
+    ceiling: AtomicUsize,
+}
+
+/// Where a scan stands in one range.
+pub struct Cursor {
+    range: Range,
+    turn: usize,
+    state: Option<PagingState>,
+    /// Per filter, the sorted hashes of the keys that it selects.
+    selected: Arc<[Vec<u64>]>,
+}
+
+pub struct Page {
+    rows: QueryRowsResult,
+    read_at: u32,
+    selected: Arc<[Vec<u64>]>,
+}
+
+impl Page {
+    pub fn rows(&self) -> usize {
+        self.rows.rows_num()
+    }
+}
+
+pub(super) fn key_list(columns: &[Column]) -> String {
+    list(columns.iter().map(|column| quote(&column.name)))
+}
+
+pub(super) fn in_range(schema: &TableSchema) -> String {
+    format!("token({0}) > ? AND token({0}) <= ?", key_list(schema.partition_key()))
+}
+
+/// The condition comes first and ends its line, so that a comment in it cannot swallow ours.
+fn filtered(schema: &TableSchema, condition: &str) -> String {
+    format!(
+        "SELECT {} FROM {} WHERE {condition}\n AND {} ALLOW FILTERING",
+        key_list(schema.primary_key()),
+        schema.name.cql(),
+        in_range(schema)
+    )
+}
+
+fn has_times(column: &Column, element_times: bool) -> bool {
+    !column.is_key() && column.ty != CqlType::Counter && (element_times || !column.multi_cell)
+}
+
+impl Scanner {
+    pub async fn new(
+        cluster: &Arc<Cluster>,
+        schema: &Arc<TableSchema>,
+        filters: &[&str],
+        level: Level,
+    ) -> Result<Self, CqlError> {
+        let select = |column: &Column| match has_times(column, cluster.has_element_times()) {
+            true => format!("{0}, WRITETIME({0}), TTL({0})", quote(&column.name)),
+            false => quote(&column.name),
+        };
+        let paged = async |cql: String| {
+            let mut statement = cluster.prepare(&cql).await?;
+            if statement.get_variable_col_specs().len() != 2 {
+                return Err(CqlError::Invalid("it must be one condition, without `?`, `;` or an open comment".into()));
+            }
+            statement.set_consistency(if level == Level::All { Consistency::All } else { Consistency::LocalQuorum });
+            Ok(Paged { statement, page_rows: FIRST_PAGE_ROWS.into(), ceiling: MAX_PAGE_ROWS.into() })
+        };
+        let rows = paged(format!(
+            "SELECT {} FROM {} WHERE {}",
+            list(schema.columns.iter().map(select)),
+            schema.name.cql(),
+            in_range(schema)
+        ))
+        .await?;
+        let filters =
+            futures::future::try_join_all(filters.iter().map(|condition| paged(filtered(schema, condition)))).await?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            schema: schema.clone(),
+            ring: cluster.ring(&schema.name.keyspace),
+            rows,
+            filters,
+        })
+    }
+
+    /// At least `count` ranges, without the tokens in `holes`. Unless that would make far more, each has one set of replicas.
+    pub fn ranges(&self, count: usize, holes: &[i64]) -> Vec<Range> {
+        Range::split(
+            count,
+            &Some(self.ring.edges()).filter(|edges| edges.len() <= count * 16).unwrap_or_default(),
+            holes,
+        )
+    }
+
+    /// Keeps pages to this many rows.
+    pub fn limit_pages(&self, rows: usize) {
+        self.rows.ceiling.fetch_min(rows.max(1), Relaxed);
+    }
+
+    /// Runs the filters over the range. They may return keys in any order, so these are held, at 8 bytes a row.
+    pub async fn open(&self, range: Range, turn: usize, pace: &Pace) -> Result<Cursor, CqlError> {
+        let start = || Cursor { range, turn, state: Some(PagingState::start()), selected: Arc::default() };
+        let mut selected = Vec::new();
+        for filter in &self.filters {
+            let (mut cursor, mut keys) = (start(), Vec::new());
+            while let Some((rows, _)) = self.fetch(filter, &mut cursor, pace).await? {
+                each_row(&rows, |cells| {
+                    keys.push(key_hash(cells.iter().map(Option::as_deref)));
+                    Ok(())
+                })?;
+            }
+            keys.sort_unstable();
+            selected.push(keys);
+        }
+        Ok(Cursor { selected: selected.into(), ..start() })
+    }
+
+    pub async fn next(&self, cursor: &mut Cursor, pace: &Pace) -> Result<Option<Page>, CqlError> {
+        Ok(self.fetch(&self.rows, cursor, pace).await?.map(|(rows, read_at)| Page {
+            rows,
+            read_at,
+            selected: cursor.selected.clone(),
+        }))
+    }
+
+    async fn fetch(
+        &self,
+        paged: &Paged,
+        cursor: &mut Cursor,
+        pace: &Pace,
+    ) -> Result<Option<(QueryRowsResult, u32)>, CqlError> {
+        let Some(state) = cursor.state.take() else { return Ok(None) };
+        let (Cursor { range, turn, .. }, state) = (&*cursor, &state);
+        let attempt = |failures: u32| async move {
+            let size = paged.page_rows.load(Relaxed).min(paged.ceiling.load(Relaxed));
+            let mut statement = paged.statement.clone();
+            statement.set_page_size(size as i32);
+            statement.set_load_balancing_policy(
+                self.cluster.coordinator(self.ring.replicas(range.last), turn + failures as usize).and_then(pinned),
+            );
+            let (values, read_at) = ([Bound::Long(range.after), Bound::Long(range.last)], crate::now_seconds());
+            match self
+                .cluster
+                .session
+                .execute_single_page(&statement, &values[..], state.clone())
+                .await
+                .map_err(CqlError::from)
+            {
+                Ok((result, next)) => Ok((result.into_rows_result().map_err(|_| CqlError::Malformed)?, next, read_at)),
+                Err(CqlError::Guardrail(name)) if name == "page_size" && size > 1 => {
+                    paged.ceiling.fetch_min(size / 2, Relaxed);
+                    Err(CqlError::Overloaded)
+                }
+                Err(error) => {
+                    paged.page_rows.store((size / 8).max(1), Relaxed);
+                    Err(error.scrubbed())
+                }
+            }
+        };
+        let (rows, next, read_at) = pace.retry(&format!("a page of {}", self.schema.name), attempt).await?;
+        if let Some(average) = rows.rows_bytes_size().checked_div(rows.rows_num()) {
+            let grown = paged.page_rows.load(Relaxed).max(rows.rows_num() * 6);
+            paged.page_rows.store(grown.min(PAGE_BYTES / average.max(1)).clamp(1, MAX_PAGE_ROWS), Relaxed);
+        }
+        if let PagingStateResponse::HasMorePages { state } = next {
+            cursor.state = Some(state);
+        }
+        Ok(Some((rows, read_at)))
+    }
+
+    /// The work that needs no I/O.
+    pub fn decode(&self, page: &Page) -> Result<Vec<Scanned>, CqlError> {
+        let (layout, element_times) = (Layout::of(&self.schema), self.cluster.has_element_times());
+        let mut scanned = Vec::with_capacity(page.rows.rows_num());
+        each_row(&page.rows, |raw| {
+            let mut raw = raw.drain(..);
+            let mut cells = Vec::with_capacity(self.schema.columns.len());
+            for column in &self.schema.columns {
+                let mut take = || raw.next().ok_or(CqlError::Malformed);
+                let (value, times) =
+                    (take()?, if has_times(column, element_times) { [take()?, take()?] } else { [None, None] });
+                cells.push(
+                    value
+                        .map_or(Some(Cell::Null), |value| cell(column, value, times, page.read_at))
+                        .ok_or(CqlError::Malformed)?,
+                );
+            }
+            let key =
+                (!page.selected.is_empty()).then(|| key_hash(cells[..layout.clustering.end].iter().map(Cell::whole)));
+            let selects = |(_, keys): &(usize, &Vec<u64>)| key.is_some_and(|key| keys.binary_search(&key).is_ok());
+            let selected = page.selected.iter().enumerate().filter(selects).fold(0, |bits, (bit, _)| bits | 1 << bit);
+            scanned.push(Scanned { row: layout.row(cells), selected });
+            Ok(())
+        })?;
+        Ok(scanned)
+    }
+
+    /// The first rows of each range.
+    pub async fn sample(&self, ranges: &[Range], each: usize, pace: &Pace) -> Result<Vec<(Vec<Row>, bool)>, CqlError> {
+        self.limit_pages(each);
+        let mut samples = Vec::new();
+        for range in ranges {
+            let (mut cursor, mut rows, mut bytes) = (self.open(*range, 0, pace).await?, Vec::new(), 0);
+            while rows.len() < each
+                && bytes < PAGE_BYTES / 8
+                && let Some(page) = self.next(&mut cursor, pace).await?
+            {
+                bytes += page.rows.rows_bytes_size();
+                rows.extend(self.decode(&page)?.into_iter().map(|it| it.row));
+            }
+            samples.push((rows, cursor.state.is_none()));
+        }
+        Ok(samples)
+    }
+}
+
+impl Cluster {
+    /// Has the server judge a `where`, on a range that holds next to nothing.
+    pub async fn try_filter(self: &Arc<Self>, schema: &Arc<TableSchema>, condition: &str) -> Result<(), CqlError> {
+        let scanner = Scanner::new(self, schema, &[condition], Level::LocalQuorum).await?;
+        let values = [Bound::Long(i64::MAX - 1), Bound::Long(i64::MAX)];
+        self.session.execute_unpaged(&scanner.filters[0].statement, &values[..]).await?;
+        Ok(())
+    }
+}
+
+fn key_hash<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> u64 {
+    let mut bytes = Vec::new();
+    cells.flatten().for_each(|cell| vint::put_bytes(&mut bytes, cell));
+    digest::hash(&[0; 32], &bytes) as u64
+}
+
+fn cell(column: &Column, value: Bytes, times: [Option<Bytes>; 2], read_at: u32) -> Option<Cell> {
+    let stamp = |written: Option<&[u8]>, ttl: Option<&[u8]>| match (written.and_then(number), ttl.and_then(number)) {
+        (Some(written), Some(ttl)) => {
+            Stamp { written, expires: u32::try_from(i64::from(read_at) + ttl).unwrap_or(NEVER - 1) }
+        }
+        (Some(written), None) => Stamp { written, expires: NEVER },
+        (None, _) => Stamp::UNKNOWN,
+    };
+    if !column.multi_cell {
+        return Some(Cell::Whole(value, stamp(times[0].as_deref(), times[1].as_deref())));
+    }
+    let list = CqlType::List(CqlType::Blob.into());
+    let [written, ttls] = times.each_ref().map(|times| nested::split(&list, times.as_deref().unwrap_or_default()).ok());
+    let (written, ttls) = (written?, ttls?);
+    let at = |position| stamp(written.get(position).copied().flatten(), ttls.get(position).copied().flatten());
+    Element::split(&column.ty, &value, at).ok().map(Cell::of_elements)
+}

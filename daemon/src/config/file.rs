@@ -1,0 +1,170 @@
+//! The configuration file as it is written. These comments are the reference's text.
+
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
+
+use cassmask_schemas::Duration;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// The configuration of cassmaskd.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    /// Holds the history and the secret. Default: systemd's state directory.
+    pub state_dir: Option<PathBuf>,
+    /// The Unix socket. Default: `cassmask.sock` in systemd's runtime directory.
+    pub socket: Option<PathBuf>,
+    /// Keys every mask: any 32 characters or more. Default: made once in `state_dir`.
+    pub secret_file: Option<PathBuf>,
+    /// A group whose members may use the socket, but only to read.
+    pub read_group: Option<String>,
+    /// How long runs and denylist changes are remembered. Default: 90d.
+    pub keep_history: Option<Duration>,
+    /// An address and port on which to serve `/metrics`, without authentication.
+    pub metrics: Option<SocketAddr>,
+    /// Also serves JSON-RPC over TCP.
+    pub tcp: Option<Tcp>,
+    /// The clusters, by a name of your choice.
+    #[serde(default)]
+    pub clusters: BTreeMap<String, Cluster>,
+    /// The jobs, by a name of your choice.
+    #[serde(default)]
+    pub jobs: BTreeMap<String, Job>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tcp {
+    /// An address and port.
+    pub listen: SocketAddr,
+    /// The server's certificate chain, in PEM.
+    pub cert_file: PathBuf,
+    /// Its unencrypted key, in PEM.
+    pub key_file: PathBuf,
+    /// What clients send as `Authorization: Bearer`: 32 characters or more.
+    pub token_file: PathBuf,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    /// Names or addresses of nodes to contact first.
+    pub hosts: Vec<String>,
+    /// The native protocol's port, the same on every node. Default: 9042.
+    pub port: Option<u16>,
+    /// The role to log in as.
+    pub username: Option<String>,
+    /// Holds its password.
+    pub password_file: Option<PathBuf>,
+    /// Where requests go. Default: the contact point's datacenter.
+    pub local_datacenter: Option<String>,
+    /// Encrypts the connections. `{}` trusts the system's roots.
+    pub tls: Option<Tls>,
+    /// Sends every request to the one host, for nodes behind NAT or a tunnel. Default: false.
+    #[serde(default)]
+    pub direct_connection: bool,
+    /// Lets jobs write here. Default: false.
+    #[serde(default)]
+    pub maskable: bool,
+    /// What the cluster must call itself. Needed with `maskable`.
+    pub cluster_name: Option<String>,
+    /// How to flush, erase snapshots and reload the denylist on each node.
+    pub jmx: Option<Jmx>,
+    /// How often the denylist is read again, and every node probed and repaired. Default: 10m.
+    pub denylist_refresh: Option<Duration>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    /// The certificates to trust: PEM, or a zip that holds `ca.pem`. Default: the system's roots.
+    pub ca_file: Option<PathBuf>,
+    /// A client certificate chain, in PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its unencrypted key, in PEM.
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Jmx {
+    /// The Jolokia agent's URL. `{address}` stands for each node's address.
+    pub jolokia: Option<String>,
+    /// In place of `jolokia`: a command that runs nodetool against `{address}`, as a list of words.
+    pub nodetool: Option<Vec<String>>,
+    /// For Jolokia's basic authentication.
+    pub username: Option<String>,
+    /// Holds its password.
+    pub password_file: Option<PathBuf>,
+    /// For an `https` URL.
+    pub tls: Option<Tls>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    /// The cluster that is written.
+    pub cluster: String,
+    /// The keyspace that is written.
+    pub keyspace: String,
+    /// The ruleset's file.
+    pub ruleset: PathBuf,
+    /// When to run, in crontab's syntax and in quotes.
+    pub schedule: Option<String>,
+    /// The schedule's zone, like `Europe/Berlin`. Default: the system's.
+    pub timezone: Option<String>,
+    /// How late a firing may still start, or be tried again after a passing failure. Default: 15m.
+    pub grace: Option<Duration>,
+    /// Runs a missed firing however late it is. Default: false.
+    #[serde(default)]
+    pub catch_up: bool,
+    /// Makes it a copy job, which reads from here.
+    pub source: Option<Source>,
+    /// For columns with neither a rule nor a line under `keep`. Default: `refuse`.
+    #[serde(default)]
+    pub unlisted: Unlisted,
+    /// For the snapshots of unmasked data that TRUNCATE writes. Default: `erase`.
+    #[serde(default)]
+    pub snapshots: Snapshots,
+    /// For tables that changed since they were masked, and were not restored. Default: `refuse`.
+    #[serde(default)]
+    pub on_changed: OnChanged,
+    /// For denylisted partitions in a table that is to be truncated. Default: `refuse`.
+    #[serde(default)]
+    pub on_denylisted: OnDenylisted,
+    /// Limits each scan and each write. Default: as fast as the cluster goes.
+    pub max_rows_per_second: Option<std::num::NonZeroU32>,
+    /// A command, as a list of words, that gets each ended run as JSON on standard input.
+    #[serde(default)]
+    pub on_finish: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// The cluster that is read. Default: the job's.
+    pub cluster: Option<String>,
+    /// The keyspace that is read. Default: the job's.
+    pub keyspace: Option<String>,
+    /// Limits the scan of the source.
+    pub max_rows_per_second: Option<std::num::NonZeroU32>,
+}
+
+macro_rules! choices {
+    ($($name:ident: $default:ident, $($other:ident),*;)*) => {$(
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name {
+            #[default]
+            $default,
+            $($other),*
+        }
+    )*};
+}
+
+choices! {
+    Unlisted: Refuse, Keep;
+    Snapshots: Erase, Keep;
+    OnChanged: Refuse, Keep, Mask;
+    OnDenylisted: Refuse, Drop;
+}

@@ -1,0 +1,122 @@
+//! A job's settings, with its ruleset read.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cassmask_core::{cql::name, plan, ruleset::Ruleset, schedule::Schedule, yaml::Node};
+use cassmask_schemas::Finding;
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{
+    file,
+    reader::{Reader, at, read_limited},
+};
+
+#[derive(Clone)]
+pub struct JobConfig {
+    pub name: String,
+    /// With names folded and paths resolved.
+    pub file: file::Job,
+    pub schedule: Option<Schedule>,
+    pub rules: Arc<Rules>,
+    /// The ruleset as it last was without an error, if it has one now.
+    pub last_good: Option<Arc<Rules>>,
+}
+
+/// A ruleset, and the files that it read, as they were at one moment.
+pub struct Rules {
+    pub ruleset: Ruleset,
+    pub hash: String,
+    /// What is wrong with it whatever the cluster holds.
+    pub findings: Vec<Finding>,
+    folder: PathBuf,
+    files: BTreeMap<String, Option<Arc<[u8]>>>,
+}
+
+impl Rules {
+    fn read(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> Self {
+        let folder = reader.resolve(path).parent().map(Path::to_owned).unwrap_or_default();
+        let (text, mut files) = (reader.bytes(path, node), BTreeMap::new());
+        let mut read = |name: &str| {
+            let bytes = files.get(name).cloned().flatten().map_or_else(|| reader.read(&folder.join(name)), Ok);
+            files.insert(name.to_owned(), bytes.as_ref().ok().cloned());
+            bytes
+        };
+        let ruleset = match &text {
+            Ok(text) => Ruleset::parse(&path.to_string_lossy(), text, keyspace, &mut read),
+            Err(finding) => Ruleset {
+                keyspace: keyspace.into(),
+                findings: vec![finding.clone()],
+                is_partial: true,
+                ..Ruleset::default()
+            },
+        };
+        let findings = plan::check_offline(&ruleset, Timestamp::now().as_millisecond(), &mut read);
+        let mut hash = blake3::Hasher::new();
+        text.iter().chain(files.values().flatten()).for_each(|bytes| _ = hash.update(bytes));
+        Self { ruleset, hash: hash.finalize().to_string(), findings, folder, files }
+    }
+
+    pub fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
+        match self.files.get(name) {
+            Some(Some(bytes)) => Ok(bytes.clone()),
+            _ if !self.is_sound() => read_limited(&self.folder.join(name)),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        !self.findings.iter().any(Finding::is_error)
+    }
+}
+
+impl JobConfig {
+    pub fn resolve(job: &str, mut file: file::Job, node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
+        let fold = |text: &str, node: &Node| {
+            let place = at(node, "keyspace");
+            let keyspace = name::parse(text).map_err(|error| place.error(error.to_string()))?;
+            if name::is_system_keyspace(&keyspace) {
+                Err(place.error(format!("{keyspace} is a system keyspace")))
+            } else {
+                Ok(keyspace)
+            }
+        };
+        file.keyspace = fold(&file.keyspace, node)?;
+        if let Some(source) = &mut file.source {
+            source.keyspace = source.keyspace.as_ref().map(|text| fold(text, at(node, "source"))).transpose()?;
+        }
+        let zone = match &file.timezone {
+            Some(zone) => TimeZone::get(zone).map_err(|_| {
+                at(node, "timezone")
+                    .error(format!("unknown time zone `{zone}`"))
+                    .hint("use a name like Europe/Berlin or UTC")
+            })?,
+            None => TimeZone::system(),
+        };
+        let schedule = file.schedule.as_ref().map(|text| Schedule::parse(text, zone)).transpose();
+        let schedule = schedule.map_err(|error| {
+            at(node, "schedule").error(error.to_string()).hint("\"30 2 * * *\" is every night at 02:30")
+        })?;
+        file.on_finish = reader.command(file.on_finish);
+        let rules = Arc::new(Rules::read(&file.ruleset, &file.keyspace, at(node, "ruleset"), reader));
+        Ok(Self { name: job.into(), file, schedule, rules, last_good: None })
+    }
+
+    pub fn grace(&self) -> Duration {
+        self.file.grace.map_or(Duration::from_secs(15 * 60), |it| it.0)
+    }
+
+    /// A copy job's source: its cluster and keyspace.
+    pub fn source(&self) -> Option<(&str, &str)> {
+        let source = self.file.source.as_ref()?;
+        Some((
+            source.cluster.as_ref().unwrap_or(&self.file.cluster),
+            source.keyspace.as_ref().unwrap_or(&self.file.keyspace),
+        ))
+    }
+}

@@ -1,0 +1,252 @@
+//! Takes a change through its stages: recorded, stored, enforced.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cassmask_core::cql::{TableName, key};
+use cassmask_schemas::{
+    Code, Error, Finding,
+    denylist::{Action, Change, Stage, Standing},
+    text::list,
+};
+use jiff::Timestamp;
+use tokio::sync::{OwnedMutexGuard, watch};
+
+use super::{
+    Denylist,
+    enforce::{Expectation, Reload, Round},
+    request::{Request, Target},
+    settings::Poll,
+    snapshot::{Keys, orphan_warning},
+    unreadable,
+};
+use crate::{cassandra::Pace, lock, store::ChangeRecord};
+
+/// Long enough for gossip to give up on a dead node, and shorter than a caller's default patience.
+const DEADLINE: Duration = Duration::from_secs(25);
+
+/// Held from checking the limits until the change is stored. It holds the last write time.
+pub type Turn = OwnedMutexGuard<i64>;
+
+impl Denylist {
+    pub async fn dry_run(&self, request: Request) -> Result<Change, Error> {
+        let target = self.target(&request).await?;
+        Ok(self.draft(request, &target).await?.0)
+    }
+
+    /// Records the change, and returns a view of it as it goes on by itself.
+    pub async fn submit(self: &Arc<Self>, request: Request) -> Result<watch::Receiver<Change>, Error> {
+        let (started, target) = (Instant::now(), self.target(&request).await?);
+        let mut turn = self.turn.clone().lock_owned().await;
+        let (change, keys) = self.draft(request, &target).await?;
+        *turn = Timestamp::now().as_microsecond().max(*turn + 1);
+        let record = self.record(change, *turn)?;
+        let (view, own) = (watch::Sender::new(record.change.clone()), self.clone());
+        let receiver = view.subscribe();
+        tokio::spawn(async move { own.carry(record, Ok((target, keys)), turn, started, view).await });
+        Ok(receiver)
+    }
+
+    pub(super) fn record(&self, mut change: Change, written: i64) -> Result<ChangeRecord, Error> {
+        let id = self.barrier.last_issued() + 1;
+        (change.change_id, change.stage) = (Some(id), Stage::Recorded);
+        let record = ChangeRecord { id, change, written };
+        self.store.save_change(&self.name, &record)?;
+        self.barrier.issue(id);
+        Ok(record)
+    }
+
+    /// For a change that comes from the record alone: after a crash, or when a block runs out.
+    pub(super) async fn replay(self: &Arc<Self>, record: ChangeRecord, turn: Turn, until: Instant) {
+        let partition = &record.change.partition;
+        let (table, key) =
+            (TableName::new(&partition.keyspace, &partition.table), key::parse_hex(&partition.hex).unwrap_or_default());
+        let look = async || {
+            let cluster = self.cluster().await?;
+            let (poll, schema) = tokio::try_join!(Poll::take(&cluster), cluster.outline(&table)).map_err(unreadable)?;
+            let keys = cluster.denylist(&poll.combined().consistency).keys(&table).await.map_err(unreadable)?;
+            Ok((Target { cluster, poll, table: table.clone(), schema: schema.map(Arc::new), key: key.clone() }, keys))
+        };
+        let mut found = look().await;
+        while found.is_err() && Instant::now() < until {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            found = look().await;
+        }
+        let (view, own) = (watch::Sender::new(record.change.clone()), self.clone());
+        tokio::spawn(async move { own.carry(record, found, turn, Instant::now(), view).await });
+    }
+
+    pub(super) async fn replay_all(self: &Arc<Self>, pending: Vec<ChangeRecord>, mut first_turn: Option<Turn>) {
+        let until = Instant::now() + DEADLINE;
+        for record in pending {
+            let turn = match first_turn.take() {
+                Some(turn) => turn,
+                None => self.turn.clone().lock_owned().await,
+            };
+            self.replay(record, turn, until).await;
+        }
+    }
+
+    async fn carry(
+        &self,
+        mut record: ChangeRecord,
+        found: Result<(Target, Vec<Vec<u8>>), Error>,
+        turn: Turn,
+        started: Instant,
+        view: watch::Sender<Change>,
+    ) {
+        let stored = match found {
+            Ok((target, keys)) => self.store_row(&mut record, &target, keys).await.map(|keys| (target, keys)),
+            Err(error) => Err(Error {
+                code: Code::Incomplete,
+                message: format!("it was cut off, and may be stored: {}", error.message),
+                ..error
+            }),
+        };
+        drop(turn);
+        let result = match stored {
+            Ok((target, keys)) => {
+                view.send_replace(record.change.clone());
+                self.enforce(&mut record, &target, &keys, started).await
+            }
+            Err(error) => Err(error),
+        };
+        let change = &mut record.change;
+        (change.stage, change.milliseconds) =
+            (*result.as_ref().unwrap_or(&Stage::Failed), Some(started.elapsed().as_millis() as u64));
+        change.error = result.err().map(|error| Error { change_id: Some(record.id), ..error });
+        tracing::info!(
+            "denylist change {} in cluster {}, {} by {} on {}: {}",
+            record.id,
+            self.name,
+            change.action,
+            change.author,
+            change.partition.name,
+            change.stage
+        );
+        if let Err(error) = self.store.save_change(&self.name, &record) {
+            tracing::error!("cannot save denylist change {}: {error}", record.id);
+            lock(&self.unsaved).insert(record.id, record.change.error.clone());
+        }
+        if record.change.nodes.iter().any(|node| node.standing != Standing::InStep) || record.change.error.is_some() {
+            self.doubt(&record.change.partition);
+        }
+        self.barrier.end(record.id);
+        view.send_replace(record.change);
+    }
+
+    /// Returns the table's keys as they are now.
+    async fn store_row(
+        &self,
+        record: &mut ChangeRecord,
+        target: &Target,
+        mut keys: Vec<Vec<u8>>,
+    ) -> Result<Keys, Error> {
+        let (settings, ChangeRecord { change, written, .. }) = (target.poll.combined(), &*record);
+        let rows = target.cluster.denylist(&settings.consistency);
+        if change.stage == Stage::Recorded {
+            let ttl =
+                || change.until.map_or(0, |until| (until.duration_since(Timestamp::now()).as_secs() + 1).max(1) as i32);
+            let write = |_| async {
+                if change.action == Action::Add {
+                    rows.insert(&target.table, &target.key, *written, ttl()).await
+                } else {
+                    rows.delete(&target.table, &target.key, *written).await
+                }
+            };
+            Pace::with_patience(Duration::from_secs(8)).retry("the denylist", write).await.map_err(
+                |error| match error.is_transient() {
+                    true => Error::new(
+                        Code::Incomplete,
+                        format!("cannot write to the denylist, so the change may or may not be stored: {error}"),
+                    )
+                    .hint("repeat the command"),
+                    false => super::unwritable(&target.cluster, error),
+                },
+            )?;
+            keys.retain(|key| *key != target.key);
+            keys.extend((change.action == Action::Add).then(|| target.key.clone()));
+            if change.action == Action::Expire {
+                keys = rows.keys(&target.table).await.map_err(unreadable)?;
+            }
+            record.change.stage = Stage::Stored;
+            // Unsaved, it is replayed, which changes nothing.
+            _ = self
+                .store
+                .save_change(&self.name, record)
+                .inspect_err(|error| tracing::error!("cannot save denylist change {}: {error}", record.id));
+            self.expiry.notify_one();
+        }
+        let keys = Keys::new(target.schema.clone(), keys);
+        self.amend(&target.table, &keys, settings);
+        Ok(keys)
+    }
+
+    async fn enforce(
+        &self,
+        record: &mut ChangeRecord,
+        target: &Target,
+        keys: &Keys,
+        started: Instant,
+    ) -> Result<Stage, Error> {
+        let Some(schema) =
+            target.schema.as_ref().filter(|schema| key::split(schema.partition_key(), &target.key).is_some())
+        else {
+            return Ok(Stage::Enforced);
+        };
+        let (is_add, settings) = (record.change.action == Action::Add, target.poll.combined());
+        let current = || lock(&self.recent).get(&target.table).unwrap_or(keys).clone();
+        let is_superseded = || {
+            current().listed.contains(&target.key) != is_add
+                || record.change.until.is_some_and(|until| is_add && until < Timestamp::now())
+        };
+        let expect = || {
+            // A node that fails to load refuses nothing. So a removal counts only while another key is still refused.
+            let listed = current().listed;
+            let canary = listed.first().filter(|it| !is_add && key::split(schema.partition_key(), it).is_some());
+            let keys =
+                [(target.key.clone(), is_add)].into_iter().chain(canary.map(|key| (key.clone(), true))).collect();
+            if is_superseded() { Vec::new() } else { vec![Arc::new(Expectation { schema: schema.clone(), keys })] }
+        };
+        let deadline =
+            started + DEADLINE + if target.cluster.config.jmx.is_some() { Duration::ZERO } else { settings.refresh.0 };
+        let round = Round {
+            denylist: self,
+            cluster: &target.cluster,
+            poll: &target.poll,
+            reload: Reload::First,
+            deadline,
+            expect: &expect,
+        };
+        let (nodes, orphans) =
+            tokio::join!(round.run(), async { if is_add { orphans(target).await } else { Vec::new() } });
+        if is_superseded() {
+            return Ok(Stage::Superseded);
+        }
+        let is_settled =
+            |standing| matches!(standing, Standing::InStep | Standing::Down) || (standing == Standing::Off && !is_add);
+        let open: Vec<_> = nodes.iter().filter(|node| !is_settled(node.standing)).cloned().collect();
+        record.change.nodes = nodes;
+        record.change.warnings.extend(orphans);
+        if open.is_empty() {
+            return Ok(Stage::Enforced);
+        }
+        let causes = list(open.iter().map(|node| {
+            format!("{} ({}: {})", node.address, node.standing, node.detail.as_deref().unwrap_or_default())
+        }));
+        Err(Error::new(Code::Incomplete, format!("change {} is stored, but not in force on {causes}", record.id))
+            .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
+    }
+}
+
+async fn orphans(target: &Target) -> Vec<Finding> {
+    let rows = target.cluster.denylist(&target.poll.combined().consistency);
+    let tables = rows.tables().await.unwrap_or_default();
+    let mut warnings = Vec::new();
+    for table in target.cluster.absent(tables.iter().filter(|it| **it != target.table)).await.unwrap_or_default() {
+        warnings.extend(rows.keys(&table).await.unwrap_or_default().first().map(|key| orphan_warning(&table, key)));
+    }
+    warnings
+}

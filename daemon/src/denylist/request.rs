@@ -1,0 +1,216 @@
+//! Checks a request to add or remove a key, and turns it into a change.
+
+use std::sync::Arc;
+
+use cassmask_core::{
+    cql::{TableName, TableSchema, key, name},
+    suggest,
+};
+use cassmask_schemas::{
+    Code, Duration, Error, Finding,
+    denylist::{Action, Change, Key, Settings, Stage},
+    text::list,
+};
+use jiff::Timestamp;
+
+use super::{Denylist, settings::Poll, snapshot::partition, unreadable};
+use crate::cassandra::{Cluster, CqlError};
+
+const MAX_REASON_CHARS: usize = 1000;
+
+pub struct Request {
+    pub action: Action,
+    pub table: TableName,
+    pub key: Key,
+    pub author: String,
+    pub reason: Option<String>,
+    pub duration: Option<Duration>,
+    pub force: bool,
+}
+
+impl Request {
+    /// As the MBean makes it: for good, and whatever indexes the table has.
+    pub fn plain(action: Action, table: TableName, key: Key, author: String) -> Self {
+        Self { action, table, key, author, reason: None, duration: None, force: true }
+    }
+}
+
+pub struct Target {
+    pub cluster: Arc<Cluster>,
+    pub poll: Poll,
+    pub table: TableName,
+    /// None for a table that no longer exists.
+    pub schema: Option<Arc<TableSchema>>,
+    pub key: Vec<u8>,
+}
+
+/// `keyspace.table` as a person types it.
+pub fn table_name(text: &str) -> Result<TableName, Error> {
+    match name::parse_path(text).map_err(|error| Error::new(Code::Usage, error.to_string()))?.as_slice() {
+        [keyspace, table] => Ok(TableName::new(keyspace, table)),
+        _ => {
+            Err(Error::new(Code::Usage, format!("`{text}` is not KEYSPACE.TABLE")).hint("name both, as in shop.orders"))
+        }
+    }
+}
+
+pub fn parse_key(schema: &TableSchema, key: &Key) -> Result<Vec<u8>, Error> {
+    key::parse(schema.partition_key(), key).map_err(|error| {
+        Error::new(Code::Usage, format!("{}: {error}", schema.name))
+            .hint("give one value per partition key column, or the whole key as --key-string or --hex")
+    })
+}
+
+pub async fn no_such_table(cluster: &Cluster, table: &TableName) -> Error {
+    let hint = match cluster.keyspace(&table.keyspace).await {
+        Ok(Some(keyspace)) => suggest::name_hint(&table.table, keyspace.user_tables().map(|it| it.name.table.as_str())),
+        _ => format!(
+            "nor does its keyspace; {}",
+            suggest::name_hint(
+                &table.keyspace,
+                cluster.keyspace_names().await.unwrap_or_default().iter().map(String::as_str)
+            )
+        ),
+    };
+    Error::new(Code::Refused, format!("table {table} does not exist")).hint(hint)
+}
+
+impl Denylist {
+    pub(super) async fn target(&self, request: &Request) -> Result<Target, Error> {
+        let (table, is_add) = (&request.table, request.action == Action::Add);
+        if is_add && (name::is_system_keyspace(&table.keyspace) || name::is_our_table(&table.table)) {
+            return Err(Error::new(
+                Code::Refused,
+                format!("{table} belongs to Cassandra or to cassmask, and cannot be denylisted"),
+            ));
+        }
+        if request.reason.as_ref().is_some_and(|it| it.chars().count() > MAX_REASON_CHARS)
+            || request.duration.is_some_and(|it| it.0.as_secs() == 0)
+        {
+            return Err(Error::new(
+                Code::Usage,
+                format!("a reason has {MAX_REASON_CHARS} characters at most, and a block lasts a second at least"),
+            ));
+        }
+        let cluster = self.cluster().await?;
+        let (poll, schema, may_probe) =
+            tokio::join!(Poll::take(&cluster), cluster.outline(table), cluster.may_select(table));
+        let (poll, schema) =
+            (poll.map_err(unreadable)?, schema.map_err(|error| error.during("read the schema"))?.map(Arc::new));
+        let key = match (&schema, &request.key) {
+            // Rows that others wrote need not be keys at all.
+            (_, Key::Hex(digits)) if !is_add => {
+                key::parse_hex(digits).map_err(|error| Error::new(Code::Usage, error.to_string()))?
+            }
+            (Some(schema), key) => parse_key(schema, key)?,
+            (None, _) => {
+                let listed = cluster.denylist(&poll.combined().consistency).keys(table).await.unwrap_or_default();
+                let error = no_such_table(&cluster, table).await;
+                return Err(Error {
+                    hint: listed
+                        .first()
+                        .and_then(|key| super::snapshot::orphan_warning(table, key).hint)
+                        .or(error.hint.clone()),
+                    ..error
+                });
+            }
+        };
+        if is_add && !may_probe {
+            let message = format!("the role may not read {table}, so no node could be shown to refuse the key");
+            return Err(Error::new(Code::NotAllowed, message).hint(cluster.grant("SELECT", &table.to_string())));
+        }
+        Ok(Target { cluster, poll, table: table.clone(), schema, key })
+    }
+
+    /// The change, not yet recorded, and the table's keys before it. The caller keeps other changes out meanwhile.
+    pub(super) async fn draft(&self, request: Request, target: &Target) -> Result<(Change, Vec<Vec<u8>>), Error> {
+        let (settings, now) = (target.poll.combined(), Timestamp::now());
+        let is_add = request.action == Action::Add;
+        if is_add && !settings.enabled {
+            let hint = "`cassmaskctl denylist set enabled true` turns it on until the nodes restart; partition_denylist_enabled in cassandra.yaml does for good";
+            return Err(Error::new(Code::Refused, "the denylist is switched off on every node").hint(hint));
+        }
+        let rows = target.cluster.denylist(&settings.consistency);
+        let (keys, tables) = tokio::try_join!(rows.keys(&target.table), async {
+            if is_add { rows.tables().await } else { Ok(Vec::new()) }
+        })
+        .map_err(unreadable)?;
+        let mut change = Change {
+            change_id: None,
+            action: request.action,
+            partition: partition(&target.table, target.schema.as_deref(), &target.key),
+            author: request.author,
+            reason: request.reason,
+            at: now,
+            until: request.duration.map(|duration| now + duration.0),
+            stage: Stage::Planned,
+            error: None,
+            nodes: Vec::new(),
+            milliseconds: None,
+            warnings: target.poll.warning(&target.cluster).into_iter().collect(),
+        };
+        match (is_add, keys.contains(&target.key)) {
+            (true, true) => self.keep_longer(&mut change)?,
+            (true, false) => {
+                room(target, &settings, keys.len(), &tables).await?;
+                change.warnings.extend(indexes(target, request.force)?);
+            }
+            (false, false) if target.schema.is_none() => {
+                return Err(no_such_table(&target.cluster, &target.table).await);
+            }
+            (false, false) => change.warnings.push(Finding::warning("the key was not on the list")),
+            (false, true) => {}
+        }
+        if target.cluster.config.jmx.is_none() && target.schema.is_some() {
+            let message =
+                format!("without JMX each node loads the list by itself, which may take {}", settings.refresh);
+            change.warnings.push(Finding::warning(message).hint("with `jmx` in the configuration it takes a moment"));
+        }
+        Ok((change, keys))
+    }
+
+    /// A block is never shortened. A row that is not ours is taken to be for good.
+    fn keep_longer(&self, change: &mut Change) -> Result<(), Error> {
+        let earlier = self.store.block(&self.name, &change.partition)?.map(|block| block.added.change);
+        let until = earlier.as_ref().and_then(|it| it.until).zip(change.until).map(|(old, new)| old.max(new));
+        if until != change.until {
+            change.warnings.push(
+                Finding::warning("the key was denied already, and for longer")
+                    .hint("to shorten the block, remove it and add it again"),
+            );
+        }
+        (change.until, change.reason) = (until, change.reason.take().or(earlier.and_then(|it| it.reason)));
+        Ok(())
+    }
+}
+
+async fn room(target: &Target, settings: &Settings, own: usize, tables: &[TableName]) -> Result<(), Error> {
+    let full = |what: String, setting: &str| {
+        Error::new(Code::Refused, format!("{what}, which is the limit: one more would lift another key's block"))
+            .hint(format!("remove a key, or raise the limit with `cassmaskctl denylist set {setting} N`"))
+    };
+    if own >= settings.max_keys_per_table {
+        return Err(full(format!("{} has {own} denied keys", target.table), "max_keys_per_table"));
+    }
+    let others = tables.iter().filter(|table| **table != target.table).count();
+    if others.saturating_mul(settings.max_keys_per_table) + own < settings.max_keys_total {
+        return Ok(());
+    }
+    match target.cluster.denylist(&settings.consistency).count().await.map_err(|error: CqlError| unreadable(error))? {
+        total if total >= settings.max_keys_total => {
+            Err(full(format!("the denylist has {total} keys"), "max_keys_total"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn indexes(target: &Target, force: bool) -> Result<Option<Finding>, Error> {
+    let names = list(target.schema.iter().flat_map(|schema| &schema.indexes).map(|index| name::show(&index.name)));
+    let message =
+        format!("while any key of {} is denied, every lookup through its indexes fails: {names}", target.table);
+    match force {
+        _ if names.is_empty() => Ok(None),
+        true => Ok(Some(Finding::warning(message))),
+        false => Err(Error::new(Code::Refused, message).hint("if that is the lesser evil, add --force")),
+    }
+}

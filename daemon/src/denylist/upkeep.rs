@@ -1,0 +1,234 @@
+//! What goes on by itself: loading the list, probing and repairing the nodes, and lifting timed blocks.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use cassmask_core::cql::{TableName, key};
+use cassmask_schemas::{
+    Code, Error,
+    denylist::{Action, Change, NodeStanding, Partition, Standing},
+};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+
+use super::{
+    Denylist,
+    enforce::{Expectation, Reload, Round},
+    settings::Poll,
+    snapshot::{Keys, Snapshot},
+    unreadable,
+};
+use crate::{cassandra::Cluster, lock, store::Block};
+
+const RETRY: Duration = Duration::from_secs(5);
+/// A node loads a table's keys whole, so a few of them show whether it has.
+const DOUBTS_PER_TABLE: usize = 16;
+
+pub struct Loaded {
+    pub cluster: Arc<Cluster>,
+    pub poll: Poll,
+    pub snapshot: Arc<Snapshot>,
+}
+
+impl Denylist {
+    /// Reads the whole list, and makes it the snapshot. Only a load that is `counted` moves the MBean's counters.
+    pub(super) async fn load(&self, counted: bool) -> Result<Loaded, Error> {
+        self.attempts.fetch_add(counted.into(), Relaxed);
+        let loaded = self.read_whole().await;
+        self.successes.fetch_add((counted && loaded.is_ok()).into(), Relaxed);
+        if counted {
+            self.first_attempt.send_replace(true);
+        }
+        *lock(&self.load_error) = loaded.as_ref().err().cloned();
+        loaded
+    }
+
+    async fn read_whole(&self) -> Result<Loaded, Error> {
+        let (cluster, version) = (self.cluster().await?, self.version.load(Relaxed));
+        let poll = Poll::take(&cluster).await.map_err(unreadable)?;
+        let settings = poll.combined();
+        // Where it is off, nobody has set its replication up, and a quorum may be out of reach for good.
+        let rows = cluster
+            .denylist(if settings.enabled { &settings.consistency } else { "ONE" })
+            .all()
+            .await
+            .map_err(unreadable)?;
+        let keys_of = async |rows: &[crate::cassandra::denylist::Listed]| {
+            let schema = cluster.outline(&rows[0].table).await?.map(Arc::new);
+            Ok((rows[0].table.clone(), Keys::new(schema, rows.iter().map(|row| row.key.clone()).collect())))
+        };
+        let tables = try_join_all(rows.chunk_by(|a, b| a.table == b.table).map(keys_of)).await.map_err(unreadable)?;
+        let mut snapshot = Snapshot::new(tables.into_iter().collect(), settings);
+        let (mut current, mut recent) = (lock(&self.snapshot), lock(&self.recent));
+        if self.version.load(Relaxed) == version {
+            recent.iter_mut().for_each(|(table, keys)| {
+                *keys = snapshot.tables.get(table).cloned().unwrap_or(Keys::new(keys.schema.clone(), Vec::new()))
+            });
+        } else {
+            // A change was stored meanwhile, and may be newer than what was read.
+            snapshot = recent.iter().fold(snapshot, |snapshot, (table, keys)| {
+                snapshot.with(table, keys.clone(), snapshot.settings.clone())
+            });
+        }
+        let snapshot = Arc::new(snapshot);
+        if let Some(before) = current.replace(snapshot.clone()) {
+            let mut doubts = lock(&self.doubts);
+            for (one, other) in [(&before, &snapshot), (&snapshot, &before)] {
+                for (table, keys) in &one.tables {
+                    let differing = keys.listed.iter().filter(|key| one.denies(table, key) != other.denies(table, key));
+                    doubts.extend(differing.take(DOUBTS_PER_TABLE).map(|key| (table.clone(), key.clone())));
+                }
+            }
+        }
+        Ok(Loaded { cluster, poll, snapshot })
+    }
+
+    /// Puts a stored change into the snapshot.
+    pub(super) fn amend(&self, table: &TableName, keys: &Keys, settings: cassmask_schemas::denylist::Settings) {
+        let mut current = lock(&self.snapshot);
+        *current = current.as_ref().map(|snapshot| Arc::new(snapshot.with(table, keys.clone(), settings)));
+        lock(&self.recent).insert(table.clone(), keys.clone());
+        self.version.fetch_add(1, Relaxed);
+    }
+
+    /// Has this key probed until every node agrees with the list about it.
+    pub(super) fn doubt(&self, partition: &Partition) {
+        lock(&self.doubts).insert((
+            TableName::new(&partition.keyspace, &partition.table),
+            key::parse_hex(&partition.hex).unwrap_or_default(),
+        ));
+        self.repair.notify_one();
+    }
+
+    /// Probes each node with the first and last key of every table, and with the keys in doubt.
+    pub(super) async fn audit(&self, loaded: &Loaded, reload: Reload) -> Vec<NodeStanding> {
+        let (doubts, snapshot) = (lock(&self.doubts).clone(), &loaded.snapshot);
+        let mut probed = BTreeMap::<&TableName, BTreeSet<&Vec<u8>>>::new();
+        doubts.iter().for_each(|(table, key)| _ = probed.entry(table).or_default().insert(key));
+        for (table, keys) in &snapshot.tables {
+            probed.entry(table).or_default().extend(keys.in_force().first().into_iter().chain(keys.in_force().last()));
+        }
+        let mut expectations = Vec::new();
+        for (table, keys) in probed {
+            let schema = match snapshot.tables.get(table) {
+                Some(known) => known.schema.clone(),
+                None => loaded.cluster.outline(table).await.ok().flatten().map(Arc::new),
+            };
+            let Some(schema) = schema else { continue };
+            // Past a limit, whether a node has a key depends on how it last loaded.
+            let is_telling = |it: &&Vec<u8>| {
+                key::split(schema.partition_key(), it).is_some()
+                    && snapshot.lists(table, it) == snapshot.denies(table, it)
+            };
+            let keys =
+                keys.into_iter().filter(is_telling).map(|key| (key.clone(), snapshot.denies(table, key))).collect();
+            expectations.push(Arc::new(Expectation { schema, keys }));
+        }
+        let round = Round {
+            denylist: self,
+            cluster: &loaded.cluster,
+            poll: &loaded.poll,
+            reload,
+            deadline: Instant::now(),
+            expect: &|| expectations.clone(),
+        };
+        let standings = round.run().await;
+        if !needs_repair(&standings, &loaded.cluster) {
+            lock(&self.doubts).retain(|doubt| !doubts.contains(doubt));
+        }
+        *lock(&self.standings) = standings.clone();
+        standings
+    }
+
+    pub(super) async fn refresh_for_ever(&self) {
+        let mut due = Instant::now();
+        loop {
+            let is_due = due <= Instant::now();
+            let was_failing = lock(&self.load_error).is_some();
+            let pause = match self.load(is_due).await {
+                Ok(loaded) => {
+                    let next = Instant::now() + loaded.cluster.config.denylist_refresh;
+                    due = if is_due { next } else { due.min(next) };
+                    self.forget_lifted_blocks();
+                    let is_open = needs_repair(&self.audit(&loaded, Reload::IfOutOfStep).await, &loaded.cluster);
+                    due.saturating_duration_since(Instant::now()).min(if is_open { RETRY } else { Duration::MAX })
+                }
+                Err(error) => {
+                    if !was_failing {
+                        tracing::warn!("cannot load the denylist of cluster {}: {error}", self.name);
+                    }
+                    if error.code == Code::NotAllowed { RETRY * 12 } else { RETRY }
+                }
+            };
+            _ = tokio::time::timeout(pause, self.repair.notified()).await;
+        }
+    }
+
+    /// Whoever adds such a key next, its block is not the one that we made.
+    fn forget_lifted_blocks(&self) {
+        let (Ok(_turn), Some(snapshot)) = (self.turn.try_lock(), lock(&self.snapshot).clone()) else { return };
+        for block in self.store.blocks(&self.name).unwrap_or_default() {
+            let Change { partition, until, .. } = &block.added.change;
+            let is_listed = snapshot.lists(
+                &TableName::new(&partition.keyspace, &partition.table),
+                &key::parse_hex(&partition.hex).unwrap_or_default(),
+            );
+            if !is_listed && until.is_none_or(|until| until > Timestamp::now() + RETRY) {
+                _ = self.store.forget_block(&self.name, &block);
+            }
+        }
+    }
+
+    /// The row's TTL removes it without us, but no node would notice before its next reload.
+    pub(super) async fn expire_for_ever(self: &Arc<Self>) {
+        loop {
+            let first = || {
+                self.store
+                    .blocks(&self.name)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .filter_map(|block| Some((block.added.change.until?, block)))
+                    .min_by_key(|(until, _)| *until)
+            };
+            let left = first().map_or(Duration::MAX, |(until, _)| {
+                until.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+            });
+            if !left.is_zero() {
+                // The wall clock may be set, so look again now and then.
+                _ = tokio::time::timeout(left.min(RETRY * 6), self.expiry.notified()).await;
+                continue;
+            }
+            if self.load(false).await.is_err() {
+                tokio::time::sleep(RETRY).await;
+                continue;
+            }
+            let turn = self.turn.clone().lock_owned().await;
+            let Some((_, Block { added })) = first().filter(|(until, _)| *until <= Timestamp::now()) else { continue };
+            let (author, at, (nodes, warnings, error, milliseconds)) =
+                ("cassmaskd".into(), Timestamp::now(), Default::default());
+            match self.record(
+                Change { action: Action::Expire, author, at, nodes, warnings, error, milliseconds, ..added.change },
+                added.written,
+            ) {
+                Ok(record) => self.replay(record, turn, Instant::now()).await,
+                Err(error) => drop((turn, tracing::error!("cannot lift a timed block: {error}"))),
+            }
+            // Its block stays on record until the change is stored, which is when the turn comes free.
+            drop(self.turn.lock().await);
+            if first().is_some_and(|(_, block)| block.added.id == added.id) {
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+}
+
+/// Whether another round could do any good.
+fn needs_repair(standings: &[NodeStanding], cluster: &Cluster) -> bool {
+    let is_reachable = |address: &str| cluster.reachable_nodes().iter().any(|node| node.address.to_string() == address);
+    standings
+        .iter()
+        .any(|node| !matches!(node.standing, Standing::InStep | Standing::Off) && is_reachable(&node.address))
+}

@@ -1,0 +1,124 @@
+//! Checks every cluster and job, and gives the fix for each finding.
+
+use cassmask_schemas::{Error, Finding, service::Checkup, text::count};
+use futures::future::join_all;
+
+use crate::{
+    app::App,
+    cassandra::{Cluster, CqlError, denylist::TABLE},
+    denylist::settings::Poll,
+    jmx::Jmx,
+};
+
+pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Error> {
+    let config = app.config.refresh();
+    only.map(|name| config.cluster(Some(name))).transpose()?;
+    let checkup = |subject: String| Checkup { subject, passed: Vec::new(), findings: Vec::new() };
+    let mut own = Checkup { findings: app.config.problems(), ..checkup("daemon".into()) };
+    own.passed.extend(own.findings.is_empty().then(|| "the configuration is in force".into()));
+    note(
+        &mut own,
+        "the masking secret is there",
+        app.store.secret(config.secret.as_ref()).map(drop).map_err(Error::into_finding),
+    );
+    let mut all = vec![own];
+    for cluster in config.clusters.values().filter(|it| only.is_none_or(|name| name == it.name)) {
+        let mut found = checkup(format!("cluster {}", cluster.name));
+        match Cluster::connect(cluster).await {
+            Ok(cluster) => {
+                nodes(&cluster, &mut found).await;
+                denylist(&cluster, &mut found).await;
+                found.findings.extend(app.denylists.get(Some(&cluster.config.name))?.health().problems);
+            }
+            Err(error) => found.findings.push(error.into_finding()),
+        }
+        all.push(found);
+    }
+    for job in config.jobs.values().filter(|job| only.is_none_or(|name| name == job.file.cluster)) {
+        let mut found = checkup(format!("job {}", job.name));
+        found.findings = app
+            .masking
+            .examine(job)
+            .await
+            .unwrap_or_else(|error| job.rules.findings.iter().cloned().chain([error.into_finding()]).collect());
+        if !found.findings.iter().any(Finding::is_error) {
+            found.passed.push("the ruleset fits the schema, and the role has every grant that a run needs".into());
+        }
+        all.push(found);
+    }
+    Ok(all)
+}
+
+fn note(checkup: &mut Checkup, passed: &str, result: Result<(), Finding>) {
+    match result {
+        Ok(()) => checkup.passed.push(passed.into()),
+        Err(finding) => checkup.findings.push(finding),
+    }
+}
+
+async fn nodes(cluster: &Cluster, checkup: &mut Checkup) {
+    checkup.passed.push(format!("`{}`, {}, Murmur3Partitioner", cluster.name, count(cluster.nodes().len(), "node")));
+    for (node, answer) in cluster.roll_call().await {
+        let version = answer.clone().unwrap_or_default();
+        let result = match answer {
+            Err(error) => Err(Finding::error(format!("node {} does not answer: {error}", node.address))
+                .hint("start it; if it is behind NAT, set `direct_connection`")),
+            Ok(version) if version.get(..3) != cluster.version.get(..3) => {
+                Err(Finding::error(format!("node {} runs {version}, and another {}", node.address, cluster.version))
+                    .hint("finish the upgrade first"))
+            }
+            Ok(_) => Ok(()),
+        };
+        note(checkup, &format!("node {} runs Cassandra {version}", node.address), result);
+    }
+    let Some(config) = &cluster.config.jmx else {
+        let message = "no JMX is configured, so snapshots cannot be erased, and a denylist change takes minutes";
+        return checkup
+            .findings
+            .push(Finding::warning(message).hint("set `jmx` to a Jolokia URL or a nodetool command"));
+    };
+    let nodes = cluster.nodes();
+    for (node, answer) in nodes
+        .iter()
+        .zip(join_all(nodes.iter().map(|node| Jmx { config, address: node.address }.confirm(node.id))).await)
+    {
+        note(
+            checkup,
+            &format!("JMX answers on {}", node.address),
+            answer.map_err(|error| Error::from(error).into_finding()),
+        );
+    }
+}
+
+/// Warnings all, since a cluster that is only masked needs none of this.
+async fn denylist(cluster: &Cluster, checkup: &mut Checkup) {
+    let Ok(poll) = Poll::take(cluster).await else { return };
+    note(checkup, "the role may read the nodes' settings", poll.warning(cluster).map_or(Ok(()), Err));
+    let (settings, known) = (poll.combined(), poll.0.values().flatten().collect::<Vec<_>>());
+    let off = known.iter().filter(|it| !it.enabled).count();
+    if off > 0 {
+        let hint = "to use it, set `partition_denylist_enabled: true` in cassandra.yaml; until a restart, `cassmaskctl denylist set enabled true` will do";
+        checkup
+            .findings
+            .push(Finding::warning(format!("the denylist is switched off on {}", count(off, "node"))).hint(hint));
+    } else if !known.is_empty() {
+        let differ =
+            Finding::warning("the nodes' denylist settings differ").hint("`cassmaskctl denylist status` shows them");
+        note(
+            checkup,
+            "the denylist is on, with the same settings on every node",
+            if known.windows(2).all(|it| it[0] == it[1]) { Ok(()) } else { Err(differ) },
+        );
+    }
+    let list = cluster.denylist(&settings.consistency);
+    for (permission, answer) in [("SELECT", list.tables().await.map(drop)), ("MODIFY", list.try_modify().await)] {
+        let result = answer.map_err(|error| match error {
+            CqlError::Unauthorized(_) => Finding::warning(format!("the role lacks {permission} on the denylist")).hint(cluster.grant(permission, TABLE)),
+            error => Finding::warning(format!("the denylist cannot be used at {}: {error}", settings.consistency)).hint(format!(
+                "bring every node up, or ALTER KEYSPACE system_distributed WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': {}}};",
+                cluster.nodes().len().min(3)
+            )),
+        });
+        note(checkup, &format!("{permission} on the denylist works at {}", settings.consistency), result);
+    }
+}

@@ -1,0 +1,77 @@
+//! JMX through a command. Its arguments are names and numbers alone, so they are safe behind ssh as well.
+
+use std::{process::Stdio, time::Duration};
+
+use cassmask_core::cql::TableName;
+
+use super::{Jmx, JmxError, QUICK, SLOW, Sampled, Snapshot};
+use crate::config::JmxConfig;
+
+impl Jmx<'_> {
+    pub(super) async fn nodetool(self, arguments: &[&str], timeout: Duration) -> Result<String, JmxError> {
+        let failed = |words: &str| JmxError::Failed(self.address, words.chars().take(300).collect());
+        let JmxConfig::Nodetool(command) = self.config else { return Err(failed("it is not set up for nodetool")) };
+        if !arguments.iter().all(|word| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:=,".contains(c))) {
+            return Err(failed("a name is not safe to pass to a command"));
+        }
+        let mut words = command.iter().map(|word| word.replace("{address}", &self.address.to_string()));
+        let program = words.next().unwrap_or_default();
+        let mut process = crate::command(&program);
+        let output =
+            tokio::time::timeout(timeout, process.args(words).args(arguments).stdin(Stdio::null()).output()).await;
+        let output = output.map_err(|_| JmxError::Unreachable(self.address, format!("{program} timed out")))?;
+        let output = output.map_err(|error| failed(&format!("cannot run {program}: {error}")))?;
+        let [out, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        // `sjk` exits with 0 when its call fails.
+        let complaint = errors.lines().find(|line| {
+            line.contains("Exception") || line.starts_with("MBean not found") || line.starts_with("No such")
+        });
+        match complaint
+            .or((!output.status.success())
+                .then(|| errors.lines().chain(out.lines()).next().unwrap_or("it gave no reason")))
+        {
+            Some(line) if line.to_lowercase().contains("connect") => {
+                Err(JmxError::Unreachable(self.address, line.chars().take(300).collect()))
+            }
+            Some(line) => Err(failed(line)),
+            None => Ok(out.into_owned()),
+        }
+    }
+
+    pub(super) async fn sjk(self, bean: &str, arguments: &[&str], timeout: Duration) -> Result<String, JmxError> {
+        self.nodetool(&[&["sjk", "mx", "--quiet", "-b", bean], arguments].concat(), timeout).await
+    }
+
+    pub(super) async fn listed_snapshots(self) -> Result<Vec<Snapshot>, JmxError> {
+        let listing = self.nodetool(&["listsnapshots"], SLOW).await?;
+        if !listing.contains("Snapshot Details") {
+            return Err(JmxError::Failed(self.address, "`listsnapshots` printed something else".into()));
+        }
+        let snapshot = |line: &str| {
+            let mut words = line.split_whitespace();
+            Some(Snapshot { tag: words.next()?.into(), table: TableName::new(words.next()?, words.next()?) })
+        };
+        Ok(listing.lines().skip_while(|line| !line.starts_with("Snapshot name")).skip(1).map_while(snapshot).collect())
+    }
+
+    pub(super) async fn top_partitions(self, duration: Duration, limit: usize) -> Result<Vec<Sampled>, JmxError> {
+        let (limit, millis) = (limit.to_string(), duration.as_millis().to_string());
+        let listing = self
+            .nodetool(&["toppartitions", "-a", "READS,WRITES", "-s", "1024", "-k", &limit, &millis], duration + QUICK)
+            .await?;
+        let (mut is_write, mut samples) = (false, Vec::new());
+        for line in listing.lines() {
+            if line.starts_with("Frequency of") {
+                is_write = line.contains("writes");
+            }
+            // The table, the key, which may have spaces in it, the count and its error.
+            let sample = || {
+                let (table, rest) = line.trim().split_once(' ').filter(|(table, _)| table.contains('.'))?;
+                let (key, count) = rest.rsplit_once(' ')?.0.trim_end().rsplit_once(' ')?;
+                Some(Sampled { table: table.into(), key: key.trim().into(), is_write, count: count.parse().ok()? })
+            };
+            samples.extend(sample());
+        }
+        Ok(samples)
+    }
+}

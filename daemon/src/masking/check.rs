@@ -1,0 +1,299 @@
+//! Everything that can be known before the first write.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cassmask_core::{
+    cql::{KeyspaceSchema, TableSchema, name},
+    manifest::Phase,
+    plan::{Action, Plan, TablePlan},
+    secret::Secret,
+    suggest,
+};
+use cassmask_schemas::{
+    Finding,
+    text::{count, list},
+};
+use futures::future::join_all;
+
+use super::{
+    claim::Assignment,
+    erase::clear_command,
+    failure::{Cause, During, Failure},
+    site::Site,
+};
+use crate::{
+    cassandra::{CqlError, ledger::Entry},
+    config::{
+        JobConfig,
+        file::{OnDenylisted, Snapshots, Unlisted},
+    },
+};
+
+pub struct Checks<'a> {
+    pub site: &'a Site,
+    pub job: &'a JobConfig,
+    pub findings: Vec<Finding>,
+    /// How many of the errors may pass by themselves.
+    passing: usize,
+    ledgers: BTreeMap<String, BTreeMap<String, Entry>>,
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(site: &'a Site, job: &'a JobConfig) -> Self {
+        Self { site, job, findings: Vec::new(), passing: 0, ledgers: BTreeMap::new() }
+    }
+
+    pub fn refuse(&mut self, message: String, hint: impl Into<String>) {
+        self.findings.push(Finding::error(message).hint(hint));
+    }
+
+    pub fn refusal(&self) -> Option<Failure> {
+        let errors = self.findings.iter().filter(|it| it.is_error()).count();
+        Failure::refusal(&self.findings, if errors == self.passing { Cause::Passing } else { Cause::Lasting })
+    }
+
+    /// That it does not exist is a finding.
+    pub async fn keyspace(&mut self, site: &Site, keyspace: &str) -> Result<Option<KeyspaceSchema>, Failure> {
+        Ok(self::keyspace(site, keyspace).await?.map_err(|finding| self.findings.push(finding)).ok())
+    }
+
+    pub fn plan(&mut self, keyspaces: &BTreeMap<String, KeyspaceSchema>, secret: &Secret) -> Vec<Arc<TablePlan>> {
+        let (rules, now) = (&self.job.rules, self.site.journal.written() / 1000);
+        let plan = tokio::task::block_in_place(|| {
+            Plan::new(&rules.ruleset, keyspaces, secret, now, &mut |name: &str| rules.file(name))
+        });
+        let unlisted = plan.unlisted(&rules.ruleset).filter(|_| self.job.file.unlisted == Unlisted::Refuse);
+        self.findings.extend(plan.findings.into_iter().chain(unlisted));
+        plan.tables
+    }
+
+    /// What writing to this cluster needs of it as a whole. False if its nodes are in no state to be asked more.
+    pub async fn cluster(&mut self) -> bool {
+        let (site, before) = (self.site, self.passing);
+        let name = &site.cluster.config.name;
+        if !site.cluster.config.maskable {
+            self.refuse(
+                format!("cluster {name} is not marked `maskable`, so no job may write to it"),
+                "if it is a copy that may be overwritten, set `maskable: true` and `cluster_name`",
+            );
+        }
+        for (node, answer) in site.cluster.roll_call().await {
+            if let Err(error) = answer {
+                self.refuse(
+                    format!("node {} is down or does not answer ({error})", node.address),
+                    "TRUNCATE needs every node; `nodetool status` shows which are up",
+                );
+                self.passing += 1;
+            }
+        }
+        let are_up = self.passing == before;
+        for answer in join_all(site.jmx().into_iter().filter(|_| are_up).map(|(node, jmx)| jmx.confirm(node.id))).await
+        {
+            if let Err(error) = answer {
+                self.passing += usize::from(matches!(error, crate::jmx::JmxError::Unreachable(..)));
+                self.findings.push(cassmask_schemas::Error::from(error).into_finding());
+            }
+        }
+        // The probes try the other levels; these two are the ledger's.
+        let lists = site
+            .settings
+            .iter()
+            .flat_map(|it| ["read", "write"].map(|kind| it.text(&format!("{kind}_consistency_levels_disallowed"))));
+        let mut barred = lists.flatten().flat_map(|levels| levels.split(|c: char| !c.is_alphabetic() && c != '_'));
+        if site.is_guarded && barred.any(|level| level == "QUORUM" || level == "SERIAL") {
+            self.refuse(
+                format!("a guardrail of cluster {name} forbids a consistency level that a run needs"),
+                "allow QUORUM, LOCAL_QUORUM, ALL and SERIAL",
+            );
+        }
+        are_up
+    }
+
+    /// Turns a refusal by the server into a finding. True if there was none.
+    pub fn probed(&mut self, site: &Site, answer: Result<(), CqlError>, permission: &str, keyspace: &str) -> bool {
+        let on = format!("KEYSPACE {}", name::show(keyspace));
+        let finding = match answer {
+            Ok(()) | Err(CqlError::Denylisted(_)) => return true,
+            Err(CqlError::Unauthorized(_)) => {
+                Finding::error(format!("the role lacks {permission} on {on} in cluster {}", site.cluster.config.name))
+                    .hint(site.cluster.grant(permission, &on))
+            }
+            Err(CqlError::Guardrail(name)) => {
+                Finding::error(format!("the guardrail {name} forbids what a run does in {on}"))
+                    .hint("relax it while the job runs, or use a superuser")
+            }
+            Err(error) => {
+                let finding = Finding::error(format!("cannot use {on}: {error}"))
+                    .hint("every replica must be up, and the replication factor no higher than the number of nodes");
+                self.passing += usize::from(error.is_transient() && !self.findings.contains(&finding));
+                finding
+            }
+        };
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+        false
+    }
+
+    /// What writing to this keyspace needs.
+    pub async fn writable(&mut self, keyspace: &KeyspaceSchema) -> Result<(), Failure> {
+        let (site, name) = (self.site, &keyspace.name);
+        self.probed(site, site.cluster.try_create(name).await, "CREATE", name);
+        self.probed(site, site.cluster.try_drop(name).await, "DROP", name);
+        if !keyspace.durable_writes && site.cluster.config.jmx.is_none() {
+            let message = format!(
+                "keyspace {} has durable_writes off, so without JMX its rows cannot be put on disk",
+                name::show(name)
+            );
+            self.refuse(message, "configure `jmx` for the cluster, or turn durable_writes on");
+        }
+        let ledger = match site.cluster.ledger(name, site.pace()).await {
+            Err(error @ (CqlError::Unauthorized(_) | CqlError::Guardrail(_))) => {
+                self.probed(site, Err(error), "SELECT", name);
+                return Ok(());
+            }
+            ledger => ledger.during("read the claims in", name)?,
+        };
+        for (table, manifest) in ledger
+            .iter()
+            .filter_map(|(table, entry)| Some((table, entry.manifest.as_ref()?)))
+            .filter(|(_, it)| it.phase > Phase::Claimed)
+        {
+            let message = format!("{name}.{table} is in the middle of run {} of job {}", manifest.run, manifest.job);
+            match manifest.owner == site.store.id {
+                true => self.findings.push(Finding::warning(message).hint("a run finishes that first")),
+                false => self.refuse(
+                    message + ", on a daemon with another state_dir",
+                    "let that daemon finish; if it is gone for good, add --take-over",
+                ),
+            }
+        }
+        self.ledgers.insert(name.clone(), ledger);
+        Ok(())
+    }
+
+    /// What reading a table's rows whole and true needs.
+    pub async fn readable(
+        &mut self,
+        site: &Site,
+        schema: &Arc<TableSchema>,
+        plan: &TablePlan,
+        needs_all: bool,
+    ) -> Result<(), Failure> {
+        if !self.probed(site, site.cluster.try_select(schema, needs_all).await, "SELECT", &schema.name.keyspace)
+            || plan.action == Action::Empty
+        {
+            return Ok(());
+        }
+        let is_starred = schema.columns.iter().any(|it| it.server_masked)
+            && site.is_guarded
+            && !site.is_off("dynamic_data_masking_enabled");
+        if is_starred && !site.ask("look up UNMASK on", &schema.name, || site.cluster.may_unmask(&schema.name)).await? {
+            let message = format!(
+                "{} has columns that the server masks, and the role lacks UNMASK: the masked forms would replace the data",
+                schema.name
+            );
+            self.refuse(
+                message,
+                site.cluster.grant("UNMASK", &format!("KEYSPACE {}", name::show(&schema.name.keyspace))),
+            );
+        }
+        for filter in plan.filters.iter().filter(|_| cassmask_core::plan::readable(schema).is_empty()) {
+            match site.cluster.try_filter(schema, &filter.cql).await {
+                Ok(()) | Err(CqlError::Denylisted(_)) => {}
+                Err(error) if error.is_transient() => return Err(error).during("try the `where` on", &schema.name),
+                Err(error) => self.findings.push(
+                    Finding::error(format!("`where` cannot be used: {error}"))
+                        .at(&filter.place)
+                        .hint("it is a CQL condition, run with ALLOW FILTERING"),
+                ),
+            }
+        }
+        let elements: Vec<_> =
+            schema.columns.iter().filter(|it| it.multi_cell).map(|it| name::show(&it.name)).collect();
+        if !elements.is_empty() && !site.cluster.has_element_times() {
+            let message = format!(
+                "Cassandra 4.1 does not show the write times and TTLs of elements, so those of {} are lost in: {}",
+                schema.name,
+                list(elements)
+            );
+            self.findings.push(Finding::warning(message));
+        }
+        Ok(())
+    }
+
+    /// What writing to a table needs. It may not exist yet.
+    pub async fn assign(
+        &mut self,
+        plan: Arc<TablePlan>,
+        existing: Option<&Arc<TableSchema>>,
+    ) -> Result<Assignment, Failure> {
+        let (site, table) = (self.site, &plan.schema.name);
+        let entry =
+            self.ledgers.get(&table.keyspace).and_then(|ledger| ledger.get(&table.table)).cloned().unwrap_or_default();
+        let local = site.store.receipt(&site.cluster.config.name, table)?;
+        let earlier =
+            local.into_iter().chain(entry.receipt.clone()).max_by_key(|receipt| (receipt.generation, receipt.written));
+        let mut denied = Vec::new();
+        if let Some(schema) = existing {
+            self.probed(site, site.cluster.try_modify(schema).await, "MODIFY", &table.keyspace);
+            denied = site.denied_tokens(schema).await;
+        }
+        Ok(Assignment { plan, entry, denied, earlier, is_remasked: false })
+    }
+
+    /// What TRUNCATE does besides emptying the table.
+    pub fn truncation(&mut self, assignment: &Assignment, schema: &TableSchema, may_hold_plaintext: bool) {
+        let (site, table) = (self.site, &schema.name);
+        if !assignment.denied.is_empty() {
+            let tokens = format!(
+                "{} (token {})",
+                count(assignment.denied.len(), "denylisted partition"),
+                list(assignment.denied.iter().take(20))
+            );
+            match self.job.file.on_denylisted {
+                OnDenylisted::Drop => self
+                    .findings
+                    .push(Finding::warning(format!("{table} loses {tokens}, as `on_denylisted: drop` allows"))),
+                OnDenylisted::Refuse => self.refuse(
+                    format!("{table} has {tokens}, which cannot be read, and which TRUNCATE would destroy"),
+                    "lift the block with `cassmaskctl denylist remove`, or accept the loss with `on_denylisted: drop`",
+                ),
+            }
+        }
+        let warning = Finding::warning(format!(
+            "TRUNCATE may leave snapshots of the earlier rows in keyspace {}, which are not erased",
+            name::show(&table.keyspace)
+        ));
+        let finding = match (self.job.file.snapshots, &site.cluster.config.jmx) {
+            (Snapshots::Keep, _) => warning.hint(clear_command(&table.keyspace)),
+            (_, None) if site.takes_snapshots(schema) && !may_hold_plaintext => warning.hint(clear_command(&table.keyspace)),
+            (_, None) if site.takes_snapshots(schema) => {
+                Finding::error("TRUNCATE may write a snapshot of the unmasked rows, and without JMX it can be neither erased nor ruled out").hint(
+                    "configure `jmx` for the cluster; or turn auto_snapshot off and let the role read system_views.settings; or set `snapshots: keep` and clear them yourself",
+                )
+            }
+            _ => return,
+        };
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+}
+
+pub async fn keyspace(site: &Site, keyspace: &str) -> Result<Result<KeyspaceSchema, Finding>, Failure> {
+    if let Some(schema) = site
+        .pace()
+        .retry("the schema", |_| site.cluster.keyspace(keyspace))
+        .await
+        .during("read the schema of", keyspace)?
+    {
+        return Ok(Ok(schema));
+    }
+    let known = site.cluster.keyspace_names().await.unwrap_or_default();
+    let message = format!("keyspace {} does not exist in cluster {}", name::show(keyspace), site.cluster.config.name);
+    Ok(Err(Finding::error(message).hint(format!(
+        "create it, or correct its name; {}",
+        suggest::name_hint(keyspace, known.iter().map(String::as_str))
+    ))))
+}

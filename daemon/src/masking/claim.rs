@@ -1,0 +1,191 @@
+//! A table under our claim: its manifest in the ledger, and what this process has learnt about it since.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use cassmask_core::{
+    cql::{TableName, TableSchema},
+    manifest::{self, Action, Manifest, Phase},
+    plan::{self, TablePlan},
+    receipt::{self, Receipt},
+};
+use cassmask_schemas::{Finding, run::Outcome};
+use uuid::Uuid;
+
+use super::{
+    failure::{During, Failure},
+    pass::Tally,
+    site::Site,
+};
+use crate::cassandra::{Pace, ledger::Entry};
+
+/// A table that a run is about to work on.
+pub struct Assignment {
+    pub plan: Arc<TablePlan>,
+    /// As it was checked. A claim succeeds only if it still is.
+    pub entry: Entry,
+    pub denied: Vec<i64>,
+    /// The receipt that counts, if any.
+    pub earlier: Option<Receipt>,
+    /// It is masked again on top of that.
+    pub is_remasked: bool,
+}
+
+pub struct Claim {
+    pub name: TableName,
+    pub manifest: Manifest,
+    entry: Entry,
+    /// None when it is done with, or stuck.
+    pub next: Option<Action>,
+    /// None in a recovery, which goes by the manifest alone.
+    pub plan: Option<Arc<TablePlan>>,
+    /// The table as it was staged, and the key of those hashes.
+    pub original: Option<(Tally, [u8; 32])>,
+    /// The rows that were copied back.
+    pub written: Option<Tally>,
+    /// Some node may have truncated it.
+    pub is_touched: bool,
+    /// When a TRUNCATE that got no answer can no longer land.
+    pub quiet_at: Option<Instant>,
+    pub truncated_at: Option<Instant>,
+    pub rounds: u32,
+    /// Someone else holds it now, or we never did.
+    pub is_lost: bool,
+}
+
+impl Claim {
+    /// Not yet recorded.
+    pub fn new(site: &Site, assignment: Assignment, staging: &TableName, secret: &str) -> Self {
+        let Assignment { plan, entry, denied, earlier, is_remasked } = assignment;
+        let receipt = Receipt {
+            version: receipt::VERSION,
+            generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
+            depth: earlier.filter(|_| is_remasked).map_or(0, |it| it.depth) + 1,
+            salt: crate::random(),
+            written: site.journal.written(),
+            rules: plan.fingerprint.clone(),
+            secret: secret.into(),
+            masked_columns: plan
+                .columns
+                .iter()
+                .filter(|column| column.masked)
+                .map(|column| column.name.clone())
+                .collect(),
+            ..Receipt::default()
+        };
+        let (job, run) = site.journal.read(|record| (record.run.job.clone(), record.run.id.clone()));
+        let (fingerprint, empties, staging) =
+            (plan.schema.fingerprint(), plan.action == plan::Action::Empty, staging.table.clone());
+        let manifest = Manifest {
+            version: manifest::VERSION,
+            owner: site.store.id,
+            job,
+            run,
+            fingerprint,
+            empties,
+            staging,
+            denied,
+            receipt,
+            ..Manifest::default()
+        };
+        Self {
+            next: Some(Action::Stage),
+            plan: Some(plan.clone()),
+            ..Self::found(plan.schema.name.clone(), entry, manifest)
+        }
+    }
+
+    pub fn found(name: TableName, entry: Entry, manifest: Manifest) -> Self {
+        let (next, is_touched) = (Some(Action::first(manifest.phase)), manifest.phase > Phase::Claimed);
+        Self {
+            name,
+            manifest,
+            entry,
+            next,
+            is_touched,
+            plan: None,
+            original: None,
+            written: None,
+            quiet_at: None,
+            truncated_at: None,
+            rounds: 0,
+            is_lost: false,
+        }
+    }
+
+    pub fn staging(&self) -> TableName {
+        TableName::new(&self.name.keyspace, &self.manifest.staging)
+    }
+
+    /// Named after staging, so that whoever cleans up finds it.
+    pub fn scratch(&self) -> TableName {
+        TableName::new(&self.name.keyspace, format!("{}_flush", self.manifest.staging))
+    }
+
+    pub async fn record(&mut self, site: &Site) -> Result<(), Failure> {
+        self.swap(site, Some(self.manifest.clone()), site.pace()).await
+    }
+
+    pub async fn release(&mut self, site: &Site, pace: &Pace) -> Result<(), Failure> {
+        if self.is_lost { Ok(()) } else { self.swap(site, None, pace).await }
+    }
+
+    async fn swap(&mut self, site: &Site, manifest: Option<Manifest>, pace: &Pace) -> Result<(), Failure> {
+        self.entry.manifest = manifest;
+        match site
+            .cluster
+            .swap_entry(&self.name, &mut self.entry, pace)
+            .await
+            .during("record the claim on", &self.name)?
+        {
+            true => Ok(()),
+            false => Err(Failure::lasting(
+                format!("another daemon has taken or changed the claim on {}", self.name),
+                "let one daemon run this job",
+            )),
+        }
+    }
+
+    /// Goes back to `Claimed`, whatever became of our last write.
+    pub async fn disarm(&mut self, site: &Site, pace: &Pace) -> Result<(), Failure> {
+        let entry = site.cluster.settled_entry(&self.name, pace).await.during("read the claim on", &self.name)?;
+        if entry
+            .manifest
+            .as_ref()
+            .is_none_or(|it| (it.owner, &it.staging) != (self.manifest.owner, &self.manifest.staging))
+        {
+            (self.is_lost, self.manifest.phase) = (true, Phase::Claimed);
+            return Ok(());
+        }
+        (self.entry, self.manifest.phase, self.is_touched) = (entry, Phase::Claimed, false);
+        if site.journal.outcome(&self.name) == Outcome::Incomplete && !self.manifest.copies {
+            site.journal.set_outcome(&self.name, Outcome::Untouched);
+            site.journal.save();
+        }
+        self.swap(site, Some(self.manifest.clone()), pace).await
+    }
+
+    /// Puts the receipt in both places. The ledger's goes in with the next write.
+    pub fn issue_receipt(&mut self, site: &Site) {
+        self.entry.receipt = Some(self.manifest.receipt.clone());
+        if let Err(error) = site.store.save_receipt(&site.cluster.config.name, &self.name, &self.manifest.receipt) {
+            site.journal.found([Finding::warning(format!("receipts are kept in the keyspace alone: {error}"))]);
+        }
+    }
+
+    /// The table as it is now, if that is still what the manifest describes. One that is only emptied has no columns but its key.
+    pub async fn schema(&self, site: &Site) -> Result<Arc<TableSchema>, Failure> {
+        let schema = site.ask("read the schema of", &self.name, || site.cluster.table(&self.name)).await?;
+        let schema = schema.filter(|schema| schema.fingerprint() == self.manifest.fingerprint).ok_or_else(|| {
+            let hint = match self.is_touched {
+                true => "undo the change and use `run resume`, or give the staged rows up with `run abandon`",
+                false => "run the job again",
+            };
+            Failure::lasting(format!("{} was altered, dropped or made anew during the run", self.name), hint)
+        })?;
+        Ok(if self.manifest.empties { schema.keys_only().into() } else { schema })
+    }
+
+    pub async fn truncations(&self, site: &Site, schema: &TableSchema) -> Result<BTreeMap<Uuid, i64>, Failure> {
+        site.ask("ask every node about", &self.name, || site.cluster.truncated_at(schema.id)).await
+    }
+}

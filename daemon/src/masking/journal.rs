@@ -1,0 +1,170 @@
+//! A run's record as it is being made.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use cassmask_core::cql::TableName;
+use cassmask_schemas::{
+    Finding,
+    run::{Outcome, Progress, Run, Step, StepTime, Table},
+};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cassandra::Pace,
+    lock,
+    store::{RunRecord, Store},
+};
+
+pub struct Journal {
+    record: watch::Sender<RunRecord>,
+    store: Option<Arc<Store>>,
+    meter: Mutex<Option<Arc<Meter>>>,
+    pub pace: Pace,
+    pub cancel: CancellationToken,
+}
+
+pub struct Meter {
+    step: Step,
+    table: Option<String>,
+    started: Instant,
+    pub rows: AtomicU64,
+    /// Out of `u64::MAX`, which is the size of the ring.
+    pub done: AtomicU64,
+}
+
+/// Adds its time to the step's when it is dropped.
+pub struct Timer<'a> {
+    journal: &'a Journal,
+    pub meter: Arc<Meter>,
+}
+
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        let (step, seconds) = (self.meter.step, self.meter.started.elapsed().as_secs_f64());
+        self.journal.update(|record| match record.run.steps.binary_search_by_key(&step, |it| it.step) {
+            Ok(at) => record.run.steps[at].seconds += seconds,
+            Err(at) => record.run.steps.insert(at, StepTime { step, seconds }),
+        });
+    }
+}
+
+impl Journal {
+    pub fn new(record: RunRecord, store: Option<Arc<Store>>) -> Self {
+        Self {
+            record: watch::Sender::new(record),
+            store,
+            meter: Mutex::default(),
+            pace: Pace::default(),
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// For work that is no run, and leaves no record.
+    pub fn detached() -> Self {
+        let run = Run { started_at: jiff::Timestamp::now(), ..Run::default() };
+        Self::new(RunRecord { run, ..RunRecord::default() }, None)
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&RunRecord) -> T) -> T {
+        look(&self.record.borrow())
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut RunRecord)) {
+        self.record.send_modify(change);
+    }
+
+    /// Recovery goes by the manifests, so a run goes on when its history cannot be written.
+    pub fn save(&self) -> bool {
+        let saved = self.store.as_ref().map_or(Ok(()), |store| store.save_run(&self.read(RunRecord::clone)));
+        saved.inspect_err(|error| tracing::error!("cannot save the run's history: {error}")).is_ok()
+    }
+
+    /// The write time of all that the run masks.
+    pub fn written(&self) -> i64 {
+        self.read(|record| record.run.started_at.as_microsecond())
+    }
+
+    pub async fn ended(&self) {
+        _ = self.record.subscribe().wait_for(|record| !record.run.state.is_active()).await;
+    }
+
+    pub fn run(&self) -> Run {
+        let mut run = self.read(|record| record.run.clone());
+        run.progress = lock(&self.meter).as_ref().filter(|_| run.state.is_active()).map(|meter| {
+            let (rows, seconds) = (meter.rows.load(Relaxed), meter.started.elapsed().as_secs_f64().max(1e-3));
+            let fraction = meter.done.load(Relaxed) as f64 / u64::MAX as f64;
+            Progress {
+                step: meter.step,
+                table: meter.table.clone(),
+                rows,
+                rows_per_second: (rows as f64 / seconds) as u64,
+                fraction,
+                seconds_left: (fraction > 0.01).then(|| (seconds / fraction - seconds) as u64),
+                waiting_for: self.pace.waiting_for(),
+            }
+        });
+        run
+    }
+
+    pub fn step(&self, step: Step, table: Option<&TableName>) -> Timer<'_> {
+        let table = table.map(TableName::to_string);
+        tracing::debug!("{step} {}", table.as_deref().unwrap_or_default());
+        let meter = Arc::new(Meter { step, table, started: Instant::now(), rows: 0.into(), done: 0.into() });
+        *lock(&self.meter) = Some(meter.clone());
+        Timer { journal: self, meter }
+    }
+
+    pub fn table(&self, table: &TableName, change: impl FnOnce(&mut Table)) {
+        let name = table.to_string();
+        self.update(|RunRecord { run, .. }| {
+            let at = run.tables.iter().position(|it| it.name == name).unwrap_or(run.tables.len());
+            if at == run.tables.len() {
+                run.tables.push(Table {
+                    name,
+                    outcome: Outcome::Untouched,
+                    rows: 0,
+                    rows_masked: 0,
+                    seconds_incomplete: 0.0,
+                    columns: Vec::new(),
+                });
+            }
+            change(&mut run.tables[at]);
+        });
+    }
+
+    pub fn outcome(&self, table: &TableName) -> Outcome {
+        let name = table.to_string();
+        self.read(|record| {
+            record.run.tables.iter().find(|it| it.name == name).map_or(Outcome::Untouched, |it| it.outcome)
+        })
+    }
+
+    pub fn set_outcome(&self, table: &TableName, outcome: Outcome) {
+        self.table(table, |it| it.outcome = outcome);
+    }
+
+    pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.update(|record| findings.into_iter().for_each(|finding| add_once(&mut record.run.findings, finding)));
+    }
+
+    pub fn erased(&self, what: String) {
+        self.update(|record| add_once(&mut record.run.erased, what));
+    }
+
+    pub fn may_remain(&self, what: String) {
+        self.update(|record| add_once(&mut record.run.may_remain, what));
+    }
+}
+
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}

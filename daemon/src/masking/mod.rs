@@ -1,0 +1,336 @@
+//! Runs: starting them, following them, and seeing them through.
+
+mod attempt;
+mod check;
+mod claim;
+mod copy;
+mod copy_check;
+mod erase;
+mod failure;
+mod in_place;
+mod janitor;
+mod journal;
+mod locks;
+mod marks;
+mod pass;
+mod preview;
+mod recover;
+mod refill;
+mod runner;
+mod site;
+mod stage;
+mod standing;
+mod wave;
+mod worker;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use attempt::Sites;
+use cassmask_core::cql::name;
+use cassmask_schemas::{
+    Code, Error, Finding,
+    run::{Outcome, Run, State},
+    text::list,
+};
+use jiff::Timestamp;
+use journal::Journal;
+use runner::Order;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
+
+use crate::{
+    config::{JobConfig, live::LiveConfig},
+    lock,
+    store::{Options, RunRecord, Store, StoreError},
+};
+
+/// How long a stop waits for rollbacks and for tables that are nearly done.
+const STOP_GRACE: Duration = Duration::from_secs(20);
+
+pub struct Masking {
+    store: Arc<Store>,
+    config: Arc<LiveConfig>,
+    registry: Mutex<Registry>,
+    locks: locks::Locks,
+    tasks: TaskTracker,
+    /// Drops every run where it stands, which the manifests make safe.
+    halt: CancellationToken,
+}
+
+#[derive(Default)]
+struct Registry {
+    last_number: u64,
+    active: BTreeMap<u64, Arc<Journal>>,
+    /// Ended while the disk failed.
+    unsaved: BTreeMap<u64, RunRecord>,
+    /// Open, and not to be tried again until someone asks or the daemon restarts.
+    parked: BTreeSet<u64>,
+    tidying: BTreeSet<u64>,
+}
+
+pub enum Trigger {
+    User(String, Options),
+    Schedule { retry_until: Timestamp },
+}
+
+fn blank_record(number: u64, job: &JobConfig, started_by: &str, options: Options) -> RunRecord {
+    let run = Run {
+        id: number.to_string(),
+        job: job.name.clone(),
+        cluster: job.file.cluster.clone(),
+        keyspace: name::show(&job.file.keyspace),
+        source: job.source().map(|(cluster, keyspace)| format!("{cluster}/{}", name::show(keyspace))),
+        started_by: started_by.into(),
+        started_at: Timestamp::now(),
+        ruleset_hash: Some(job.rules.hash.clone()),
+        ..Run::default()
+    };
+    RunRecord { number, run, options, keyspaces: job.rules.ruleset.keyspaces(), remasks: false, has_claims: false }
+}
+
+impl Masking {
+    pub fn new(store: Arc<Store>, config: Arc<LiveConfig>) -> Result<Arc<Self>, StoreError> {
+        let last_number = store.runs(None, None, 1)?.first().map_or(0, |record| record.number);
+        let (locks, tasks, halt) = Default::default();
+        Ok(Arc::new(Self {
+            store,
+            config,
+            registry: Mutex::new(Registry { last_number, ..Registry::default() }),
+            locks,
+            tasks,
+            halt,
+        }))
+    }
+
+    /// If the job has an active or interrupted run, that one goes on instead.
+    pub fn start(self: &Arc<Self>, job: &str, trigger: Trigger) -> Result<Run, Error> {
+        let config = self.config.refresh();
+        let mut job = config.job(job)?.clone();
+        let mut registry = lock(&self.registry);
+        if self.tasks.is_closed() {
+            return Err(Error::new(Code::Unreachable, "the daemon is stopping"));
+        }
+        let (by, options, retry_until) = match trigger {
+            Trigger::User(user, options) => (user, options, None),
+            Trigger::Schedule { retry_until } => ("schedule".into(), Options::default(), Some(retry_until)),
+        };
+        if let Some(active) = registry.active.values().find(|journal| journal.read(|record| record.run.job == job.name))
+        {
+            return Ok(active.run());
+        }
+        if let Some(mut record) = self
+            .open_runs(&registry)?
+            .into_iter()
+            .find(|it| it.run.job == job.name && it.run.state == State::Interrupted)
+        {
+            record.options.take_over |= options.take_over;
+            record.options.assume_fresh |= options.assume_fresh;
+            return Ok(self.relaunch(&mut registry, record, false));
+        }
+        let mut findings: Vec<Finding> = self
+            .config
+            .problems()
+            .into_iter()
+            .map(|it| Finding { severity: cassmask_schemas::Severity::Warning, ..it })
+            .collect();
+        if let Some(last_good) = job.last_good.take().filter(|_| retry_until.is_some()) {
+            findings.push(
+                Finding::warning("the ruleset has errors, so its last good version is used")
+                    .hint("`cassmaskctl status` shows them"),
+            );
+            job.rules = last_good;
+        }
+        let mut record = blank_record(registry.last_number + 1, &job, &by, options);
+        record.run.findings = findings;
+        self.store.save_run(&record)?;
+        registry.last_number += 1;
+        Ok(self.launch(&mut registry, record, Order { config, job: Some(job), force: false, retry_until }))
+    }
+
+    /// Records a firing that led to no run.
+    pub fn skip(self: &Arc<Self>, job: &JobConfig, reason: String) -> Result<(), StoreError> {
+        tracing::warn!(job = job.name, "job {}: {reason}", job.name);
+        let mut registry = lock(&self.registry);
+        let mut record = blank_record(registry.last_number + 1, job, "schedule", Options::default());
+        (record.run.state, record.run.reason, record.run.finished_at) =
+            (State::Skipped, Some(reason), Some(Timestamp::now()));
+        self.store.save_run(&record)?;
+        registry.last_number += 1;
+        let (masking, job) = (self.clone(), job.clone());
+        self.tasks.spawn(async move { masking.tell(Some(&job), &record.run).await });
+        Ok(())
+    }
+
+    fn launch(self: &Arc<Self>, registry: &mut Registry, mut record: RunRecord, order: Order) -> Run {
+        let before = std::mem::replace(&mut record.run.state, State::Queued);
+        let (number, span) = (record.number, tracing::info_span!("run", job = record.run.job, run = record.run.id));
+        span.in_scope(|| {
+            tracing::info!(
+                "run {number} of job {} {}",
+                record.run.job,
+                if record.run.tables.is_empty() { "starts" } else { "goes on" }
+            )
+        });
+        let journal = Arc::new(Journal::new(record, Some(self.store.clone())));
+        registry.active.insert(number, journal.clone());
+        self.tasks.spawn(self.clone().carry(journal.clone(), order, before).instrument(span));
+        journal.run()
+    }
+
+    fn relaunch(self: &Arc<Self>, registry: &mut Registry, mut record: RunRecord, force: bool) -> Run {
+        let config = self.config.get();
+        let job = config
+            .jobs
+            .get(&record.run.job)
+            .filter(|job| job.file.cluster == record.run.cluster && job.source().is_none())
+            .cloned();
+        let job = job.map(|job| JobConfig { rules: job.last_good.clone().unwrap_or(job.rules.clone()), ..job });
+        record.keyspaces.extend(job.iter().flat_map(|job| job.rules.ruleset.keyspaces()));
+        record.run.findings.retain(|finding| !finding.is_error());
+        (record.run.error, record.run.reason, record.run.finished_at) = (None, None, None);
+        self.launch(registry, record, Order { config, job, force, retry_until: None })
+    }
+
+    fn find(&self, registry: &Registry, id: &str) -> Result<RunRecord, Error> {
+        let number = id.trim().parse().unwrap_or(0);
+        let known = match registry.active.get(&number) {
+            Some(journal) => Some(RunRecord { run: journal.run(), ..journal.read(RunRecord::clone) }),
+            None => registry
+                .unsaved
+                .get(&number)
+                .cloned()
+                .map_or_else(|| self.store.run(number), |record| Ok(Some(record)))?,
+        };
+        known.ok_or_else(|| {
+            Error::new(Code::Usage, format!("there is no run `{id}`")).hint("`cassmaskctl run list` shows the runs")
+        })
+    }
+
+    fn open_runs(&self, registry: &Registry) -> Result<Vec<RunRecord>, Error> {
+        let current: Result<Vec<_>, _> =
+            self.store.open_runs()?.iter().map(|record| self.find(registry, &record.run.id)).collect();
+        Ok(current?.into_iter().filter(RunRecord::is_open).collect())
+    }
+
+    /// Runs that are active or interrupted, or that have left something in a cluster.
+    pub fn unfinished(&self) -> Result<Vec<Run>, Error> {
+        Ok(self.open_runs(&lock(&self.registry))?.into_iter().map(|record| record.run).collect())
+    }
+
+    pub fn show(&self, id: &str) -> Result<Run, Error> {
+        Ok(self.find(&lock(&self.registry), id)?.run)
+    }
+
+    /// Newest first, without their tables.
+    pub fn list(&self, job: Option<&str>, before: Option<u64>, limit: usize) -> Result<Vec<Run>, Error> {
+        let stored = self.store.runs(job, before, limit)?;
+        let registry = lock(&self.registry);
+        let current =
+            |record: RunRecord| match (registry.active.get(&record.number), registry.unsaved.get(&record.number)) {
+                (Some(journal), _) => journal.run(),
+                (_, unsaved) => unsaved.map_or(record.run, |it| it.run.clone()),
+            };
+        Ok(stored.into_iter().map(current).map(|run| Run { tables: Vec::new(), ..run }).collect())
+    }
+
+    pub async fn wait(&self, id: &str, timeout: Option<Duration>) -> Result<Run, Error> {
+        let active = lock(&self.registry).active.get(&id.trim().parse().unwrap_or(0)).cloned();
+        let Some(journal) = active else { return self.show(id) };
+        _ = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), journal.ended()).await;
+        Ok(journal.run())
+    }
+
+    pub fn cancel(&self, id: &str, by: &str) -> Result<Run, Error> {
+        let registry = lock(&self.registry);
+        let record = self.find(&registry, id)?;
+        if record.run.state == State::Interrupted {
+            let hint = "`run resume` finishes it; `run abandon` gives it up";
+            return Err(Error::new(
+                Code::Refused,
+                format!("run {id} is interrupted, and staging holds rows that its tables lack"),
+            )
+            .hint(hint));
+        }
+        if let Some(journal) = registry.active.get(&record.number) {
+            journal.update(|record| record.run.reason = Some(format!("it was cancelled by {by}")));
+            journal.cancel.cancel();
+        }
+        Ok(record.run)
+    }
+
+    pub fn resume(self: &Arc<Self>, id: &str, force: bool) -> Result<Run, Error> {
+        let mut registry = lock(&self.registry);
+        let record = self.find(&registry, id)?;
+        match record.run.state {
+            State::Interrupted => Ok(self.relaunch(&mut registry, record, force)),
+            State::Failed | State::Cancelled => {
+                Err(Error::new(Code::Refused, format!("run {id} is {}, and left nothing to resume", record.run.state))
+                    .hint(format!("start a new one with `cassmaskctl job run {}`", record.run.job)))
+            }
+            _ => Ok(record.run),
+        }
+    }
+
+    pub async fn abandon(self: &Arc<Self>, id: &str, force: bool, by: &str) -> Result<Run, Error> {
+        let (record, config) = (self.find(&lock(&self.registry), id)?, self.config.get());
+        let incomplete =
+            list(record.run.tables.iter().filter(|it| it.outcome == Outcome::Incomplete).map(|it| &it.name));
+        match record.run.state {
+            State::Interrupted if force => {}
+            State::Interrupted => {
+                let message = format!(
+                    "abandoning run {id} drops its staging, which may be the only copy of the rows of {incomplete}: those rows will be lost"
+                );
+                return Err(Error::new(Code::Refused, message)
+                    .hint("`run resume` finishes the run instead; if you will restore those tables, add --force"));
+            }
+            State::Queued | State::Running => {
+                return Err(Error::new(Code::Refused, format!("run {id} is {}", record.run.state))
+                    .hint("use `run cancel`, or wait until it is interrupted"));
+            }
+            _ => return Ok(record.run),
+        }
+        let _turn = self.locks.take(&config, &record, None).await;
+        let journal = {
+            let mut registry = lock(&self.registry);
+            let record = self.find(&registry, id)?;
+            if record.run.state != State::Interrupted {
+                return Err(Error::new(
+                    Code::Refused,
+                    format!("run {id} has gone on meanwhile, and is {}", record.run.state),
+                ));
+            }
+            registry
+                .active
+                .entry(record.number)
+                .or_insert(Arc::new(Journal::new(record, Some(self.store.clone()))))
+                .clone()
+        };
+        let result =
+            async { recover::abandon(&Sites::target(&config, None, &journal, &self.store).await?).await }.await;
+        let mut record = journal.read(RunRecord::clone);
+        if result.is_ok() {
+            record.run.reason = Some(format!("it was abandoned by {by}; restore {incomplete}"));
+            (record.run.state, record.run.error, record.run.finished_at) =
+                (State::Cancelled, None, Some(Timestamp::now()));
+        }
+        self.settle(&journal, record, true);
+        Ok(result.map(|()| journal.run())?)
+    }
+
+    /// Runs that have touched nothing roll back. The others get a moment to finish, and go on at the next start.
+    pub async fn stop(&self) {
+        self.tasks.close();
+        for journal in lock(&self.registry).active.values() {
+            journal.update(|record| record.run.reason = Some("the daemon was stopped".into()));
+            journal.cancel.cancel();
+        }
+        _ = tokio::time::timeout(STOP_GRACE, self.tasks.wait()).await;
+        self.halt.cancel();
+        _ = tokio::time::timeout(STOP_GRACE / 4, self.tasks.wait()).await;
+    }
+}

@@ -1,0 +1,231 @@
+//! Takes tables that share a staging table through the manifest's actions, and with them the flushes and schema changes.
+
+use std::time::Duration;
+
+use cassmask_core::{
+    cql::name::LEDGER_TABLE,
+    manifest::{Action, Phase},
+};
+use cassmask_schemas::run::Step;
+
+use super::{
+    claim::{Assignment, Claim},
+    erase::{self, Listing},
+    failure::{Cause, During, Failure},
+    refill::Detour,
+    site::Site,
+};
+use crate::cassandra::{Pace, staging};
+
+/// A wave is closed once it has staged this much, so only its last table can be large.
+const FULL_BYTES: u64 = 16 << 20;
+const FULL_TABLES: usize = 64;
+const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Wave<'a> {
+    site: &'a Site,
+    claims: Vec<Claim>,
+    erases_snapshots: bool,
+    force: bool,
+    snapshots: Option<Listing>,
+    /// The table whose second scan was the last thing to happen to any table.
+    just_scanned: Option<usize>,
+    failure: Option<Failure>,
+    /// A claim could not be given back.
+    has_leftovers: bool,
+}
+
+impl<'a> Wave<'a> {
+    pub fn of(site: &'a Site, claims: Vec<Claim>, force: bool) -> Self {
+        Self {
+            site,
+            claims,
+            force,
+            erases_snapshots: false,
+            snapshots: None,
+            just_scanned: None,
+            failure: None,
+            has_leftovers: false,
+        }
+    }
+
+    /// Masks these tables of one keyspace, a wave at a time.
+    pub async fn mask_all(
+        site: &'a Site,
+        assignments: Vec<Assignment>,
+        secret: &str,
+        erases_snapshots: bool,
+    ) -> Result<(), Failure> {
+        let mut waiting = assignments.into_iter().peekable();
+        while let Some(first) = waiting.peek() {
+            let staging = staging::new_name(&first.plan.schema.name.keyspace);
+            let (mut wave, mut bytes) = (Self { erases_snapshots, ..Self::of(site, Vec::new(), false) }, 0);
+            site.journal.update(|record| record.has_claims = true);
+            site.journal.save();
+            while bytes < FULL_BYTES
+                && wave.claims.len() < FULL_TABLES
+                && wave.failure.is_none()
+                && let Some(assignment) = waiting.next()
+            {
+                let mut claim = Claim::new(site, assignment, &staging, secret);
+                let staged = match claim.take(site, wave.claims.is_empty()).await {
+                    Ok(()) => site.unless_cancelled(claim.stage(site)).await,
+                    Err(failure) => Err(failure),
+                };
+                claim.next = Action::Stage.next();
+                wave.claims.push(claim);
+                match staged {
+                    Ok(more) => bytes += more,
+                    Err(failure) => wave.stop(failure, &[]).await,
+                }
+            }
+            wave.finish().await?;
+        }
+        Ok(())
+    }
+
+    /// A table goes on alone until its next action is one that they share; that one waits for all.
+    pub async fn finish(mut self) -> Result<(), Failure> {
+        let mut current = None;
+        loop {
+            let goes_on =
+                current.and_then(|at: usize| self.claims[at].next).filter(|action: &Action| !action.is_shared());
+            let Some(action) = goes_on.or_else(|| self.claims.iter().filter_map(|claim| claim.next).min()) else {
+                break;
+            };
+            let due: Vec<usize> = (0..self.claims.len()).filter(|at| self.claims[*at].next == Some(action)).collect();
+            let (acting, result) = if action.is_shared() {
+                current = None;
+                (due.clone(), self.shared(action, &due).await)
+            } else {
+                let at = current
+                    .filter(|_| goes_on.is_some())
+                    .or(self.just_scanned.filter(|at| due.contains(at)))
+                    .unwrap_or(due[0]);
+                current = Some(at);
+                (vec![at], self.solo(action, at).await)
+            };
+            match result {
+                Ok(detour) => acting.iter().for_each(|at| {
+                    let claim = &mut self.claims[*at];
+                    claim.next = if claim.next == Some(action) { detour.or(action.next()) } else { claim.next };
+                }),
+                Err(failure) => self.stop(failure, &acting).await,
+            }
+        }
+        self.site.journal.update(|record| record.has_claims &= self.has_leftovers);
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    async fn solo(&mut self, action: Action, at: usize) -> Result<Detour, Failure> {
+        let (site, claim) = (self.site, &mut self.claims[at]);
+        match action {
+            Action::ReadBack => {
+                if self.erases_snapshots && self.snapshots.is_none() {
+                    self.snapshots = Some(Listing::read(site).await?);
+                }
+                site.unless_cancelled(claim.read_back(site)).await?;
+            }
+            Action::Rescan => self.just_scanned = site.unless_cancelled(claim.rescan(site)).await.map(|()| Some(at))?,
+            Action::Arm => claim.arm(site, self.snapshots.as_ref()).await?,
+            Action::Inspect => return claim.inspect(site, self.force).await,
+            Action::Truncate => {
+                let is_vouched_for = self.just_scanned.take() == Some(at);
+                if !claim.is_touched {
+                    site.unless_cancelled(async { if is_vouched_for { Ok(()) } else { claim.rescan(site).await } })
+                        .await?;
+                }
+                return claim.truncate(site).await;
+            }
+            Action::CopyBack => claim.copy_back(site).await?,
+            Action::Verify => return claim.verify(site).await,
+            Action::Receipt => claim.conclude(site),
+            _ => claim.release(site, &Pace::with_patience(ROLLBACK_PATIENCE * 2)).await?,
+        }
+        Ok(None)
+    }
+
+    async fn shared(&mut self, action: Action, due: &[usize]) -> Result<Detour, Failure> {
+        let (site, first) = (self.site, &self.claims[due[0]]);
+        let tables = match action {
+            Action::FlushStaging => vec![first.manifest.staging.as_str()],
+            Action::FlushTable => due.iter().map(|at| self.claims[*at].name.table.as_str()).collect(),
+            Action::FlushArmed | Action::FlushVerified => vec![LEDGER_TABLE],
+            Action::DropStaging => return self.drop_staging(due).await.map(|()| None),
+            _ => {
+                let claims: Vec<&mut Claim> =
+                    self.claims.iter_mut().filter(|claim| claim.next == Some(action)).collect();
+                return erase::erase(site, &claims).await.map(|()| None);
+            }
+        };
+        let _timer = site.journal.step(Step::Flush, None);
+        site.flush(&tables, &first.scratch()).await.map(|()| None)
+    }
+
+    async fn drop_staging(&mut self, due: &[usize]) -> Result<(), Failure> {
+        let (site, staging, scratch) = (self.site, self.claims[due[0]].staging(), self.claims[due[0]].scratch());
+        let _timer = site.journal.step(Step::DropStaging, None);
+        let has_truncated = due.iter().any(|at| self.claims[*at].manifest.phase == Phase::Verified);
+        let hurried = Pace::with_patience(ROLLBACK_PATIENCE);
+        let pace = if has_truncated { site.pace() } else { &hurried };
+        let exists = async |table| {
+            pace.retry("the schema", |_| site.cluster.outline(table))
+                .await
+                .during("look for", table)
+                .map(|it| it.is_some())
+        };
+        let has_staging = exists(&staging).await?;
+        for at in due.iter().filter(|_| has_staging) {
+            if self.claims[*at].manifest.phase == Phase::Verified && self.claims[*at].was_truncated_again(site).await? {
+                self.claims[*at].next = Some(Action::Inspect);
+            }
+        }
+        let is_leaving = |table: &str| {
+            self.claims
+                .iter()
+                .any(|claim| claim.name.table == table && claim.next == Some(Action::DropStaging) && !claim.is_lost)
+        };
+        let ledger =
+            site.cluster.ledger(&staging.keyspace, pace).await.during("read the claims in", &staging.keyspace)?;
+        let is_needed = ledger.iter().any(|(table, entry)| {
+            entry.manifest.as_ref().is_some_and(|it| it.staging == staging.table) && !is_leaving(table)
+        });
+        if has_staging && !is_needed {
+            site.cluster.drop_table(&staging, !has_truncated, pace).await.during("drop", &staging)?;
+        } else if has_truncated {
+            site.cycle(&scratch).await?;
+        }
+        if has_truncated {
+            site.journal.erased("the commit log segments of every node".into());
+        }
+        if exists(&scratch).await? {
+            site.cluster.drop_table(&scratch, true, pace).await.during("drop", &scratch)?;
+        }
+        Ok(())
+    }
+
+    /// Rolls back the tables that are untouched. The others go on, except those that `failed`.
+    async fn stop(&mut self, failure: Failure, failed: &[usize]) {
+        let (pace, mut can_record) = (Pace::with_patience(ROLLBACK_PATIENCE), true);
+        for (at, claim) in self.claims.iter_mut().enumerate().filter(|(_, claim)| claim.next.is_some()) {
+            let is_rolling_back = !claim.is_touched && claim.next >= Some(Action::DropStaging);
+            if !claim.is_touched && !is_rolling_back {
+                let disarmed = if can_record { claim.disarm(self.site, &pace).await } else { Err(failure.clone()) };
+                can_record = disarmed.is_ok();
+                claim.next = can_record.then_some(Action::DropStaging);
+            } else if failed.contains(&at) {
+                claim.next = None;
+            }
+            self.has_leftovers |= claim.next.is_none();
+        }
+        // With the cluster in trouble, each of the others would only wait for it in turn.
+        if failure.cause == Cause::Passing && self.failure.is_some() {
+            self.claims.iter_mut().for_each(|claim| self.has_leftovers |= claim.next.take().is_some());
+        }
+        let is_graver = failed.iter().any(|at| self.claims[*at].is_touched)
+            && self.failure.as_ref().is_some_and(|it| it.cause == Cause::Cancelled);
+        if self.failure.is_none() || is_graver {
+            self.failure = Some(failure);
+        }
+    }
+}
