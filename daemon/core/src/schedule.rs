@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn a_year_of_firings_matches_another_implementation() {
         for line in ["30 2 * * *", "30 1 * * 1-5", "0 0 1,15 * MON", "15 3 * 3,10 0"] {
-            for zone in ["Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kolkata"] {
+            for zone in ["Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kolkata", "Europe/London"] {
                 let reference: croner::Cron = line.parse().unwrap();
                 let mut last = "2027-01-01T00:00Z".parse::<Timestamp>().unwrap().in_tz(zone).unwrap();
                 for firing in firings(line, zone, "2027-01-01T00:00Z", 366) {

@@ -41,7 +41,7 @@ impl HostFilter for Only {
 
 impl Cluster {
     pub async fn connect(config: &Arc<ClusterConfig>) -> Result<Self, Error> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, Self::try_hosts(config));
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(Self::try_hosts(config)));
         connecting.await.unwrap_or_else(|_| Err(refusal(config, "it does not answer")))
     }
 
@@ -153,7 +153,7 @@ fn builder(config: &ClusterConfig) -> SessionBuilder {
 }
 
 async fn build(config: &ClusterConfig, builder: SessionBuilder) -> Result<Session, Error> {
-    builder.build().await.map_err(|error| refusal(config, &error.to_string()))
+    Box::pin(builder.build()).await.map_err(|error| refusal(config, &error.to_string()))
 }
 
 /// The driver nests its causes several deep, and gives them as text.
@@ -183,6 +183,11 @@ fn refusal(config: &ClusterConfig, cause: &str) -> Error {
         _ if cause.contains("Authentication is required") => {
             error(Code::NotAllowed, "it asks for a login", "set `username` and `password_file`")
         }
+        _ if cause.contains("page size") => error(
+            Code::Refused,
+            last,
+            "the driver reads the schema in pages of 1024 rows: raise page_size_fail_threshold to that",
+        ),
         _ if cause.contains("Connection refused") => {
             error(Code::Unreachable, "connection refused", "check `hosts` and `port`, and that the node is up")
         }

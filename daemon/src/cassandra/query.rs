@@ -74,8 +74,9 @@ impl Cluster {
     }
 
     pub(super) async fn prepare(&self, cql: &str) -> Result<PreparedStatement, CqlError> {
-        let mut prepared =
-            tokio::time::timeout(REQUEST_TIMEOUT, self.session.prepare(cql)).await.map_err(|_| CqlError::Timeout)??;
+        let mut prepared = tokio::time::timeout(REQUEST_TIMEOUT, Box::pin(self.session.prepare(cql)))
+            .await
+            .map_err(|_| CqlError::Timeout)??;
         prepared.set_consistency(Consistency::LocalQuorum);
         Ok(prepared)
     }
@@ -110,7 +111,8 @@ impl<'a> Query<'a> {
     }
 
     pub async fn run(self) -> Result<Vec<Record>, CqlError> {
-        records(self.cluster.session.query_unpaged(self.statement, self.values).await?)
+        // The driver's futures are large, and callers hold many of these at once.
+        records(Box::pin(self.cluster.session.query_unpaged(self.statement, self.values)).await?)
     }
 
     pub async fn one(self) -> Result<Record, CqlError> {

@@ -28,6 +28,12 @@ fn slots(column: &Column) -> usize {
     }
 }
 
+/// What leaves a column alone in an UPDATE. The server fails on an append that is unset, and appends nothing for null.
+fn untouched<'a>(column: &Column) -> std::iter::RepeatN<Bound<'a>> {
+    let is_list = column.multi_cell && matches!(column.ty, CqlType::List(_));
+    std::iter::repeat_n(if is_list { Bound::Null } else { Bound::Unset }, slots(column))
+}
+
 pub fn key_condition(columns: &[Column]) -> String {
     columns.iter().map(|column| format!("{} = ?", quote(&column.name))).collect::<Vec<_>>().join(" AND ")
 }
@@ -113,13 +119,15 @@ impl<'a> Statements<'a> {
                                 .map_or(Bound::Unset, |it| (&it.value).into())
                         }))
                     }
-                    (Cell::Elements(elements), ty) if !is_mixed_list(ty, elements) => {
+                    (Cell::Elements(elements), ty)
+                        if !is_mixed_list(ty, elements) && elements.iter().any(|it| it.stamp == stamp) =>
+                    {
                         values.push(joined(
                             ty,
                             &elements.iter().filter(|it| it.stamp == stamp).cloned().collect::<Vec<_>>(),
                         )?);
                     }
-                    _ => values.extend(std::iter::repeat_n(Bound::Unset, slots(column))),
+                    _ => values.extend(untouched(column)),
                 }
             }
             self.update(row, stamp, values);
@@ -134,7 +142,7 @@ impl<'a> Statements<'a> {
             return Ok(());
         }
         for run in elements.chunk_by(|a, b| a.stamp == b.stamp) {
-            let mut values = vec![Bound::Unset; columns[own.clone()].iter().map(slots).sum()];
+            let mut values: Vec<_> = columns[own.clone()].iter().flat_map(untouched).collect();
             values[columns[own.start..at].iter().map(slots).sum::<usize>()] = joined(&columns[at].ty, run)?;
             self.update(row, run[0].stamp, values);
         }
@@ -143,7 +151,7 @@ impl<'a> Statements<'a> {
 
     fn update(&mut self, row: &'a Row, stamp: Stamp, values: Vec<Bound<'a>>) {
         // A TTL of 0 would mean for ever.
-        if stamp.expires > self.now && values.iter().any(|value| !matches!(value, Bound::Unset)) {
+        if stamp.expires > self.now && values.iter().any(|value| matches!(value, Bound::Bytes(_))) {
             let times = self.times(stamp).into_iter().filter(|_| !self.schema.is_counter());
             let form = if self.layout.is_static(row) { Form::UpdateStatics } else { Form::Update };
             self.out.push((form, times.chain(values).chain(self.key(row)).collect()));
@@ -173,9 +181,6 @@ fn is_mixed_list(ty: &CqlType, elements: &[Element]) -> bool {
 }
 
 fn joined(ty: &CqlType, elements: &[Element]) -> Result<Bound<'static>, CqlError> {
-    if elements.is_empty() {
-        return Ok(Bound::Unset);
-    }
     Element::join(ty, elements).map(|bytes| Bound::Bytes(bytes.into())).map_err(|_| CqlError::Malformed)
 }
 

@@ -172,7 +172,7 @@ impl Writer {
             values.push(bound);
         }
         if !values.is_empty() {
-            self.cluster.session.batch(&batch, values).await?;
+            Box::pin(self.cluster.session.batch(&batch, values)).await?;
         }
         Ok(())
     }

@@ -119,6 +119,8 @@ impl JmxConfig {
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(5));
+        // Java's HTTP server stalls on a connection that is used again: for 40 ms, and under TLS for much longer.
+        let builder = builder.pool_max_idle_per_host(0);
         let builder = match &file.tls {
             Some(tls) => {
                 let names =

@@ -37,7 +37,7 @@ pub struct Order {
 impl Masking {
     /// `before` is the state in which the run was last reported.
     pub(super) async fn carry(self: Arc<Self>, journal: Arc<Journal>, order: Order, before: State) {
-        let work = std::panic::AssertUnwindSafe(self.persist(&journal, &order)).catch_unwind();
+        let work = std::panic::AssertUnwindSafe(Box::pin(self.persist(&journal, &order))).catch_unwind();
         let result = match self.halt.run_until_cancelled(work).await {
             Some(Ok(result)) => result,
             Some(Err(_)) => Err(Error::new(Code::Internal, "the run crashed; the daemon's log says where").into()),

@@ -172,7 +172,13 @@ impl Masker {
         rule.hash_columns.iter().try_for_each(|it| it.write(&original.cells, &mut self.material))?;
         let context = Context::new(&self.material, !rule.hash_columns.is_empty(), &row.cells, &original.cells);
         let masked = rule.mask.apply(value, &context)?;
-        let stamp = Stamp { written: self.written, expires: old.expires().unwrap_or(row.expires) };
+        let own_time = old
+            .pieces()
+            .map(|(.., stamp)| stamp)
+            .filter(|it| it.is_known() && rule.keeps_write_time)
+            .map(|it| it.written)
+            .max();
+        let stamp = Stamp { written: own_time.unwrap_or(self.written), expires: old.expires().unwrap_or(row.expires) };
         row.cells[rule.position] = match masked.encode(ty)?.map(Bytes::from) {
             None if column.is_key() => return Err(MaskError::Unfit("a key cannot become null")),
             None => Cell::Null,
@@ -180,8 +186,8 @@ impl Masker {
             Some(bytes) if !column.multi_cell => Cell::Whole(bytes, stamp),
             // Unsorted, the new elements still stand where the old ones did.
             Some(bytes) => match masked {
-                Value::Nested(own, unsorted) if own == *ty => restamp(ty, old, &unsorted.into(), stamp, true)?,
-                _ => restamp(ty, old, &bytes, stamp, false)?,
+                Value::Nested(own, unsorted) if own == *ty => restamp(ty, old, &unsorted.into(), stamp, rule, true)?,
+                _ => restamp(ty, old, &bytes, stamp, rule, false)?,
             },
         };
         Ok(true)
@@ -209,7 +215,14 @@ impl Masker {
 }
 
 /// The new elements, each with the expiry of the one that it replaces. One that did not change keeps its write time too.
-fn restamp(ty: &CqlType, old: &Cell, new: &Bytes, fresh: Stamp, in_place: bool) -> Result<Cell, MaskError> {
+fn restamp(
+    ty: &CqlType,
+    old: &Cell,
+    new: &Bytes,
+    fresh: Stamp,
+    rule: &ColumnRule,
+    in_place: bool,
+) -> Result<Cell, MaskError> {
     let mut elements = Element::split(ty, new, |_| fresh)?;
     let Cell::Elements(old) = old else { return Ok(Cell::of_elements(elements)) };
     let by_position = old.len() == elements.len() && !matches!(ty, CqlType::Udt(_));
@@ -223,6 +236,7 @@ fn restamp(ty: &CqlType, old: &Cell, new: &Bytes, fresh: Stamp, in_place: bool) 
             Some(before) if in_place && (&before.key, &before.value) == (&element.key, &element.value) => {
                 element.stamp = before.stamp
             }
+            Some(before) if rule.keeps_write_time => element.stamp = before.stamp,
             Some(before) => element.stamp.expires = before.stamp.expires,
             None => {}
         }

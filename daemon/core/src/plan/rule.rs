@@ -23,6 +23,7 @@ pub struct ColumnRule {
     pub mask: Mask,
     pub hash_columns: Vec<HashColumn>,
     pub skip: Vec<Test>,
+    pub keeps_write_time: bool,
     pub is_wildcard: bool,
 }
 
@@ -158,6 +159,7 @@ impl RuleBinder<'_, '_> {
             is_conditional: outermost.is_some() || self.task.get("where").is_some(),
             mapping: is_by_value.then(|| mapping.finalize()),
         });
-        Some(ColumnRule { position, mask, hash_columns, skip, is_wildcard })
+        let keeps_write_time = fields.word("write_time") == Some("keep");
+        Some(ColumnRule { position, mask, hash_columns, skip, keeps_write_time, is_wildcard })
     }
 }

@@ -52,6 +52,7 @@ fn masked(columns: &str, text: &str, rows: &[&str]) -> Result<Vec<String>, Strin
 fn rules_apply_as_the_language_says() {
     for (rules, input, expected) in [
         ("[{column: a, $X}]", "1|ada@1~50|b@2|3@3", "1|x@9~50|b@2|3@3"),
+        ("[{column: a, write_time: keep, $X}, {column: b, write_time: keep, $X}]", "1|ada@4~50", "1|x@4~50|x@9~50"),
         ("[{column: A, $X}]", "1||b@2~70", "1|x@9~70|b@2~70"),
         ("[{column: a, $X}]\nskip_defaults: [null, '']", "1||b@2", "1||b@2"),
         ("[{column: a, $X, skip: [{matches: 'a.a'}]}]\nskip_defaults: [null]", "1|ada@1", "1|ada@1"),

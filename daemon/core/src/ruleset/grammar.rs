@@ -51,6 +51,12 @@ pub const COLUMN_RULE: &[Param] = &[
     Param::required("masks", Shape::Masks, "The masks to apply, in order."),
     HASH_COLUMNS,
     Param::optional("skip", Shape::Any, "Values to leave alone, or `{matches: REGEX}`. Replaces `skip_defaults`."),
+    Param::or(
+        "write_time",
+        Shape::OneOf(&["run", "keep"]),
+        "run",
+        "The write time of a masked cell: the run's, or its own.",
+    ),
 ];
 
 pub const IF_RULE: &[Param] = &[

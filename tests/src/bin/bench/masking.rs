@@ -1,0 +1,215 @@
+//! Masking, against DSBulk, against the floor, and against itself.
+
+use std::process::Command;
+
+use cassmask_tests::{Cluster, Scene, json, tools, wait_until};
+
+use crate::{
+    bare::{self, Content},
+    cluster,
+    measure::{self, Measured, at_least, at_most, seconds},
+};
+
+const MILLION: usize = 1_000_000;
+
+fn loaded(cluster: &Cluster, rows: usize, per_partition: usize) -> (Scene<'_>, f64) {
+    let scene = Scene::on(cluster);
+    bare::create(&scene);
+    let took = bare::write(&scene, rows, per_partition);
+    settle(cluster);
+    (scene, took)
+}
+
+/// So that one measurement does not pay for another's compactions.
+fn settle(cluster: &Cluster) {
+    let is_idle = |node: &cassmask_tests::node::Node| node.get("CompactionManager", "Compactions") == json!([]);
+    wait_until("compactions to end", || cluster.nodes.iter().all(is_idle));
+}
+
+fn checked(title: &str, scene: &mut Scene<'_>, original: Content) -> Measured {
+    let measured = measure::job(title, scene);
+    assert_eq!(bare::scan(scene).1, Content { plain: 0, ..original });
+    settle(scene.cluster);
+    measured
+}
+
+/// Nodes whose JIT has seen all of the work once.
+fn warm(nodes: usize) -> Cluster {
+    let cluster = cluster(nodes);
+    let (mut scene, _) = loaded(&cluster, 400_000 / nodes / 20 * 20, 2);
+    bare::scan(&scene);
+    scene.start().run("succeeded");
+    scene.cql("DROP KEYSPACE $ks");
+    drop(scene);
+    cluster
+}
+
+fn dsbulk(from: &Scene<'_>, original: Content) -> Measured {
+    let jar =
+        tools::jar(&tools::jars("dsbulk-1.11.0", &["com.datastax.oss:dsbulk-distribution:1.11.0"], false), "dsbulk");
+    let (to, before) = (Scene::on(from.cluster), measure::children_cpu_seconds());
+    bare::create(&to);
+    let run = |verb: &str, keyspace: &str| {
+        let mut command = Command::new(tools::JDK.join("bin/java"));
+        command.arg("-jar").arg(&jar).args([
+            verb,
+            "-k",
+            keyspace,
+            "-t",
+            "t",
+            "-url",
+            "dump",
+            "-cl",
+            "LOCAL_QUORUM",
+            "-port",
+            &from.cluster.nodes[0].port.to_string(),
+        ]);
+        let output = command
+            .args(["--schema.preserveTimestamp", "true", "--schema.preserveTtl", "true"])
+            .current_dir(&to.folder)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    };
+    let (seconds, ()) = seconds(|| {
+        [("unload", &from.keyspace), ("load", &to.keyspace)]
+            .into_iter()
+            .for_each(|(verb, keyspace)| run(verb, keyspace))
+    });
+    let cpu = measure::children_cpu_seconds() - before;
+    println!("DSBulk, unload and load: {seconds:.1} s, {cpu:.1} s of client CPU");
+    assert_eq!(bare::scan(&to).1, original);
+    to.cql("DROP KEYSPACE $ks");
+    Measured { seconds, cpu }
+}
+
+pub fn race() {
+    let cluster = warm(1);
+    for per_partition in [1, 20] {
+        println!("\nA million rows, {per_partition} a partition");
+        let (mut scene, write) = loaded(&cluster, MILLION, per_partition);
+        let ((scan, original), staging) = (bare::scan(&scene), bare::stage(&scene, MILLION));
+        println!("Bare: write {write:.1} s, scan {scan:.1} s, blobs {staging:.1} s");
+        let theirs = dsbulk(&scene, original);
+        let compare = |ours: Measured, speedup: f64, floor: f64| {
+            at_least("times as fast as DSBulk", theirs.seconds / ours.seconds, speedup);
+            at_most(&format!("times the floor of {floor:.1} s"), ours.seconds / floor, 1.2);
+            at_most("share of DSBulk's CPU", ours.cpu / theirs.cpu, 0.1);
+        };
+        let mut target = Scene::on(&cluster);
+        target.set("jobs.j.source", json!({"keyspace": scene.keyspace})).rules(bare::RULES);
+        compare(checked("Copy job", &mut target, original), 4.0, 2.0 * scan + write);
+        target.cql("DROP KEYSPACE $ks");
+        compare(checked("In place", &mut scene, original), 3.0, 3.0 * scan + write + staging);
+        scene.cql("DROP KEYSPACE $ks");
+    }
+}
+
+fn in_place(title: &str, cluster: &Cluster, rows: usize, per_partition: usize) -> Measured {
+    let (mut scene, _) = loaded(cluster, rows, per_partition);
+    let original = bare::scan(&scene).1;
+    let measured = checked(title, &mut scene, original);
+    scene.cql("DROP KEYSPACE $ks");
+    measured
+}
+
+pub fn scale() {
+    let cluster = warm(1);
+    let (one, ten) =
+        (in_place("A million rows", &cluster, MILLION, 20), in_place("Ten million rows", &cluster, 10 * MILLION, 20));
+    at_most("times the time", ten.seconds / one.seconds, 12.0);
+}
+
+pub fn memory() {
+    let cluster = cluster(1);
+    in_place("One partition of a million rows", &cluster, MILLION, MILLION);
+
+    let (mut scene, _) = loaded(&cluster, MILLION, 1);
+    let original = bare::scan(&scene).1;
+    scene.rules(&bare::RULES.replace("rules: [", "rules: [{column: p, masks: [{type: imitate_unique}]}, "));
+    checked("A million masked keys", &mut scene, original);
+
+    let mut scene = Scene::on(&cluster);
+    bare::create(&scene);
+    let (mut dice, insert) = (
+        cassmask_tests::Dice(1),
+        scene.fill(
+            "INSERT INTO $ks.t (p, c, email, name, phone, note) VALUES (?, 0, 'plain.', 'plain n', 'plain +44 20', ?)",
+        ),
+    );
+    let note: String = (0..1 << 20).map(|_| char::from(b'a' + dice.below(26) as u8)).collect();
+    (0..1000i64).for_each(|p| {
+        drop(cassmask_tests::RUNTIME.block_on(scene.cql.session.query_unpaged(insert.as_str(), (p, &note))).unwrap())
+    });
+    let original = bare::scan(&scene).1;
+    checked("A thousand cells of 1 MB", &mut scene, original);
+}
+
+pub fn shapes() {
+    let cluster = cluster(1);
+    let mut scene = Scene::on(&cluster);
+    scene.cql("CREATE TYPE $ks.home (street text, zip int);\n CREATE TABLE $ks.t (id int PRIMARY KEY, mails set<text>, calls list<int>, attrs map<text, text>, at home)");
+    let row = |n| {
+        format!(
+            "INSERT INTO $ks.t (id, mails, calls, attrs, at) VALUES ({n}, {{'plain{n}', 'plain.{n}'}}, [1, 2, {n}], {{'phone': '555{n}', 'k': 'v'}}, {{street: 'plain', zip: {n}}});"
+        )
+    };
+    scene.cql.run_all((0..10_000).map(|batch| {
+        scene.fill(&format!(
+            "BEGIN UNLOGGED BATCH {} APPLY BATCH",
+            (0..10).map(|n| row(batch * 10 + n)).collect::<String>()
+        ))
+    }));
+    let inside = |column: &str, path: &str, mask: &str| {
+        format!(
+            "{{column: {column}, masks: [{{type: json, transforms: [{{path: [{path}], masks: [{{type: {mask}}}]}}]}}]}}"
+        )
+    };
+    scene.rules(&format!(
+        "tasks: [{{type: mask_table, table: t, rules: [{}]}}]",
+        [
+            inside("mails", "'*'", "email"),
+            inside("attrs", "phone", "imitate"),
+            inside("at", "street", "imitate_unique")
+        ]
+        .join(", ")
+    ));
+    let kept = scene.lines("id, calls, at.zip, attrs['k'] FROM $ks.t");
+    measure::job("100,000 rows of collections and a UDT", &mut scene);
+    assert!(
+        scene.lines("id, calls, at.zip, attrs['k'] FROM $ks.t") == kept
+            && !scene.lines("mails, at FROM $ks.t").concat().contains("\"plain")
+    );
+
+    let mut scene = Scene::on(&cluster);
+    (0..100)
+        .for_each(|table| scene.cql(&format!("CREATE TABLE $ks.t{table} (id int PRIMARY KEY, email text, plan text)")));
+    let rows = |table: usize, start: usize| {
+        (start..start + 100)
+            .map(|n| format!("INSERT INTO $ks.t{table} (id, email, plan) VALUES ({n}, 'u{n}@mail.test', 'free');"))
+            .collect::<String>()
+    };
+    scene.cql.run_all(
+        (0..1000).map(|n| scene.fill(&format!("BEGIN UNLOGGED BATCH {} APPLY BATCH", rows(n / 10, n % 10 * 100)))),
+    );
+    let (discover, found) = seconds(|| scene.start().ok("discover $ks").out);
+    scene.write("rules.yaml", &found);
+    let plan = seconds(|| scene.ok("job plan j")).0;
+    measure::job("100 tables of 1,000 rows", &mut scene);
+    at_most("seconds for discover", discover, 10.0);
+    at_most("seconds for plan", plan, 10.0);
+    at_most("seconds for plan, once they are masked", seconds(|| scene.start().ok("job plan j")).0, 10.0);
+    assert!(
+        (0..100)
+            .all(|table| scene.lines(&format!("email FROM $ks.t{table}")).concat().matches("@example.com").count()
+                == 1000)
+    );
+}
+
+pub fn nodes() {
+    let cluster = warm(3);
+    let (mut scene, write) = loaded(&cluster, MILLION, 20);
+    let ((scan, original), staging) = (bare::scan(&scene), bare::stage(&scene, MILLION));
+    let ours = checked("A million rows, 20 a partition, on three replicas", &mut scene, original);
+    println!("  times the floor: {:.2}", ours.seconds / (3.0 * scan + write + staging));
+}

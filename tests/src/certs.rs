@@ -1,0 +1,34 @@
+//! Certificates for the nodes and their clients.
+
+use std::{path::PathBuf, sync::LazyLock};
+
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+
+/// Holds NAME.pem, NAME.key, and NAME.both with the key first, for each of:
+/// `ca`; `named` (127.0.0.1 and localhost), `unnamed` and `client`, which it has signed; and the self-signed `other`.
+pub fn path(file: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = crate::process::folder("certs");
+        let make = |name: &str, hosts: &[&str], issuer: Option<&Issuer<'_, KeyPair>>| {
+            let (key, mut params) = (
+                KeyPair::generate().unwrap(),
+                CertificateParams::new(hosts.iter().map(|it| it.to_string()).collect::<Vec<_>>()).unwrap(),
+            );
+            params.distinguished_name.push(DnType::CommonName, name);
+            params.is_ca = if issuer.is_none() { IsCa::Ca(BasicConstraints::Unconstrained) } else { IsCa::NoCa };
+            let pem =
+                issuer.map_or_else(|| params.self_signed(&key), |issuer| params.signed_by(&key, issuer)).unwrap().pem();
+            for (end, text) in [("both", key.serialize_pem() + &pem), ("key", key.serialize_pem()), ("pem", pem)] {
+                std::fs::write(folder.join(format!("{name}.{end}")), text).unwrap();
+            }
+            Issuer::new(params, key)
+        };
+        let ca = make("ca", &[], None);
+        make("named", &["127.0.0.1", "localhost"], Some(&ca));
+        make("unnamed", &["elsewhere.test"], Some(&ca));
+        make("client", &["client.test"], Some(&ca));
+        make("other", &["elsewhere.test"], None);
+        folder
+    });
+    FOLDER.join(file)
+}

@@ -1,0 +1,15 @@
+CREATE TYPE $ks.address (street text, city text, postcode text);
+CREATE TABLE $ks.customers (id int PRIMARY KEY, name text, email text, phone text, home frozen<address>, plan text);
+CREATE TABLE $ks.logins (key text PRIMARY KEY, customer_id int, password_hash text, last_ip inet);
+CREATE TABLE $ks.orders (customer_id int, order_id int, product text, total decimal, PRIMARY KEY (customer_id, order_id));
+CREATE TABLE $ks.products (sku text PRIMARY KEY, name text, price decimal);
+INSERT INTO $ks.customers JSON '{"id": 1, "name": "Ada Byron", "email": "ada@mail.test", "phone": "+44 20 7946 0101", "home": {"street": "12 Mill Lane", "city": "Leeds", "postcode": "LS1 4AB"}, "plan": "pro"}';
+INSERT INTO $ks.customers JSON '{"id": 2, "name": "Tom Okafor", "email": "tom@mail.test", "phone": "+44 20 7946 0102", "home": {"street": "3 Harbour Road", "city": "Hull", "postcode": "HU1 2CD"}, "plan": "free"}';
+INSERT INTO $ks.customers JSON '{"id": 3, "name": "Mei Lin", "email": "mei@mail.test", "phone": "+44 20 7946 0103", "plan": "free"}';
+INSERT INTO $ks.logins (key, customer_id, password_hash, last_ip) VALUES ('ada@mail.test', 1, '$2b$12$Qm8xT4uVwYzA1bC2dE3fGh', '203.0.113.7');
+INSERT INTO $ks.logins (key, customer_id, password_hash, last_ip) VALUES ('tom@mail.test', 2, '$2b$12$Jk5lM6nO7pQ8rS9tU0vWxY', '203.0.113.8');
+INSERT INTO $ks.logins (key, customer_id, password_hash, last_ip) VALUES ('mei@mail.test', 3, '$2b$12$Za1Yb2Xc3Wd4Ve5Uf6Tg7S', '203.0.113.9');
+INSERT INTO $ks.orders (customer_id, order_id, product, total) VALUES (1, 100, 'LAMP-1', 39.90);
+INSERT INTO $ks.orders (customer_id, order_id, product, total) VALUES (2, 101, 'DESK-2', 249.00);
+INSERT INTO $ks.products (sku, name, price) VALUES ('LAMP-1', 'Reading lamp', 39.90);
+INSERT INTO $ks.products (sku, name, price) VALUES ('DESK-2', 'Standing desk', 249.00);

@@ -1,0 +1,269 @@
+//! What no rule masks is kept exactly, and what one masks is gone.
+
+use cassmask_tests::{Dice, Version, json, wait_until};
+
+use crate::{mask_t, shared};
+
+on_both!(
+    each_cell_keeps_its_own_time_and_no_plaintext_is_left,
+    elements_keep_their_times_where_the_server_shows_them,
+    empty_null_and_key_only_rows_stay_what_they_are,
+    ttls_run_out_as_they_would_have,
+    random_tables_come_back_as_the_server_printed_them,
+);
+
+fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
+    let mut it = shared(version);
+    it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, a text, b text, c text, n int, s set<text>) WITH compression = {'enabled': false};
+        UPDATE $ks.t USING TIMESTAMP 100 AND TTL 5000 SET a = 'a' WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 200 SET b = 'b' WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 300 AND TTL 9000 SET c = 'plain-$ks-1', n = 1234 WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 4102444800000000 SET c = 'plain-$ks-2' WHERE id = 2;
+        UPDATE $ks.t USING TIMESTAMP -5 SET b = '' WHERE id = 3");
+    it.cql.run_all((10..1010).map(|id| it.fill(&format!("INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')"))));
+    it.cluster.nodes[0].flush(&it.keyspace);
+    assert!(!it.files_with("plain-$ks-").is_empty());
+    it.rules(&(mask_t("{column: c, $X}, {column: n, masks: [{type: imitate_unique}]}") + "\nskip_defaults: [null]"));
+    let (kept, before) =
+        (it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"), jiff::Timestamp::now());
+
+    let run = it.start().run("succeeded");
+
+    assert_eq!(it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"), kept);
+    assert_eq!(
+        it.lines("id, c, n FROM $ks.t WHERE id IN (1, 2, 3)"),
+        [r#"[1,"x",8137]"#, r#"[2,"x",null]"#, "[3,null,null]"]
+    );
+    let row = &it.select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
+    let elapsed = jiff::Timestamp::now().as_second() - before.as_second();
+    for (column, ttl) in [("a", 5000), ("c", 9000)] {
+        assert!((ttl - elapsed - 60..=ttl + 1).contains(&row[column].as_i64().unwrap()), "{row}");
+    }
+    assert!(row["written"].as_i64().unwrap() > before.as_microsecond());
+    assert_eq!((&run["tables"][0]["rows"], &run["tables"][0]["rows_masked"]), (&json!(1003), &json!(1002)));
+    assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
+    assert_eq!(
+        (it.tables(), it.cluster.nodes[0].snapshots(&it.keyspace)),
+        (vec!["dm_run_history".into(), "t".into()], vec![])
+    );
+    let tombstones = it.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
+    // The histogram rounds none up to one. Had nulls been written, a page would have hundreds.
+    assert_eq!(it.cluster.nodes[0].jolokia(&tombstones, json!({"type": "read", "attribute": "Max"})), 1);
+}
+
+fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
+    let mut it = shared(version);
+    it.cql("CREATE TYPE $ks.\"Home\" (street text, zip int);
+        CREATE TABLE $ks.t (id int PRIMARY KEY, name text, plain int, l list<text>, s set<text>, m map<text, text>, u \"Home\", f frozen<\"Home\">, p tuple<int, text>, d duration);
+        UPDATE $ks.t USING TIMESTAMP 10 SET name = 'n', plain = 1, l = l + ['z', 'y'], s = s + {'b'}, m = m + {'home': 'h'}, u.zip = 7, f = {street: 'f'}, p = (1, null), d = 1mo2d3ns WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 20 AND TTL 5000 SET l = l + ['x'], s = s + {'a'}, m = m + {'mail': 'secret'}, u.street = 'secret' WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 10 SET l = l + ['z'] WHERE id = 1;
+        ALTER TYPE $ks.\"Home\" ADD floor int");
+    let inside = |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
+    it.rules(&mask_t(&format!(
+        "{{column: name, $X}}, {{column: m, {}}}, {{column: u, {}}}",
+        inside("mail"),
+        inside("street")
+    )));
+    let kept = it.fill("l, s, f, p, d, plain, WRITETIME(plain), WRITETIME(f) FROM $ks.t");
+    let before = it.cql.bytes(&kept);
+
+    let reply = it.start().ok("job run j");
+
+    assert_eq!(it.cql.bytes(&kept), before);
+    assert_eq!(
+        it.lines("l, m, u FROM $ks.t"),
+        [r#"[["z","y","x","z"],{"home":"h","mail":"x"},{"street":"x","zip":7,"floor":null}]"#]
+    );
+    if version == Version::V4 {
+        reply.says("are lost in: l, m, s, u");
+        return;
+    }
+    assert_eq!(
+        it.lines("WRITETIME(l), WRITETIME(s), WRITETIME(m['home']), WRITETIME(u.zip) FROM $ks.t"),
+        ["[[10,10,20,10],[20,10],10,10]"]
+    );
+    // The server cannot print a list with a null in it, so look at its bytes.
+    let ttls = it.cql.bytes(&it.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t")).concat();
+    let expiring = |list: &Option<String>| {
+        list.as_ref().unwrap()[8..]
+            .replace("ffffffff", "-")
+            .replace("000000040000", "T")
+            .replace(|c| c != 'T' && c != '-', "")
+    };
+    assert_eq!(ttls.iter().map(expiring).collect::<Vec<_>>(), ["--T-", "T-", "-T", "T--"]);
+    assert!(it.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"].as_i64().unwrap() > 20);
+}
+
+fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
+    let mut it = shared(version);
+    it.cql("CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, bytes blob, PRIMARY KEY ((a, b), c));
+        INSERT INTO $ks.t (a, b, c, kept, masked, word, bytes) VALUES ('', 'b', '', blobAsInt(0x), blobAsInt(0x), '', 0x);
+        INSERT INTO $ks.t (a, b, c) VALUES ('a', '', 'only its key');
+        CREATE TABLE $ks.keys (id int, tag text, PRIMARY KEY (id, tag));
+        INSERT INTO $ks.keys (id, tag) VALUES (1, 'a');
+        INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')");
+    let keys = "\n- {type: mask_table, table: keys, rules: [{column: tag, masks: [{type: transform_case, transform: uppercase}]}]}";
+    it.rules(&(mask_t("{column: masked, masks: [{type: imitate}]}, {column: word, masks: [{type: imitate}]}") + keys));
+    let before = it.cql.bytes(&it.fill("* FROM $ks.t"));
+
+    it.start().run("succeeded");
+
+    assert_eq!(it.cql.bytes(&it.fill("* FROM $ks.t")), before);
+    assert_eq!(it.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
+}
+
+fn ttls_run_out_as_they_would_have(version: Version) {
+    let mut it = shared(version);
+    it.cql(
+        "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, brief text) WITH default_time_to_live = 60;
+        INSERT INTO $ks.t (id, name) VALUES (1, 'for ever') USING TTL 0",
+    );
+    it.rules(&mask_t("{column: name, $X}"));
+    let proxy = it.proxy();
+    let gate = proxy.hold("TRUNCATE", 1);
+    it.start().ok("status");
+    it.cql(
+        "INSERT INTO $ks.t (id, name) VALUES (2, 'no ghost') USING TTL 14;
+        INSERT INTO $ks.t (id, brief) VALUES (3, 'filled') USING TTL 14;
+        UPDATE $ks.t USING TTL 6 SET brief = 'runs out in staging' WHERE id = 1",
+    );
+
+    it.ok("job run j --detach");
+    gate.wait_until_reached();
+    wait_until("a cell to expire", || it.lines("brief FROM $ks.t WHERE id = 1") == ["[null]"]);
+    gate.open();
+    it.ok("run wait 1");
+
+    wait_until("two rows to expire whole", || it.lines("id FROM $ks.t") == ["[1]"]);
+    assert_eq!(it.lines("name, TTL(name), brief FROM $ks.t"), [r#"["x",null,null]"#]);
+}
+
+const SCALARS: &[(&str, [&str; 3])] = &[
+    ("ascii", ["''", "'a'", "'it''s'"]),
+    ("text", ["'李'", "'b'", "'\\n'"]),
+    ("bigint", ["-9223372036854775808", "0", "7"]),
+    ("blob", ["0x00", "0xff00", "0xfe"]),
+    ("date", ["'1815-12-10'", "0", "4294967295"]),
+    ("decimal", ["1.10", "-2E+30", "0.000"]),
+    ("double", ["NaN", "-0.5", "1e308"]),
+    ("float", ["Infinity", "0.1", "-3"]),
+    ("inet", ["'::1'", "'192.0.2.1'", "'2001:db8::7'"]),
+    ("int", ["-1", "0", "2147483647"]),
+    ("smallint", ["-1", "0", "300"]),
+    ("time", ["'00:00:00'", "'23:59:59.999999999'", "1"]),
+    ("timestamp", ["-1", "'2024-02-29T12:00:00Z'", "0"]),
+    (
+        "timeuuid",
+        [
+            "00000000-0000-1000-8000-000000000001",
+            "ffffffff-0000-1000-8000-000000000000",
+            "00000000-0001-1000-ff00-000000000000",
+        ],
+    ),
+    ("tinyint", ["-128", "0", "1"]),
+    (
+        "uuid",
+        [
+            "00000000-0000-4000-8000-000000000001",
+            "ffffffff-0000-1000-8000-000000000000",
+            "f0000000-0000-4000-8000-000000000000",
+        ],
+    ),
+    ("varint", ["-99999999999999999999999", "128", "0"]),
+];
+
+/// A frozen or scalar type, and three distinct values of it.
+fn random_type(dice: &mut Dice, depth: usize, version: Version) -> (String, [String; 3]) {
+    if depth == 0 || dice.below(2) == 0 {
+        let (name, values) = dice.pick(SCALARS);
+        return (name.to_string(), values.map(str::to_owned));
+    }
+    let ((first, a), (second, b)) = (random_type(dice, depth - 1, version), random_type(dice, depth - 1, version));
+    let each = |make: &dyn Fn(usize) -> String| [0, 1, 2].map(make);
+    match dice.below(if version == Version::V5 && !a[0].contains("''") { 5 } else { 4 }) {
+        0 => (format!("frozen<list<{first}>>"), each(&|n| format!("[{}, {}]", a[n], a[0]))),
+        1 => (format!("frozen<set<{first}>>"), each(&|n| format!("{{{}, {}}}", a[n], a[(n + 1) % 3]))),
+        2 => (format!("frozen<map<{first}, {second}>>"), each(&|n| format!("{{{}: {}}}", a[n], b[n]))),
+        3 => (
+            format!("frozen<tuple<{first}, {second}>>"),
+            each(&|n| format!("({}, {})", a[n], if n == 1 { "null" } else { &b[n] })),
+        ),
+        _ => (format!("vector<{first}, 2>"), each(&|n| format!("[{}, {}]", a[n], a[1]))),
+    }
+}
+
+fn random_tables_come_back_as_the_server_printed_them(version: Version) {
+    let (mut it, mut dice, mut tasks, mut queries) =
+        (shared(version), Dice(20_261_231), "tasks:".to_owned(), Vec::new());
+    for table in 0..12 {
+        let (partition, clustering) = (1 + dice.below(2), dice.below(3));
+        let mut columns: Vec<_> = (0..partition + clustering + 6).map(|_| random_type(&mut dice, 2, version)).collect();
+        columns[..partition]
+            .iter_mut()
+            .filter(|(ty, _)| ty == "ascii")
+            .for_each(|(_, values)| values[0] = "'k'".into());
+        let keys = partition + clustering;
+        let is_static = |at: usize| clustering > 0 && at == keys;
+        let is_thawed = |at: usize| {
+            at > keys
+                && at % 2 == 0
+                && ["frozen<list", "frozen<set", "frozen<map"].iter().any(|it| columns[at].0.starts_with(it))
+        };
+        let declare = |(at, (ty, _)): (usize, &(String, _))| {
+            format!(
+                "c{at} {}{}",
+                if is_thawed(at) { &ty[7..ty.len() - 1] } else { ty },
+                if is_static(at) { " STATIC" } else { "" }
+            )
+        };
+        let names = |range: std::ops::Range<usize>| range.map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
+        let order = (clustering > 0).then(|| {
+            format!(
+                " WITH CLUSTERING ORDER BY (c{partition} DESC{})",
+                if clustering > 1 { format!(", c{} ASC", partition + 1) } else { String::new() }
+            )
+        });
+        let key =
+            format!("({}){}{}", names(0..partition), if clustering > 0 { ", " } else { "" }, names(partition..keys));
+        let declared = columns.iter().enumerate().map(declare).collect::<Vec<_>>().join(", ");
+        it.cql(&format!(
+            "CREATE TABLE $ks.t{table} ({declared}, secret text, PRIMARY KEY ({key})){}",
+            order.unwrap_or_default()
+        ));
+        for write in 0..60 {
+            let at = keys + dice.below(6);
+            let key: Vec<_> = (0..if is_static(at) { partition } else { keys })
+                .map(|at| format!("c{at} = {}", dice.pick(&columns[at].1)))
+                .collect();
+            let (more, secret) = (
+                if is_thawed(at) { format!("c{at} + ") } else { String::new() },
+                if is_static(at) { "" } else { ", secret = 'plain'" },
+            );
+            let (value, ttl) = (dice.pick(&columns[at].1).clone(), dice.pick(&[0, 0, 86_400]));
+            it.cql(&format!(
+                "UPDATE $ks.t{table} USING TIMESTAMP {} AND TTL {ttl} SET c{at} = {more}{value}{secret} WHERE {}",
+                1 + write,
+                key.join(" AND ")
+            ));
+        }
+        let timed = (keys..columns.len()).filter(|at| version == Version::V5 || !is_thawed(*at));
+        queries.push(it.fill(&format!(
+            "{}{} FROM $ks.t{table}",
+            names(0..columns.len()),
+            timed.map(|at| format!(", WRITETIME(c{at})")).collect::<String>()
+        )));
+        tasks += &format!(
+            "\n- {{type: mask_table, table: t{table}, rules: [{{column: secret, masks: [{{type: from_fixed, value: x}}]}}]}}"
+        );
+    }
+    it.rules(&tasks);
+    let before: Vec<_> = queries.iter().map(|query| it.cql.bytes(query)).collect();
+
+    it.start().run("succeeded");
+
+    for (table, (query, before)) in queries.iter().zip(before).enumerate() {
+        assert_eq!(it.cql.bytes(query), before, "{query}");
+        assert!(!it.lines(&format!("secret FROM $ks.t{table}")).concat().contains("plain"));
+    }
+}

@@ -1,0 +1,99 @@
+//! kill -9, of the daemon and of nodes. `make soak` does much more of the same.
+
+use cassmask_tests::{
+    Cluster, Version,
+    crash::{self, STEPS, kill_at},
+    proxy::Fate,
+    wait_until,
+};
+
+on_both!(one_of_three_nodes_is_killed_or_paused);
+
+#[test]
+fn the_daemon_dies_at_every_step_on_5_0() {
+    STEPS.iter().for_each(|step| kill_at(Cluster::shared(Version::V5), *step, true, false));
+}
+
+#[test]
+fn the_daemon_dies_before_some_steps_on_4_1() {
+    STEPS.iter().skip(1).step_by(3).for_each(|step| kill_at(Cluster::shared(Version::V4), *step, false, false));
+}
+
+#[test]
+fn a_lone_node_dies_with_its_commit_log_after_truncate() {
+    kill_at(&Cluster::lone(Version::V5), ("TRUNCATE", 1), true, true);
+}
+
+#[test]
+fn a_lone_node_dies_with_its_commit_log_before_the_drop() {
+    kill_at(&Cluster::lone(Version::V4), ("DROP TABLE IF EXISTS \"k", 2), false, true);
+}
+
+#[test]
+fn without_jmx_a_dropped_table_does_the_flushing() {
+    let cluster = Cluster::lone(Version::V4);
+    let mut it = crash::scene(&cluster);
+    let proxy = it.proxy();
+    let gate = proxy.hold("BATCH", 1);
+    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
+    gate.wait_until_reached();
+
+    cluster.nodes[0].kill_and_lose_commit_log();
+    it.wait_for_state("1", "interrupted");
+    cluster.heal();
+
+    it.wait_for_state("1", "succeeded");
+    it.ok("run wait 1").says(&it.fill("nodetool clearsnapshot --all -- $ks"));
+    assert!(!it.files_with("plain-$ks-").is_empty());
+    cluster.nodes[0].call(
+        "StorageService",
+        "clearSnapshot(java.lang.String,[Ljava.lang.String;)",
+        cassmask_tests::json!(["", [it.keyspace]]),
+    );
+    it.cql = cluster.cql();
+    crash::assert_masked(&it);
+}
+
+fn one_of_three_nodes_is_killed_or_paused(version: Version) {
+    let cluster = Cluster::trio(version);
+    let mut it = crash::scene(&cluster);
+    let proxy = it.proxy();
+    // With a node gone before TRUNCATE, the run rolls back.
+    let gate = proxy.hold("SELECT data", 1);
+    it.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    cluster.nodes[2].kill();
+    gate.open();
+    it.ctl("run wait 1").exits(5).says("No table was touched");
+    it.ctl("job run j").exits(4).says("127.0.0.3 is down");
+    cluster.heal();
+    wait_until("the rollback to be complete", || it.ok("doctor").out.matches("runs Cassandra").count() == 3);
+
+    // With one paused during TRUNCATE, that happens on some nodes and not on others.
+    let pid = cluster.nodes[1].pid();
+    proxy.once("TRUNCATE", 1, move || {
+        cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
+        Fate::Pass
+    });
+    it.ctl("job run j").exits(6);
+    cluster.heal();
+
+    crash::assert_recovers(&mut it);
+}
+
+#[test]
+fn a_paused_coordinator_runs_its_truncate_on_waking() {
+    let cluster = Cluster::trio(Version::V5);
+    let mut it = crash::scene(&cluster);
+    let (proxy, pid) = (it.proxy(), cluster.nodes[0].pid());
+    proxy.once("TRUNCATE", 1, move || {
+        cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
+        Fate::Pass
+    });
+    it.set("clusters.c.direct_connection", true).start().ok("job run j --detach");
+    wait_until("the run to give up on the answer", || it.ok("run show 1").out.contains("inspect"));
+
+    cluster.heal();
+
+    crash::assert_recovers(&mut it);
+}

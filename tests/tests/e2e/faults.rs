@@ -1,0 +1,283 @@
+//! A struggling cluster, and others at work during a run.
+
+use std::sync::{Arc, Mutex};
+
+use cassmask_tests::{
+    Cluster, Scene, Version, crash, json,
+    proxy::{Fate, Gate, INVALID, OVERLOADED, Proxy},
+    wait_until,
+};
+
+use crate::{census, load_users, shared, users};
+
+on_both!(lost_replies_double_no_list, a_write_during_staging_stops_the_run);
+
+/// A run of 50 users, held at the statement.
+fn held_at(text: &str, nth: usize, version: Version) -> (Scene<'static>, Proxy, Gate) {
+    let mut it = shared(version);
+    users(&it, 50);
+    let proxy = it.proxy();
+    let gate = proxy.hold(text, nth);
+    it.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    (it, proxy, gate)
+}
+
+/// A run of 50 users that stopped after TRUNCATE, for a cause that needs a person.
+fn interrupted() -> (Scene<'static>, Proxy) {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+    let proxy = it.proxy();
+    proxy.once("BATCH", 2, || Fate::Fail(INVALID));
+    it.start().ctl("job run j").exits(6).says("is interrupted");
+    assert!(it.has_staging() && census(&it).0 < 50);
+    (it, proxy)
+}
+
+fn lost_replies_double_no_list(version: Version) {
+    let mut it = crash::scene(Cluster::shared(version));
+    let (proxy, mut lost) = (it.proxy(), std::collections::HashMap::new());
+    proxy.rule(move |statement| {
+        let kind = ["IF revision", "data blob", "block, data", "BATCH INSERT INTO", "TRUNCATE", "DROP TABLE"]
+            .into_iter()
+            .find(|it| statement.text.contains(it));
+        let count: &mut usize = lost.entry((kind, statement.text.contains("orders"))).or_default();
+        *count += 1;
+        let is_lost = match kind {
+            Some("BATCH INSERT INTO" | "IF revision") => [1, 2, 5].contains(count),
+            Some("DROP TABLE") => *count == 2,
+            kind => kind.is_some() && *count == 1,
+        };
+        if is_lost { Fate::LoseReply } else { Fate::Pass }
+    });
+
+    it.start().run("succeeded");
+
+    crash::assert_masked(&it);
+}
+
+fn a_write_during_staging_stops_the_run(version: Version) {
+    for write in [
+        "UPDATE $ks.t USING TIMESTAMP 6 SET plan = 'free' WHERE id = 7",
+        "INSERT INTO $ks.t (id, email) VALUES (99, 'new') USING TTL 5000",
+        "DELETE FROM $ks.t WHERE id = 7",
+    ] {
+        let (it, _proxy, gate) = held_at("SELECT data", 1, version);
+        it.cql(write);
+        let written = it.lines("* FROM $ks.t");
+        gate.open();
+
+        it.ctl("run wait 1").exits(5).says("was written to while it was being staged");
+
+        assert_eq!((it.lines("* FROM $ks.t"), it.has_staging()), (written, false));
+    }
+}
+
+#[test]
+fn a_write_after_truncate_is_neither_lost_nor_called_masked() {
+    let (it, _proxy, gate) = held_at("BATCH", 1, Version::V5);
+    it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'new')");
+    gate.open();
+
+    it.ctl("run wait 1").exits(6).says("holds rows that are not in staging");
+    assert_eq!(census(&it), (51, 1));
+
+    it.ok("run resume 1 --force");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn a_schema_change_stops_the_run() {
+    let (it, _proxy, gate) = held_at("SELECT data", 1, Version::V5);
+    it.cql("ALTER TABLE $ks.t ADD a_phone text");
+    gate.open();
+    it.ctl("run wait 1").exits(5).says("was altered");
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+}
+
+#[test]
+fn a_key_denied_mid_scan_is_not_destroyed_unless_the_job_allows_it() {
+    let (mut it, _proxy, gate) = held_at("WRITETIME", 2, Version::V5);
+    it.ok("denylist add $ks.t 7");
+    gate.open();
+    it.ctl("run wait 1").exits(5).says("denylisted");
+    it.ctl("job run j").exits(4).says("token 1634052884888577606").says("on_denylisted: drop");
+
+    it.set("jobs.j.on_denylisted", "drop").ok("job run j").says("loses 1 denylisted partition");
+
+    it.ok("denylist remove $ks.t 7");
+    assert_eq!((census(&it), it.lines("id FROM $ks.t WHERE id = 7")), ((49, 0), vec![]));
+}
+
+#[test]
+fn a_second_daemon_takes_an_untouched_table_and_no_other() {
+    let (it, _proxy, gate) = held_at("SELECT data", 1, Version::V5);
+    let mut other = it.twin();
+    other.set("clusters.c.port", it.cluster.nodes[0].port).start().run("succeeded");
+    let once = it.lines("* FROM $ks.t");
+    gate.open();
+    it.ctl("run wait 1").exits(5);
+    it.run("skipped");
+    assert_eq!((it.lines("* FROM $ks.t"), it.has_staging()), (once, false));
+
+    let (mut it, _proxy) = interrupted();
+    let mut other = it.twin();
+    other.start().ctl("job run j").exits(4).says("--take-over");
+    it.kill();
+    other.ok("job run j --take-over");
+    assert_eq!((census(&it), it.files_with("plain-$ks-"), it.has_staging()), ((50, 0), vec![], false));
+    it.start().wait_for_state("1", "succeeded");
+}
+
+#[test]
+fn a_second_job_on_the_table_waits_and_finds_it_masked() {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+    let (job, proxy) = (it.get("jobs.j"), it.proxy());
+    let gate = proxy.hold("BATCH", 1);
+    it.set("jobs.again", job).start().ok("job run j --detach");
+    gate.wait_until_reached();
+
+    assert_eq!(
+        (&it.json("job run j --detach")["id"], &it.json("job run again --detach")["state"]),
+        (&json!("1"), &json!("queued"))
+    );
+    it.ctl("run wait 2 --timeout 300ms").exits(7);
+    gate.open();
+
+    it.wait_for_state("2", "skipped");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn cancelling_rolls_back_before_truncate_and_finishes_after() {
+    let (it, _proxy, _gate) = held_at("SELECT data", 1, Version::V5);
+    it.ok("run cancel 1").says("cancelled by").says("No table was touched");
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+
+    let (it, _proxy, gate) = held_at("BATCH", 1, Version::V5);
+    it.result("run.cancel", json!(["1"]));
+    gate.open();
+    it.ok("run wait 1");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn sigterm_stops_at_a_safe_point_and_ctrl_c_only_detaches() {
+    let (mut it, _proxy, _gate) = held_at("SELECT data", 1, Version::V5);
+    let mut command = it.command(&["run", "wait", "1"]);
+    command.stderr(std::fs::File::create(it.folder.join("progress")).unwrap()).stdout(std::process::Stdio::null());
+    let mut watcher = cassmask_tests::process::Process::spawn(command);
+    wait_until("a line of progress", || {
+        std::fs::read_to_string(it.folder.join("progress")).unwrap().contains("read back")
+    });
+    watcher.signal(cassmask_tests::process::Signal::SIGINT);
+    assert_eq!((watcher.0.wait().unwrap().code(), &it.json("run show 1")["state"]), (Some(130), &json!("running")));
+
+    assert_eq!(it.stop(), Some(0));
+
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+    it.start().ctl("run wait 1").exits(5).says("the daemon was stopped");
+}
+
+#[test]
+fn a_changed_ruleset_never_drops_staged_rows() {
+    let (it, _proxy) = interrupted();
+    it.rules("tasks: [{type: nonsense}]");
+    it.ctl("run cancel 1").exits(4);
+    it.ok("job run j");
+    assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+}
+
+#[test]
+fn a_table_restored_or_altered_before_the_resume_stops_it_until_it_is_abandoned() {
+    let (it, _proxy) = interrupted();
+    load_users(&it, 50);
+    it.ctl("run resume 1").exits(6).says("restored or written to");
+    it.cql("ALTER TABLE $ks.t ADD extra int");
+    it.ctl("run resume 1 --force").exits(6).says("was altered");
+    it.ctl("run abandon 1").exits(4).says("will be lost").says("--force");
+    assert!(it.has_staging());
+
+    it.ok("run abandon 1 --force").says("abandoned");
+
+    assert!(!it.has_staging());
+    it.ctl("job run j").exits(4).says("abandoned");
+    it.cql("TRUNCATE $ks.t");
+    load_users(&it, 50);
+    it.ok("job run j").says("may hold unmasked rows");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn pages_shrink_and_the_run_says_what_it_waits_for() {
+    let mut it = shared(Version::V5);
+    users(&it, 1500);
+    let (proxy, sizes, is_strained) = (it.proxy(), Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(true)));
+    let (seen, strain) = (sizes.clone(), is_strained.clone());
+    proxy.rule(move |statement| match statement.page_size {
+        Some(size) if statement.is_later_page && *strain.lock().unwrap() => {
+            seen.lock().unwrap().push(size);
+            Fate::Fail(OVERLOADED)
+        }
+        _ => Fate::Pass,
+    });
+    it.start().ok("job run j --detach");
+
+    wait_until("the run to say why it stalls", || it.ok("run show 1").out.contains("waiting for a page of"));
+    wait_until("pages to shrink", || sizes.lock().unwrap().contains(&1));
+    *is_strained.lock().unwrap() = false;
+
+    it.ok("run wait 1");
+    assert!(sizes.lock().unwrap()[0] > 1 && census(&it) == (1500, 0));
+}
+
+#[test]
+fn a_page_that_stalls_for_good_is_a_named_failure() {
+    let mut it = shared(Version::V5);
+    users(&it, 300);
+    let proxy = it.proxy();
+    proxy.rule(|statement| if statement.is_later_page { Fate::Hold(Gate::default()) } else { Fate::Pass });
+
+    it.start().ctl("job run j").exits(5).says(&it.fill("cannot read $ks.t: the request timed out"));
+
+    assert_eq!((census(&it), it.has_staging()), ((300, 300), false));
+}
+
+#[test]
+fn a_truncate_that_lands_late_is_outwaited() {
+    let mut it = crash::scene(Cluster::shared(Version::V5));
+    let (proxy, gate) = (it.proxy(), Gate::default());
+    let held = gate.clone();
+    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+    it.start().ok("job run j --detach");
+    wait_until("the run to wait for it", || it.ok("run show 1").out.contains("a TRUNCATE that got no answer"));
+    gate.open();
+    it.ok("run wait 1");
+    crash::assert_masked(&it);
+
+    // Even one that comes after the verify is seen before staging goes.
+    let (it, _proxy, gate) = held_at("IF revision", 5, Version::V5);
+    it.cql("TRUNCATE $ks.t");
+    gate.open();
+    it.ok("run wait 1");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn a_rate_limit_makes_pages_small() {
+    let mut it = shared(Version::V5);
+    users(&it, 200);
+    let (proxy, largest) = (it.proxy(), Arc::new(Mutex::new(0)));
+    let seen = largest.clone();
+    proxy.rule(move |statement| {
+        let mut largest = seen.lock().unwrap();
+        *largest = statement.page_size.unwrap_or(0).max(*largest);
+        Fate::Pass
+    });
+
+    let run = it.set("jobs.j.max_rows_per_second", 200).start().run("succeeded");
+
+    let copy_back = run["steps"].as_array().unwrap().iter().find(|it| it["step"] == "copy_back").unwrap();
+    assert!(copy_back["seconds"].as_f64().unwrap() >= 0.99 && *largest.lock().unwrap() == 10, "{run:#}");
+}

@@ -1,0 +1,132 @@
+//! Night after night: what a run makes of tables that an earlier one masked.
+
+use cassmask_tests::{Scene, Version};
+
+use crate::{census, load_users, mask_t, shared, users};
+
+on_both!(a_masked_table_is_skipped_and_a_restored_one_masked_alike);
+
+fn restore(it: &Scene<'_>, rows: usize) {
+    it.cql("TRUNCATE $ks.t");
+    load_users(it, rows);
+}
+
+/// `t`, and a table `u` that joins it.
+fn two_tables() -> Scene<'static> {
+    let mut it = shared(Version::V5);
+    users(&it, 20);
+    it.cql("CREATE TABLE $ks.u (email text PRIMARY KEY, n int);\n INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-1@mail.test', 1)");
+    it.rules(
+        &(mask_t("&rule {column: email, masks: [{type: email}]}") + "\n- {type: mask_table, table: u, rules: [*rule]}"),
+    );
+    it.start().run("succeeded");
+    it
+}
+
+fn joins(it: &Scene<'_>) -> bool {
+    it.lines("email FROM $ks.u") == it.lines("email FROM $ks.t WHERE id = 1")
+}
+
+fn a_masked_table_is_skipped_and_a_restored_one_masked_alike(version: Version) {
+    let mut it = shared(version);
+    users(&it, 1200);
+    it.set("secret_file", ()).start().ctl("job check j --max-age 1h").exits(1);
+    it.ok("job run j --expect-fresh");
+    let masked = it.lines("* FROM $ks.t");
+
+    assert_eq!(it.start().run("skipped")["reason"], "every table is still masked");
+    it.ok("job check j --max-age 1h");
+    it.ctl("job check j --max-age 1ns").exits(1);
+    it.ctl("job run j --expect-fresh").exits(4).says("masked rows are in");
+    // A restore may take the ledger with it.
+    it.cql("DROP TABLE $ks.dm_run_history");
+    it.run("skipped");
+    assert_eq!(it.lines("* FROM $ks.t"), masked);
+
+    restore(&it, 1200);
+    it.ok("job run j --expect-fresh");
+    assert_eq!(it.lines("* FROM $ks.t"), masked);
+}
+
+#[test]
+fn one_restored_table_is_masked_and_the_other_left() {
+    let it = two_tables();
+    restore(&it, 25);
+
+    let run = it.run("succeeded");
+
+    assert_eq!([&run["tables"][0]["outcome"], &run["tables"][1]["outcome"]], ["masked", "still_masked"]);
+    assert!(joins(&it) && census(&it) == (25, 0));
+}
+
+#[test]
+fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
+    let mut it = two_tables();
+    it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'a tester') USING TTL 9000");
+    let changed = it.lines("* FROM $ks.t");
+    it.ctl("job run j")
+        .exits(4)
+        .says("rows were added, changed or deleted")
+        .says("on_changed: keep")
+        .says("Nothing was changed");
+
+    assert!(it.set("jobs.j.on_changed", "keep").run("skipped")["reason"].as_str().unwrap().contains("changed"));
+    assert_eq!(it.lines("* FROM $ks.t"), changed);
+    assert_eq!(it.ctl("--json job check j --max-age 1h").json()["run"], "1");
+
+    it.set("jobs.j.on_changed", "mask").run("succeeded");
+    assert!(joins(&it) && census(&it) == (21, 0) && it.lines("* FROM $ks.t")[0] != changed[0]);
+
+    restore(&it, 20);
+    it.ctl("job run j").exits(4).says("masked more than once");
+    it.cql("INSERT INTO $ks.u (email) VALUES ('a tester')");
+    it.ctl("job run j").exits(4).says("would no longer join");
+}
+
+#[test]
+fn a_changed_rule_or_secret_masks_nothing_twice() {
+    let mut it = shared(Version::V5);
+    users(&it, 20);
+    it.start().run("succeeded");
+    let masked = it.lines("* FROM $ks.t");
+
+    it.rules(&mask_t("{column: email, masks: [{type: email}]}, {column: plan, $X}"));
+    it.ctl("job run j").exits(4).says("its rules have changed");
+    it.rules(&format!("# Only a comment differs.\n{}", mask_t("{masks: [{type: email}], column: email}")));
+    it.run("skipped");
+    it.write("secret", "another secret that is long enough, too");
+    it.ctl("job run j").exits(4).says("masked under another secret");
+    assert_eq!(it.lines("* FROM $ks.t"), masked);
+
+    restore(&it, 20);
+    it.ok("job run j").says("its values will differ");
+    assert!(census(&it) == (20, 0) && it.lines("* FROM $ks.t") != masked);
+}
+
+#[test]
+fn a_table_whose_write_times_are_kept_is_still_known_to_be_masked() {
+    let mut it = shared(Version::V5);
+    users(&it, 3);
+    it.rules(&mask_t("{column: email, write_time: keep, masks: [{type: email}]}"));
+
+    it.start().run("succeeded");
+
+    assert_eq!((census(&it), it.lines("WRITETIME(email) FROM $ks.t")), ((3, 0), vec!["[5]".to_owned(); 3]));
+    it.run("skipped");
+    restore(&it, 3);
+    it.run("succeeded");
+}
+
+#[test]
+fn a_column_that_is_new_tonight_stops_the_run() {
+    let mut it = shared(Version::V5);
+    users(&it, 3);
+    it.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\nkeep: {t: [id, plan]}"));
+    it.set("jobs.j.unlisted", ()).start().run("succeeded");
+    restore(&it, 3);
+    it.cql("ALTER TABLE $ks.t ADD phone text;\n CREATE TABLE $ks.notes (id int PRIMARY KEY)");
+
+    it.ctl("job run j").exits(4).says("keep:\n  t: [phone]\n  notes: [id]");
+
+    assert_eq!(census(&it), (3, 3));
+}
