@@ -17,6 +17,7 @@ use crate::{
 };
 
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+const CLOCK_SLACK: Duration = Duration::from_secs(6 * 3600);
 /// More firings than this are not counted one by one.
 const MAX_COUNTED: usize = 1000;
 
@@ -84,6 +85,8 @@ impl Scheduler {
     fn tick(&self, job: &JobConfig, now: Timestamp) -> Result<(), Error> {
         let _turn = lock(&self.turn);
         let mut state = self.store.job_state(&job.name)?;
+        // The clock was far ahead once. Waiting for it to get there again would stop the schedule.
+        state.fired.take_if(|(_, last)| *last > now + CLOCK_SLACK);
         let identity = job
             .schedule
             .as_ref()
@@ -156,7 +159,8 @@ impl Scheduler {
                 .as_ref()
                 .filter(|_| !paused)
                 .and_then(|schedule| schedule.next_after(Timestamp::now())),
-            last_run: open.or(runs.first()).cloned(),
+            // A firing that was missed during a run is recorded after it, and must not hide how it ended.
+            last_run: open.or(runs.iter().max_by_key(|run| run.finished_at)).cloned(),
         })
     }
 

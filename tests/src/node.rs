@@ -16,7 +16,7 @@ const EXPORTS: &str = "java.base/jdk.internal.misc java.base/jdk.internal.ref ja
     java.rmi/sun.rmi.server java.sql/java.sql jdk.unsupported/sun.misc";
 const OPENS_IN_BASE: &str = "java.io java.lang java.lang.module java.lang.reflect java.nio java.util java.util.concurrent \
     java.util.concurrent.atomic jdk.internal.loader jdk.internal.math jdk.internal.module jdk.internal.ref jdk.internal.reflect \
-    jdk.internal.util.jar sun.nio.ch";
+    jdk.internal.util.jar sun.nio.ch sun.nio.cs java.nio.charset java.math java.net java.util.concurrent.locks";
 const LOGBACK: &str = r#"<configuration><appender name="OUT" class="ch.qos.logback.core.ConsoleAppender"><encoder>
 <pattern>%date %level %msg%n</pattern></encoder></appender><root level="INFO"><appender-ref ref="OUT"/></root></configuration>"#;
 

@@ -67,10 +67,10 @@ pub enum Action {
     Rescan,
     /// Records `Truncating`.
     Arm,
+    /// In place of all the above, after a failure: makes sure that the table holds nothing that staging lacks.
+    Inspect,
     /// Without it a node could lose that record and keep the TRUNCATE, and a rollback would drop the only copy.
     FlushArmed,
-    /// After a restart: makes sure that the table holds nothing that staging lacks.
-    Inspect,
     /// Records `Copying` once every node has truncated.
     Truncate,
     CopyBack,
@@ -115,8 +115,8 @@ impl Action {
             Self::FlushStaging => Self::ReadBack,
             Self::ReadBack => Self::Rescan,
             Self::Rescan => Self::Arm,
-            Self::Arm => Self::FlushArmed,
-            Self::FlushArmed | Self::Inspect => Self::Truncate,
+            Self::Arm | Self::Inspect => Self::FlushArmed,
+            Self::FlushArmed => Self::Truncate,
             Self::Truncate => Self::CopyBack,
             Self::CopyBack => Self::FlushTable,
             Self::FlushTable => Self::Verify,
@@ -168,7 +168,7 @@ mod tests {
                 Action::Stage => (self.phase.now, self.staging.now) = (Some(Phase::Claimed), true),
                 Action::FlushStaging => self.staging.on_disk = self.staging.now,
                 Action::Arm => self.phase.now = Some(Phase::Truncating),
-                Action::FlushArmed | Action::FlushVerified | Action::Inspect => self.phase.on_disk = self.phase.now,
+                Action::FlushArmed | Action::FlushVerified => self.phase.on_disk = self.phase.now,
                 Action::Truncate => {
                     (self.table, self.snapshot, self.phase.now) = (stored(Rows::Incomplete), true, Some(Phase::Copying))
                 }
@@ -216,6 +216,12 @@ mod tests {
         fn no_series_of_crashes_loses_a_row(crashes in prop::collection::vec(0u8..12, 0..80)) {
             prop_assert!(survives(&crashes, None));
         }
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("manifest-1.json")).unwrap();
+        assert_eq!(serde_json::json!(serde_json::from_value::<Manifest>(stored.clone()).unwrap()), stored);
     }
 
     #[test]

@@ -236,6 +236,21 @@ mod tests {
         receipt.decide(digest(&found), &survey, rules, "")
     }
 
+    /// A stored receipt is of no use unless rows still hash as they did.
+    #[test]
+    fn the_hashes_of_format_1_are_pinned() {
+        let schema = table("*id int; email text; note text");
+        let rows = [row(&schema, "1|x@100|a@1"), row(&schema, "2|y@5~900"), row(&schema, "3")];
+        let mut receipt = Receipt { written: 100, masked_columns: vec!["email".into()], ..Receipt::default() };
+        let examiner = Examiner::new(&receipt, &schema);
+        rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
+        Digester::new([0; 32], &schema, Purpose::Written, true).add(&rows, &mut receipt.digest, &mut Vec::new());
+        assert_eq!(
+            &blake3::hash(&serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap()).to_hex()[..16],
+            "cfb05c0f55043782"
+        );
+    }
+
     #[test]
     fn a_scan_tells_fresh_from_unchanged_from_changed() {
         let lasting = ["1|x@100|a@1", "2|y@100"];

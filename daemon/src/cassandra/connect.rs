@@ -11,7 +11,6 @@ use scylla::{
         address_translator::{AddressTranslator, UntranslatedPeer},
         host_filter::HostFilter,
         retry::FallthroughRetryPolicy,
-        speculative_execution::SimpleSpeculativeExecutionPolicy,
     },
     statement::Consistency,
 };
@@ -132,11 +131,7 @@ fn builder(config: &ClusterConfig) -> SessionBuilder {
     let profile = ExecutionProfile::builder()
         .consistency(Consistency::One)
         .request_timeout(Some(REQUEST_TIMEOUT))
-        .retry_policy(Arc::new(FallthroughRetryPolicy))
-        .speculative_execution_policy(Some(Arc::new(SimpleSpeculativeExecutionPolicy {
-            max_retry_count: 2,
-            retry_interval: Duration::from_millis(700),
-        })));
+        .retry_policy(Arc::new(FallthroughRetryPolicy));
     let builder = SessionBuilder::new()
         .default_execution_profile_handle(profile.build().into_handle())
         .fetch_full_schema_metadata(false)

@@ -62,8 +62,13 @@ impl Cluster {
         rows.first().map_or(Ok(Entry::default()), entry)
     }
 
-    /// Writes `entry` as the revision after its own. False if someone else has changed the row.
-    pub async fn swap_entry(&self, table: &TableName, entry: &mut Entry, pace: &Pace) -> Result<bool, CqlError> {
+    /// Writes `entry` as the revision after its own. If the row is no longer at that one, gives what it is instead.
+    pub async fn swap_entry(
+        &self,
+        table: &TableName,
+        entry: &mut Entry,
+        pace: &Pace,
+    ) -> Result<Result<(), Entry>, CqlError> {
         let cql = format!(
             "UPDATE {} SET revision = ?, manifest = ?, receipt = ? WHERE table_name = ? IF revision = ?",
             name(&table.keyspace).cql()
@@ -80,10 +85,14 @@ impl Cluster {
             .retry(LEDGER_TABLE, |_| self.query(&cql).bind(values.clone()).at(Consistency::Quorum).once().one())
             .await?;
         let next = Entry { revision: entry.revision + 1, ..entry.clone() };
+        let found =
+            if reply.flag("[applied]") == Some(true) { next.clone() } else { self.settled_entry(table, pace).await? };
         // An earlier attempt of ours may be what changed it.
-        let applied = reply.flag("[applied]") == Some(true) || self.settled_entry(table, pace).await? == next;
-        entry.revision += i64::from(applied);
-        Ok(applied)
+        if found != next {
+            return Ok(Err(found));
+        }
+        *entry = next;
+        Ok(Ok(()))
     }
 }
 

@@ -23,6 +23,8 @@ use super::{Cluster, CqlError};
 /// A little longer than the server's longest default, so that its own answer comes first.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 
+const HEDGE_AFTER: Duration = Duration::from_millis(700);
+
 #[derive(Clone)]
 pub enum Bound<'a> {
     Unset,
@@ -103,16 +105,41 @@ impl<'a> Query<'a> {
         self
     }
 
-    /// Keeps the driver from sending it to a second node when the first is slow.
+    /// It is not sent to other nodes when the first is slow.
     pub fn once(mut self) -> Self {
         self.statement.set_is_idempotent(false);
         self.statement.set_serial_consistency(Some(SerialConsistency::Serial));
         self
     }
 
+    /// A stalled node must not hold up what any node can answer, so after a moment others are asked too.
     pub async fn run(self) -> Result<Vec<Record>, CqlError> {
         // The driver's futures are large, and callers hold many of these at once.
-        records(Box::pin(self.cluster.session.query_unpaged(self.statement, self.values)).await?)
+        let send = async |statement: Statement| {
+            records(Box::pin(self.cluster.session.query_unpaged(statement, &self.values)).await?)
+        };
+        let others = async {
+            if self.statement.get_is_idempotent() && self.statement.get_load_balancing_policy().is_none() {
+                tokio::time::sleep(HEDGE_AFTER).await;
+                let through = |node: Uuid| {
+                    let mut statement = self.statement.clone();
+                    statement.set_load_balancing_policy(pinned(node));
+                    Box::pin(send(statement))
+                };
+                let nodes: Vec<Uuid> = self.cluster.reachable_nodes().iter().map(|node| node.id).collect();
+                let asked: Vec<_> = (0..nodes.len().min(2))
+                    .filter_map(|turn| self.cluster.coordinator(&nodes, turn))
+                    .map(through)
+                    .collect();
+                if asked.len() > 1
+                    && let Ok((records, _)) = futures::future::select_ok(asked).await
+                {
+                    return Ok(records);
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! { answer = send(self.statement.clone()) => answer, answer = others => answer }
     }
 
     pub async fn one(self) -> Result<Record, CqlError> {

@@ -21,7 +21,7 @@ use scylla::{
 use super::{
     Cluster, CqlError, Pace,
     query::{Bound, each_row, number, pinned},
-    ring::{Range, Ring},
+    ring::{self, Range, Ring},
 };
 
 /// Rows may be a megabyte each, so pages start small and grow to what was seen to fit.
@@ -41,6 +41,8 @@ pub struct Scanner {
     ring: Ring,
     rows: Paged,
     filters: Vec<Paged>,
+    /// Others may be writing, and no second scan will notice.
+    pub is_live: bool,
 }
 
 struct Paged {
@@ -62,7 +64,8 @@ pub struct Cursor {
 pub struct Page {
     rows: QueryRowsResult,
     read_at: u32,
-    selected: Arc<[Vec<u64>]>,
+    /// What the filters selected before it was read, and perhaps after.
+    selected: Vec<Arc<[Vec<u64>]>>,
 }
 
 impl Page {
@@ -127,6 +130,7 @@ impl Scanner {
             ring: cluster.ring(&schema.name.keyspace),
             rows,
             filters,
+            is_live: false,
         })
     }
 
@@ -163,11 +167,35 @@ impl Scanner {
     }
 
     pub async fn next(&self, cursor: &mut Cursor, pace: &Pace) -> Result<Option<Page>, CqlError> {
-        Ok(self.fetch(&self.rows, cursor, pace).await?.map(|(rows, read_at)| Page {
-            rows,
-            read_at,
-            selected: cursor.selected.clone(),
-        }))
+        let Some((rows, read_at)) = self.fetch(&self.rows, cursor, pace).await? else { return Ok(None) };
+        let mut page = Page { rows, read_at, selected: vec![cursor.selected.clone()] };
+        if let Some(span) = self.unsettled(&page)? {
+            page.selected.push(self.open(span, cursor.turn, pace).await?.selected);
+        }
+        Ok(Some(page))
+    }
+
+    /// The tokens of the rows that may have come to match a filter since it ran. Unmasked, they would be a leak.
+    fn unsettled(&self, page: &Page) -> Result<Option<Range>, CqlError> {
+        if !self.is_live || self.filters.is_empty() {
+            return Ok(None);
+        }
+        let (layout, mut rows) = (Layout::of(&self.schema), self.decode(page)?);
+        rows.retain(|it| (it.selected.count_ones() as usize) < self.filters.len());
+        let token = |it: &Scanned| ring::token(&layout.partition_key(&it.row.cells));
+        let Some((first, last)) = rows.first().map(token).zip(rows.last().map(token)) else { return Ok(None) };
+        // Filtering a huge partition anew for each of its pages would take for ever, so there the write times decide.
+        let long_ago = (i64::from(page.read_at) - 86_400) * 1_000_000;
+        let is_old = |it: &Scanned| {
+            it.row
+                .cells
+                .iter()
+                .flat_map(Cell::pieces)
+                .map(|(.., stamp)| stamp.written)
+                .max()
+                .is_some_and(|time| time != i64::MIN && time < long_ago)
+        };
+        Ok((first != last || page.rows() < 100 || !rows.iter().all(is_old)).then_some(Range { after: first - 1, last }))
     }
 
     async fn fetch(
@@ -233,9 +261,14 @@ impl Scanner {
                 );
             }
             let key =
-                (!page.selected.is_empty()).then(|| key_hash(cells[..layout.clustering.end].iter().map(Cell::whole)));
+                (!self.filters.is_empty()).then(|| key_hash(cells[..layout.clustering.end].iter().map(Cell::whole)));
             let selects = |(_, keys): &(usize, &Vec<u64>)| key.is_some_and(|key| keys.binary_search(&key).is_ok());
-            let selected = page.selected.iter().enumerate().filter(selects).fold(0, |bits, (bit, _)| bits | 1 << bit);
+            let selected = page
+                .selected
+                .iter()
+                .flat_map(|filters| filters.iter().enumerate())
+                .filter(selects)
+                .fold(0, |bits, (bit, _)| bits | 1 << bit);
             scanned.push(Scanned { row: layout.row(cells), selected });
             Ok(())
         })?;

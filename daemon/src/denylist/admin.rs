@@ -61,7 +61,7 @@ fn on_every_node(what: &str, failures: Vec<Result<(), String>>) -> Result<(), Er
 
 impl Denylist {
     /// Where the list cannot be read, the nodes are held against the last snapshot.
-    async fn last_known(&self, counted: bool) -> Result<(Loaded, Option<Error>), Error> {
+    pub(super) async fn last_known(&self, counted: bool) -> Result<(Loaded, Option<Error>), Error> {
         let error = match self.load(counted).await {
             Ok(loaded) => return Ok((loaded, None)),
             Err(error) => error,

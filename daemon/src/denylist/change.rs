@@ -1,7 +1,10 @@
 //! Takes a change through its stages: recorded, stored, enforced.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -37,7 +40,7 @@ impl Denylist {
     }
 
     /// Records the change, and returns a view of it as it goes on by itself.
-    pub async fn submit(self: &Arc<Self>, request: Request) -> Result<watch::Receiver<Change>, Error> {
+    pub(super) async fn submit(self: &Arc<Self>, request: Request) -> Result<watch::Receiver<Change>, Error> {
         let (started, target) = (Instant::now(), self.target(&request).await?);
         let mut turn = self.turn.clone().lock_owned().await;
         let (change, keys) = self.draft(request, &target).await?;
@@ -192,20 +195,24 @@ impl Denylist {
         started: Instant,
     ) -> Result<Stage, Error> {
         let Some(schema) =
-            target.schema.as_ref().filter(|schema| key::split(schema.partition_key(), &target.key).is_some())
+            target.schema.as_ref().filter(|schema| key::print(schema.partition_key(), &target.key).is_some())
         else {
             return Ok(Stage::Enforced);
         };
         let (is_add, settings) = (record.change.action == Action::Add, target.poll.combined());
         let current = || lock(&self.recent).get(&target.table).unwrap_or(keys).clone();
+        let was_superseded = AtomicBool::new(false);
         let is_superseded = || {
-            current().listed.contains(&target.key) != is_add
-                || record.change.until.is_some_and(|until| is_add && until < Timestamp::now())
+            let has_expired = is_add && record.change.until.is_some_and(|until| until < Timestamp::now());
+            let is_now = has_expired || current().listed.contains(&target.key) != is_add;
+            was_superseded.fetch_or(is_now, Relaxed) || is_now
         };
         let expect = || {
-            // A node that fails to load refuses nothing. So a removal counts only while another key is still refused.
-            let listed = current().listed;
-            let canary = listed.first().filter(|it| !is_add && key::split(schema.partition_key(), it).is_some());
+            // A node that fails to load refuses nothing, so a removal counts only while another key is still refused.
+            // And under a limit that we cannot see, an add counts only while the last key is.
+            let (listed, knows_limits) = (current().listed, target.poll.0.values().all(Option::is_some));
+            let mut whole = listed.iter().filter(|it| key::print(schema.partition_key(), it).is_some());
+            let canary = if is_add { whole.next_back().filter(|_| !knows_limits) } else { whole.next() };
             let keys =
                 [(target.key.clone(), is_add)].into_iter().chain(canary.map(|key| (key.clone(), true))).collect();
             if is_superseded() { Vec::new() } else { vec![Arc::new(Expectation { schema: schema.clone(), keys })] }
@@ -217,6 +224,7 @@ impl Denylist {
             cluster: &target.cluster,
             poll: &target.poll,
             reload: Reload::First,
+            needs_proof: true,
             deadline,
             expect: &expect,
         };

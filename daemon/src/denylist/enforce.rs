@@ -21,6 +21,9 @@ use crate::{
     lock,
 };
 
+/// However near the deadline is, each node gets this long for one try.
+const FIRST_TRY: Duration = Duration::from_secs(20);
+
 /// Keys of one table, and whether a node should refuse each.
 pub struct Expectation {
     pub schema: Arc<TableSchema>,
@@ -39,6 +42,8 @@ pub struct Round<'a> {
     pub cluster: &'a Cluster,
     pub poll: &'a Poll,
     pub reload: Reload,
+    /// Whether a table that cannot be probed counts against the node. No repair would help it.
+    pub needs_proof: bool,
     /// Until then a node that is not in step is tried again.
     pub deadline: Instant,
     /// Asked before each try, so that a later change is not fought.
@@ -74,12 +79,8 @@ impl Round<'_> {
                     Err(error) => (Standing::Unreachable, Some(error.to_string())),
                 }
             };
-            let is_first = pause == Duration::from_millis(20);
-            let patience = if is_first {
-                Duration::MAX
-            } else {
-                self.deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(1)
-            };
+            let least = if pause == Duration::from_millis(20) { FIRST_TRY } else { Duration::from_secs(1) };
+            let patience = self.deadline.saturating_duration_since(Instant::now()).max(least);
             last = tokio::time::timeout(patience, attempt).await.unwrap_or(last);
             if !matches!(last.0, Standing::OutOfStep | Standing::Unreachable)
                 || !node.is_reachable
@@ -105,24 +106,25 @@ impl Round<'_> {
             (_, false, true) => (Probe::Write, Some("it blocks writes only")),
             (_, true, writes) => (Probe::Read, (!writes).then_some("it blocks reads only")),
         };
+        let mut verdict = (Standing::InStep, detail.map(str::to_owned));
         for expectation in (self.expect)() {
-            let mut is_right = self.reload != Reload::First && self.holds(node, &expectation, probe).await? == Ok(true);
+            let mut holds =
+                if self.reload == Reload::First { Ok(false) } else { self.holds(node, &expectation, probe).await? };
             let mut trouble = None;
-            if !is_right && self.reload != Reload::Never {
+            if holds == Ok(false) && self.reload != Reload::Never {
                 trouble = self.reload_table(node, &expectation.schema, &settings).await?;
-                let holds = self.holds(node, &expectation, probe).await?;
-                (is_right, trouble) = (holds == Ok(true), holds.err().or(trouble));
+                holds = self.holds(node, &expectation, probe).await?;
             }
-            if !is_right {
-                let doubt = if known.is_none() { ", or has the denylist switched off" } else { "" };
-                return Ok((
-                    Standing::OutOfStep,
-                    trouble
-                        .or(Some(format!("it has not loaded the current keys of {}{doubt}", expectation.schema.name))),
-                ));
+            let doubt = if known.is_none() { ", or has the denylist switched off or full" } else { "" };
+            let stale = || format!("it has not loaded the current keys of {}{doubt}", expectation.schema.name);
+            match holds {
+                Ok(true) => {}
+                Ok(false) => verdict = (Standing::OutOfStep, Some(trouble.unwrap_or_else(stale))),
+                Err(why) if self.needs_proof => verdict = (Standing::OutOfStep, Some(why)),
+                Err(why) => verdict.1 = verdict.1.or(Some(why)),
             }
         }
-        Ok((Standing::InStep, detail.map(str::to_owned)))
+        Ok(verdict)
     }
 
     /// The inner error says why the node, which answers, cannot be probed.
@@ -138,7 +140,7 @@ impl Round<'_> {
         match join_all(expectation.keys.iter().map(ask)).await.into_iter().collect::<Result<Vec<bool>, CqlError>>() {
             Ok(answers) => Ok(Ok(answers.into_iter().all(|is_right| is_right))),
             Err(error) if error.is_transient() => Err(error),
-            Err(error) => Ok(Err(format!("it cannot be probed: {error}"))),
+            Err(error) => Ok(Err(format!("{} cannot be probed: {error}", expectation.schema.name))),
         }
     }
 

@@ -21,7 +21,6 @@ use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{NodeStanding, Standing},
 };
-pub use questions::outcome;
 pub use request::{Request, table_name};
 use snapshot::{Keys, Snapshot};
 use tokio::{

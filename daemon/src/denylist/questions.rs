@@ -3,20 +3,23 @@
 use std::{
     collections::HashMap,
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use cassmask_core::cql::TableName;
 use cassmask_schemas::{
     Code, Error,
-    denylist::{Answer, Change, Entry, Key, Stage},
+    denylist::{Answer, Change, Entry, Key, Stage, Standing},
+    text::list,
 };
 use tokio::sync::watch;
 
 use super::{
     Denylist,
-    request::{no_such_table, parse_key},
+    enforce::{Expectation, Reload, Round},
+    request::{Request, no_such_table, parse_key},
     snapshot::{Snapshot, partition},
+    upkeep::Loaded,
 };
 use crate::lock;
 
@@ -74,12 +77,39 @@ impl Denylist {
         Ok(entries)
     }
 
+    /// Yes only if every live node is seen to refuse it.
     pub async fn check(&self, table: &TableName, key: &Key) -> Result<Answer, Error> {
-        let (snapshot, is_stale) = self.freshest().await?;
+        let (Loaded { cluster, poll, snapshot }, stale) = self.last_known(false).await?;
         let Some(mut answer) = self.answer(&snapshot, table, key).await? else {
-            return Err(no_such_table(&*self.cluster().await?, table).await);
+            return Err(no_such_table(&cluster, table).await);
         };
-        answer.detail = answer.detail.or(is_stale.then(|| STALE.into()));
+        answer.detail = answer.detail.or(stale.map(|_| STALE.into()));
+        if let Some(schema) = snapshot.tables.get(table).and_then(|keys| keys.schema.clone()).filter(|_| answer.denied)
+        {
+            let expectation = Arc::new(Expectation { keys: vec![(parse_key(&schema, key)?, true)], schema });
+            let (expect, deadline) = (|| vec![expectation.clone()], Instant::now());
+            let round = Round {
+                denylist: self,
+                cluster: &cluster,
+                poll: &poll,
+                reload: Reload::Never,
+                needs_proof: true,
+                deadline,
+                expect: &expect,
+            };
+            let behind = list(
+                round
+                    .run()
+                    .await
+                    .into_iter()
+                    .filter(|it| !matches!(it.standing, Standing::InStep | Standing::Down))
+                    .map(|it| it.address),
+            );
+            if !behind.is_empty() {
+                (answer.denied, answer.detail) = (false, Some(format!("it is listed, but not in force on {behind}")));
+                self.doubt(&answer.partition);
+            }
+        }
         Ok(answer)
     }
 
@@ -132,8 +162,20 @@ impl Denylist {
     }
 }
 
-/// Waits for one change alone: until it is in force, or with `no_wait` until it is stored.
-pub async fn outcome(mut view: watch::Receiver<Change>, no_wait: bool, timeout: Duration) -> Result<Change, Error> {
+impl Denylist {
+    /// Makes a change and waits for it alone: until it is in force, or with `no_wait` until it is stored.
+    pub async fn change(self: &Arc<Self>, request: Request, no_wait: bool, timeout: Duration) -> Result<Change, Error> {
+        // However short the timeout, the change is given a fair chance to be recorded.
+        let (started, recording) =
+            (Instant::now(), tokio::time::timeout(timeout.max(Duration::from_secs(15)), self.submit(request)));
+        let view = recording
+            .await
+            .map_err(|_| Error::new(Code::Timeout, "the cluster did not answer in time; nothing was changed"))??;
+        outcome(view, no_wait, timeout.saturating_sub(started.elapsed())).await
+    }
+}
+
+async fn outcome(mut view: watch::Receiver<Change>, no_wait: bool, timeout: Duration) -> Result<Change, Error> {
     let is_far_enough = |change: &Change| change.stage != Stage::Recorded && (no_wait || change.stage != Stage::Stored);
     let is_in_time =
         tokio::time::timeout(timeout, view.wait_for(is_far_enough)).await.is_ok_and(|reached| reached.is_ok());

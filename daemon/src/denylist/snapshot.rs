@@ -86,7 +86,7 @@ impl Snapshot {
         let keys = self.tables.get(table)?;
         match &keys.schema {
             None => Some("the table does not exist"),
-            Some(schema) if key::split(schema.partition_key(), bytes).is_none() => {
+            Some(schema) if key::print(schema.partition_key(), bytes).is_none() => {
                 Some("it is no whole key of the table")
             }
             _ if keys.in_force().binary_search_by(|it| it[..].cmp(bytes)).is_err() => {

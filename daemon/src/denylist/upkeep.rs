@@ -120,7 +120,7 @@ impl Denylist {
             let Some(schema) = schema else { continue };
             // Past a limit, whether a node has a key depends on how it last loaded.
             let is_telling = |it: &&Vec<u8>| {
-                key::split(schema.partition_key(), it).is_some()
+                key::print(schema.partition_key(), it).is_some()
                     && snapshot.lists(table, it) == snapshot.denies(table, it)
             };
             let keys =
@@ -132,11 +132,13 @@ impl Denylist {
             cluster: &loaded.cluster,
             poll: &loaded.poll,
             reload,
+            needs_proof: false,
             deadline: Instant::now(),
             expect: &|| expectations.clone(),
         };
         let standings = round.run().await;
-        if !needs_repair(&standings, &loaded.cluster) {
+        // A node that is off keeps its old keys for when it is switched on again.
+        if !needs_repair(&standings, &loaded.cluster) && standings.iter().all(|node| node.standing != Standing::Off) {
             lock(&self.doubts).retain(|doubt| !doubts.contains(doubt));
         }
         *lock(&self.standings) = standings.clone();
@@ -148,20 +150,27 @@ impl Denylist {
         loop {
             let is_due = due <= Instant::now();
             let was_failing = lock(&self.load_error).is_some();
-            let pause = match self.load(is_due).await {
-                Ok(loaded) => {
+            let (loaded, error) = self
+                .last_known(is_due)
+                .await
+                .map_or_else(|error| (None, Some(error)), |(loaded, error)| (Some(loaded), error));
+            if let Some(error) = error.as_ref().filter(|_| !was_failing) {
+                tracing::warn!("cannot load the denylist of cluster {}: {error}", self.name);
+            }
+            let pause = match (loaded, error) {
+                (Some(loaded), None) => {
                     let next = Instant::now() + loaded.cluster.config.denylist_refresh;
                     due = if is_due { next } else { due.min(next) };
                     self.forget_lifted_blocks();
                     let is_open = needs_repair(&self.audit(&loaded, Reload::IfOutOfStep).await, &loaded.cluster);
                     due.saturating_duration_since(Instant::now()).min(if is_open { RETRY } else { Duration::MAX })
                 }
-                Err(error) => {
-                    if !was_failing {
-                        tracing::warn!("cannot load the denylist of cluster {}: {error}", self.name);
-                    }
-                    if error.code == Code::NotAllowed { RETRY * 12 } else { RETRY }
+                (_, Some(error)) if error.code == Code::NotAllowed => RETRY * 12,
+                (Some(stale), _) => {
+                    self.audit(&stale, Reload::Never).await;
+                    RETRY
                 }
+                (None, _) => RETRY,
             };
             _ = tokio::time::timeout(pause, self.repair.notified()).await;
         }

@@ -45,10 +45,8 @@ impl Sites {
         let Some((cluster, _)) = job.source() else { return Ok(Self { target, source: None }) };
         let rate =
             job.file.source.as_ref().and_then(|source| source.max_rows_per_second).or(job.file.max_rows_per_second);
-        Ok(Self {
-            source: Some(Site::open(config.cluster(Some(cluster))?, &target.journal, &target.store, rate).await?),
-            target,
-        })
+        let source = Site::open(config.cluster(Some(cluster))?, &target.journal, &target.store, rate).await?;
+        Ok(Self { source: Some(Site { is_live: true, ..source }), target })
     }
 
     /// Every check, with the plan that they were made on.
@@ -167,11 +165,20 @@ pub fn conclude(record: &mut RunRecord, result: Result<(), Failure>) {
         Err(Failure { error, .. }) => {
             (State::Failed, None, Some(Error { code: if touched { Code::Failed } else { error.code }, ..*error }))
         }
-        Ok(()) if !changed.is_empty() => (
-            State::Skipped,
-            Some(format!("changed since they were masked, and kept as they are: {}", list(changed))),
-            None,
-        ),
+        Ok(()) if !changed.is_empty() => {
+            let others = Some(list(those(Outcome::Masked)))
+                .filter(|it| !it.is_empty())
+                .map(|it| format!("; fresh, and now masked: {it}"));
+            (
+                State::Skipped,
+                Some(format!(
+                    "changed since they were masked, and kept as they are: {}{}",
+                    list(changed),
+                    others.unwrap_or_default()
+                )),
+                None,
+            )
+        }
         Ok(()) if touched || run.source.is_some() => (State::Succeeded, None, None),
         Ok(()) if those(Outcome::StillMasked).is_empty() => {
             (State::Skipped, Some("no rule masks any table".into()), None)

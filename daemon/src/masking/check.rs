@@ -185,10 +185,7 @@ impl<'a> Checks<'a> {
         {
             return Ok(());
         }
-        let is_starred = schema.columns.iter().any(|it| it.server_masked)
-            && site.is_guarded
-            && !site.is_off("dynamic_data_masking_enabled");
-        if is_starred && !site.ask("look up UNMASK on", &schema.name, || site.cluster.may_unmask(&schema.name)).await? {
+        if site.sees_stars(schema).await? {
             let message = format!(
                 "{} has columns that the server masks, and the role lacks UNMASK: the masked forms would replace the data",
                 schema.name

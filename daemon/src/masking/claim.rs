@@ -131,18 +131,22 @@ impl Claim {
 
     async fn swap(&mut self, site: &Site, manifest: Option<Manifest>, pace: &Pace) -> Result<(), Failure> {
         self.entry.manifest = manifest;
-        match site
-            .cluster
-            .swap_entry(&self.name, &mut self.entry, pace)
-            .await
-            .during("record the claim on", &self.name)?
-        {
-            true => Ok(()),
-            false => Err(Failure::lasting(
+        let swapped = site.cluster.swap_entry(&self.name, &mut self.entry, pace).await;
+        match swapped.during("record the claim on", &self.name)? {
+            Ok(()) => Ok(()),
+            Err(found) if found.revision < self.entry.revision => Err(self.forgotten()),
+            Err(_) => Err(Failure::lasting(
                 format!("another daemon has taken or changed the claim on {}", self.name),
                 "let one daemon run this job",
             )),
         }
+    }
+
+    pub fn forgotten(&self) -> Failure {
+        Failure::passing(
+            format!("the cluster has lost the latest record of the claim on {}", self.name),
+            "a node has crashed; run the job again",
+        )
     }
 
     /// Goes back to `Claimed`, whatever became of our last write.

@@ -175,11 +175,14 @@ impl Claim {
         };
         let mut tally = site.run(pass, &timer).await?;
         let now = source.ask("read the schema of", &origin.name, || source.cluster.table(&origin.name)).await?;
-        if now.is_none_or(|now| now.fingerprint() != origin.fingerprint()) {
+        let Some(now) = now.filter(|now| now.fingerprint() == origin.fingerprint()) else {
             return Err(Failure::lasting(
                 format!("{} was altered while it was being copied", origin.name),
                 "run the job again",
             ));
+        };
+        if !self.manifest.empties {
+            source.confirm_no_stars(&now).await?;
         }
         (self.manifest.rows, self.manifest.rows_masked) = (tally.totals.rows, tally.totals.rows_masked);
         self.manifest.receipt.evidence = std::mem::take(&mut tally.totals.evidence);

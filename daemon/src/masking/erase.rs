@@ -76,7 +76,8 @@ pub async fn erase(site: &Site, claims: &[&mut Claim]) -> Result<(), Failure> {
     };
     let work = join_all(site.jmx().into_iter().map(on_node));
     if truncated.is_empty() {
-        return Ok(drop(tokio::time::timeout(std::time::Duration::from_secs(8), work).await));
+        _ = tokio::time::timeout(std::time::Duration::from_secs(8), work).await;
+        return Ok(());
     }
     let others = work.await.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| {
         Failure::passing(

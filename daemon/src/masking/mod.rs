@@ -89,7 +89,7 @@ fn blank_record(number: u64, job: &JobConfig, started_by: &str, options: Options
         ruleset_hash: Some(job.rules.hash.clone()),
         ..Run::default()
     };
-    RunRecord { number, run, options, keyspaces: job.rules.ruleset.keyspaces(), remasks: false, has_claims: false }
+    RunRecord { number, run, options, keyspaces: job.rules.ruleset.keyspaces(), ..RunRecord::default() }
 }
 
 impl Masking {
@@ -120,6 +120,11 @@ impl Masking {
         };
         if let Some(active) = registry.active.values().find(|journal| journal.read(|record| record.run.job == job.name))
         {
+            if options.expect_fresh && !active.read(|record| record.options.expect_fresh) {
+                let message = format!("run {} of this job is already going, without --expect-fresh", active.run().id);
+                return Err(Error::new(Code::Refused, message)
+                    .hint("it may have met the restore halfway: cancel it, or wait for it"));
+            }
             return Ok(active.run());
         }
         if let Some(mut record) = self
@@ -127,6 +132,7 @@ impl Masking {
             .into_iter()
             .find(|it| it.run.job == job.name && it.run.state == State::Interrupted)
         {
+            record.options.expect_fresh |= options.expect_fresh;
             record.options.take_over |= options.take_over;
             record.options.assume_fresh |= options.assume_fresh;
             return Ok(self.relaunch(&mut registry, record, false));

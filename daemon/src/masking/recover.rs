@@ -88,7 +88,13 @@ fn is_incomplete(run: &cassmask_schemas::run::Run, manifest: &Manifest) -> bool 
 pub async fn evict(site: &Site, assignments: &mut [Assignment]) -> Result<(), Failure> {
     let mut waves = BTreeMap::<TableName, Vec<Claim>>::new();
     for Assignment { plan, entry, .. } in assignments {
-        let Some(manifest) = entry.manifest.clone().filter(|it| it.phase == Phase::Claimed) else { continue };
+        let Some(manifest) = entry.manifest.clone() else { continue };
+        if manifest.phase > Phase::Claimed {
+            return Err(Failure::passing(
+                format!("{} is still in the middle of run {}", plan.schema.name, manifest.run),
+                "run the job again",
+            ));
+        }
         site.journal.update(|record| record.has_claims = true);
         let mut claim =
             Claim::found(plan.schema.name.clone(), entry.clone(), Manifest { owner: site.store.id, ..manifest });

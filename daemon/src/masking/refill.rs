@@ -1,6 +1,6 @@
 //! The steps from TRUNCATE to the receipt. Wherever the process dies in them, staging has every row.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cassmask_core::{
     digest::Purpose,
@@ -86,7 +86,12 @@ impl Claim {
     pub async fn is_as_written(&mut self, site: &Site) -> Result<bool, Failure> {
         let timer = site.journal.step(Step::Verify, Some(&self.name));
         if let Some(quiet_at) = self.quiet_at.take() {
-            note_wait(site, quiet_at);
+            let left = quiet_at.saturating_duration_since(Instant::now());
+            let words = format!(
+                "a TRUNCATE that got no answer, which could still land within {}",
+                Shown::seconds(left.as_secs() + 1)
+            );
+            site.pace().note(words, left);
             tokio::time::sleep_until(quiet_at.into()).await;
             self.manifest.unanswered = 0;
         }
@@ -138,36 +143,14 @@ impl Claim {
         self.record(site).await.map(|()| true)
     }
 
-    /// Finds out how far TRUNCATE got, and makes sure that another would destroy nothing. `force` skips that.
-    pub async fn inspect(&mut self, site: &Site, force: bool) -> Result<Detour, Failure> {
+    /// Makes sure that another TRUNCATE would destroy nothing; `force` skips that. There is no way back from here, even if no
+    /// node shows a truncation: a node deletes first and records afterwards, and may have died in between.
+    pub async fn inspect(&mut self, site: &Site, force: bool) -> Result<(), Failure> {
         let timer = site.journal.step(Step::Inspect, Some(&self.name));
         let schema = self.schema(site).await?;
-        let (nodes, mut quiet_at) = (site.cluster.nodes().len(), None);
-        let is_confirmed = loop {
-            let now = self.truncations(site, &schema).await?;
-            let landed = now
-                .iter()
-                .filter(|(node, time)| self.manifest.truncated_before.get(node).is_some_and(|before| *time > before))
-                .count();
-            if self.manifest.phase == Phase::Copying
-                || landed > 0
-                || (now.len() < nodes && self.manifest.unanswered > 0)
-            {
-                break self.manifest.phase == Phase::Copying || landed == nodes;
-            }
-            let quiet_at = *quiet_at.get_or_insert_with(|| Instant::now() + site.truncate_timeout());
-            if self.manifest.unanswered == 0 || Instant::now() > quiet_at {
-                (self.manifest.unanswered, self.is_touched) = (0, false);
-                // With the first scan still in memory, a second one can vouch for staging. Without, start afresh.
-                return if self.original.is_some() {
-                    Ok(None)
-                } else {
-                    self.disarm(site, site.pace()).await.map(|()| Some(Action::DropStaging))
-                };
-            }
-            note_wait(site, quiet_at);
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        };
+        let (before, now) = (&self.manifest.truncated_before, self.truncations(site, &schema).await?);
+        let landed = now.iter().filter(|(node, time)| before.get(node).is_some_and(|before| *time > before)).count();
+        let is_confirmed = self.manifest.phase == Phase::Copying || landed == site.cluster.nodes().len();
         if is_confirmed && self.manifest.phase == Phase::Truncating && self.manifest.unanswered == 1 {
             self.manifest.unanswered = 0;
         }
@@ -175,7 +158,7 @@ impl Claim {
         let key = crate::random();
         let staged = site.run(site.reading(&schema, self.staged(site).await?, key, Purpose::Subset), &timer).await?;
         if force || self.manifest.empties {
-            return Ok(None);
+            return Ok(());
         }
         let source = site.table(&schema, &[], Level::All, &self.manifest.denied, Some(self.manifest.rows)).await?;
         let found = site
@@ -191,20 +174,12 @@ impl Claim {
         if has_foreign_rows {
             return Err(Failure::lasting(
                 format!(
-                    "{} holds rows that are not in staging: it was restored or written to after TRUNCATE",
+                    "{} holds rows that are not in staging: it was restored or written to since it was staged",
                     self.name
                 ),
                 "`run resume --force` replaces them by the staged rows; `run abandon --force` keeps them and gives the staged rows up",
             ));
         }
-        Ok(None)
+        Ok(())
     }
-}
-
-fn note_wait(site: &Site, until: Instant) {
-    let left = until.saturating_duration_since(Instant::now());
-    site.pace().note(
-        format!("a TRUNCATE that got no answer, which could still land within {}", Shown::seconds(left.as_secs() + 1)),
-        left.min(site.truncate_timeout()),
-    );
 }

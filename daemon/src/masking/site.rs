@@ -34,6 +34,8 @@ pub struct Site {
     pub journal: Arc<Journal>,
     pub store: Arc<Store>,
     pub rate: Option<NonZeroU32>,
+    /// A copy's source, which applications may be writing to.
+    pub is_live: bool,
     /// One per node; none unless every node has shown its own.
     pub settings: Vec<Settings>,
     /// Guardrails and server-side masks apply to our role.
@@ -58,7 +60,16 @@ impl Site {
             .await
             .during("look up our role in", &config.name)?;
         let limits = Settings::limits(&settings, is_guarded, journal.written());
-        Ok(Self { cluster, journal: journal.clone(), store: store.clone(), rate, settings, is_guarded, limits })
+        Ok(Self {
+            cluster,
+            journal: journal.clone(),
+            store: store.clone(),
+            rate,
+            is_live: false,
+            settings,
+            is_guarded,
+            limits,
+        })
     }
 
     pub fn pace(&self) -> &Pace {
@@ -73,6 +84,25 @@ impl Site {
 
     pub fn takes_snapshots(&self, schema: &TableSchema) -> bool {
         schema.auto_snapshot && !self.is_off("auto_snapshot")
+    }
+
+    /// Whether the server would hand us its own masked forms in place of some values.
+    pub async fn sees_stars(&self, schema: &TableSchema) -> Result<bool, Failure> {
+        let has_masks = schema.columns.iter().any(|it| it.server_masked)
+            && self.is_guarded
+            && !self.is_off("dynamic_data_masking_enabled");
+        Ok(has_masks && !self.ask("look up UNMASK on", &schema.name, || self.cluster.may_unmask(&schema.name)).await?)
+    }
+
+    /// After a table has been read: what was checked at the start may have changed since.
+    pub async fn confirm_no_stars(&self, schema: &TableSchema) -> Result<(), Failure> {
+        match self.sees_stars(schema).await? {
+            true => Err(Failure::lasting(
+                format!("the server has begun to mask columns of {} for our role", schema.name),
+                "grant it UNMASK",
+            )),
+            false => Ok(()),
+        }
     }
 
     pub fn truncate_timeout(&self) -> Duration {
@@ -125,7 +155,8 @@ impl Site {
         denied: &[i64],
         rows: Option<u64>,
     ) -> Result<Source, Failure> {
-        let scanner = self.scanner(schema, filters, level).await?;
+        let mut scanner = self.scanner(schema, filters, level).await?;
+        scanner.is_live = self.is_live;
         self.rate.inspect(|rate| scanner.limit_pages(rate.get() as usize / 20));
         let size = match rows {
             Some(rows) => rows,

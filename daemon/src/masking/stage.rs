@@ -89,9 +89,15 @@ impl Claim {
 
     /// `snapshots` are those that exist now, if the run is to erase its own.
     pub async fn arm(&mut self, site: &Site, snapshots: Option<&erase::Listing>) -> Result<(), Failure> {
-        self.manifest.truncated_before = self.truncations(site, &*self.schema(site).await?).await?;
+        let schema = self.schema(site).await?;
+        site.confirm_no_stars(&schema).await?;
+        self.manifest.truncated_before = self.truncations(site, &schema).await?;
         self.manifest.snapshots_before = snapshots.map(|listing| listing.of(&self.name));
         self.manifest.phase = Phase::Truncating;
+        if !site.journal.read(|record| record.has_armed) {
+            site.journal.update(|record| record.has_armed = true);
+            site.journal.save();
+        }
         self.record(site).await
     }
 }

@@ -18,7 +18,7 @@ const CHOICE: &str = "masked rows cannot be told from unmasked ones that were ad
     and run again; or set `on_changed: keep` to leave it as it is; or `on_changed: mask` to mask every table once more. If you know \
     that it was restored, run with --assume-fresh";
 
-async fn survey(site: &Site, assignment: &Assignment, secret: &str) -> Result<Standing, Failure> {
+async fn survey(site: &Site, assignment: &Assignment, rules: &str, secret: &str) -> Result<Standing, Failure> {
     let (plan, Some(receipt)) = (&assignment.plan, &assignment.earlier) else { return Ok(Standing::Fresh) };
     let timer = site.journal.step(Step::Check, Some(&plan.schema.name));
     let schema = if plan.action == Action::Empty { plan.schema.keys_only().into() } else { plan.schema.clone() };
@@ -30,11 +30,9 @@ async fn survey(site: &Site, assignment: &Assignment, secret: &str) -> Result<St
     let totals = site.run(pass, &timer).await?.totals;
     site.journal.table(&schema.name, |table| table.rows = totals.rows);
     Ok(match plan.action {
-        Action::Empty if totals.rows == 0 && receipt.rules == plan.fingerprint && !receipt.incomplete => {
-            Standing::Indifferent
-        }
+        Action::Empty if totals.rows == 0 && receipt.rules == rules && !receipt.incomplete => Standing::Indifferent,
         Action::Empty => Standing::Fresh,
-        _ => receipt.decide(totals.digest, &totals.survey, &plan.fingerprint, secret),
+        _ => receipt.decide(totals.digest, &totals.survey, rules, secret),
     })
 }
 
@@ -49,7 +47,13 @@ impl Checks<'_> {
             let (outcome, receipt) = (journal.outcome(&name), assignment.earlier.as_ref());
             let is_ours = matches!(outcome, Outcome::Masked | Outcome::Emptied)
                 || receipt.is_some_and(|it| it.written == journal.written() && !it.incomplete);
-            if is_ours {
+            // It may have been restored or written to since this run finished it.
+            let standing = match receipt.filter(|_| is_ours) {
+                Some(own) => survey(self.site, &assignment, &own.rules, &own.secret).await?,
+                None if options.assume_fresh || outcome == Outcome::Incomplete => Standing::Fresh,
+                None => survey(self.site, &assignment, &assignment.plan.fingerprint, secret).await?,
+            };
+            if is_ours && matches!(standing, Standing::Unchanged | Standing::Indifferent) {
                 journal.set_outcome(
                     &name,
                     if assignment.plan.action == Action::Empty { Outcome::Emptied } else { Outcome::Masked },
@@ -61,7 +65,7 @@ impl Checks<'_> {
                         "restore it, and run the job again",
                     );
                 }
-            } else if outcome == Outcome::Incomplete {
+            } else if outcome == Outcome::Incomplete && !is_ours {
                 self.refuse(
                     format!(
                         "{name} is incomplete, and its claim is gone from {}",
@@ -70,8 +74,7 @@ impl Checks<'_> {
                     "restore the table, then use `run abandon --force`",
                 );
             } else {
-                let standing =
-                    if options.assume_fresh { Standing::Fresh } else { survey(self.site, &assignment, secret).await? };
+                journal.set_outcome(&name, Outcome::Untouched);
                 tables.push((assignment, standing));
             }
         }

@@ -128,7 +128,7 @@ impl<'a> Wave<'a> {
             }
             Action::Rescan => self.just_scanned = site.unless_cancelled(claim.rescan(site)).await.map(|()| Some(at))?,
             Action::Arm => claim.arm(site, self.snapshots.as_ref()).await?,
-            Action::Inspect => return claim.inspect(site, self.force).await,
+            Action::Inspect => claim.inspect(site, self.force).await?,
             Action::Truncate => {
                 let is_vouched_for = self.just_scanned.take() == Some(at);
                 if !claim.is_touched {
@@ -187,6 +187,14 @@ impl<'a> Wave<'a> {
         };
         let ledger =
             site.cluster.ledger(&staging.keyspace, pace).await.during("read the claims in", &staging.keyspace)?;
+        let recorded =
+            |claim: &Claim| ledger.get(&claim.name.table).and_then(|entry| entry.manifest.as_ref()).map(|it| it.phase);
+        // A node that crashed before the flush has forgotten the verify, and recovery would look for staging.
+        if let Some(claim) = self.claims.iter().find(|it| {
+            it.manifest.phase == Phase::Verified && recorded(it).is_some_and(|phase| phase < Phase::Verified)
+        }) {
+            return Err(claim.forgotten());
+        }
         let is_needed = ledger.iter().any(|(table, entry)| {
             entry.manifest.as_ref().is_some_and(|it| it.staging == staging.table) && !is_leaving(table)
         });

@@ -6,7 +6,7 @@ use cassmask_schemas::{
 };
 
 use super::{limit, registry::Registry};
-use crate::denylist::{Request, outcome, table_name};
+use crate::denylist::{Request, table_name};
 
 pub fn patience(given: Option<cassmask_schemas::Duration>) -> Duration {
     given.map_or(Duration::from_secs(30), |it| it.0)
@@ -27,12 +27,11 @@ pub fn register(registry: &mut Registry) {
         if it.dry_run {
             return denylist.dry_run(request).await;
         }
-        outcome(denylist.submit(request).await?, it.no_wait, patience(it.timeout)).await
+        denylist.change(request, it.no_wait, patience(it.timeout)).await
     });
     registry.add(|app, it: Remove, caller| async move {
         let request = Request::plain(Action::Remove, table_name(&it.table)?, it.key, caller.name);
-        outcome(app.denylists.get(it.cluster.as_deref())?.submit(request).await?, it.no_wait, patience(it.timeout))
-            .await
+        app.denylists.get(it.cluster.as_deref())?.change(request, it.no_wait, patience(it.timeout)).await
     });
     registry.add(|app, it: Check, _| async move {
         app.denylists.get(it.cluster.as_deref())?.check(&table_name(&it.table)?, &it.key).await

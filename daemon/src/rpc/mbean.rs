@@ -6,16 +6,11 @@ use cassmask_schemas::{
 };
 
 use super::{denylist::patience, registry::Registry};
-use crate::{
-    app::App,
-    denylist::{Request, outcome},
-};
+use crate::{app::App, denylist::Request};
 
 /// It has no timeout to give, so it waits for the change's own deadline.
 async fn change(app: &App, cluster: Option<String>, request: Request) -> Result<bool, Error> {
-    outcome(app.denylists.get(cluster.as_deref())?.submit(request).await?, false, std::time::Duration::MAX)
-        .await
-        .map(|_| true)
+    app.denylists.get(cluster.as_deref())?.change(request, false, std::time::Duration::MAX).await.map(|_| true)
 }
 
 async fn is_denied(app: &App, cluster: Option<String>, table: TableName, key: String) -> Result<bool, Error> {

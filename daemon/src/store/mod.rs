@@ -72,7 +72,12 @@ impl Store {
             Err(DatabaseError::RepairAborted) => identity(&path, &connect(&path)?),
             opened => identity(&path, &opened.map_err(|error| opening(&path, error))?),
         };
-        let id = std::panic::catch_unwind(look).map_err(|_| StoreError::Damaged(path.clone()))??;
+        // redb panics on some damage. No other thread is at work yet, so the hook is ours to swap.
+        let hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(|_| {}));
+        let looked = std::panic::catch_unwind(look);
+        std::panic::set_hook(hook);
+        let id = looked.map_err(|_| StoreError::Damaged(path.clone()))??;
         std::fs::set_permissions(&path, Permissions::from_mode(0o600)).map_err(|it| disk(&it))?;
         Ok(Self { folder: folder.into(), id, database: Mutex::new(Some(connect(&path)?)) })
     }
@@ -161,9 +166,15 @@ fn identity(path: &Path, database: &impl ReadableDatabase) -> Result<Uuid, Store
     let meta = |name| read(database, ("meta", "", name)).ok().flatten().unwrap_or_default();
     match (serde_json::from_slice(&meta("format")), serde_json::from_slice(&meta("id"))) {
         (Ok(format), _) if format > FORMAT => Err(StoreError::Newer(path.into(), format)),
-        (Ok(_), Ok(id)) => Ok(id),
+        (Ok(_), Ok(id)) if is_whole(database).unwrap_or(false) => Ok(id),
         _ => Err(StoreError::Damaged(path.into())),
     }
+}
+
+fn is_whole(database: &impl ReadableDatabase) -> Result<bool, redb::Error> {
+    let table = database.begin_read()?.open_table(RECORDS)?;
+    let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
+    Ok(table.iter()?.all(|entry| entry.is_ok_and(|(_, value)| is_json(value.value()))))
 }
 
 fn read(database: &impl ReadableDatabase, key: Key<'_>) -> Result<Option<Vec<u8>>, redb::Error> {

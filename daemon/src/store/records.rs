@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use cassmask_core::{cql::TableName, receipt::Receipt};
 use cassmask_schemas::{
+    Code,
     denylist::{Change, Partition, Stage},
     run::Run,
 };
@@ -29,6 +30,8 @@ pub struct RunRecord {
     pub remasks: bool,
     /// It may have left claims or staging in the cluster.
     pub has_claims: bool,
+    /// It has come so close to a TRUNCATE that after a crash it must go on.
+    pub has_armed: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -126,7 +129,7 @@ impl Store {
         self.commit(&[(("job", job, ""), json(state))])
     }
 
-    /// Once a change is stored, an add leaves its block on record and anything else takes it off.
+    /// Once a change is stored, or may be, an add leaves its block on record and anything else takes it off.
     pub fn save_change(&self, cluster: &str, record: &ChangeRecord) -> Result<(), StoreError> {
         let (name, block) = (padded(record.id), block_name(&record.change.partition));
         let mut changes = vec![
@@ -135,7 +138,13 @@ impl Store {
         ];
         let is_add = record.change.action == cassmask_schemas::denylist::Action::Add;
         let noted = json(&Block { added: record.clone() }).filter(|_| is_add);
-        changes.extend((record.change.stage == Stage::Stored).then_some((("block", cluster, block.as_str()), noted)));
+        let may_be_stored = is_add
+            && record.change.nodes.is_empty()
+            && record.change.error.as_ref().is_some_and(|it| it.code == Code::Incomplete);
+        changes.extend(
+            (record.change.stage == Stage::Stored || may_be_stored)
+                .then_some((("block", cluster, block.as_str()), noted)),
+        );
         self.commit(&changes)
     }
 

@@ -207,7 +207,7 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
         let is_static = |at: usize| clustering > 0 && at == keys;
         let is_thawed = |at: usize| {
             at > keys
-                && at % 2 == 0
+                && at.is_multiple_of(2)
                 && ["frozen<list", "frozen<set", "frozen<map"].iter().any(|it| columns[at].0.starts_with(it))
         };
         let declare = |(at, (ty, _)): (usize, &(String, _))| {

@@ -2,7 +2,7 @@
 
 use cassmask_tests::{
     Cluster, Scene, Version, json,
-    proxy::{Fate, INVALID},
+    proxy::{Fate, Gate, INVALID},
     scene::entry,
 };
 
@@ -77,6 +77,25 @@ fn a_target_that_differs_or_is_the_source_is_refused() {
     to.ctl("job run j").exits(4).says("both source and target");
     to.set("jobs.j.keyspace", "absent").ctl("job run j").exits(4).says("keyspace absent does not exist");
     assert_eq!((census(&from), from.tables()), ((3, 3), vec!["t".into()]));
+}
+
+#[test]
+fn a_row_that_comes_to_match_during_the_copy_is_masked() {
+    let (from, mut to) = within_one_cluster(50);
+    to.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n  where: plan = 'pro'"));
+    let (proxy, gate) = (to.proxy(), Gate::default());
+    let held = gate.clone();
+    proxy.rule(move |it| {
+        if it.text.contains("WRITETIME") && it.page_size.is_some() { Fate::Hold(held.clone()) } else { Fate::Pass }
+    });
+    to.start().ok("job run j --detach");
+    gate.wait_until_reached();
+
+    (0..50).for_each(|id| from.cql(&format!("UPDATE $ks.t USING TIMESTAMP 6 SET plan = 'pro' WHERE id = {id}")));
+    gate.open();
+
+    to.ok("run wait 1");
+    assert_eq!(census(&to), (50, 0));
 }
 
 #[test]

@@ -49,11 +49,12 @@ fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
     assert_eq!(it.json("denylist add $ks.t 1")["change_id"], 2);
     it.ok("denylist remove $ks.t 1");
     assert!(!is_refused(&it, 1));
+    it.ok("denylist remove $ks.t --hex 2a").says("Removed the row");
     it.ok("denylist remove $ks.t 1").says("was not on the list");
     let (log, user) =
         (it.start().json("denylist log"), nix::unistd::User::from_uid(nix::unistd::getuid()).unwrap().unwrap().name);
     assert_eq!(
-        [&log[3]["action"], &log[3]["author"], &log[3]["stage"], &log[0]["action"]],
+        [&log[4]["action"], &log[4]["author"], &log[4]["stage"], &log[0]["action"]],
         ["add", &user, "enforced", "remove"]
     );
 }
@@ -201,6 +202,7 @@ fn no_question_is_answered_before_the_first_load() {
 
 pub fn assert_top_finds_the_hot_key(it: &Scene<'_>) {
     it.cql("CREATE TABLE $ks.hits (site text, at timestamp, PRIMARY KEY ((site, at)))");
+    it.cql("INSERT INTO $ks.hits (site, at) VALUES ('https://x.test/a b', 0)");
     let is_done = AtomicBool::new(false);
     let top = std::thread::scope(|scope| {
         scope.spawn(|| {

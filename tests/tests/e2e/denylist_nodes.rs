@@ -137,6 +137,7 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
         .says("127.0.0.2 (unreachable");
     it.ctl("sync 2").exits(6);
     assert_eq!(refusing(&it, 2), [true, false, false]);
+    it.ctl("denylist check $ks.t 2").exits(1).says("not in force on 127.0.0.2, 127.0.0.3");
 }
 
 fn limits_switches_and_orphans_do_no_harm(version: Version) {

@@ -210,6 +210,29 @@ fn a_table_restored_or_altered_before_the_resume_stops_it_until_it_is_abandoned(
 }
 
 #[test]
+fn a_table_restored_after_its_verify_is_not_taken_for_done() {
+    let (mut it, _proxy, _gate) = held_at("IF revision", 6, Version::V5);
+    it.kill();
+    it.cql("TRUNCATE $ks.t");
+    load_users(&it, 50);
+
+    it.start().ok("run wait 1");
+
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn a_truncate_task_whose_statement_is_lost_is_sent_again() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.rules("tasks: [{type: truncate_table, table: t}]");
+    let proxy = it.proxy();
+    proxy.once("TRUNCATE", 1, || Fate::Fail(OVERLOADED));
+    it.start().run("succeeded");
+    assert_eq!(census(&it), (0, 0));
+}
+
+#[test]
 fn pages_shrink_and_the_run_says_what_it_waits_for() {
     let mut it = shared(Version::V5);
     users(&it, 1500);

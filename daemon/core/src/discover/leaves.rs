@@ -1,6 +1,6 @@
 //! Takes a column's sampled values apart, down to the scalars inside collections, JSON and blobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::values;
 use crate::{
@@ -39,18 +39,40 @@ pub struct Leaf {
 }
 
 #[derive(Default)]
-pub struct Leaves(pub BTreeMap<Vec<Step>, Leaf>);
+pub struct Leaves {
+    pub found: BTreeMap<Vec<Step>, Leaf>,
+    /// Per place of a JSON object: how many were seen there, and how often each key.
+    objects: BTreeMap<Vec<Step>, (usize, BTreeMap<String, usize>)>,
+    /// The places where an object's keys are data, like user names, rather than structure.
+    keyed_by_data: BTreeSet<Vec<Step>>,
+}
 
 impl Leaves {
-    pub fn of(ty: &CqlType, is_key: bool, values: impl Iterator<Item = Value>) -> Self {
+    pub fn of(ty: &CqlType, is_key: bool, values: &[Value]) -> Self {
         let mut leaves = Self::default();
-        leaves.declare(&mut Vec::new(), ty, is_key);
-        for value in values {
-            // What cannot be taken apart gives no evidence.
-            _ = leaves.walk(&mut Vec::new(), Some(ty), is_key, value);
+        loop {
+            leaves.declare(&mut Vec::new(), ty, is_key);
+            for value in values {
+                // What cannot be taken apart gives no evidence.
+                _ = leaves.walk(&mut Vec::new(), Some(ty), is_key, value.clone());
+            }
+            let is_data = |(objects, keys): &(usize, BTreeMap<String, usize>)| {
+                let rare = keys
+                    .iter()
+                    .filter(|(key, seen)| **seen <= 1 + objects / 20 && !super::names::is_telling(key))
+                    .count();
+                *objects > 1 && rare * 2 > keys.len() && (rare > 8 || rare == keys.len())
+            };
+            let places: Vec<_> =
+                leaves.objects.iter().filter(|(_, seen)| is_data(seen)).map(|(path, _)| path.clone()).collect();
+            if places.is_empty() {
+                break;
+            }
+            leaves =
+                Self { keyed_by_data: leaves.keyed_by_data.into_iter().chain(places).collect(), ..Self::default() };
         }
         // A place that had only documents in it is no leaf.
-        let paths: Vec<_> = leaves.0.keys().cloned().collect();
+        let paths: Vec<_> = leaves.found.keys().cloned().collect();
         let is_parent = |path: &[Step]| paths.iter().any(|other| other.len() > path.len() && other.starts_with(path));
         let has_entries = |path: &[Step]| match path.split_last() {
             Some((Step::Each, parent)) => {
@@ -58,7 +80,7 @@ impl Leaves {
             }
             _ => false,
         };
-        leaves.0.retain(|path, leaf| !leaf.values.is_empty() || !(is_parent(path) || has_entries(path)));
+        leaves.found.retain(|path, leaf| !leaf.values.is_empty() || !(is_parent(path) || has_entries(path)));
         leaves
     }
 
@@ -72,7 +94,10 @@ impl Leaves {
                 fields.iter().enumerate().map(|(at, ty)| (Step::Field(at.to_string()), ty, false)).collect()
             }
             CqlType::Udt(udt) => udt.fields.iter().map(|(name, ty)| (Step::Field(name.clone()), ty, false)).collect(),
-            _ => return drop(self.leaf(path, Some(ty), is_distinct)),
+            _ => {
+                self.leaf(path, Some(ty), is_distinct);
+                Vec::new()
+            }
         };
         for (step, ty, distinct) in members {
             path.push(step);
@@ -82,8 +107,8 @@ impl Leaves {
     }
 
     fn leaf(&mut self, path: &[Step], ty: Option<&CqlType>, is_distinct: bool) -> Option<&mut Leaf> {
-        (self.0.len() < MAX_LEAVES || self.0.contains_key(path)).then(|| {
-            self.0.entry(path.to_vec()).or_insert_with(|| Leaf { ty: ty.cloned(), values: Vec::new(), is_distinct })
+        (self.found.len() < MAX_LEAVES || self.found.contains_key(path)).then(|| {
+            self.found.entry(path.to_vec()).or_insert_with(|| Leaf { ty: ty.cloned(), values: Vec::new(), is_distinct })
         })
     }
 
@@ -138,6 +163,10 @@ impl Leaves {
                 .for_each(|leaf| leaf.values.push(value.clone()));
             return Ok(());
         };
+        let has_fields = ty.is_none() && !self.keyed_by_data.contains(path);
+        if has_fields {
+            self.objects.entry(path.clone()).or_default().0 += 1;
+        }
         for index in 0..opened.count().min(MAX_LEAVES) {
             let key = opened.key(index)?;
             let word = key.as_ref().map(|key| key.text().into_owned()).filter(|key| values::is_label(key));
@@ -152,8 +181,11 @@ impl Leaves {
                     )
                 }
                 (Some(ty), _) => (Step::Each, ty.part(0)),
-                (None, Some(word)) => (Step::Field(word), None),
-                (None, None) => {
+                (None, Some(word)) if has_fields => {
+                    *self.objects.entry(path.clone()).or_default().1.entry(word.clone()).or_default() += 1;
+                    (Step::Field(word), None)
+                }
+                (None, _) => {
                     self.descend(path, Step::Keys, None, true, key.unwrap_or(Value::Null))?;
                     (Step::Each, None)
                 }

@@ -107,7 +107,9 @@ fn examine(samples: &[Sample]) -> Vec<Find> {
         for (position, column) in schema.columns.iter().enumerate() {
             let decode =
                 |row: &Row| Value::decode(&column.ty, row.cells[position].bytes(&column.ty).ok()?.as_deref()).ok();
-            for (path, leaf) in Leaves::of(&column.ty, column.is_key(), rows.iter().filter_map(decode)).0 {
+            for (path, leaf) in
+                Leaves::of(&column.ty, column.is_key(), &rows.iter().filter_map(decode).collect::<Vec<_>>()).found
+            {
                 let (ruling, evidence) = judge::judge(&leaf, &setting(&schema.name.table, &column.name, &path, &leaf));
                 let distinct = leaf.values.iter().map(|value| value.text().into_owned()).collect();
                 let label = format!("{}.{}", name::show(&schema.name.table), name::show(&column.name));
@@ -133,12 +135,16 @@ fn examine(samples: &[Sample]) -> Vec<Find> {
 }
 
 fn setting(table: &str, column: &str, path: &[Step], leaf: &Leaf) -> Setting {
-    let mut names = vec![table, column];
+    let (mut names, distinct) =
+        (vec![table, column], leaf.values.iter().map(Value::text).collect::<HashSet<_>>().len());
     for step in path {
         match step {
             Step::Field(name) | Step::Entry(name) if name.parse::<usize>().is_err() => names.push(name),
             // The keys of `phones` are labels, not phones.
-            Step::Keys if leaf.values.iter().all(|key| values::is_label(&key.text())) => names.push("label"),
+            Step::Keys if leaf.ty.is_none() => names.push("keyed_by"),
+            Step::Keys if distinct <= 30 && leaf.values.iter().all(|key| values::is_label(&key.text())) => {
+                names.push("label")
+            }
             Step::Keys => names.push("key"),
             _ => {}
         }

@@ -86,6 +86,14 @@ fn the_proposal_masks_every_sampled_row_and_quotes_no_value() {
 }
 
 #[test]
+fn keys_that_are_data_are_neither_printed_nor_taken_for_fields() {
+    let schema = Arc::new(table("*id int; doc text"));
+    let rows = (0..20).map(|n| row(&schema, &format!(r#"{n}|{{"zed{n}": {{"mail": "x{n}@mail.test"}}}}@1"#))).collect();
+    let text = propose(&[Sample { schema, rows }], |_, _| true).ruleset;
+    assert!(!text.contains("zed") && text.contains(r#"path: ["*", "mail"]"#) && text.contains("map_keys"), "{text}");
+}
+
+#[test]
 fn a_review_names_kept_personal_columns_and_broken_joins() {
     let samples = &labelled().0[..2];
     let text =

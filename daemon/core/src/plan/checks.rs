@@ -12,15 +12,14 @@ use crate::{
 const MAX_FILTERS: usize = 64;
 
 /// A static cell is masked once per partition, so it can depend on no single row, and no row on it.
-pub fn statics(schema: &TableSchema, uses: &[Use], named: &[usize], kept: &[(usize, &Node)]) -> Vec<Finding> {
+pub fn statics(schema: &TableSchema, uses: &[Use]) -> Vec<Finding> {
     let kind = |position: usize| schema.columns[position].kind;
     let shown = |position: usize| name::show(&schema.columns[position].name);
     let mut findings = Vec::new();
-    for rule in uses.iter().filter(|it| !it.keeps) {
+    for rule in uses {
         let (own, is_static) = (shown(rule.position), kind(rule.position) == ColumnKind::Static);
         for read in rule.reads.iter().copied() {
-            let is_masked_static =
-                kind(read) == ColumnKind::Static && uses.iter().any(|it| it.position == read && !it.keeps);
+            let is_masked_static = kind(read) == ColumnKind::Static && uses.iter().any(|it| it.position == read);
             if is_static && matches!(kind(read), ColumnKind::Clustering | ColumnKind::Regular) {
                 let message = format!(
                     "the rule for the static column `{own}` refers to `{}`, which differs from row to row",
@@ -47,14 +46,17 @@ pub fn statics(schema: &TableSchema, uses: &[Use], named: &[usize], kept: &[(usi
             findings.push(rule.outermost.error(message).hint("give each a rule of its own"));
         }
     }
-    if let Some(wildcard) = uses.iter().find(|it| it.is_wildcard) {
-        let is_open = |position: &usize| !named.contains(position) && kept.iter().all(|(it, _)| it != position);
-        findings.extend(schema.range(ColumnKind::Static).filter(is_open).map(|position| {
-            let message = format!("\"*\" does not mask the static column `{}`", shown(position));
-            wildcard.node.error(message).hint("give it a rule of its own, or list it under `keep`")
-        }));
-    }
     findings
+}
+
+pub fn wildcard(schema: &TableSchema, uses: &[Use], named: &[usize], kept: &[(usize, &Node)]) -> Vec<Finding> {
+    let Some(wildcard) = uses.iter().find(|it| it.is_wildcard) else { return Vec::new() };
+    let is_open = |position: &usize| !named.contains(position) && kept.iter().all(|(it, _)| it != position);
+    let refuse = |position: usize| {
+        let message = format!("\"*\" does not mask the static column `{}`", name::show(&schema.columns[position].name));
+        wildcard.node.error(message).hint("give it a rule of its own, or list it under `keep`")
+    };
+    schema.range(ColumnKind::Static).filter(is_open).map(refuse).collect()
 }
 
 pub fn duplicates(schema: &TableSchema, earlier: &[Use], task: &[Use]) -> Vec<Finding> {

@@ -13,7 +13,9 @@ use crate::{
     yaml::{Fields, Node},
 };
 
-const COMPARISONS: [(&str, fn(Ordering) -> bool); 5] = [
+type Accepts = fn(Ordering) -> bool;
+
+const COMPARISONS: [(&str, Accepts); 5] = [
     ("equals", Ordering::is_eq),
     ("less_than", Ordering::is_lt),
     ("less_than_or_equal", Ordering::is_le),
@@ -22,7 +24,7 @@ const COMPARISONS: [(&str, fn(Ordering) -> bool); 5] = [
 ];
 
 pub enum Test {
-    Compare(Value, fn(Ordering) -> bool),
+    Compare(Value, Accepts),
     NotEquals(Value),
     Matches(Regex),
 }

@@ -82,15 +82,17 @@ impl Masker {
             row.cells[key.clone()].clone_from_slice(&known.masked);
             row.expires = self.layout.longest_lived(original).unwrap_or(known.expires);
         }
-        let is_target = |kind| match kind {
-            ColumnKind::Partition => !is_static || known.is_none(),
-            ColumnKind::Static => is_static,
-            _ => !is_static,
+        // Static cells come after the key, which a partition without rows has not had masked yet.
+        let rounds: &[&[ColumnKind]] = match (is_static, &known) {
+            (false, _) => &[&[ColumnKind::Partition, ColumnKind::Clustering, ColumnKind::Regular]],
+            (true, Some(_)) => &[&[ColumnKind::Static]],
+            (true, None) => &[&[ColumnKind::Partition], &[ColumnKind::Static]],
         };
-        let plan = self.plan.clone();
-        let mut applied = false;
-        for pass in plan.passes.iter().filter(|pass| pass.filter.is_none_or(|bit| selected >> bit & 1 == 1)) {
-            applied |= self.apply(&pass.rules, &is_target, original, &mut row)?;
+        let (plan, mut applied) = (self.plan.clone(), false);
+        for kinds in rounds {
+            for pass in plan.passes.iter().filter(|pass| pass.filter.is_none_or(|bit| selected >> bit & 1 == 1)) {
+                applied |= self.apply(&pass.rules, &|kind| kinds.contains(&kind), original, &mut row)?;
+            }
         }
         if known.as_ref().is_some_and(|known| known.masked != row.cells[key.clone()]) {
             return Err(RowError::SplitPartition);

@@ -90,7 +90,7 @@ impl TablePlan {
             });
             passes.push(Pass { filter, rules: rules.bind() });
             let RuleBinder { uses: of_task, named: named_by_task, .. } = rules;
-            binder.findings.extend(checks::statics(schema, &of_task, &named_by_task, &kept));
+            binder.findings.extend(checks::wildcard(schema, &of_task, &named_by_task, &kept));
             binder
                 .findings
                 .extend(checks::duplicates(schema, &uses, &of_task).into_iter().filter(|_| !ruleset.allows_duplicates));
@@ -98,6 +98,7 @@ impl TablePlan {
             named.extend(named_by_task);
         }
         uses.retain(|it| !it.keeps);
+        binder.findings.extend(checks::statics(schema, &uses));
         for (position, node) in kept.iter().filter(|(position, _)| uses.iter().any(|it| it.position == *position)) {
             let message =
                 format!("column `{}` is both masked and under `keep`", name::show(&schema.columns[*position].name));

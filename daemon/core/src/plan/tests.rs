@@ -126,6 +126,8 @@ fn statics_and_keys_are_masked_once_per_partition() {
     assert_eq!(run("[{column: s, $U}]\n  where: c = 2", &rows).unwrap(), ["a|1||v@1", "a|2||v@1", "a||S@9", "b||t@1"]);
     assert_eq!(run("[{column: s, $X}]", &["a|1||v@1~50"]).unwrap(), ["a|1||v@1~50", "a||x@9~50"]);
     assert!(run("[{column: p, $U}]\n  where: c = 2", &rows).unwrap_err().contains("different partition keys"));
+    let copied = run("[{column: s, masks: [{type: from_column, source_column: p}]}, {column: p, $U}]", &rows).unwrap();
+    assert_eq!(copied[2..], ["A||A@9", "B||B@9"]);
     assert_eq!(run("[{column: p, $X}]", &rows).unwrap_err(), "collision");
     assert_eq!(run("[{column: c, masks: [{type: from_fixed, value: 1}]}]", &rows).unwrap_err(), "collision");
 }
@@ -142,6 +144,10 @@ fn every_mistake_is_named_with_its_place() {
         ("[{if: [{column: p, equals: a}], rules: [{column: s, $X}, {column: p, $X}]}]", &["one rule masks both"]),
         (
             "[{column: s, $X}, {column: email, masks: [{type: from_column, source_column: s}]}]",
+            &["which another rule masks"],
+        ),
+        (
+            "[{column: s, $X}]\n- {type: mask_table, table: t, rules: [{column: email, masks: [{type: from_column, source_column: s}]}]}",
             &["which another rule masks"],
         ),
         ("[{column: '*', $X}]", &["does not mask the static column `s`"]),

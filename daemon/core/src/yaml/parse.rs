@@ -35,6 +35,10 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
     let mut built = 0;
     for event in Parser::new_from_str(&text) {
         let (event, span) = event.map_err(|error| {
+            // The scanner looks ahead, and so meets its own limit before we meet ours.
+            if error.info().contains("recursion limit") {
+                return too_deep(&place_of(error.marker()));
+            }
             let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
             Finding::error(format!("invalid YAML: {}", error.info()))
                 .at(place_of(error.marker()))
