@@ -15,6 +15,11 @@ pub struct Definition {
     cql: String,
 }
 
+/// With it, a CREATE that is repeated through another node cannot make a second table of the same name.
+pub(super) fn fixed_id() -> String {
+    format!("id = '{}'", uuid::Builder::from_random_bytes(crate::random()).into_uuid())
+}
+
 impl Cluster {
     /// Returns when the nodes agree on the schema: all of them, or with `live_only` those that answer.
     pub(super) async fn alter(&self, cql: &str, live_only: bool, pace: &Pace) -> Result<(), CqlError> {

@@ -30,7 +30,12 @@ pub fn name(keyspace: &str) -> TableName {
 impl Cluster {
     pub async fn create_ledger(&self, keyspace: &str, pace: &Pace) -> Result<(), CqlError> {
         let columns = "table_name text PRIMARY KEY, revision bigint, manifest text, receipt text";
-        self.alter(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", name(keyspace).cql()), false, pace).await
+        self.alter(
+            &format!("CREATE TABLE IF NOT EXISTS {} ({columns}) WITH {}", name(keyspace).cql(), super::ddl::fixed_id()),
+            false,
+            pace,
+        )
+        .await
     }
 
     /// By table. A keyspace that has never been masked has none.

@@ -28,15 +28,15 @@ impl Cluster {
         } else {
             ""
         };
+        let id = super::ddl::fixed_id();
         let create = |options: &str| {
             format!(
-                "CREATE TABLE IF NOT EXISTS {} (table_name text, block bigint, data blob, PRIMARY KEY ((table_name, block))){options}",
+                "CREATE TABLE IF NOT EXISTS {} (table_name text, block bigint, data blob, PRIMARY KEY ((table_name, block))) WITH {id}{options}",
                 name.cql()
             )
         };
         // Compacting what is about to be dropped is wasted work, but a guardrail may forbid saying so.
-        let tuned =
-            format!(" WITH compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}");
+        let tuned = format!(" AND compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}");
         match self.alter(&create(&tuned), false, pace).await {
             Err(CqlError::Guardrail(name)) if name == "table_properties" => self.alter(&create(""), false, pace).await,
             result => result,
