@@ -1,33 +1,39 @@
-TESTS = cargo run --quiet --package cassmask-tests
-BIN = $(or $(CARGO_TARGET_DIR),target)/debug
+TARGET = $(or $(CARGO_TARGET_DIR),target)
+BIN = $(TARGET)/debug
+# With --workspace every target uses the same build of each dependency.
+BUILD = cargo build --workspace --bin cassmaskd --bin cassmaskctl
 
 .PHONY: demo playground test bench soak deb generate
 
 demo:
-	$(TESTS) --bin demo
+	$(BUILD) --bin demo
+	$(BIN)/demo
 
 playground:
-	$(TESTS) --bin demo -- --stay
+	$(BUILD) --bin demo
+	$(BIN)/demo --stay
 
 # Most tests wait on a node, so there are more threads than cores.
 test:
-	cargo test --workspace -- --test-threads=4
+	cargo test --workspace -- --test-threads=5
 
 # `make bench ONLY="race denylist"` runs some parts.
 bench:
-	$(TESTS) --release --bin bench -- $(ONLY)
+	$(BUILD) --release --bin bench
+	$(TARGET)/release/bench $(ONLY)
 
 KILLS = 200
 SEED = 1
 soak:
-	$(TESTS) --bin soak -- $(KILLS) $(SEED)
+	$(BUILD) --bin soak
+	$(BIN)/soak $(KILLS) $(SEED)
 
 deb:
 	cargo build --release --locked
-	packaging/build-deb $(or $(CARGO_TARGET_DIR),target)/release target/debian
+	packaging/build-deb $(TARGET)/release target/debian
 
 generate:
-	cargo build --quiet
+	$(BUILD)
 	$(BIN)/cassmaskd --print openrpc > schemas/openrpc.json
 	$(BIN)/cassmaskd --print config-schema > schemas/config.json
 	$(BIN)/cassmaskd --print ruleset-schema > schemas/ruleset.json

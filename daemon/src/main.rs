@@ -23,6 +23,10 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use config::Config;
 use system::{command, lock, now_seconds, random};
 
+/// Rows are made on one thread and freed on another, which costs the system's allocator dearly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Masks personal data in Apache Cassandra on a schedule, and manages its partition denylist.
 #[derive(Parser)]
 #[command(version, before_help = "Example:\n  cassmaskd --config /etc/cassmask/config.yaml --check")]

@@ -43,7 +43,9 @@ fn trouble(run: &Run) -> Option<Finding> {
     let of = format!("run {} of job {}", run.id, run.job);
     let details = format!("`cassmaskctl run show {}` has the details", run.id);
     match (run.state, &run.error, &run.reason) {
-        (state, Some(error), _) => Some(Finding::error(format!("{of} is {state}: {}", error.message)).hint(details)),
+        (state, Some(error), _) => {
+            Some(Finding::error(format!("{of} ended as {state}: {}", error.message)).hint(details))
+        }
         (State::Cancelled, _, Some(reason)) => Some(Finding::warning(format!("{of} did not finish: {reason}"))),
         (State::Skipped, _, Some(reason)) if !run.left_all_masked() => {
             Some(Finding::warning(format!("{of} was skipped: {reason}")))

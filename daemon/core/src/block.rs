@@ -97,7 +97,8 @@ impl Packer {
     }
 }
 
-pub fn unpack(block: &Bytes, name: BlockName<'_>, columns: usize) -> Result<Vec<Row>, BlockError> {
+/// The bytes of its rows, if the block is sound.
+pub fn check<'a>(block: &'a [u8], name: BlockName<'_>) -> Result<&'a [u8], BlockError> {
     let (body, checksum) = block.split_last_chunk::<CHECKSUM_BYTES>().ok_or(BlockError::Damaged)?;
     let (&version, rest) = body.split_first().ok_or(BlockError::Damaged)?;
     if version > VERSION {
@@ -106,7 +107,11 @@ pub fn unpack(block: &Bytes, name: BlockName<'_>, columns: usize) -> Result<Vec<
     if !name.checksum(body).as_bytes().starts_with(checksum) {
         return Err(BlockError::Damaged);
     }
-    let mut reader = Reader { block, rest, last_written: 0 };
+    Ok(rest)
+}
+
+pub fn unpack(block: &Bytes, name: BlockName<'_>, columns: usize) -> Result<Vec<Row>, BlockError> {
+    let mut reader = Reader { block, rest: check(block, name)?, last_written: 0 };
     let mut rows = Vec::new();
     while !reader.rest.is_empty() {
         rows.push(reader.row(columns).ok_or(BlockError::Damaged)?);

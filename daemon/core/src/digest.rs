@@ -77,6 +77,11 @@ pub enum Purpose {
     Subset,
 }
 
+/// Tells rows apart, several times as fast as `hash`. It hides nothing, so only checksums of masked rows are stored.
+pub fn checksum(salt: &[u8; 32], bytes: &[u8]) -> u128 {
+    xxhash_rust::xxh3::xxh3_128_with_seed(bytes, salt.first_chunk().map_or(0, |seed| u64::from_be_bytes(*seed)))
+}
+
 pub fn hash(key: &[u8; 32], bytes: &[u8]) -> u128 {
     let mut first = [0; 16];
     first.copy_from_slice(&blake3::keyed_hash(key, bytes).as_bytes()[..16]);
@@ -98,9 +103,12 @@ impl HashedColumn {
     }
 
     /// The cell's pieces in an order that does not depend on who sorted them.
-    pub(crate) fn each_piece<'a>(&self, cell: &'a Cell, visit: impl FnMut((&'a [u8], &'a [u8], Stamp))) {
-        if self.is_list || !matches!(cell, Cell::Elements(_)) {
-            return cell.pieces().for_each(visit);
+    pub(crate) fn each_piece<'a>(&self, cell: &'a Cell, mut visit: impl FnMut((&'a [u8], &'a [u8], Stamp))) {
+        match cell {
+            Cell::Null => return,
+            Cell::Whole(bytes, stamp) => return visit((&[], bytes, *stamp)),
+            Cell::Elements(_) if self.is_list => return cell.pieces().for_each(visit),
+            Cell::Elements(_) => {}
         }
         let mut pieces: Vec<_> = cell.pieces().collect();
         pieces.sort_unstable();
@@ -141,7 +149,7 @@ impl Digester {
         for filter in (0..u64::BITS - scanned.selected.leading_zeros()).filter(|bit| scanned.selected >> bit & 1 == 1) {
             let mut bytes = [b"selected", &filter.to_be_bytes()[..]].concat();
             self.layout.write_key(&scanned.row, &mut bytes);
-            marks.push(Mark::optional(hash(&self.key, &bytes)));
+            marks.push(Mark::optional(checksum(&self.key, &bytes)));
         }
     }
 
@@ -161,7 +169,7 @@ impl Digester {
                 if is_timeless {
                     let mut bytes = lasting[..key_length].to_vec();
                     column.write(&mut bytes, key, value);
-                    return timeless.push((hash(&self.key, &bytes), stamp.expires));
+                    return timeless.push((checksum(&self.key, &bytes), stamp.expires));
                 }
                 // Cells with one stamp were written together and expire together.
                 let bytes = match stamp.expires {
@@ -180,19 +188,19 @@ impl Digester {
         };
         let has_lasting = lasting.len() > key_length;
         if has_lasting && self.purpose == Purpose::Subset {
-            mark(hash(&self.key, lasting), NEVER);
+            mark(checksum(&self.key, lasting), NEVER);
         } else if has_lasting {
-            digest.lasting.add(hash(&self.key, lasting));
+            digest.lasting.add(checksum(&self.key, lasting));
         }
         if !has_lasting && !self.layout.is_static(row) {
             // The row itself, which may outlive its cells.
-            let presence = hash(&self.key, &lasting[..key_length]);
+            let presence = checksum(&self.key, &lasting[..key_length]);
             mark(presence, row.expires);
             if expiring.is_empty() && timeless.is_empty() {
                 digest.timeless.add(presence);
             }
         }
-        expiring.iter().for_each(|(stamp, bytes)| mark(hash(&self.key, bytes), stamp.expires));
+        expiring.iter().for_each(|(stamp, bytes)| mark(checksum(&self.key, bytes), stamp.expires));
         for (hash, expires) in timeless {
             digest.timeless.add(hash);
             mark(hash, expires);

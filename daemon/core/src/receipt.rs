@@ -144,7 +144,7 @@ impl Examiner {
                 }
             });
         }
-        (expires, digest::hash(&self.receipt.salt, &bytes) as u64)
+        (expires, digest::checksum(&self.receipt.salt, &bytes) as u64)
     }
 
     /// The digest leaves out what expires. This covers what of that could be plaintext.
@@ -164,7 +164,7 @@ impl Examiner {
         let has_bare_key = self.masks_key && row.expires != NEVER && !self.layout.own(row).any(is_stamped);
         (has_bare_key || !bytes.is_empty()).then(|| {
             self.layout.write_key(row, &mut bytes);
-            digest::hash(&self.receipt.salt, &bytes) as u64
+            digest::checksum(&self.receipt.salt, &bytes) as u64
         })
     }
 }

@@ -125,6 +125,7 @@ impl Cell {
     }
 
     /// Each stored cell as (key, value, stamp).
+    #[inline]
     pub fn pieces(&self) -> impl Iterator<Item = (&[u8], &[u8], Stamp)> {
         let (whole, elements) = match self {
             Self::Null => (None, &[][..]),
@@ -135,12 +136,35 @@ impl Cell {
     }
 
     pub fn size(&self) -> usize {
-        self.pieces().map(|(key, value, _)| key.len() + value.len()).sum()
+        match self {
+            Self::Null => 0,
+            Self::Whole(bytes, _) => bytes.len(),
+            Self::Elements(elements) => elements.iter().map(|it| it.key.len() + it.value.len()).sum(),
+        }
+    }
+
+    /// How many stored cells it is.
+    pub fn count(&self) -> usize {
+        if let Self::Elements(elements) = self { elements.len() } else { usize::from(!self.is_null()) }
     }
 
     /// When its longest-lived part expires.
     pub fn expires(&self) -> Option<u32> {
-        self.pieces().map(|(.., stamp)| stamp.expires).max()
+        match self {
+            Self::Null => None,
+            Self::Whole(_, stamp) => Some(stamp.expires),
+            Self::Elements(elements) => elements.iter().map(|it| it.stamp.expires).max(),
+        }
+    }
+
+    /// Whatever their times.
+    pub fn has_same_value(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Whole(a, _), Self::Whole(b, _)) => a == b,
+            _ => {
+                self.pieces().map(|(key, value, _)| (key, value)).eq(other.pieces().map(|(key, value, _)| (key, value)))
+            }
+        }
     }
 }
 
@@ -218,7 +242,7 @@ impl Layout {
     /// At least what the server counts against its limits when the row is written.
     pub fn weight(&self, row: &Row) -> usize {
         let cells = row.cells[self.key(row)].iter().chain(&row.cells[self.own(row)]);
-        32 + cells.flat_map(Cell::pieces).map(|(key, value, _)| key.len() + value.len() + 20).sum::<usize>()
+        32 + cells.map(|cell| cell.size() + 20 * cell.count()).sum::<usize>()
     }
 }
 
@@ -242,10 +266,10 @@ impl StaticSplitter {
     }
 
     pub fn push(&mut self, scanned: Scanned, out: &mut Vec<Scanned>) {
-        let Layout { partition, statics, .. } = self.layout.clone();
-        if statics.is_empty() {
+        if self.layout.statics.is_empty() {
             return out.push(scanned);
         }
+        let Layout { partition, statics, .. } = self.layout.clone();
         let cells = &scanned.row.cells;
         match &mut self.pending {
             Some(pending) if pending.row.cells[partition.clone()] == cells[partition.clone()] => {

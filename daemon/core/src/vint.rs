@@ -1,6 +1,10 @@
 //! Cassandra's variable-length integers: the first byte's leading ones count the bytes that follow.
 
+#[inline]
 pub fn put(out: &mut Vec<u8>, number: u64) {
+    if number < 0x80 {
+        return out.push(number as u8);
+    }
     let bits = 64 - (number | 1).leading_zeros() as usize;
     let extra = ((bits - 1) / 7).min(8);
     let bytes = u128::from(number).to_be_bytes();
@@ -24,9 +28,12 @@ pub fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
 }
 
 /// Appends `bytes` behind their length, so that what follows cannot be taken for part of them.
+#[inline]
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put(out, bytes.len() as u64);
-    out.extend_from_slice(bytes);
+    if !bytes.is_empty() {
+        out.extend_from_slice(bytes);
+    }
 }
 
 pub fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -4,8 +4,9 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use cassmask_core::cql::{CqlType, nested};
+use futures::{FutureExt, future::BoxFuture};
 use scylla::{
-    deserialize::row::ColumnIterator,
+    deserialize::{FrameSlice, row::ColumnIterator},
     frame::response::result::ColumnType,
     policies::load_balancing::{LoadBalancingPolicy, NodeIdentifier, SingleTargetLoadBalancingPolicy},
     response::query_result::{QueryResult, QueryRowsResult},
@@ -76,7 +77,7 @@ impl Cluster {
     }
 
     pub(super) async fn prepare(&self, cql: &str) -> Result<PreparedStatement, CqlError> {
-        let mut prepared = tokio::time::timeout(REQUEST_TIMEOUT, Box::pin(self.session.prepare(cql)))
+        let mut prepared = tokio::time::timeout(REQUEST_TIMEOUT, self.session.prepare(cql).boxed())
             .await
             .map_err(|_| CqlError::Timeout)??;
         prepared.set_consistency(Consistency::LocalQuorum);
@@ -113,10 +114,14 @@ impl<'a> Query<'a> {
     }
 
     /// A stalled node must not hold up what any node can answer, so after a moment others are asked too.
-    pub async fn run(self) -> Result<Vec<Record>, CqlError> {
-        // The driver's futures are large, and callers hold many of these at once.
+    pub fn run(self) -> BoxFuture<'a, Result<Vec<Record>, CqlError>> {
+        // Boxed, the driver's large futures are compiled once rather than into every caller.
+        self.hedged().boxed()
+    }
+
+    async fn hedged(self) -> Result<Vec<Record>, CqlError> {
         let send = async |statement: Statement| {
-            records(Box::pin(self.cluster.session.query_unpaged(statement, &self.values)).await?)
+            records(self.cluster.session.query_unpaged(statement, &self.values).boxed().await?)
         };
         let others = async {
             if self.statement.get_is_idempotent() && self.statement.get_load_balancing_policy().is_none() {
@@ -152,23 +157,26 @@ pub(super) fn records(result: QueryResult) -> Result<Vec<Record>, CqlError> {
     let names: Arc<[String]> = rows.column_specs().iter().map(|spec| spec.name().to_owned()).collect();
     let mut records = Vec::with_capacity(rows.rows_num());
     each_row(&rows, |cells| {
-        records.push(Record { names: names.clone(), cells: std::mem::take(cells) });
+        records.push(Record {
+            names: names.clone(),
+            cells: cells.iter().map(|cell| cell.map(|it| it.to_bytes())).collect(),
+        });
         Ok(())
     })?;
     Ok(records)
 }
 
-pub(super) fn each_row(
-    rows: &QueryRowsResult,
-    mut visit: impl FnMut(&mut Vec<Option<Bytes>>) -> Result<(), CqlError>,
+pub(super) fn each_row<'a>(
+    rows: &'a QueryRowsResult,
+    mut visit: impl FnMut(&[Option<FrameSlice<'a>>]) -> Result<(), CqlError>,
 ) -> Result<(), CqlError> {
     let mut cells = Vec::new();
     for row in rows.rows::<ColumnIterator>().map_err(|_| CqlError::Malformed)? {
         cells.clear();
         for column in row.map_err(|_| CqlError::Malformed)? {
-            cells.push(column.map_err(|_| CqlError::Malformed)?.slice.map(|slice| slice.to_bytes()));
+            cells.push(column.map_err(|_| CqlError::Malformed)?.slice);
         }
-        visit(&mut cells)?;
+        visit(&cells)?;
     }
     Ok(())
 }

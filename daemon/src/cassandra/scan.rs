@@ -156,7 +156,7 @@ impl Scanner {
             let (mut cursor, mut keys) = (start(), Vec::new());
             while let Some((rows, _)) = self.fetch(filter, &mut cursor, pace).await? {
                 each_row(&rows, |cells| {
-                    keys.push(key_hash(cells.iter().map(Option::as_deref)));
+                    keys.push(key_hash(cells.iter().map(|cell| cell.map(|it| it.as_slice()))));
                     Ok(())
                 })?;
             }
@@ -248,7 +248,7 @@ impl Scanner {
         let (layout, element_times) = (Layout::of(&self.schema), self.cluster.has_element_times());
         let mut scanned = Vec::with_capacity(page.rows.rows_num());
         each_row(&page.rows, |raw| {
-            let mut raw = raw.drain(..);
+            let mut raw = raw.iter().copied();
             let mut cells = Vec::with_capacity(self.schema.columns.len());
             for column in &self.schema.columns {
                 let mut take = || raw.next().ok_or(CqlError::Malformed);
@@ -256,7 +256,9 @@ impl Scanner {
                     (take()?, if has_times(column, element_times) { [take()?, take()?] } else { [None, None] });
                 cells.push(
                     value
-                        .map_or(Some(Cell::Null), |value| cell(column, value, times, page.read_at))
+                        .map_or(Some(Cell::Null), |value| {
+                            cell(column, value.to_bytes(), times.map(|it| it.map(|it| it.as_slice())), page.read_at)
+                        })
                         .ok_or(CqlError::Malformed)?,
                 );
             }
@@ -307,10 +309,10 @@ impl Cluster {
 fn key_hash<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> u64 {
     let mut bytes = Vec::new();
     cells.flatten().for_each(|cell| vint::put_bytes(&mut bytes, cell));
-    digest::hash(&[0; 32], &bytes) as u64
+    digest::checksum(&[0; 32], &bytes) as u64
 }
 
-fn cell(column: &Column, value: Bytes, times: [Option<Bytes>; 2], read_at: u32) -> Option<Cell> {
+fn cell(column: &Column, value: Bytes, times: [Option<&[u8]>; 2], read_at: u32) -> Option<Cell> {
     let stamp = |written: Option<&[u8]>, ttl: Option<&[u8]>| match (written.and_then(number), ttl.and_then(number)) {
         (Some(written), Some(ttl)) => {
             Stamp { written, expires: u32::try_from(i64::from(read_at) + ttl).unwrap_or(NEVER - 1) }
@@ -319,10 +321,10 @@ fn cell(column: &Column, value: Bytes, times: [Option<Bytes>; 2], read_at: u32) 
         (None, _) => Stamp::UNKNOWN,
     };
     if !column.multi_cell {
-        return Some(Cell::Whole(value, stamp(times[0].as_deref(), times[1].as_deref())));
+        return Some(Cell::Whole(value, stamp(times[0], times[1])));
     }
     let list = CqlType::List(CqlType::Blob.into());
-    let [written, ttls] = times.each_ref().map(|times| nested::split(&list, times.as_deref().unwrap_or_default()).ok());
+    let [written, ttls] = times.map(|times| nested::split(&list, times.unwrap_or_default()).ok());
     let (written, ttls) = (written?, ttls?);
     let at = |position| stamp(written.get(position).copied().flatten(), ttls.get(position).copied().flatten());
     Element::split(&column.ty, &value, at).ok().map(Cell::of_elements)

@@ -92,8 +92,8 @@ pub struct Statements<'a> {
 impl<'a> Statements<'a> {
     pub fn add(&mut self, row: &'a Row) -> Result<(), CqlError> {
         let (own, is_static) = (self.layout.own(row), self.layout.is_static(row));
-        let mut stamps: Vec<Stamp> =
-            row.cells[own.clone()].iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp).collect();
+        let mut stamps = Vec::with_capacity(own.len());
+        row.cells[own.clone()].iter().flat_map(Cell::pieces).for_each(|(.., stamp)| stamps.push(stamp));
         stamps.sort_unstable();
         stamps.dedup();
         let mut marker = None;
@@ -103,12 +103,15 @@ impl<'a> Statements<'a> {
                 *marker.insert(lasting.copied().unwrap_or(Stamp { written: self.written, expires: row.expires }));
             let whole =
                 own.clone().filter(|at| !self.schema.columns[*at].multi_cell).map(|at| whole(&row.cells[at], stamp));
-            let values = self.key(row).chain(whole).chain(self.times(stamp)).collect();
+            let mut values = Vec::with_capacity(row.cells.len() + 2);
+            values.extend(self.key(row).chain(whole).chain(self.times(stamp)));
             self.out.push((Form::Insert, values));
         }
-        stamps.retain(|stamp| stamp.expires > self.now);
+        // The INSERT has written all of its stamp's cells that are no collections.
+        let has_elements = row.cells[own.clone()].iter().any(|cell| matches!(cell, Cell::Elements(_)));
+        stamps.retain(|stamp| stamp.expires > self.now && (has_elements || Some(*stamp) != marker));
         for stamp in stamps {
-            let mut values = Vec::new();
+            let mut values = Vec::with_capacity(row.cells.len() + 2);
             for (column, cell) in self.schema.columns[own.clone()].iter().zip(&row.cells[own.clone()]) {
                 match (cell, &column.ty) {
                     (Cell::Whole(..), _) if marker != Some(stamp) => values.push(whole(cell, stamp)),
@@ -186,8 +189,13 @@ fn joined(ty: &CqlType, elements: &[Element]) -> Result<Bound<'static>, CqlError
 
 /// At least the bytes and the statements that writing this row takes.
 pub fn cost(schema: &TableSchema, layout: &Layout, row: &Row) -> (usize, usize) {
-    let stamps = || row.cells[layout.own(row)].iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp);
-    let statements = 2 + stamps().zip(stamps().skip(1)).filter(|(a, b)| a != b).count();
+    let statements = 2 + row.cells[layout.own(row)].iter().map(Cell::count).sum::<usize>();
+    let runs = || {
+        let stamps = || row.cells[layout.own(row)].iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp);
+        2 + stamps().zip(stamps().skip(1)).filter(|(a, b)| a != b).count()
+    };
+    // One for each cell is bound enough for an ordinary row.
+    let statements = if statements < 32 { statements } else { runs() };
     let each = 40
         + row.cells[layout.key(row)].iter().map(Cell::size).sum::<usize>()
         + 4 * schema.columns.iter().map(slots).sum::<usize>();

@@ -1,7 +1,7 @@
 //! Writes rows in batches that each go to one set of replicas.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -28,7 +28,7 @@ use super::{
 /// Past this the server logs a warning for each batch of several partitions.
 const MIXED_BATCH_BYTES: usize = 5 << 10;
 const PARTITION_BATCH_BYTES: usize = 32 << 10;
-const IN_FLIGHT_PER_CALLER: usize = 64;
+const IN_FLIGHT_PER_CALLER: usize = 16;
 const MAX_STATEMENTS: usize = 65_535;
 
 pub struct Writer {
@@ -78,10 +78,14 @@ impl Writer {
             is_mixed: bool,
         }
         let (mut open, mut full, key) =
-            (HashMap::<&[uuid::Uuid], Open>::new(), Vec::new(), self.layout.partition.clone());
+            (BTreeMap::<&[uuid::Uuid], Open>::new(), Vec::new(), self.layout.partition.clone());
+        let mut replicas: &[uuid::Uuid] = &[];
+        let is_uniform = self.ring.edges().is_empty();
         for row in rows {
-            let batch =
-                open.entry(self.ring.replicas(ring::token(&self.layout.partition_key(&row.cells)))).or_default();
+            if !is_uniform {
+                replicas = self.ring.replicas(ring::token(&self.layout.partition_key(&row.cells)));
+            }
+            let batch = open.entry(replicas).or_default();
             let weight = self.layout.weight(&row);
             let is_mixed = batch.is_mixed
                 || batch.rows.first().is_some_and(|first| first.cells[key.clone()] != row.cells[key.clone()]);

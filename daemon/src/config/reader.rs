@@ -34,10 +34,11 @@ impl Reader {
     }
 
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("$CREDENTIALS_DIRECTORY"), std::env::var_os("CREDENTIALS_DIRECTORY")) {
-            (Ok(name), Some(folder)) => Path::new(&folder).join(name),
-            _ => self.folder.join(path),
-        }
+        // Outside the unit, as for `--check`, they are where systemd puts them while it runs.
+        let credentials =
+            || std::env::var_os("CREDENTIALS_DIRECTORY").unwrap_or("/run/credentials/cassmaskd.service".into());
+        path.strip_prefix("$CREDENTIALS_DIRECTORY")
+            .map_or_else(|_| self.folder.join(path), |name| Path::new(&credentials()).join(name))
     }
 
     /// A program with a slash in its name is a path like any other.

@@ -208,8 +208,7 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                 let block =
                     staging.get(&name.table, part as u64, pace).await.during("read the staged rows of", name)?;
                 shared.meter.done.fetch_add(u64::MAX / blocks, Relaxed);
-                worker =
-                    step(&shared, worker, move |shared, _| unpack(&shared.pass.schema, part as u64, block)).await?;
+                worker = step(&shared, worker, move |shared, _| unpack(&shared.pass, part as u64, block)).await?;
             }
         }
     }
@@ -232,7 +231,12 @@ fn advance(shared: &Shared, worker: &mut Worker, token: i64) {
     shared.meter.done.fetch_add(token.abs_diff(std::mem::replace(&mut worker.position, token)), Relaxed);
 }
 
-fn unpack(schema: &TableSchema, number: u64, block: Option<bytes::Bytes>) -> Result<Vec<Scanned>, Failure> {
+/// A pass that takes no stock only proves the block sound.
+fn unpack(
+    Pass { schema, digester, .. }: &Pass,
+    number: u64,
+    block: Option<bytes::Bytes>,
+) -> Result<Vec<Scanned>, Failure> {
     let lost = |why: String| {
         Failure::lasting(
             format!("staged block {number} of {} cannot be used: {why}", schema.name),
@@ -240,8 +244,13 @@ fn unpack(schema: &TableSchema, number: u64, block: Option<bytes::Bytes>) -> Res
         )
     };
     let block = block.ok_or_else(|| lost("it is missing".into()))?;
-    let rows = block::unpack(&block, BlockName { table: &schema.name.table, number }, schema.columns.len())
-        .map_err(|error| lost(error.to_string()))?;
+    let name = BlockName { table: &schema.name.table, number };
+    let rows = if digester.is_some() {
+        block::unpack(&block, name, schema.columns.len())
+    } else {
+        block::check(&block, name).map(|_| Vec::new())
+    };
+    let rows = rows.map_err(|error| lost(error.to_string()))?;
     Ok(rows.into_iter().map(|row| Scanned { row, selected: 0 }).collect())
 }
 

@@ -48,7 +48,7 @@ impl Masking {
         conclude(&mut record, result);
         let run = record.run.clone();
         match &run.error {
-            Some(error) => tracing::error!("run {} of job {} is {}: {}", run.id, run.job, run.state, error.message),
+            Some(error) => tracing::error!("run {} of job {}: {}: {}", run.id, run.job, run.state, error.message),
             None => tracing::info!("run {} of job {}: {}", run.id, run.job, run.state),
         }
         self.settle(&journal, record, needs_a_person);

@@ -57,7 +57,7 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
     wait_until("on_finish", || {
         std::fs::read_to_string(sound.folder.join("finished")).is_ok_and(|text| text.contains(r#""state":"succeeded""#))
     });
-    sound.start().ok("status").says("job broken is failed");
+    sound.start().ok("status").says("job broken ended as failed");
     wait_until("the grace to be over", || jiff::Timestamp::now().as_second() % 60 > 8);
     absent.start();
     wait_until("a missed firing", || absent.ok("run list").out.contains("missed 1 firing"));

@@ -9,7 +9,7 @@ use super::{
     rule::{ColumnRule, Rule},
 };
 use crate::{
-    cql::{Column, ColumnKind, CqlType, Value, name},
+    cql::{Column, ColumnKind, CqlType, TableSchema, Value, name},
     digest::{self, Mark},
     mask::{Context, MaskError},
     row::{Cell, Element, Layout, NEVER, Row, Scanned, Stamp},
@@ -91,7 +91,7 @@ impl Masker {
         let (plan, mut applied) = (self.plan.clone(), false);
         for kinds in rounds {
             for pass in plan.passes.iter().filter(|pass| pass.filter.is_none_or(|bit| selected >> bit & 1 == 1)) {
-                applied |= self.apply(&pass.rules, &|kind| kinds.contains(&kind), original, &mut row)?;
+                applied |= self.apply(&plan.schema, &pass.rules, &|kind| kinds.contains(&kind), original, &mut row)?;
             }
         }
         if known.as_ref().is_some_and(|known| known.masked != row.cells[key.clone()]) {
@@ -110,9 +110,7 @@ impl Masker {
                 },
             });
         }
-        let differs = |at: usize| {
-            !row.cells[at].pieces().map(|(k, v, _)| (k, v)).eq(original.cells[at].pieces().map(|(k, v, _)| (k, v)))
-        };
+        let differs = |at: usize| plan.columns[at].masked && !row.cells[at].has_same_value(&original.cells[at]);
         let changed = self.layout.key(&row).chain(self.layout.own(&row)).any(differs);
         if !is_static {
             row.cells[self.layout.statics.clone()].fill(Cell::Null);
@@ -127,12 +125,12 @@ impl Masker {
 
     fn apply(
         &mut self,
+        schema: &TableSchema,
         rules: &[Rule],
         is_target: &impl Fn(ColumnKind) -> bool,
         original: &Row,
         row: &mut Row,
     ) -> Result<bool, RowError> {
-        let schema = self.plan.schema.clone();
         let failed = |at: usize, source| RowError::Mask { column: name::show(&schema.columns[at].name), source };
         let mut applied = false;
         for rule in rules {
@@ -147,7 +145,7 @@ impl Masker {
                         continue;
                     };
                     let holds = condition.holds(&row.cells).map_err(|source| failed(target, source))?;
-                    self.apply(if holds { then } else { otherwise }, is_target, original, row)?
+                    self.apply(schema, if holds { then } else { otherwise }, is_target, original, row)?
                 }
             };
         }
@@ -174,12 +172,8 @@ impl Masker {
         rule.hash_columns.iter().try_for_each(|it| it.write(&original.cells, &mut self.material))?;
         let context = Context::new(&self.material, !rule.hash_columns.is_empty(), &row.cells, &original.cells);
         let masked = rule.mask.apply(value, &context)?;
-        let own_time = old
-            .pieces()
-            .map(|(.., stamp)| stamp)
-            .filter(|it| it.is_known() && rule.keeps_write_time)
-            .map(|it| it.written)
-            .max();
+        let newest = || old.pieces().map(|(.., stamp)| stamp).filter(Stamp::is_known).map(|it| it.written).max();
+        let own_time = rule.keeps_write_time.then(newest).flatten();
         let stamp = Stamp { written: own_time.unwrap_or(self.written), expires: old.expires().unwrap_or(row.expires) };
         row.cells[rule.position] = match masked.encode(ty)?.map(Bytes::from) {
             None if column.is_key() => return Err(MaskError::Unfit("a key cannot become null")),
@@ -210,7 +204,7 @@ impl Masker {
             }
             let ends_partition_key = at + 1 == self.layout.partition.end && opens_partition && self.masks_partition_key;
             if ends_partition_key || at + 1 == self.layout.clustering.end {
-                self.key_marks.push(Mark::new(digest::hash(&[0; 32], &self.material), NEVER));
+                self.key_marks.push(Mark::new(digest::checksum(&[0; 32], &self.material), NEVER));
             }
         }
     }

@@ -25,14 +25,15 @@ pub fn create(scene: &Scene<'_>) {
     scene.rules(RULES);
 }
 
-/// Writes rows of about 150 bytes with two write times each, in unlogged batches of 20. Returns the seconds taken.
+/// Writes rows of about 150 bytes in unlogged batches of 20. The masked cells share one write time and the kept ones
+/// another, so that a job has the same two statements a row to send. Returns the seconds taken.
 pub fn write(scene: &Scene<'_>, rows: usize, per_partition: usize) -> f64 {
     let session = &scene.cql.session;
     let prepare = |cql: &str| RUNTIME.block_on(session.prepare(scene.fill(cql))).unwrap();
-    let first = prepare(
-        "INSERT INTO $ks.t (p, c, email, name, phone, amount) VALUES (?, ?, ?, ?, ?, ?) USING TIMESTAMP ? AND TTL 0",
-    );
-    let second = prepare("UPDATE $ks.t USING TIMESTAMP ? AND TTL 0 SET city = ?, note = ? WHERE p = ? AND c = ?");
+    let first =
+        prepare("INSERT INTO $ks.t (p, c, email, name, phone) VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ? AND TTL 0");
+    let second =
+        prepare("UPDATE $ks.t USING TIMESTAMP ? AND TTL 0 SET city = ?, note = ?, amount = ? WHERE p = ? AND c = ?");
     let mut batch = Batch::new_with_statements(
         BatchType::Unlogged,
         (0..20).flat_map(|_| [first.clone().into(), second.clone().into()]).collect(),
@@ -46,8 +47,8 @@ pub fn write(scene: &Scene<'_>, rows: usize, per_partition: usize) -> f64 {
             [format!("plain.user.{n}@mail.test"), format!("plain name {n}"), format!("plain +44 20 {n:08}")].map(Text);
         let [city, note] = [format!("city {}", n % 997), format!("a note about order {n}, with a few words")].map(Text);
         [
-            vec![p.clone(), c.clone(), email, name, phone, Int(n as i32), BigInt(time)],
-            vec![BigInt(time + 5_000_000), city, note, p, c],
+            vec![p.clone(), c.clone(), email, name, phone, BigInt(time)],
+            vec![BigInt(time + 5_000_000), city, note, Int(n as i32), p, c],
         ]
     };
     let send = async |start: usize| {

@@ -61,8 +61,8 @@ fn dsbulk(from: &Scene<'_>, original: Content) -> Measured {
             "dump",
             "-cl",
             "LOCAL_QUORUM",
-            "-port",
-            &from.cluster.nodes[0].port.to_string(),
+            "-h",
+            &format!("[\"127.0.0.1:{}\"]", from.cluster.nodes[0].port),
         ]);
         let output = command
             .args(["--schema.preserveTimestamp", "true", "--schema.preserveTtl", "true"])
