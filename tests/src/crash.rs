@@ -108,6 +108,7 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
 pub fn assert_masked(scene: &Scene<'_>) {
     assert_eq!(dump(scene), undisturbed(scene.cluster));
     assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
+    assert_eq!(crate::process::files_with(&scene.folder, "@mail.test"), [""; 0]);
     assert_eq!(scene.tables(), ["dm_run_history", "orders", "users"]);
 }
 

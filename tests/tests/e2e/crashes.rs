@@ -82,6 +82,23 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
 }
 
 #[test]
+fn a_batch_needs_a_quorum() {
+    let cluster = Cluster::trio(Version::V4);
+    let mut it = crash::scene(&cluster);
+    let proxy = it.proxy();
+    let gate = proxy.hold("BATCH INSERT INTO", 1);
+    it.set("clusters.c.direct_connection", true).start().ok("job run j --detach");
+    gate.wait_until_reached();
+    cluster.nodes[1..].iter().for_each(|node| node.pause());
+    gate.open();
+
+    wait_until("the write to fail", || it.ok("run show 1").out.contains("waiting for a write"));
+
+    cluster.heal();
+    crash::assert_recovers(&mut it);
+}
+
+#[test]
 fn a_paused_coordinator_runs_its_truncate_on_waking() {
     let cluster = Cluster::trio(Version::V5);
     let mut it = crash::scene(&cluster);

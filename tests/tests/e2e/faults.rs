@@ -96,6 +96,21 @@ fn a_schema_change_stops_the_run() {
 }
 
 #[test]
+fn a_field_added_to_a_type_stops_the_run() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.cql("CREATE TYPE $ks.home (city text);\n ALTER TABLE $ks.t ADD at home");
+    let proxy = it.proxy();
+    let gate = proxy.hold("SELECT data", 1);
+    it.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    it.cql("ALTER TYPE $ks.home ADD street text");
+    gate.open();
+    it.ctl("run wait 1").exits(5).says("was altered");
+    assert_eq!(census(&it), (5, 5));
+}
+
+#[test]
 fn a_key_denied_mid_scan_is_not_destroyed_unless_the_job_allows_it() {
     let (mut it, _proxy, gate) = held_at("WRITETIME", 2, Version::V5);
     it.ok("denylist add $ks.t 7");
