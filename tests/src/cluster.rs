@@ -75,8 +75,8 @@ impl Cluster {
             .lease()
     }
 
-    pub fn small(version: Version) -> Self {
-        Self::start(version, 1, json!({}), &SMALL)
+    pub fn small(version: Version, settings: Value) -> Self {
+        Self::start(version, 1, settings, &SMALL)
     }
 
     /// `settings` go into cassandra.yaml, where null brings back the server's default.
@@ -99,7 +99,9 @@ impl Cluster {
         let node = |at: usize| {
             let (mut yaml, address) = (yaml.clone(), format!("127.0.0.{}", at + 1));
             (yaml["listen_address"], yaml["rpc_address"]) = (json!(address), json!(address));
-            yaml["initial_token"] = json!(((at as i64 - 1) * (i64::MAX / 3 * 2)).to_string());
+            if yaml["initial_token"].is_null() {
+                yaml["initial_token"] = json!(((at as i64 - 1) * (i64::MAX / 3 * 2)).to_string());
+            }
             let secure = format!(
                 "-javaagent:{}=host={address},port={secure_jolokia_port},discoveryEnabled=false,user=jmx,password=secret,protocol=https,serverKeyAlgorithm=EC,serverCert={},serverKey={}",
                 tools::jar(&tools::cassandra(version), "jolokia-").display(),

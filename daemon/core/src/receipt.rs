@@ -247,7 +247,7 @@ mod tests {
         Digester::new([0; 32], &schema, Purpose::Written, true).add(&rows, &mut receipt.digest, &mut Vec::new());
         assert_eq!(
             &blake3::hash(&serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap()).to_hex()[..16],
-            "cfb05c0f55043782"
+            "fe192b3a8e59c713"
         );
     }
 

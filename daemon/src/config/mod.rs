@@ -172,3 +172,16 @@ impl Listening {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_has_the_servers_own_defaults() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "clusters: {c: {hosts: [127.0.0.1]}}").unwrap();
+        let cluster = Config::load(file.path()).0.unwrap().clusters["c"].clone();
+        assert_eq!((cluster.port, cluster.denylist_refresh, cluster.maskable), (9042, Duration::from_secs(600), false));
+    }
+}

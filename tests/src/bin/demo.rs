@@ -5,7 +5,7 @@ use cassmask_tests::{Cluster, RUNTIME, Scene, Version, process, tools::program, 
 fn main() {
     println!("Starting Apache Cassandra {} on 127.0.0.1.", Version::V5.number());
     let ctl = program("cassmaskctl");
-    let cluster = Cluster::small(Version::V5);
+    let cluster = Cluster::small(Version::V5, serde_json::json!({}));
     let mut scene = Scene::named(&cluster, "shop");
     tour::load_shop(&mut scene);
     if std::env::args().any(|word| word == "--stay") {

@@ -100,6 +100,7 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
     it.cql("CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, bytes blob, PRIMARY KEY ((a, b), c));
         INSERT INTO $ks.t (a, b, c, kept, masked, word, bytes) VALUES ('', 'b', '', blobAsInt(0x), blobAsInt(0x), '', 0x);
         INSERT INTO $ks.t (a, b, c) VALUES ('a', '', 'only its key');
+        UPDATE $ks.t SET kept = 1 WHERE a = 'no' AND b = 'row' AND c = 'marker';
         CREATE TABLE $ks.keys (id int, tag text, PRIMARY KEY (id, tag));
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'a');
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')");
@@ -111,6 +112,9 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
 
     assert_eq!(it.cql.bytes(&it.fill("* FROM $ks.t")), before);
     assert_eq!(it.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
+    // Every row has a marker now, so it outlives its cells.
+    it.cql("DELETE kept FROM $ks.t WHERE a = 'no' AND b = 'row' AND c = 'marker'");
+    assert_eq!(it.lines("c, kept FROM $ks.t WHERE a = 'no' AND b = 'row'"), [r#"["marker",null]"#]);
 }
 
 fn ttls_run_out_as_they_would_have(version: Version) {

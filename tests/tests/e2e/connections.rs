@@ -22,14 +22,19 @@ fn a_private_ca_vouches_for_nodes_whatever_they_are_called() {
     archive.start_file("ca.pem", zip::write::SimpleFileOptions::default()).unwrap();
     archive
         .write_all(
-            &[std::fs::read(certs::path("other.pem")).unwrap(), std::fs::read(certs::path("ca.pem")).unwrap()].concat(),
+            &[std::fs::read(certs::path("other.pem")).unwrap(), std::fs::read(certs::path("chain.pem")).unwrap()]
+                .concat(),
         )
         .unwrap();
     archive.finish().unwrap();
-    it.env.push(("SSL_CERT_FILE", certs::path("ca.pem").display().to_string()));
+    it.env.push(("SSL_CERT_FILE", certs::path("chain.pem").display().to_string()));
     it.start();
 
-    assert!(connects(&mut it, json!({"ca_file": certs::path("other.pem")})).unwrap_err().contains("UnknownIssuer"));
+    let rotate = |it: &Scene<'_>, file| it.write("nodes.pem", &std::fs::read_to_string(certs::path(file)).unwrap());
+    rotate(&it, "ca.pem");
+    assert!(connects(&mut it, json!({"ca_file": "nodes.pem"})).unwrap_err().contains("UnknownIssuer"));
+    rotate(&it, "chain.pem");
+    wait_until("the new certificates to be used", || it.json("status")["clusters"][0]["connected"] == true);
     assert!(connects(&mut it, json!({})).unwrap_err().contains("not valid for name"));
     connects(&mut it, json!({"ca_file": "ca.zip"})).unwrap();
     it.run("succeeded");
@@ -58,7 +63,7 @@ fn a_self_signed_node_and_a_jolokia_behind_tls_and_a_login() {
     users(&it, 3);
     it.write("jmx.password", "wrong");
     let url = format!("https://{{address}}:{}/jolokia", cluster.secure_jolokia_port);
-    it.set("clusters.c.jmx", json!({"jolokia": url, "username": "jmx", "password_file": "jmx.password", "tls": {"ca_file": certs::path("ca.pem")}})).start();
+    it.set("clusters.c.jmx", json!({"jolokia": url, "username": "jmx", "password_file": "jmx.password", "tls": {"ca_file": certs::path("chain.pem")}})).start();
 
     assert!(connects(&mut it, json!({"ca_file": certs::path("ca.pem")})).is_err());
     connects(&mut it, json!({"ca_file": certs::path("other.pem")})).unwrap();

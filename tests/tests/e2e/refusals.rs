@@ -1,6 +1,6 @@
 //! Bad input gets one clear error, with its place and fix, and changes nothing.
 
-use cassmask_tests::{Reply, Version, json};
+use cassmask_tests::{Cluster, Reply, Scene, Version, json};
 
 use crate::{census, mask_t, shared, users};
 
@@ -125,4 +125,19 @@ fn a_value_that_cannot_be_masked_is_not_quoted() {
 
     assert_eq!(cassmask_tests::process::files_with(&it.folder, "plain-"), [""; 0]);
     assert_eq!((census(&it), it.has_staging()), ((3, 3), false));
+}
+
+#[test]
+fn another_partitioner_is_refused() {
+    let settings = json!({"partitioner": "org.apache.cassandra.dht.RandomPartitioner", "initial_token": "1"});
+    let cluster = Cluster::small(Version::V5, settings);
+    let mut it = Scene::on(&cluster);
+    users(&it, 3);
+    it.start();
+
+    for command in ["job run j", "denylist add $ks.t 1", "discover $ks"] {
+        it.ctl(command).exits(4).says("uses org.apache.cassandra.dht.RandomPartitioner");
+    }
+
+    assert_eq!((census(&it), it.tables()), ((3, 3), vec!["t".into()]));
 }

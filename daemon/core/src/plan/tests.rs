@@ -163,6 +163,10 @@ fn every_mistake_is_named_with_its_place() {
             "[{column: email, masks: [{type: secure_shuffle}]}]\n- type: run_sql",
             &["`run_sql` tasks", "`secure_shuffle` is not"],
         ),
+        (
+            "[{column: email, $X}]\n- type: build_temp_table\n- type: run_data_discovery\n- type: mask_unique_key",
+            &["`build_temp_table` tasks", "`run_data_discovery` tasks", "`mask_unique_key` tasks"],
+        ),
         ("[{column: c, masks: [{type: from_random_number, max: 9999999999}]}]", &["out of range for int"]),
         ("[{if: [{column: c, equals: many}], rules: []}]", &["not a valid int"]),
         ("[{column: email, $ref: 'acme/lib#masks/loop'}]", &["in a circle"]),

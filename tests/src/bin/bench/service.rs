@@ -68,7 +68,7 @@ pub fn denylist() {
 }
 
 pub fn idle() {
-    let cluster = Cluster::small(Version::V5);
+    let cluster = Cluster::small(Version::V5, json!({}));
     let mut scene = Scene::on(&cluster);
     scene.set("jobs.j.schedule", "30 2 1 1 *").start().ok("status");
     let before = measure::cpu_seconds(scene.pid());
