@@ -98,7 +98,7 @@ impl Packer {
 }
 
 /// The bytes of its rows, if the block is sound.
-pub fn check<'a>(block: &'a [u8], name: BlockName<'_>) -> Result<&'a [u8], BlockError> {
+fn check<'a>(block: &'a [u8], name: BlockName<'_>) -> Result<&'a [u8], BlockError> {
     let (body, checksum) = block.split_last_chunk::<CHECKSUM_BYTES>().ok_or(BlockError::Damaged)?;
     let (&version, rest) = body.split_first().ok_or(BlockError::Damaged)?;
     if version > VERSION {
@@ -110,13 +110,13 @@ pub fn check<'a>(block: &'a [u8], name: BlockName<'_>) -> Result<&'a [u8], Block
     Ok(rest)
 }
 
-pub fn unpack(block: &Bytes, name: BlockName<'_>, columns: usize) -> Result<Vec<Row>, BlockError> {
+pub fn unpack<'a>(
+    block: &'a Bytes,
+    name: BlockName<'_>,
+    columns: usize,
+) -> Result<impl Iterator<Item = Result<Row, BlockError>> + use<'a>, BlockError> {
     let mut reader = Reader { block, rest: check(block, name)?, last_written: 0 };
-    let mut rows = Vec::new();
-    while !reader.rest.is_empty() {
-        rows.push(reader.row(columns).ok_or(BlockError::Damaged)?);
-    }
-    Ok(rows)
+    Ok(std::iter::from_fn(move || (!reader.rest.is_empty()).then(|| reader.row(columns).ok_or(BlockError::Damaged))))
 }
 
 struct Reader<'a> {
@@ -186,21 +186,24 @@ mod tests {
         packer.finish(NAME)
     }
 
+    fn unpacked(block: &[u8], name: BlockName<'_>) -> Result<Vec<Row>, BlockError> {
+        unpack(&Bytes::copy_from_slice(block), name, 3)?.collect()
+    }
+
     proptest! {
-           #![proptest_config(crate::testing::seeded(300))]
-           #[test]
-           fn rows_come_back_whole_or_not_at_all(
-               rows in vec((vec(cell(), 3), any::<u32>()).prop_map(|(cells, expires)| Row { cells, expires }), 0..5),
-               damaged: prop::sample::Index,
-           ) {
-               let mut block = pack(&rows);
-               prop_assert_eq!(unpack(&block.clone().into(), NAME, 3), Ok(rows));
-               let other = BlockName { number: 8, ..NAME };
-    prop_assert!(unpack(&block.clone().into(), other, 3).is_err());
-               *damaged.get_mut(&mut block) ^= 0x40;
-               prop_assert!(unpack(&block.into(), NAME, 3).is_err());
-           }
-       }
+        #![proptest_config(crate::testing::seeded(300))]
+        #[test]
+        fn rows_come_back_whole_or_not_at_all(
+            rows in vec((vec(cell(), 3), any::<u32>()).prop_map(|(cells, expires)| Row { cells, expires }), 0..5),
+            damaged: prop::sample::Index,
+        ) {
+            let (mut block, other) = (pack(&rows), BlockName { number: 8, ..NAME });
+            prop_assert_eq!(unpacked(&block, NAME), Ok(rows));
+            prop_assert!(unpacked(&block, other).is_err());
+            *damaged.get_mut(&mut block) ^= 0x40;
+            prop_assert!(unpacked(&block, NAME).is_err());
+        }
+    }
 
     #[test]
     fn format_1_stays_readable() {
@@ -210,6 +213,6 @@ mod tests {
         let rows = vec![Row { cells, expires: NEVER }];
         let stored = hex::encode(pack(&rows));
         assert_eq!(stored, "0100010161000002016b01760180c881f598917132542eb6819ff7a0a2753b709b");
-        assert_eq!(unpack(&hex::decode(stored).unwrap().into(), NAME, 3), Ok(rows));
+        assert_eq!(unpacked(&hex::decode(stored).unwrap(), NAME), Ok(rows));
     }
 }

@@ -139,11 +139,6 @@ impl Digester {
         Self { key, layout, columns, purpose, element_times, has_default_ttl: schema.default_ttl > 0 }
     }
 
-    pub fn add<'a>(&self, rows: impl IntoIterator<Item = &'a Row>, digest: &mut Digest, marks: &mut Vec<Mark>) {
-        let mut lasting = Vec::new();
-        rows.into_iter().for_each(|row| self.add_row(row, &mut lasting, digest, marks));
-    }
-
     /// A row that a `where` did not select at first, and does later, would otherwise stay unmasked unnoticed.
     pub fn add_selection(&self, scanned: &Scanned, marks: &mut Vec<Mark>) {
         for filter in (0..u64::BITS - scanned.selected.leading_zeros()).filter(|bit| scanned.selected >> bit & 1 == 1) {
@@ -153,8 +148,8 @@ impl Digester {
         }
     }
 
-    fn add_row(&self, row: &Row, lasting: &mut Vec<u8>, digest: &mut Digest, marks: &mut Vec<Mark>) {
-        lasting.clear();
+    pub fn add(&self, row: &Row, digest: &mut Digest, marks: &mut Vec<Mark>) {
+        let lasting = &mut Vec::with_capacity(512);
         self.layout.write_key(row, lasting);
         let key_length = lasting.len();
         let mut expiring = std::collections::BTreeMap::<Stamp, Vec<u8>>::new();
@@ -254,7 +249,8 @@ mod tests {
         let read = |rows: &[&str]| {
             let rows: Vec<Row> = rows.iter().map(|text| row(&schema, text)).collect();
             let (mut digest, mut marks) = (Digest::default(), Vec::new());
-            Digester::new([1; 32], &schema, purpose, true).add(&rows, &mut digest, &mut marks);
+            let digester = Digester::new([1; 32], &schema, purpose, true);
+            rows.iter().for_each(|row| digester.add(row, &mut digest, &mut marks));
             marks.sort();
             (digest.lasting, marks.into_iter())
         };

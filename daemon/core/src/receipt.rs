@@ -244,7 +244,8 @@ mod tests {
         let mut receipt = Receipt { written: 100, masked_columns: vec!["email".into()], ..Receipt::default() };
         let examiner = Examiner::new(&receipt, &schema);
         rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
-        Digester::new([0; 32], &schema, Purpose::Written, true).add(&rows, &mut receipt.digest, &mut Vec::new());
+        let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
+        rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
         assert_eq!(
             &blake3::hash(&serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap()).to_hex()[..16],
             "fe192b3a8e59c713"

@@ -1,5 +1,6 @@
 //! Everything that speaks CQL. Nothing outside this module names the driver.
 
+pub mod batch;
 mod connect;
 pub mod ddl;
 pub mod denylist;

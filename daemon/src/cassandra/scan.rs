@@ -14,6 +14,7 @@ use cassmask_core::{
 };
 use cassmask_schemas::text::list;
 use scylla::{
+    deserialize::row::ColumnIterator,
     response::{PagingState, PagingStateResponse, query_result::QueryRowsResult},
     statement::{Consistency, prepared::PreparedStatement},
 };
@@ -180,7 +181,7 @@ impl Scanner {
         if !self.is_live || self.filters.is_empty() {
             return Ok(None);
         }
-        let (layout, mut rows) = (Layout::of(&self.schema), self.decode(page)?);
+        let (layout, mut rows) = (Layout::of(&self.schema), self.decode(page)?.collect::<Result<Vec<_>, _>>()?);
         rows.retain(|it| (it.selected.count_ones() as usize) < self.filters.len());
         let token = |it: &Scanned| ring::token(&layout.partition_key(&it.row.cells));
         let Some((first, last)) = rows.first().map(token).zip(rows.last().map(token)) else { return Ok(None) };
@@ -244,37 +245,35 @@ impl Scanner {
     }
 
     /// The work that needs no I/O.
-    pub fn decode(&self, page: &Page) -> Result<Vec<Scanned>, CqlError> {
+    pub fn decode<'a>(
+        &'a self,
+        page: &'a Page,
+    ) -> Result<impl Iterator<Item = Result<Scanned, CqlError>> + 'a, CqlError> {
         let (layout, element_times) = (Layout::of(&self.schema), self.cluster.has_element_times());
-        let mut scanned = Vec::with_capacity(page.rows.rows_num());
-        each_row(&page.rows, |raw| {
-            let mut raw = raw.iter().copied();
-            let mut cells = Vec::with_capacity(self.schema.columns.len());
-            for column in &self.schema.columns {
-                let mut take = || raw.next().ok_or(CqlError::Malformed);
-                let (value, times) =
-                    (take()?, if has_times(column, element_times) { [take()?, take()?] } else { [None, None] });
-                cells.push(
-                    value
-                        .map_or(Some(Cell::Null), |value| {
-                            cell(column, value.to_bytes(), times.map(|it| it.map(|it| it.as_slice())), page.read_at)
-                        })
-                        .ok_or(CqlError::Malformed)?,
-                );
+        let timed: Vec<bool> = self.schema.columns.iter().map(|column| has_times(column, element_times)).collect();
+        let decode = move |mut raw: ColumnIterator<'a, 'a>| {
+            let mut take = || Some(raw.next()?.ok()?.slice);
+            let mut cells = Vec::with_capacity(timed.len());
+            for (column, is_timed) in self.schema.columns.iter().zip(&timed) {
+                let (value, times) = (take()?, if *is_timed { [take()?, take()?] } else { [None, None] });
+                cells.push(match value {
+                    Some(value) => {
+                        cell(column, value.to_bytes(), times.map(|it| it.map(|it| it.as_slice())), page.read_at)?
+                    }
+                    None => Cell::Null,
+                });
             }
-            let key =
-                (!self.filters.is_empty()).then(|| key_hash(cells[..layout.clustering.end].iter().map(Cell::whole)));
-            let selects = |(_, keys): &(usize, &Vec<u64>)| key.is_some_and(|key| keys.binary_search(&key).is_ok());
-            let selected = page
-                .selected
-                .iter()
-                .flat_map(|filters| filters.iter().enumerate())
-                .filter(selects)
-                .fold(0, |bits, (bit, _)| bits | 1 << bit);
-            scanned.push(Scanned { row: layout.row(cells), selected });
-            Ok(())
-        })?;
-        Ok(scanned)
+            let mut selected = 0;
+            if !self.filters.is_empty() {
+                let key = key_hash(cells[..layout.clustering.end].iter().map(Cell::whole));
+                for (bit, keys) in page.selected.iter().flat_map(|filters| filters.iter().enumerate()) {
+                    selected |= u64::from(keys.binary_search(&key).is_ok()) << bit;
+                }
+            }
+            Some(Scanned { row: layout.row(cells), selected })
+        };
+        let rows = page.rows.rows::<ColumnIterator>().map_err(|_| CqlError::Malformed)?;
+        Ok(rows.map(move |raw| raw.ok().and_then(&decode).ok_or(CqlError::Malformed)))
     }
 
     /// The first rows of each range.
@@ -288,7 +287,9 @@ impl Scanner {
                 && let Some(page) = self.next(&mut cursor, pace).await?
             {
                 bytes += page.rows.rows_bytes_size();
-                rows.extend(self.decode(&page)?.into_iter().map(|it| it.row));
+                for scanned in self.decode(&page)? {
+                    rows.push(scanned?.row);
+                }
             }
             samples.push((rows, cursor.state.is_none()));
         }

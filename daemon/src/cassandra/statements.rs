@@ -1,10 +1,8 @@
 //! Turns a row into statements, one for each write time and expiry in it.
 
-use std::ops::Range;
-
 use cassmask_core::{
     cql::{Column, CqlType, TableSchema, name::quote},
-    row::{Cell, Element, Layout, NEVER, Row, Stamp},
+    row::{Cell, Element, Layout, Row, Stamp},
 };
 use cassmask_schemas::text::list;
 
@@ -79,40 +77,39 @@ pub fn unrepeatable(schema: &TableSchema, layout: &Layout, row: &Row) -> Option<
         .max_by_key(|at| row.cells[*at].expires())
 }
 
-pub struct Statements<'a> {
+/// One row's statements, which go to `emit` with their stamp and all values but the times.
+pub struct Statements<'a, F> {
     pub schema: &'a TableSchema,
     pub layout: &'a Layout,
     /// For what has no write time of its own.
     pub written: i64,
-    /// The TTL is what is left at this second.
-    pub now: u32,
-    pub out: Vec<(Form, Vec<Bound<'a>>)>,
+    pub row: &'a Row,
+    pub emit: F,
 }
 
-impl<'a> Statements<'a> {
-    pub fn add(&mut self, row: &'a Row) -> Result<(), CqlError> {
-        let (own, is_static) = (self.layout.own(row), self.layout.is_static(row));
-        let mut stamps = Vec::with_capacity(own.len());
-        row.cells[own.clone()].iter().flat_map(Cell::pieces).for_each(|(.., stamp)| stamps.push(stamp));
+impl<'a, F: FnMut(Form, Stamp, &[Bound<'a>])> Statements<'a, F> {
+    pub fn make(mut self) -> Result<(), CqlError> {
+        let (row, own) = (self.row, self.layout.own(self.row));
+        let (columns, cells) = (&self.schema.columns[own.clone()], &row.cells[own.clone()]);
+        let (mut stamps, mut values) = (Vec::with_capacity(cells.len()), Vec::with_capacity(row.cells.len()));
+        cells.iter().flat_map(Cell::pieces).for_each(|(.., stamp)| stamps.push(stamp));
         stamps.sort_unstable();
         stamps.dedup();
         let mut marker = None;
-        if !is_static && !self.schema.is_counter() && row.expires > self.now {
+        if !self.layout.is_static(row) && !self.schema.is_counter() {
             let lasting = stamps.iter().rfind(|stamp| stamp.expires == row.expires && stamp.is_known());
             let stamp =
                 *marker.insert(lasting.copied().unwrap_or(Stamp { written: self.written, expires: row.expires }));
-            let whole =
-                own.clone().filter(|at| !self.schema.columns[*at].multi_cell).map(|at| whole(&row.cells[at], stamp));
-            let mut values = Vec::with_capacity(row.cells.len() + 2);
-            values.extend(self.key(row).chain(whole).chain(self.times(stamp)));
-            self.out.push((Form::Insert, values));
+            values.extend(self.key());
+            values
+                .extend(columns.iter().zip(cells).filter(|(it, _)| !it.multi_cell).map(|(_, cell)| whole(cell, stamp)));
+            (self.emit)(Form::Insert, stamp, &values);
         }
         // The INSERT has written all of its stamp's cells that are no collections.
-        let has_elements = row.cells[own.clone()].iter().any(|cell| matches!(cell, Cell::Elements(_)));
-        stamps.retain(|stamp| stamp.expires > self.now && (has_elements || Some(*stamp) != marker));
-        for stamp in stamps {
-            let mut values = Vec::with_capacity(row.cells.len() + 2);
-            for (column, cell) in self.schema.columns[own.clone()].iter().zip(&row.cells[own.clone()]) {
+        let has_elements = cells.iter().any(|cell| matches!(cell, Cell::Elements(_)));
+        for stamp in stamps.into_iter().filter(|stamp| has_elements || Some(*stamp) != marker) {
+            values.clear();
+            for (column, cell) in columns.iter().zip(cells) {
                 match (cell, &column.ty) {
                     (Cell::Whole(..), _) if marker != Some(stamp) => values.push(whole(cell, stamp)),
                     (Cell::Elements(elements), CqlType::Udt(udt)) => {
@@ -133,42 +130,35 @@ impl<'a> Statements<'a> {
                     _ => values.extend(untouched(column)),
                 }
             }
-            self.update(row, stamp, values);
+            self.update(stamp, &mut values);
         }
-        own.clone().try_for_each(|at| self.append_runs(row, own.clone(), at))
+        (0..cells.len()).try_for_each(|at| self.append_runs(columns, at, &cells[at]))
     }
 
     /// A list's order is that of its appends, so each run of equal stamps gets a statement, in turn.
-    fn append_runs(&mut self, row: &'a Row, own: Range<usize>, at: usize) -> Result<(), CqlError> {
-        let (columns, Cell::Elements(elements)) = (&self.schema.columns, &row.cells[at]) else { return Ok(()) };
+    fn append_runs(&mut self, columns: &[Column], at: usize, cell: &Cell) -> Result<(), CqlError> {
+        let Cell::Elements(elements) = cell else { return Ok(()) };
         if !is_mixed_list(&columns[at].ty, elements) {
             return Ok(());
         }
         for run in elements.chunk_by(|a, b| a.stamp == b.stamp) {
-            let mut values: Vec<_> = columns[own.clone()].iter().flat_map(untouched).collect();
-            values[columns[own.start..at].iter().map(slots).sum::<usize>()] = joined(&columns[at].ty, run)?;
-            self.update(row, run[0].stamp, values);
+            let mut values: Vec<_> = columns.iter().flat_map(untouched).collect();
+            values[columns[..at].iter().map(slots).sum::<usize>()] = joined(&columns[at].ty, run)?;
+            self.update(run[0].stamp, &mut values);
         }
         Ok(())
     }
 
-    fn update(&mut self, row: &'a Row, stamp: Stamp, values: Vec<Bound<'a>>) {
-        // A TTL of 0 would mean for ever.
-        if stamp.expires > self.now && values.iter().any(|value| matches!(value, Bound::Bytes(_))) {
-            let times = self.times(stamp).into_iter().filter(|_| !self.schema.is_counter());
-            let form = if self.layout.is_static(row) { Form::UpdateStatics } else { Form::Update };
-            self.out.push((form, times.chain(values).chain(self.key(row)).collect()));
+    fn update(&mut self, stamp: Stamp, values: &mut Vec<Bound<'a>>) {
+        if values.iter().any(|value| matches!(value, Bound::Bytes(_))) {
+            let form = if self.layout.is_static(self.row) { Form::UpdateStatics } else { Form::Update };
+            values.extend(self.key());
+            (self.emit)(form, if stamp.is_known() { stamp } else { Stamp { written: self.written, ..stamp } }, values);
         }
     }
 
-    fn key(&self, row: &'a Row) -> impl Iterator<Item = Bound<'a>> + use<'a> {
-        row.cells[self.layout.key(row)].iter().map(|cell| cell.whole().unwrap_or_default().into())
-    }
-
-    fn times(&self, stamp: Stamp) -> [Bound<'a>; 2] {
-        const LONGEST_TTL: u32 = 630_720_000;
-        let ttl = if stamp.expires == NEVER { 0 } else { (stamp.expires - self.now).min(LONGEST_TTL) };
-        [Bound::Long(if stamp.is_known() { stamp.written } else { self.written }), Bound::Int(ttl as i32)]
+    fn key(&self) -> impl Iterator<Item = Bound<'a>> + use<'a, F> {
+        self.row.cells[self.layout.key(self.row)].iter().map(|cell| cell.whole().unwrap_or_default().into())
     }
 }
 

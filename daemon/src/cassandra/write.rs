@@ -1,11 +1,8 @@
-//! Writes rows in batches that each go to one set of replicas.
+//! Writes batches, and repeats those that fail without doubling a list or a counter.
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use cassmask_core::{
@@ -15,19 +12,17 @@ use cassmask_core::{
 use futures::{StreamExt, TryStreamExt, stream};
 use scylla::statement::{
     Consistency,
-    batch::{Batch, BatchType},
+    batch::{Batch as Request, BatchType},
     prepared::PreparedStatement,
 };
 
 use super::{
-    Cluster, CqlError, Pace,
-    ring::{self, Ring},
-    statements::{self, Form, Statements},
+    Cluster, CqlError, Pace, Throttle,
+    batch::{Batch, Batcher, Entry},
+    ring::Ring,
+    statements::{self, Form},
 };
 
-/// Past this the server logs a warning for each batch of several partitions.
-const MIXED_BATCH_BYTES: usize = 5 << 10;
-const PARTITION_BATCH_BYTES: usize = 32 << 10;
 const IN_FLIGHT_PER_CALLER: usize = 16;
 const MAX_STATEMENTS: usize = 65_535;
 
@@ -69,60 +64,30 @@ impl Writer {
         })
     }
 
-    /// The work that needs no I/O.
-    pub fn batches(&self, rows: Vec<Row>) -> Vec<Vec<Row>> {
-        #[derive(Default)]
-        struct Open {
-            rows: Vec<Row>,
-            weight: usize,
-            is_mixed: bool,
-        }
-        let (mut open, mut full, key) =
-            (BTreeMap::<&[uuid::Uuid], Open>::new(), Vec::new(), self.layout.partition.clone());
-        let mut replicas: &[uuid::Uuid] = &[];
-        let is_uniform = self.ring.edges().is_empty();
-        for row in rows {
-            if !is_uniform {
-                replicas = self.ring.replicas(ring::token(&self.layout.partition_key(&row.cells)));
-            }
-            let batch = open.entry(replicas).or_default();
-            let weight = self.layout.weight(&row);
-            let is_mixed = batch.is_mixed
-                || batch.rows.first().is_some_and(|first| first.cells[key.clone()] != row.cells[key.clone()]);
-            if !batch.rows.is_empty()
-                && batch.weight + weight > if is_mixed { MIXED_BATCH_BYTES } else { PARTITION_BATCH_BYTES }
-            {
-                full.push(std::mem::take(batch).rows);
-            }
-            (batch.is_mixed, batch.weight) = (is_mixed && !batch.rows.is_empty(), batch.weight + weight);
-            batch.rows.push(row);
-        }
-        full.extend(open.into_values().map(|batch| batch.rows));
-        full
+    pub fn batcher(&self) -> Batcher<'_> {
+        Batcher::new(&self.schema, &self.layout, &self.ring, self.written)
     }
 
-    pub async fn write(&self, batches: Vec<Vec<Row>>, pace: &Pace, throttle: &super::Throttle) -> Result<(), CqlError> {
-        let write = |rows: Vec<Row>| async move {
-            throttle.admit(rows.len()).await;
+    pub async fn write(&self, batches: Vec<Batch>, pace: &Pace, throttle: &Throttle) -> Result<(), CqlError> {
+        let write = |batch: Batch| async move {
+            throttle.admit(batch.rows.len()).await;
             if !self.one_partition_each.load(Relaxed) {
-                match self.write_surely(&rows, pace).await {
+                match self.write_surely(&batch, &batch.rows, pace).await {
                     Err(CqlError::Invalid(words)) if words.starts_with("Batch too large") => {
                         self.one_partition_each.store(true, Relaxed)
                     }
                     result => return result,
                 }
             }
-            for partition in
-                rows.chunk_by(|a, b| a.cells[self.layout.partition.clone()] == b.cells[self.layout.partition.clone()])
-            {
-                self.write_surely(partition, pace).await?;
+            for partition in batch.rows.chunk_by(|_, next| !next.opens_partition) {
+                self.write_surely(&batch, partition, pace).await?;
             }
             Ok(())
         };
         stream::iter(batches).map(write).buffer_unordered(IN_FLIGHT_PER_CALLER).try_collect().await
     }
 
-    async fn write_surely(&self, rows: &[Row], pace: &Pace) -> Result<(), CqlError> {
+    async fn write_surely(&self, batch: &Batch, rows: &[Entry], pace: &Pace) -> Result<(), CqlError> {
         let may_have_landed = &AtomicBool::new(false);
         let attempt = |_| async move {
             let mut missing = Vec::with_capacity(rows.len());
@@ -131,7 +96,7 @@ impl Writer {
                     missing.push(row);
                 }
             }
-            pace.windowed(self.send(missing))
+            pace.windowed(self.send(batch, missing))
                 .await
                 .inspect_err(|error| _ = may_have_landed.fetch_or(error.is_uncertain(), Relaxed))
         };
@@ -139,44 +104,32 @@ impl Writer {
     }
 
     /// Whether the row has a list or counter, and is there already. Should it land later still, the verify sees that.
-    async fn must_not_repeat(&self, row: &Row) -> Result<bool, CqlError> {
-        let Some(at) = statements::unrepeatable(&self.schema, &self.layout, row) else { return Ok(false) };
-        let (key, column) = (self.layout.key(row), quote(&self.schema.columns[at].name));
+    async fn must_not_repeat(&self, row: &Entry) -> Result<bool, CqlError> {
+        let Some((at, key)) = &row.unrepeatable else { return Ok(false) };
         let cql = format!(
-            "SELECT {column} AS it FROM {} WHERE {} LIMIT 1",
+            "SELECT {} AS it FROM {} WHERE {} LIMIT 1",
+            quote(&self.schema.columns[*at].name),
             self.schema.name.cql(),
-            statements::key_condition(&self.schema.columns[key.clone()])
+            statements::key_condition(&self.schema.columns[..key.len()])
         );
-        let values = row.cells[key].iter().map(|cell| cell.whole().unwrap_or_default().into());
-        Ok(self
-            .cluster
-            .query(cql)
-            .bind(values)
-            .at(Consistency::All)
-            .run()
-            .await?
-            .iter()
-            .any(|found| found.bytes("it").is_some()))
+        let values = key.iter().map(|cell| cell.whole().unwrap_or_default().into());
+        let found = self.cluster.query(cql).bind(values).at(Consistency::All).run().await?;
+        Ok(found.iter().any(|found| found.bytes("it").is_some()))
     }
 
-    async fn send(&self, rows: Vec<&Row>) -> Result<(), CqlError> {
-        let mut statements = Statements {
-            schema: &self.schema,
-            layout: &self.layout,
-            written: self.written,
-            now: crate::now_seconds(),
-            out: Vec::new(),
-        };
-        rows.into_iter().try_for_each(|row| statements.add(row))?;
-        let mut batch = Batch::new(if self.schema.is_counter() { BatchType::Counter } else { BatchType::Unlogged });
-        batch.set_consistency(Consistency::LocalQuorum);
-        let mut values = Vec::with_capacity(statements.out.len());
-        for (form, bound) in statements.out {
-            batch.append_statement(self.prepared[form as usize].clone().ok_or(CqlError::Malformed)?);
-            values.push(bound);
+    async fn send(&self, batch: &Batch, rows: Vec<&Entry>) -> Result<(), CqlError> {
+        let (now, is_counter) = (crate::now_seconds(), self.schema.is_counter());
+        let mut values = Vec::with_capacity(2 * rows.len());
+        rows.into_iter().for_each(|row| values.extend(batch.ready(row, now, !is_counter)));
+        let mut statements = Vec::with_capacity(values.len());
+        for ready in &values {
+            statements.push(self.prepared[ready.form as usize].clone().ok_or(CqlError::Malformed)?.into());
         }
+        let kind = if is_counter { BatchType::Counter } else { BatchType::Unlogged };
+        let mut request = Request::new_with_statements(kind, statements);
+        request.set_consistency(Consistency::LocalQuorum);
         if !values.is_empty() {
-            Box::pin(self.cluster.session.batch(&batch, values)).await?;
+            Box::pin(self.cluster.session.batch(&request, values)).await?;
         }
         Ok(())
     }

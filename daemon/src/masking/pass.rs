@@ -6,12 +6,11 @@ use std::sync::{
 };
 
 use cassmask_core::{
-    block::{self, BlockName},
     cql::TableSchema,
     digest::{Difference, Digest, Digester},
     plan::{Limits, TablePlan},
     receipt::{Evidence, Examiner, Survey},
-    row::{Layout, Scanned, StaticSplitter},
+    row::Layout,
 };
 use cassmask_schemas::{Code, Error};
 use tokio::task::JoinSet;
@@ -21,16 +20,10 @@ use super::{
     failure::{During, Failure},
     journal::{Journal, Meter},
     marks::Marks,
-    worker::{Output, Worker},
+    worker::{Input, Worker},
 };
 use crate::{
-    cassandra::{
-        Throttle,
-        ring::{self, Range},
-        scan::Scanner,
-        staging::Staging,
-        write::Writer,
-    },
+    cassandra::{Throttle, ring::Range, scan::Scanner, staging::Staging, write::Writer},
     lock,
 };
 
@@ -190,17 +183,9 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                 worker.position = range.after;
                 while let Some(page) = scanner.next(&mut cursor, pace).await.during("read", &scanner.schema.name)? {
                     throttle.admit(page.rows()).await;
-                    worker = step(&shared, worker, move |shared, worker| {
-                        let Source::Table { scanner, .. } = &shared.pass.source else { return Ok(Vec::new()) };
-                        let rows = scanner.decode(&page).during("read", &scanner.schema.name)?;
-                        let reached =
-                            rows.last().map(|last| ring::token(&shared.layout.partition_key(&last.row.cells)));
-                        advance(shared, worker, reached.unwrap_or(worker.position));
-                        Ok(split(&mut worker.splitter, rows))
-                    })
-                    .await?;
+                    worker = step(&shared, worker, Input::Page(page)).await?;
                 }
-                advance(&shared, &mut worker, range.last);
+                shared.meter.done.fetch_add(range.last.abs_diff(worker.position), Relaxed);
             }
             Source::Nothing => break,
             Source::Staging { blocks, .. } if part as u64 >= *blocks => break,
@@ -208,73 +193,31 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                 let block =
                     staging.get(&name.table, part as u64, pace).await.during("read the staged rows of", name)?;
                 shared.meter.done.fetch_add(u64::MAX / blocks, Relaxed);
-                worker = step(&shared, worker, move |shared, _| unpack(&shared.pass, part as u64, block)).await?;
+                worker = step(&shared, worker, Input::Block(part as u64, block)).await?;
             }
         }
     }
-    worker.is_finishing = true;
-    let rest = |_: &Shared, worker: &mut Worker| {
-        let mut rows = Vec::new();
-        worker.splitter.finish(&mut rows);
-        Ok(rows)
-    };
-    Ok(step(&shared, worker, rest).await?.totals)
+    Ok(step(&shared, worker, Input::End).await?.totals)
 }
 
-fn split(splitter: &mut StaticSplitter, rows: Vec<Scanned>) -> Vec<Scanned> {
-    let mut out = Vec::with_capacity(rows.len());
-    rows.into_iter().for_each(|row| splitter.push(row, &mut out));
-    out
-}
-
-fn advance(shared: &Shared, worker: &mut Worker, token: i64) {
-    shared.meter.done.fetch_add(token.abs_diff(std::mem::replace(&mut worker.position, token)), Relaxed);
-}
-
-/// A pass that takes no stock only proves the block sound.
-fn unpack(
-    Pass { schema, digester, .. }: &Pass,
-    number: u64,
-    block: Option<bytes::Bytes>,
-) -> Result<Vec<Scanned>, Failure> {
-    let lost = |why: String| {
-        Failure::lasting(
-            format!("staged block {number} of {} cannot be used: {why}", schema.name),
-            "if a node lost data, repair the keyspace and try again",
-        )
-    };
-    let block = block.ok_or_else(|| lost("it is missing".into()))?;
-    let name = BlockName { table: &schema.name.table, number };
-    let rows = if digester.is_some() {
-        block::unpack(&block, name, schema.columns.len())
-    } else {
-        block::check(&block, name).map(|_| Vec::new())
-    };
-    let rows = rows.map_err(|error| lost(error.to_string()))?;
-    Ok(rows.into_iter().map(|row| Scanned { row, selected: 0 }).collect())
-}
-
-/// Decodes and works off the I/O threads, then writes what came of it. The next read waits for that.
-async fn step(
-    shared: &Arc<Shared>,
-    mut worker: Box<Worker>,
-    rows: impl FnOnce(&Shared, &mut Worker) -> Result<Vec<Scanned>, Failure> + Send + 'static,
-) -> Result<Box<Worker>, Failure> {
-    let (own, before) = (shared.clone(), worker.totals.rows);
-    let work = move || rows(&own, &mut worker).and_then(|rows| worker.work(&own, rows)).map(|output| (worker, output));
+/// Works off the I/O threads, then writes what came of it. The next read waits for that.
+async fn step(shared: &Arc<Shared>, mut worker: Box<Worker>, input: Input) -> Result<Box<Worker>, Failure> {
+    let (own, rows, position) = (shared.clone(), worker.totals.rows, worker.position);
+    let work = move || worker.work(&own, input).map(|output| (worker, output));
     let (worker, output) = tokio::task::spawn_blocking(work).await.map_err(crashed)??;
     let (name, pace) = (&shared.pass.schema.name, &shared.journal.pace);
-    match (output, &shared.pass.sink) {
-        (Output::Blocks(blocks), Sink::Staging { staging, .. }) => {
-            for (number, block) in blocks {
+    match &shared.pass.sink {
+        Sink::Nowhere => {}
+        Sink::Staging { staging, .. } => {
+            for (number, block) in output.blocks {
                 staging.put(&name.table, number, &block, pace).await.during("stage the rows of", name)?;
             }
         }
-        (Output::Batches(batches), Sink::Table { writer, throttle }) => {
-            writer.write(batches, pace, throttle).await.during("write to", name)?
+        Sink::Table { writer, throttle } => {
+            writer.write(output.batches, pace, throttle).await.during("write to", name)?
         }
-        _ => {}
     }
-    shared.meter.rows.fetch_add(worker.totals.rows - before, Relaxed);
+    shared.meter.done.fetch_add(worker.position.abs_diff(position), Relaxed);
+    shared.meter.rows.fetch_add(worker.totals.rows - rows, Relaxed);
     Ok(worker)
 }

@@ -2,34 +2,53 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytes::Bytes;
 use cassmask_core::{
-    block::{BlockName, Packer},
+    block::{self, BlockName, Packer},
     digest::Mark,
     plan::{Masker, RowError},
     row::{Cell, Row, Scanned, StaticSplitter},
 };
 
 use super::{
-    failure::Failure,
-    pass::{Masking, Shared, Sink, Totals, scratch_failure},
+    failure::{During, Failure},
+    pass::{Masking, Shared, Sink, Source, Totals, scratch_failure},
 };
 use crate::{
-    cassandra::{ring, write::fits_one_request},
+    cassandra::{
+        batch::{Batch, Batcher},
+        ring,
+        scan::Page,
+        write::fits_one_request,
+    },
     lock,
 };
 
-pub enum Output {
-    Nothing,
-    Blocks(Vec<(u64, Vec<u8>)>),
-    Batches(Vec<Vec<Row>>),
+pub enum Input {
+    Page(Page),
+    /// A staged block and its number.
+    Block(u64, Option<Bytes>),
+    End,
+}
+
+/// At most one of the two has anything, as the sink has it.
+pub struct Output {
+    pub blocks: Vec<(u64, Vec<u8>)>,
+    pub batches: Vec<Batch>,
+}
+
+/// What comes of one input.
+struct Yield<'a> {
+    marks: Vec<Mark>,
+    blocks: Vec<(u64, Vec<u8>)>,
+    batcher: Option<Batcher<'a>>,
 }
 
 pub struct Worker {
-    pub splitter: StaticSplitter,
     /// The token that the scan has reached.
     pub position: i64,
-    pub is_finishing: bool,
     pub totals: Totals,
+    splitter: StaticSplitter,
     masker: Option<Masker>,
     packer: Packer,
     /// The current partition's rows so far, and how many of them no rule applied to.
@@ -39,63 +58,98 @@ pub struct Worker {
 impl Worker {
     pub fn new(shared: &Shared) -> Self {
         let masker = shared.pass.masking.as_ref().map(|it| Masker::new(it.plan.clone(), it.written));
-        let (position, is_finishing, totals, packer, partition) = Default::default();
-        Self {
-            splitter: StaticSplitter::new(shared.layout.clone()),
-            position,
-            is_finishing,
-            totals,
-            masker,
-            packer,
-            partition,
-        }
+        let (position, totals, packer, partition) = Default::default();
+        Self { splitter: StaticSplitter::new(shared.layout.clone()), position, totals, masker, packer, partition }
     }
 
-    pub fn work(&mut self, shared: &Shared, read: Vec<Scanned>) -> Result<Output, Failure> {
-        let (pass, mut marks) = (&shared.pass, Vec::new());
-        let writes_table = matches!(pass.sink, Sink::Table { .. });
-        if !writes_table {
-            self.take_stock(shared, &read, &mut marks);
+    /// Each row goes all the way before the next is decoded, which keeps the work in the processor's cache.
+    pub fn work(&mut self, shared: &Shared, input: Input) -> Result<Output, Failure> {
+        let batcher = if let Sink::Table { writer, .. } = &shared.pass.sink { Some(writer.batcher()) } else { None };
+        let (mut out, mut split) = (Yield { marks: Vec::new(), blocks: Vec::new(), batcher }, Vec::new());
+        match (input, &shared.pass.source) {
+            (Input::Page(page), Source::Table { scanner, .. }) => {
+                let name = &scanner.schema.name;
+                for (number, scanned) in (1..).zip(scanner.decode(&page).during("read", name)?) {
+                    let scanned = scanned.during("read", name)?;
+                    if number == page.rows() {
+                        self.position = ring::token(&shared.layout.partition_key(&scanned.row.cells));
+                    }
+                    self.splitter.push(scanned, &mut split);
+                    split.drain(..).try_for_each(|scanned| self.take(shared, scanned, &mut out))?;
+                }
+            }
+            (Input::Block(number, block), _) => self.take_block(shared, number, block, &mut out)?,
+            _ => {
+                self.splitter.finish(&mut split);
+                split.drain(..).try_for_each(|scanned| self.take(shared, scanned, &mut out))?;
+                self.close_block(shared, &mut out);
+            }
         }
-        let mut rows = Vec::with_capacity(read.len());
-        for scanned in read {
-            let is_static = shared.layout.is_static(&scanned.row);
-            let (row, is_masked) = match &pass.masking {
-                Some(masking) => self.mask(shared, masking, &scanned).map_err(|error| {
-                    Failure::lasting(
-                        format!("in {}, {error}", pass.schema.name),
-                        "change the rule, and run the job again",
-                    )
-                })?,
-                None => (Some(scanned.row), false),
-            };
-            self.count(is_static, is_masked);
-            rows.extend(row);
+        lock(&shared.marks).add(&mut out.marks).map_err(scratch_failure)?;
+        if let Some(masker) = &mut self.masker {
+            lock(&shared.key_marks).add(&mut masker.key_marks).map_err(scratch_failure)?;
         }
-        if let Some(digester) = pass.digester.as_ref().filter(|_| writes_table) {
-            digester.add(&rows, &mut self.totals.digest, &mut marks);
+        Ok(Output { blocks: out.blocks, batches: out.batcher.map_or(Vec::new(), Batcher::finish) })
+    }
+
+    /// A pass that takes no stock only proves the block sound.
+    fn take_block(
+        &mut self,
+        shared: &Shared,
+        number: u64,
+        block: Option<Bytes>,
+        out: &mut Yield<'_>,
+    ) -> Result<(), Failure> {
+        let schema = &shared.pass.schema;
+        let lost = |why: &dyn std::fmt::Display| {
+            Failure::lasting(
+                format!("staged block {number} of {} cannot be used: {why}", schema.name),
+                "if a node lost data, repair the keyspace and try again",
+            )
+        };
+        let (block, name) =
+            (block.ok_or_else(|| lost(&"it is missing"))?, BlockName { table: &schema.name.table, number });
+        let mut rows = block::unpack(&block, name, schema.columns.len()).map_err(|error| lost(&error))?;
+        if shared.pass.digester.is_none() {
+            return Ok(());
         }
-        lock(&shared.marks).add(&mut marks).map_err(scratch_failure)?;
-        self.masker
-            .as_mut()
-            .map_or(Ok(()), |masker| lock(&shared.key_marks).add(&mut masker.key_marks))
-            .map_err(scratch_failure)?;
-        Ok(match &pass.sink {
-            Sink::Nowhere => Output::Nothing,
-            Sink::Table { writer, .. } => Output::Batches(writer.batches(rows)),
-            Sink::Staging { block_bytes, .. } => Output::Blocks(self.pack(shared, &rows, *block_bytes)),
+        rows.try_for_each(|row| {
+            self.take(shared, Scanned { row: row.map_err(|error| lost(&error))?, selected: 0 }, out)
         })
     }
 
-    fn take_stock(&mut self, shared: &Shared, read: &[Scanned], marks: &mut Vec<Mark>) {
-        let Some(digester) = &shared.pass.digester else { return };
-        digester.add(read.iter().map(|it| &it.row), &mut self.totals.digest, marks);
-        for scanned in read {
-            digester.add_selection(scanned, marks);
-            let times = scanned.row.cells.iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp.written);
-            self.totals.horizon = self.totals.horizon.max(times.filter(|time| *time != shared.pass.own_time).max());
-            shared.pass.surveyor.iter().for_each(|surveyor| surveyor.survey(&scanned.row, &mut self.totals.survey));
+    fn take(&mut self, shared: &Shared, scanned: Scanned, out: &mut Yield<'_>) -> Result<(), Failure> {
+        let (pass, is_static) = (&shared.pass, shared.layout.is_static(&scanned.row));
+        if out.batcher.is_none() {
+            self.take_stock(shared, &scanned, &mut out.marks);
         }
+        let (row, is_masked) = match &pass.masking {
+            Some(masking) => self.mask(shared, masking, &scanned).map_err(|error| {
+                Failure::lasting(format!("in {}, {error}", pass.schema.name), "change the rule, and run the job again")
+            })?,
+            None => (Some(scanned.row), false),
+        };
+        self.count(is_static, is_masked);
+        let Some(row) = row else { return Ok(()) };
+        if let Some(batcher) = &mut out.batcher {
+            pass.digester.iter().for_each(|digester| digester.add(&row, &mut self.totals.digest, &mut out.marks));
+            batcher.push(&row).during("write to", &pass.schema.name)?;
+        } else if let Sink::Staging { block_bytes, .. } = &pass.sink {
+            if self.packer.size() + shared.layout.weight(&row) > *block_bytes {
+                self.close_block(shared, out);
+            }
+            self.packer.push(&row);
+        }
+        Ok(())
+    }
+
+    fn take_stock(&mut self, shared: &Shared, scanned: &Scanned, marks: &mut Vec<Mark>) {
+        let Some(digester) = &shared.pass.digester else { return };
+        digester.add(&scanned.row, &mut self.totals.digest, marks);
+        digester.add_selection(scanned, marks);
+        let times = scanned.row.cells.iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp.written);
+        self.totals.horizon = self.totals.horizon.max(times.filter(|time| *time != shared.pass.own_time).max());
+        shared.pass.surveyor.iter().for_each(|surveyor| surveyor.survey(&scanned.row, &mut self.totals.survey));
     }
 
     fn mask(&mut self, shared: &Shared, masking: &Masking, scanned: &Scanned) -> Result<(Option<Row>, bool), RowError> {
@@ -129,25 +183,11 @@ impl Worker {
         self.totals.rows_masked += masked;
     }
 
-    fn pack(&mut self, shared: &Shared, rows: &[Row], block_bytes: usize) -> Vec<(u64, Vec<u8>)> {
-        let mut blocks = Vec::new();
-        let mut close = |packer: &mut Packer| {
-            let number = shared.blocks.fetch_add(1, Relaxed);
-            self.totals.bytes += packer.size() as u64;
-            blocks.push((
-                number,
-                std::mem::take(packer).finish(BlockName { table: &shared.pass.schema.name.table, number }),
-            ));
-        };
-        for row in rows {
-            if self.packer.has_rows() && self.packer.size() + shared.layout.weight(row) > block_bytes {
-                close(&mut self.packer);
-            }
-            self.packer.push(row);
+    fn close_block(&mut self, shared: &Shared, out: &mut Yield<'_>) {
+        if self.packer.has_rows() {
+            let name = BlockName { table: &shared.pass.schema.name.table, number: shared.blocks.fetch_add(1, Relaxed) };
+            self.totals.bytes += self.packer.size() as u64;
+            out.blocks.push((name.number, std::mem::take(&mut self.packer).finish(name)));
         }
-        if self.is_finishing && self.packer.has_rows() {
-            close(&mut self.packer);
-        }
-        blocks
     }
 }

@@ -1,12 +1,15 @@
 //! The benchmark's table, and the least that a client can do to read and write it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    cell::RefCell,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use cassmask_tests::{RUNTIME, Scene};
 use futures::{StreamExt, stream};
 use scylla::{
     deserialize::row::ColumnIterator,
-    response::{PagingState, PagingStateResponse},
+    response::{PagingState, PagingStateResponse, query_result::QueryRowsResult},
     statement::{
         Consistency,
         batch::{Batch, BatchType},
@@ -75,50 +78,54 @@ pub struct Content {
 }
 
 /// Reads every cell with its write time and TTL: 64 ranges, 4 at once, in pages of 5,000.
-pub fn scan(scene: &Scene<'_>) -> (f64, Content) {
+fn scan(scene: &Scene<'_>, visit: impl FnMut(QueryRowsResult)) {
     let columns: Vec<_> = MASKED.iter().chain(&KEPT).map(|it| format!("{it}, WRITETIME({it}), TTL({it})")).collect();
-    let (session, cql) = (
-        &scene.cql.session,
-        format!("SELECT {}, c, p FROM $ks.t WHERE token(p) > ? AND token(p) <= ?", columns.join(", ")),
-    );
+    let cql = format!("SELECT {}, c, p FROM $ks.t WHERE token(p) > ? AND token(p) <= ?", columns.join(", "));
+    let (session, visit) = (&scene.cql.session, RefCell::new(visit));
     let mut select = RUNTIME.block_on(session.prepare(scene.fill(&cql))).unwrap();
     select.set_consistency(Consistency::LocalQuorum);
     let edge = |at: i128| (i128::from(i64::MIN) + (at << 58)).min(i64::MAX.into()) as i64;
     let read = async |range: i128| {
-        let (mut state, mut content) = (PagingState::start(), Content::default());
+        let mut state = PagingState::start();
         loop {
             let (page, next) =
                 session.execute_single_page(&select, (edge(range), edge(range + 1)), state).await.unwrap();
-            for row in page.into_rows_result().unwrap().rows::<ColumnIterator>().unwrap() {
-                let mut hasher = DefaultHasher::new();
-                for (at, cell) in
-                    row.unwrap().map(|cell| cell.unwrap().slice.map_or(&[][..], |it| it.as_slice())).enumerate()
-                {
-                    match at {
-                        0 | 3 | 6 => {
-                            content.plain += usize::from(
-                                cell.is_empty()
-                                    || cell.starts_with(b"plain +44 20")
-                                    || cell.starts_with(b"plain.")
-                                    || cell.starts_with(b"plain n"),
-                            )
-                        }
-                        9..=18 => cell.hash(&mut hasher),
-                        _ => {}
-                    }
-                }
-                (content.rows, content.sum) = (content.rows + 1, content.sum.wrapping_add(hasher.finish()));
-            }
-            let PagingStateResponse::HasMorePages { state: more } = next else { return content };
+            visit.borrow_mut()(page.into_rows_result().unwrap());
+            let PagingStateResponse::HasMorePages { state: more } = next else { return };
             state = more;
         }
     };
-    let add = async |all: Content, one: Content| Content {
-        rows: all.rows + one.rows,
-        sum: all.sum.wrapping_add(one.sum),
-        plain: all.plain + one.plain,
+    RUNTIME.block_on(stream::iter(0..64).for_each_concurrent(4, read));
+}
+
+/// The seconds of a scan that does not even look at its rows.
+pub fn skim(scene: &Scene<'_>, rows: usize) -> f64 {
+    let mut found = 0;
+    let took = seconds(|| scan(scene, |page| found += page.rows_num())).0;
+    assert_eq!(found, rows);
+    took
+}
+
+pub fn content(scene: &Scene<'_>) -> Content {
+    let is_plain = |cell: &[u8]| {
+        cell.is_empty() || ["plain +44 20", "plain.", "plain n"].iter().any(|it| cell.starts_with(it.as_bytes()))
     };
-    seconds(|| RUNTIME.block_on(stream::iter(0..64).map(read).buffer_unordered(4).fold(Content::default(), add)))
+    let mut content = Content::default();
+    scan(scene, |page| {
+        for row in page.rows::<ColumnIterator>().unwrap() {
+            let cells = row.unwrap().map(|cell| cell.unwrap().slice.map_or(&[][..], |it| it.as_slice()));
+            let mut hasher = DefaultHasher::new();
+            for (at, cell) in cells.enumerate() {
+                match at {
+                    0 | 3 | 6 => content.plain += usize::from(is_plain(cell)),
+                    9..=18 => cell.hash(&mut hasher),
+                    _ => {}
+                }
+            }
+            (content.rows, content.sum) = (content.rows + 1, content.sum.wrapping_add(hasher.finish()));
+        }
+    });
+    content
 }
 
 /// Writes as many bytes as the rows have, in blobs of 1,000 rows, and reads them twice.

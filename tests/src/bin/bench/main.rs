@@ -3,6 +3,7 @@
 mod bare;
 mod masking;
 mod measure;
+mod race;
 mod service;
 
 use cassmask_tests::{Cluster, Version, json, process};
@@ -11,22 +12,23 @@ type Part = (&'static str, fn());
 
 const PARTS: &[Part] = &[
     ("masks", service::masks),
-    ("race", masking::race),
+    ("race", race::race),
+    ("apart", race::apart),
     ("scale", masking::scale),
     ("memory", masking::memory),
     ("shapes", masking::shapes),
-    ("nodes", masking::nodes),
+    ("nodes", race::nodes),
     ("denylist", service::denylist),
     ("idle", service::idle),
 ];
 
 fn cluster(nodes: usize) -> Cluster {
-    let heap = format!("-Xmx{}g", 6 / nodes);
+    let [least, most] = ["-Xms", "-Xmx"].map(|option| format!("{option}{}g", 6 / nodes));
     Cluster::start(
         Version::V5,
         nodes,
         json!({"truncate_request_timeout": null, "file_cache_size": null, "denylist_refresh": null, "phi_convict_threshold": 12}),
-        &[&heap, "-XX:+UseParallelGC"],
+        &[&least, &most, "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"],
     )
 }
 

@@ -1,18 +1,16 @@
-//! Masking, against DSBulk, against the floor, and against itself.
+//! Masking tables of several sizes and shapes.
 
-use std::process::Command;
-
-use cassmask_tests::{Cluster, Scene, json, tools, wait_until};
+use cassmask_tests::{Cluster, Scene, json, wait_until};
 
 use crate::{
     bare::{self, Content},
     cluster,
-    measure::{self, Measured, at_least, at_most, seconds},
+    measure::{self, Measured, at_most, seconds},
 };
 
-const MILLION: usize = 1_000_000;
+pub const MILLION: usize = 1_000_000;
 
-fn loaded(cluster: &Cluster, rows: usize, per_partition: usize) -> (Scene<'_>, f64) {
+pub fn loaded(cluster: &Cluster, rows: usize, per_partition: usize) -> (Scene<'_>, f64) {
     let scene = Scene::on(cluster);
     bare::create(&scene);
     let took = bare::write(&scene, rows, per_partition);
@@ -26,88 +24,27 @@ fn settle(cluster: &Cluster) {
     wait_until("compactions to end", || cluster.nodes.iter().all(is_idle));
 }
 
-fn checked(title: &str, scene: &mut Scene<'_>, original: Content) -> Measured {
+pub fn checked(title: &str, scene: &mut Scene<'_>, original: Content) -> Measured {
     let measured = measure::job(title, scene);
-    assert_eq!(bare::scan(scene).1, Content { plain: 0, ..original });
+    assert_eq!(bare::content(scene), Content { plain: 0, ..original });
     settle(scene.cluster);
     measured
 }
 
 /// Nodes whose JIT has seen all of the work once.
-fn warm(nodes: usize) -> Cluster {
+pub fn warm(nodes: usize) -> Cluster {
     let cluster = cluster(nodes);
-    let (mut scene, _) = loaded(&cluster, 400_000 / nodes / 20 * 20, 2);
-    bare::scan(&scene);
+    let (mut scene, _) = loaded(&cluster, MILLION / nodes / 20 * 20, 4);
+    bare::content(&scene);
     scene.start().run("succeeded");
     scene.cql("DROP KEYSPACE $ks");
     drop(scene);
     cluster
 }
 
-fn dsbulk(from: &Scene<'_>, original: Content) -> Measured {
-    let jar =
-        tools::jar(&tools::jars("dsbulk-1.11.0", &["com.datastax.oss:dsbulk-distribution:1.11.0"], false), "dsbulk");
-    let (to, before) = (Scene::on(from.cluster), measure::children_cpu_seconds());
-    bare::create(&to);
-    let run = |verb: &str, keyspace: &str| {
-        let mut command = Command::new(tools::JDK.join("bin/java"));
-        command.arg("-jar").arg(&jar).args([
-            verb,
-            "-k",
-            keyspace,
-            "-t",
-            "t",
-            "-url",
-            "dump",
-            "-cl",
-            "LOCAL_QUORUM",
-            "-h",
-            &format!("[\"127.0.0.1:{}\"]", from.cluster.nodes[0].port),
-        ]);
-        let output = command
-            .args(["--schema.preserveTimestamp", "true", "--schema.preserveTtl", "true"])
-            .current_dir(&to.folder)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    };
-    let (seconds, ()) = seconds(|| {
-        [("unload", &from.keyspace), ("load", &to.keyspace)]
-            .into_iter()
-            .for_each(|(verb, keyspace)| run(verb, keyspace))
-    });
-    let cpu = measure::children_cpu_seconds() - before;
-    println!("DSBulk, unload and load: {seconds:.1} s, {cpu:.1} s of client CPU");
-    assert_eq!(bare::scan(&to).1, original);
-    to.cql("DROP KEYSPACE $ks");
-    Measured { seconds, cpu }
-}
-
-pub fn race() {
-    let cluster = warm(1);
-    for per_partition in [1, 20] {
-        println!("\nA million rows, {per_partition} a partition");
-        let (mut scene, write) = loaded(&cluster, MILLION, per_partition);
-        let ((scan, original), staging) = (bare::scan(&scene), bare::stage(&scene, MILLION));
-        println!("Bare: write {write:.1} s, scan {scan:.1} s, blobs {staging:.1} s");
-        let theirs = dsbulk(&scene, original);
-        let compare = |ours: Measured, speedup: f64, floor: f64| {
-            at_least("times as fast as DSBulk", theirs.seconds / ours.seconds, speedup);
-            at_most(&format!("times the floor of {floor:.1} s"), ours.seconds / floor, 1.2);
-            at_most("share of DSBulk's CPU", ours.cpu / theirs.cpu, 0.1);
-        };
-        let mut target = Scene::on(&cluster);
-        target.set("jobs.j.source", json!({"keyspace": scene.keyspace})).rules(bare::RULES);
-        compare(checked("Copy job", &mut target, original), 4.0, 2.0 * scan + write);
-        target.cql("DROP KEYSPACE $ks");
-        compare(checked("In place", &mut scene, original), 3.0, 3.0 * scan + write + staging);
-        scene.cql("DROP KEYSPACE $ks");
-    }
-}
-
 fn in_place(title: &str, cluster: &Cluster, rows: usize, per_partition: usize) -> Measured {
     let (mut scene, _) = loaded(cluster, rows, per_partition);
-    let original = bare::scan(&scene).1;
+    let original = bare::content(&scene);
     let measured = checked(title, &mut scene, original);
     scene.cql("DROP KEYSPACE $ks");
     measured
@@ -125,7 +62,7 @@ pub fn memory() {
     in_place("One partition of a million rows", &cluster, MILLION, MILLION);
 
     let (mut scene, _) = loaded(&cluster, MILLION, 1);
-    let original = bare::scan(&scene).1;
+    let original = bare::content(&scene);
     scene.rules(&bare::RULES.replace("rules: [", "rules: [{column: p, masks: [{type: imitate_unique}]}, "));
     checked("A million masked keys", &mut scene, original);
 
@@ -141,7 +78,7 @@ pub fn memory() {
     (0..1000i64).for_each(|p| {
         drop(cassmask_tests::RUNTIME.block_on(scene.cql.session.query_unpaged(insert.as_str(), (p, &note))).unwrap())
     });
-    let original = bare::scan(&scene).1;
+    let original = bare::content(&scene);
     checked("A thousand cells of 1 MB", &mut scene, original);
 }
 
@@ -204,12 +141,4 @@ pub fn shapes() {
             .all(|table| scene.lines(&format!("email FROM $ks.t{table}")).concat().matches("@example.com").count()
                 == 1000)
     );
-}
-
-pub fn nodes() {
-    let cluster = warm(3);
-    let (mut scene, write) = loaded(&cluster, MILLION, 20);
-    let ((scan, original), staging) = (bare::scan(&scene), bare::stage(&scene, MILLION));
-    let ours = checked("A million rows, 20 a partition, on three replicas", &mut scene, original);
-    println!("  times the floor: {:.2}", ours.seconds / (3.0 * scan + write + staging));
 }

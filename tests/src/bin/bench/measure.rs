@@ -33,13 +33,17 @@ pub fn children_cpu_seconds() -> f64 {
     (usage.user_time() + usage.system_time()).num_milliseconds() as f64 / 1000.0
 }
 
-pub fn peak_mib(pid: u32) -> f64 {
+pub fn status(pid: u32, field: &str) -> String {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
+    status.split_once(&format!("{field}:")).unwrap().1.split_whitespace().next().unwrap().into()
+}
+
+pub fn peak_mib(pid: u32) -> f64 {
+    status(pid, "VmHWM").parse::<f64>().unwrap() / 1024.0
 }
 
 pub fn at_most(what: &str, figure: f64, limit: f64) {
-    println!("  {what}: {figure:.2} (at most {limit}: {})", if figure <= limit { "met" } else { "MISSED" });
+    println!("  {what}: {figure:.3} (at most {limit}: {})", if figure <= limit { "met" } else { "MISSED" });
 }
 
 pub fn at_least(what: &str, figure: f64, limit: f64) {
@@ -49,6 +53,7 @@ pub fn at_least(what: &str, figure: f64, limit: f64) {
 pub struct Measured {
     pub seconds: f64,
     pub cpu: f64,
+    pub server_cpu: f64,
 }
 
 /// Runs the job in a new daemon, and prints what it took.
@@ -70,5 +75,5 @@ pub fn job(title: &str, scene: &mut Scene<'_>) -> Measured {
     println!("  {}", run["steps"].as_array().unwrap().iter().map(step).collect::<Vec<_>>().join(", "));
     at_most("peak MiB", peak_mib(scene.pid()), 256.0);
     scene.kill();
-    Measured { seconds, cpu }
+    Measured { seconds, cpu, server_cpu }
 }

@@ -42,15 +42,16 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     }
     let (key, fold_case, fold_tag) = (args.key(), args.flag("fold_case"), args.flag("fold_tag"));
     let mask = Mask::transformer(move |value, _| {
-        let mut address = if fold_case { value.text().to_lowercase() } else { value.text().into_owned() };
+        let mut address = if fold_case { value.text().to_lowercase().into() } else { value.text() };
         if let (true, Some(plus), Some(at)) = (fold_tag, address.find('+'), address.rfind('@'))
             && plus < at
         {
-            address.replace_range(plus..at, "");
+            address.to_mut().replace_range(plus..at, "");
         }
         let hash = digest::hash(&key, address.as_bytes());
-        let local: String = (0..24).map(|index| char::from(LETTERS[(hash >> (5 * index)) as usize % 32])).collect();
-        Ok(Value::Text(format!("{local}@{domain}")))
+        let mut masked = String::with_capacity(25 + domain.len());
+        masked.extend((0..24).map(|index| char::from(LETTERS[(hash >> (5 * index)) as usize % 32])));
+        Ok(Value::Text(masked + "@" + &domain))
     });
     Some(mask.unique(!fold_case && !fold_tag))
 }

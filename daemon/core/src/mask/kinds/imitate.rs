@@ -44,7 +44,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             Some((group, _)) => group.at(draw.below(group.size as usize) as u32),
             None => c,
         };
-        text.chars().map(replace).collect::<String>()
+        let mut redrawn = String::with_capacity(text.len());
+        redrawn.extend(text.chars().map(replace));
+        redrawn
     };
     Some(Mask::transformer(move |value, context| {
         let mut draw = context.draw_from(&key, &value);
