@@ -218,7 +218,8 @@ mod tests {
         let schema = table("*id int; email text; note text");
         let digest = |rows: &[Row]| {
             let mut digest = Digest::default();
-            Digester::new([0; 32], &schema, Purpose::Written, true).add(rows, &mut digest, &mut Vec::new());
+            let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
+            rows.iter().for_each(|row| digester.add(row, &mut digest, &mut Vec::new()));
             digest
         };
         let [masked, found] =

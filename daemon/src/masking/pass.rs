@@ -183,7 +183,7 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                 worker.position = range.after;
                 while let Some(page) = scanner.next(&mut cursor, pace).await.during("read", &scanner.schema.name)? {
                     throttle.admit(page.rows()).await;
-                    worker = step(&shared, worker, Input::Page(page)).await?;
+                    worker = step(&shared, worker, Input::Page(page.into())).await?;
                 }
                 shared.meter.done.fetch_add(range.last.abs_diff(worker.position), Relaxed);
             }

@@ -25,7 +25,7 @@ use crate::{
 };
 
 pub enum Input {
-    Page(Page),
+    Page(Box<Page>),
     /// A staged block and its number.
     Block(u64, Option<Bytes>),
     End,
