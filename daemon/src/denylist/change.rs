@@ -20,7 +20,7 @@ use tokio::sync::{OwnedMutexGuard, watch};
 use super::{
     Denylist,
     enforce::{Expectation, Reload, Round},
-    request::{Request, Target},
+    request::{Request, Target, WHOLE_LIST_PATIENCE},
     settings::Poll,
     snapshot::{Keys, orphan_warning},
     unreadable,
@@ -228,8 +228,10 @@ impl Denylist {
             deadline,
             expect: &expect,
         };
-        let (nodes, orphans) =
-            tokio::join!(round.run(), async { if is_add { orphans(target).await } else { Vec::new() } });
+        let orphans = tokio::time::timeout(WHOLE_LIST_PATIENCE, async {
+            if is_add { orphans(target).await } else { Vec::new() }
+        });
+        let (nodes, orphans) = tokio::join!(round.run(), orphans);
         if is_superseded() {
             return Ok(Stage::Superseded);
         }
@@ -237,7 +239,7 @@ impl Denylist {
             |standing| matches!(standing, Standing::InStep | Standing::Down) || (standing == Standing::Off && !is_add);
         let open: Vec<_> = nodes.iter().filter(|node| !is_settled(node.standing)).cloned().collect();
         record.change.nodes = nodes;
-        record.change.warnings.extend(orphans);
+        record.change.warnings.extend(orphans.unwrap_or_default());
         if open.is_empty() {
             return Ok(Stage::Enforced);
         }

@@ -14,9 +14,11 @@ use cassmask_schemas::{
 use jiff::Timestamp;
 
 use super::{Denylist, settings::Poll, snapshot::partition, unreadable};
-use crate::cassandra::{Cluster, CqlError};
+use crate::{cassandra::Cluster, lock};
 
 const MAX_REASON_CHARS: usize = 1000;
+/// A read of the whole list waits for a replica that has stalled, as the one with the hot partition may. An add does not.
+pub(super) const WHOLE_LIST_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
 
 pub struct Request {
     pub action: Action,
@@ -131,10 +133,7 @@ impl Denylist {
             return Err(Error::new(Code::Refused, "the denylist is switched off on every node").hint(hint));
         }
         let rows = target.cluster.denylist(&settings.consistency);
-        let (keys, tables) = tokio::try_join!(rows.keys(&target.table), async {
-            if is_add { rows.tables().await } else { Ok(Vec::new()) }
-        })
-        .map_err(unreadable)?;
+        let keys = rows.keys(&target.table).await.map_err(unreadable)?;
         let mut change = Change {
             change_id: None,
             action: request.action,
@@ -152,7 +151,7 @@ impl Denylist {
         match (is_add, keys.contains(&target.key)) {
             (true, true) => self.keep_longer(&mut change)?,
             (true, false) => {
-                room(target, &settings, keys.len(), &tables).await?;
+                self.room(target, &settings, keys.len()).await?;
                 change.warnings.extend(indexes(target, request.force)?);
             }
             (false, false) if target.schema.is_none() => {
@@ -182,25 +181,32 @@ impl Denylist {
         (change.until, change.reason) = (until, change.reason.take().or(earlier.and_then(|it| it.reason)));
         Ok(())
     }
-}
 
-async fn room(target: &Target, settings: &Settings, own: usize, tables: &[TableName]) -> Result<(), Error> {
-    let full = |what: String, setting: &str| {
-        Error::new(Code::Refused, format!("{what}, which is the limit: one more would lift another key's block"))
-            .hint(format!("remove a key, or raise the limit with `cassmaskctl denylist set {setting} N`"))
-    };
-    if own >= settings.max_keys_per_table {
-        return Err(full(format!("{} has {own} denied keys", target.table), "max_keys_per_table"));
-    }
-    let others = tables.iter().filter(|table| **table != target.table).count();
-    if others.saturating_mul(settings.max_keys_per_table) + own < settings.max_keys_total {
-        return Ok(());
-    }
-    match target.cluster.denylist(&settings.consistency).count().await.map_err(|error: CqlError| unreadable(error))? {
-        total if total >= settings.max_keys_total => {
-            Err(full(format!("the denylist has {total} keys"), "max_keys_total"))
+    async fn room(&self, target: &Target, settings: &Settings, own: usize) -> Result<(), Error> {
+        let full = |what: String, setting: &str| {
+            Error::new(Code::Refused, format!("{what}, which is the limit: one more would lift another key's block"))
+                .hint(format!("remove a key, or raise the limit with `cassmaskctl denylist set {setting} N`"))
+        };
+        if own >= settings.max_keys_per_table {
+            return Err(full(format!("{} has {own} denied keys", target.table), "max_keys_per_table"));
         }
-        _ => Ok(()),
+        let rows = target.cluster.denylist(&settings.consistency);
+        let count_if_near_limit = async {
+            let others = rows.tables().await?.iter().filter(|table| **table != target.table).count();
+            let at_most = others.saturating_mul(settings.max_keys_per_table) + own;
+            if at_most < settings.max_keys_total { Ok(at_most) } else { rows.count().await }
+        };
+        let last_known = lock(&self.snapshot).as_ref().map(|snapshot| snapshot.len());
+        let total = match last_known {
+            Some(known) => tokio::time::timeout(WHOLE_LIST_PATIENCE, count_if_near_limit).await.unwrap_or(Ok(known)),
+            None => count_if_near_limit.await,
+        };
+        match total.map_err(unreadable)? {
+            total if total >= settings.max_keys_total => {
+                Err(full(format!("the denylist has {total} keys"), "max_keys_total"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

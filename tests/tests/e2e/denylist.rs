@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cassmask_tests::{Cluster, Scene, Version, json, wait_until};
+use cassmask_tests::{Cluster, Scene, Version, json, proxy::Fate, wait_until};
 
 use crate::{shared, users};
 
@@ -183,6 +183,19 @@ fn without_jmx_the_nodes_own_refresh_is_awaited() {
 
     assert!(is_refused(&it, 1));
     it.ctl("denylist set reads false").exits(4).says("needs JMX");
+}
+
+#[test]
+fn an_add_does_not_wait_for_a_read_of_the_whole_list_that_stalls() {
+    let mut it = shared(Version::V5);
+    users(&it, 0);
+    let proxy = it.proxy();
+    it.start().ok("denylist list");
+    proxy.rule(|seen| if seen.text.contains("SELECT DISTINCT") { Fate::Hold(Default::default()) } else { Fate::Pass });
+
+    it.ok("denylist add $ks.t 1");
+
+    assert!(is_refused(&it, 1));
 }
 
 #[test]
