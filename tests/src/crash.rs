@@ -94,13 +94,19 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
             .iter()
             .all(|run| !["queued", "running", "interrupted"].contains(&run["state"].as_str().unwrap()))
     };
-    let has_no_claim = || {
-        !scene.tables().contains(&"dm_run_history".into())
-            || scene.select("manifest FROM $ks.dm_run_history").iter().all(|row| row["manifest"].is_null())
+    let claims = || match scene.tables().contains(&"dm_run_history".into()) {
+        true => scene.lines("manifest FROM $ks.dm_run_history").into_iter().filter(|it| it != "[null]").collect(),
+        false => Vec::new(),
     };
-    wait_until("the daemon to finish or roll back", || is_at_rest() && has_no_claim() && is_at_rest());
+    // A node that loses its commit log just after a run forgets that the claims were given back. The next run does that again.
+    let is_done = || {
+        claims().is_empty()
+            || (scene.json("run list")[0]["state"] == "succeeded" && claims().iter().all(|it| it.contains("verified")))
+    };
+    wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
     assert!(!scene.has_staging());
     scene.ok("job run j");
+    assert_eq!(claims(), [""; 0]);
     assert_masked(scene);
 }
 

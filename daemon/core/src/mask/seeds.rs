@@ -22,8 +22,8 @@ impl Seeds {
         let text = yaml::decode(file, bytes)?;
         let mut readings =
             [b',', b';', b'\t', b'|'].map(|separator| (separator, rows(&text, separator, HEADER_WITHIN)));
-        readings.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.first().map_or(0, |(_, header)| header.len())));
-        let first_header = readings[0].1.first().map(|(_, header)| header.as_slice()).unwrap_or_default();
+        readings.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.first().map_or(0, |header| header.fields.len())));
+        let first_header = readings[0].1.first().map(|header| header.fields.as_slice()).unwrap_or_default();
         let names = || first_header.iter().map(String::as_str);
         let column = match (column, first_header) {
             (Some(column), _) => column,
@@ -39,12 +39,18 @@ impl Seeds {
         let missing =
             |name: &str| Finding::error(format!("{file} has no column `{name}`")).hint(suggest::hint(name, names()));
         let located = readings.iter().find_map(|(separator, rows)| {
-            rows.iter().enumerate().find_map(|(at, (_, header))| Some((*separator, at, header, find(header, column)?)))
+            rows.iter()
+                .enumerate()
+                .find_map(|(at, Line { fields, .. })| Some((*separator, at, fields, find(fields, column)?)))
         });
         let (separator, at, header, position) = located.ok_or_else(|| missing(column))?;
         let filter = filter.map(|name| find(header, name).ok_or_else(|| missing(name))).transpose()?;
         let mut seeds = Self { values: Vec::new(), by_filter: HashMap::new() };
-        for (line, row) in rows(&text, separator, usize::MAX).into_iter().skip(at + 1) {
+        for Line { number: line, fields: row, width } in rows(&text, separator, usize::MAX).into_iter().skip(at + 1) {
+            if width <= position {
+                let finding = Finding::error(format!("this row ends before the column `{column}`"));
+                return Err(finding.at(format!("{file}:{line}")).hint("complete the row, or remove it"));
+            }
             if row.len() > header.len() || row.iter().any(|field| field.matches('\n').count() > 8) {
                 let message = format!("this row does not fit the header's {} columns", header.len());
                 let hint =
@@ -57,24 +63,32 @@ impl Seeds {
             }
             seeds.values.push(field(position));
         }
-        if seeds.values.is_empty() {
-            return Err(Finding::error(format!("{file} has no rows under its header")).hint("add some values"));
+        if seeds.values.iter().all(String::is_empty) {
+            return Err(Finding::error(format!("{file} has no values under `{column}`")).hint("add some values"));
         }
         Ok(seeds)
     }
 }
 
-/// The rows that are not empty, with their lines: fields trimmed, and empty ones at the end dropped.
-fn rows(text: &str, separator: u8, limit: usize) -> Vec<(u64, Vec<String>)> {
+struct Line {
+    number: u64,
+    /// Trimmed, and without the empty ones at the end.
+    fields: Vec<String>,
+    /// With those.
+    width: usize,
+}
+
+/// The rows that are not empty.
+fn rows(text: &str, separator: u8, limit: usize) -> Vec<Line> {
     let mut reader = csv::ReaderBuilder::new();
     let reader = reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     // Text in memory with rows of any length cannot fail to read.
     let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(|record| {
         let mut fields: Vec<String> = record.iter().map(|field| field.replace("\r\n", "\n")).collect();
         while fields.pop_if(|field| field.is_empty()).is_some() {}
-        (record.position().map_or(0, csv::Position::line), fields)
+        Line { number: record.position().map_or(0, csv::Position::line), fields, width: record.len() }
     });
-    rows.filter(|(_, fields)| !fields.is_empty()).take(limit).collect()
+    rows.filter(|line| !line.fields.is_empty()).take(limit).collect()
 }
 
 #[cfg(test)]
@@ -103,7 +117,9 @@ mod tests {
             ("id,city\n1,A, B\n", Some("city"), "does not fit the header's 2 columns\n  --> f.csv:2"),
             ("id,city\n1,x\n", Some("citty"), "did you mean `city`?"),
             ("id,city\n1,x\n", None, "name one in `seed_column`: id, city"),
-            ("city\n", None, "no rows"),
+            ("city\n", None, "no values under `city`"),
+            ("id,city\n1,\n", Some("city"), "no values under `city`"),
+            ("id,city\n1,x\n1 row in all\n", Some("city"), "ends before the column `city`\n  --> f.csv:3"),
         ] {
             let finding = Seeds::parse("f.csv", saved.as_bytes(), column, None).err().unwrap().to_string();
             assert!(finding.contains(message), "{finding}");
