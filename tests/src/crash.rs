@@ -99,10 +99,8 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
         false => Vec::new(),
     };
     // A node that loses its commit log just after a run forgets that the claims were given back. The next run does that again.
-    let is_done = || {
-        claims().is_empty()
-            || (scene.json("run list")[0]["state"] == "succeeded" && claims().iter().all(|it| it.contains("verified")))
-    };
+    let has_succeeded = || scene.json("run list").as_array().unwrap().iter().any(|run| run["state"] == "succeeded");
+    let is_done = || claims().iter().all(|it| it.contains("verified") && has_succeeded());
     wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
     assert!(!scene.has_staging());
     scene.ok("job run j");
