@@ -85,6 +85,12 @@ fn undisturbed(cluster: &Cluster) -> Vec<String> {
 /// Lets the daemon do what it does by itself, runs the job once more if it rolled back, and checks everything.
 #[track_caller]
 pub fn assert_recovers(scene: &mut Scene<'_>) {
+    assert_recovers_after(scene, false);
+}
+
+/// A node that has lost its commit log may have forgotten that claims were given back. The next run does that again.
+#[track_caller]
+pub fn assert_recovers_after(scene: &mut Scene<'_>, lost_commit_log: bool) {
     scene.cql = scene.cluster.cql();
     let is_at_rest = || {
         scene
@@ -98,9 +104,7 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
         true => scene.lines("manifest FROM $ks.dm_run_history").into_iter().filter(|it| it != "[null]").collect(),
         false => Vec::new(),
     };
-    // A node that loses its commit log just after a run forgets that the claims were given back. The next run does that again.
-    let has_succeeded = || scene.json("run list").as_array().unwrap().iter().any(|run| run["state"] == "succeeded");
-    let is_done = || claims().iter().all(|it| it.contains("verified") && has_succeeded());
+    let is_done = || claims().iter().all(|it| lost_commit_log && it.contains("verified") && !scene.has_staging());
     wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
     assert!(!scene.has_staging());
     scene.ok("job run j");
