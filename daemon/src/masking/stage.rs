@@ -1,6 +1,6 @@
 //! The steps before TRUNCATE. Wherever the process dies in them, the table is untouched.
 
-use cassmask_core::{digest::Purpose, manifest::Phase, receipt::Examiner};
+use cassmask_core::{cql::name::LEDGER_TABLE, digest::Purpose, manifest::Phase, receipt::Examiner};
 use cassmask_schemas::run::Step;
 
 use super::{
@@ -20,6 +20,10 @@ impl Claim {
         let _timer = site.journal.step(Step::Claim, Some(&self.name));
         self.record(site).await?;
         if creates_staging {
+            // A node that crashes keeps a new table, but not a claim that is only in its memory.
+            if site.cluster.config.jmx.is_some() {
+                site.flush(&[LEDGER_TABLE], &self.scratch()).await?;
+            }
             site.cluster.create_staging(&self.staging(), site.pace()).await.during("create", self.staging())?;
         }
         Ok(())

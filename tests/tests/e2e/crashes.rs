@@ -30,6 +30,11 @@ fn a_lone_node_dies_with_its_commit_log_before_the_drop() {
 }
 
 #[test]
+fn a_lone_node_dies_with_its_commit_log_while_staging() {
+    kill_at(&Cluster::lone(Version::V4), ("SELECT data", 1), false, true);
+}
+
+#[test]
 fn without_jmx_a_dropped_table_does_the_flushing() {
     let cluster = Cluster::lone(Version::V4);
     let mut it = crash::scene(&cluster);
