@@ -85,12 +85,6 @@ fn undisturbed(cluster: &Cluster) -> Vec<String> {
 /// Lets the daemon do what it does by itself, runs the job once more if it rolled back, and checks everything.
 #[track_caller]
 pub fn assert_recovers(scene: &mut Scene<'_>) {
-    assert_recovers_after(scene, false);
-}
-
-/// A node that has lost its commit log may have forgotten that claims were given back. The next run does that again.
-#[track_caller]
-pub fn assert_recovers_after(scene: &mut Scene<'_>, lost_commit_log: bool) {
     scene.cql = scene.cluster.cql();
     let is_at_rest = || {
         scene
@@ -100,16 +94,18 @@ pub fn assert_recovers_after(scene: &mut Scene<'_>, lost_commit_log: bool) {
             .iter()
             .all(|run| !["queued", "running", "interrupted"].contains(&run["state"].as_str().unwrap()))
     };
-    let claims = || match scene.tables().contains(&"dm_run_history".into()) {
+    let is_done = || claims(scene).is_empty() && !scene.has_staging();
+    wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
+    scene.ok("job run j");
+    assert_eq!(claims(scene), [""; 0]);
+    assert_masked(scene);
+}
+
+pub fn claims(scene: &Scene<'_>) -> Vec<String> {
+    match scene.tables().contains(&"dm_run_history".into()) {
         true => scene.lines("manifest FROM $ks.dm_run_history").into_iter().filter(|it| it != "[null]").collect(),
         false => Vec::new(),
-    };
-    let is_done = || claims().iter().all(|it| lost_commit_log && it.contains("verified") && !scene.has_staging());
-    wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
-    assert!(!scene.has_staging());
-    scene.ok("job run j");
-    assert_eq!(claims(), [""; 0]);
-    assert_masked(scene);
+    }
 }
 
 #[track_caller]

@@ -46,6 +46,8 @@ pub struct Manifest {
     pub denied: Vec<i64>,
     /// The original's latest write time.
     pub horizon: i64,
+    /// A sum over the write times of the original's cells without a TTL, which a deletion changes.
+    pub lasting_times: u64,
     /// Per node, when it had last truncated the table before this run.
     pub truncated_before: BTreeMap<Uuid, i64>,
     /// Likewise, once this run's TRUNCATE had landed. Any later time means that another one has.

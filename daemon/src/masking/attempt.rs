@@ -85,13 +85,12 @@ pub async fn attempt(
         }
     };
     drop(timer);
-    let (take_over, has_claims) = journal.read(|record| (record.options.take_over, record.has_claims));
+    let has_leftovers = || journal.read(|record| !record.stagings.is_empty());
+    let (take_over, had_leftovers) = (journal.read(|record| record.options.take_over), has_leftovers());
     if site.cluster.config.maskable {
         // What stands in the way of a mere look at the ledger, the checks will name along with all else.
         match recover(&site, take_over, force).await {
-            Err(failure)
-                if has_claims || journal.read(|record| record.has_claims) || failure.cause == Cause::Cancelled =>
-            {
+            Err(failure) if had_leftovers || has_leftovers() || failure.cause == Cause::Cancelled => {
                 return Err(failure);
             }
             _ => {}

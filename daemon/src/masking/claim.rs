@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use cassmask_core::{
-    cql::{TableName, TableSchema},
+    cql::{TableName, TableSchema, name::LEDGER_TABLE},
     manifest::{self, Action, Manifest, Phase},
     plan::{self, TablePlan},
     receipt::{self, Receipt},
@@ -112,6 +112,12 @@ impl Claim {
         }
     }
 
+    /// Stands in for the claims of a staging table that the ledger no longer names, so that it is cleaned up as theirs would be.
+    pub fn orphan(staging: TableName) -> Self {
+        let manifest = Manifest { staging: staging.table.clone(), ..Manifest::default() };
+        Self { is_lost: true, ..Self::found(staging, Entry::default(), manifest) }
+    }
+
     pub fn staging(&self) -> TableName {
         TableName::new(&self.name.keyspace, &self.manifest.staging)
     }
@@ -127,6 +133,22 @@ impl Claim {
 
     pub async fn release(&mut self, site: &Site, pace: &Pace) -> Result<(), Failure> {
         if self.is_lost { Ok(()) } else { self.swap(site, None, pace).await }
+    }
+
+    /// Whether we hold no claim on its staging, and would hold none after a node lost its commit log. Without JMX that
+    /// would take a scratch table, which no claim names; a claim that comes back is then left to the next run.
+    pub async fn is_released_for_good(&self, site: &Site) -> Result<bool, Failure> {
+        if site.cluster.config.jmx.is_none() {
+            return Ok(true);
+        }
+        let (flushed, keyspace) = (site.flush(&[LEDGER_TABLE], &self.scratch()).await, &self.name.keyspace);
+        let ledger = site.cluster.ledger(keyspace, site.pace()).await.during("read the claims in", keyspace)?;
+        // The keyspace may have been dropped since.
+        if !ledger.is_empty() {
+            flushed?;
+        }
+        let mut held = ledger.values().filter_map(|entry| entry.manifest.as_ref());
+        Ok(!held.any(|it| it.owner == site.store.id && it.staging == self.manifest.staging))
     }
 
     async fn swap(&mut self, site: &Site, manifest: Option<Manifest>, pace: &Pace) -> Result<(), Failure> {

@@ -64,8 +64,7 @@ pub async fn run(
                 (true, snapshots.as_ref().map(|it| it.of(&claim.name)));
             claims.push(claim);
         }
-        site.journal.update(|record| record.has_claims = true);
-        site.journal.save();
+        site.journal.answer_for(&scratch);
         let copied = copy_all(site, source, &mut claims, &origins).await;
         let mut released = Ok(());
         for claim in &mut claims {

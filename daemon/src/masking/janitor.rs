@@ -112,15 +112,11 @@ impl Masking {
         let mut record = journal.read(RunRecord::clone);
         let needs_a_person = result.as_ref().is_err_and(|failure| failure.cause == Cause::Lasting);
         match result {
+            Ok(()) if !record.stagings.is_empty() => {}
             Ok(()) => {
                 record.run.findings.push(Finding::warning("what the run left in the cluster has since been cleaned up"))
             }
-            Err(failure)
-                if record.run.source.is_none()
-                    && record.run.tables.iter().any(|it| it.outcome == cassmask_schemas::run::Outcome::Incomplete) =>
-            {
-                conclude(&mut record, Err(failure))
-            }
+            Err(failure) if record.awaits_staged_rows() => conclude(&mut record, Err(failure)),
             Err(failure) => {
                 tracing::warn!("cannot clean up after run {} yet: {}", record.number, failure.error.message)
             }

@@ -148,6 +148,23 @@ impl Journal {
 
     pub fn set_outcome(&self, table: &TableName, outcome: Outcome) {
         self.table(table, |it| it.outcome = outcome);
+        self.update(|record| _ = record.presumed.remove(table));
+    }
+
+    /// For a table that was found armed. It may have been truncated, but a crash may also still undo its claim.
+    pub fn presume_incomplete(&self, table: &TableName) {
+        if self.outcome(table) != Outcome::Incomplete {
+            self.set_outcome(table, Outcome::Incomplete);
+            self.update(|record| _ = record.presumed.insert(table.clone()));
+        }
+    }
+
+    /// Saved before anything is written to the cluster, which may keep the table and forget the claim that names it.
+    pub fn answer_for(&self, staging: &TableName) {
+        if !self.read(|record| record.stagings.contains(staging)) {
+            self.update(|record| _ = record.stagings.insert(staging.clone()));
+            self.save();
+        }
     }
 
     pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {

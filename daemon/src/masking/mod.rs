@@ -9,6 +9,7 @@ mod copy_check;
 mod erase;
 mod failure;
 mod in_place;
+mod inspect;
 mod janitor;
 mod journal;
 mod locks;

@@ -33,7 +33,7 @@ pub fn workers() -> usize {
 
 pub enum Source {
     Nothing,
-    Table { scanner: Box<Scanner>, ranges: Vec<Range>, throttle: Throttle },
+    Table { scanner: Arc<Scanner>, ranges: Vec<Range>, throttle: Throttle },
     Staging { staging: Box<Staging>, blocks: u64 },
 }
 
@@ -76,6 +76,8 @@ pub struct Totals {
     pub bytes: u64,
     /// The latest write time that was read.
     pub horizon: Option<i64>,
+    /// As in the manifest.
+    pub lasting_times: u64,
 }
 
 pub struct Tally {
@@ -143,6 +145,7 @@ impl Pass {
             (all.rows, all.rows_masked, all.bytes) =
                 (all.rows + totals.rows, all.rows_masked + totals.rows_masked, all.bytes + totals.bytes);
             all.horizon = all.horizon.max(totals.horizon);
+            all.lasting_times = all.lasting_times.wrapping_add(totals.lasting_times);
         }
         let [mut marks, mut key_marks] =
             [&shared.marks, &shared.key_marks].map(|it| std::mem::replace(&mut *lock(it), Marks::new(scratch)));
@@ -183,7 +186,7 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                 worker.position = range.after;
                 while let Some(page) = scanner.next(&mut cursor, pace).await.during("read", &scanner.schema.name)? {
                     throttle.admit(page.rows()).await;
-                    worker = step(&shared, worker, Input::Page(page.into())).await?;
+                    worker = step(&shared, worker, Input::Page(page.into(), scanner.clone())).await?;
                 }
                 shared.meter.done.fetch_add(range.last.abs_diff(worker.position), Relaxed);
             }

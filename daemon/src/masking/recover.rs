@@ -1,6 +1,6 @@
 //! Finishes, or gives up, what earlier runs left in the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_core::{
     cql::TableName,
@@ -14,47 +14,84 @@ use super::{
     site::Site,
     wave::Wave,
 };
+use crate::store::RunRecord;
 
-/// Takes the claims that are wanted, by staging table. Taking one also settles any write to it that was cut off.
-async fn take(site: &Site, is_wanted: impl Fn(&Manifest) -> bool) -> Result<Vec<Vec<Claim>>, Failure> {
+/// What the ledgers of a run's keyspaces hold for it.
+struct Taken {
+    /// By staging table.
+    waves: Vec<Vec<Claim>>,
+    /// The run's staging tables that no claim names: their claims were given back, or died with a node.
+    orphans: BTreeSet<TableName>,
+}
+
+/// Takes the claims that are wanted. Taking one also settles any write to it that was cut off.
+async fn take(site: &Site, is_wanted: impl Fn(&Manifest) -> bool) -> Result<Taken, Failure> {
+    let (keyspaces, mut orphans) = site.journal.read(|record| (record.keyspaces.clone(), record.stagings.clone()));
     let mut waves = BTreeMap::<TableName, Vec<Claim>>::new();
-    for keyspace in site.journal.read(|record| record.keyspaces.clone()) {
+    for keyspace in keyspaces {
         let ledger = site.cluster.ledger(&keyspace, site.pace()).await.during("read the claims in", &keyspace)?;
-        for (table, _) in ledger.into_iter().filter(|(_, entry)| entry.manifest.as_ref().is_some_and(&is_wanted)) {
+        for (table, mut entry) in ledger {
             let name = TableName::new(&keyspace, table);
-            let entry = site.cluster.settled_entry(&name, site.pace()).await.during("read the claim on", &name)?;
-            let Some(manifest) = entry.manifest.clone().filter(&is_wanted) else { continue };
-            site.journal.update(|record| record.has_claims = true);
+            if entry.manifest.as_ref().is_some_and(&is_wanted) {
+                entry = site.cluster.settled_entry(&name, site.pace()).await.during("read the claim on", &name)?;
+            }
+            let Some(manifest) = entry.manifest.clone() else { continue };
+            orphans.remove(&TableName::new(&keyspace, &manifest.staging));
+            if !is_wanted(&manifest) {
+                continue;
+            }
             let mut claim = Claim::found(name, entry, Manifest { owner: site.store.id, ..manifest });
+            site.journal.answer_for(&claim.staging());
             claim.record(site).await?;
             waves.entry(claim.staging()).or_default().push(claim);
         }
     }
-    Ok(waves.into_values().collect())
+    // The rest is another daemon's now.
+    site.journal.update(|record| record.stagings.retain(|it| orphans.contains(it) || waves.contains_key(it)));
+    Ok(Taken { waves: waves.into_values().collect(), orphans })
+}
+
+async fn clean_up(site: &Site, orphans: BTreeSet<TableName>) -> Result<(), Failure> {
+    for staging in orphans {
+        Wave::of(site, vec![Claim::orphan(staging)], false).finish().await?;
+    }
+    Ok(())
+}
+
+/// Brings the run's record in line with the claims.
+fn note_outcomes(site: &Site, waves: &[Vec<Claim>]) {
+    // No TRUNCATE is sent before the claim is on disk, so a table whose claim a crash has undone was never touched.
+    for table in site.journal.read(|record| record.presumed.clone()) {
+        site.journal.set_outcome(&table, Outcome::Untouched);
+    }
+    for Claim { name, manifest, .. } in waves.iter().flatten() {
+        match manifest.phase {
+            Phase::Truncating if manifest.unanswered == 0 => site.journal.presume_incomplete(name),
+            Phase::Truncating | Phase::Copying => site.journal.set_outcome(name, Outcome::Incomplete),
+            Phase::Claimed | Phase::Verified => {}
+        }
+    }
+    site.journal.save();
 }
 
 /// `take_over` takes what other daemons have left incomplete as well. The caller holds the keyspaces' locks, so none of ours is in use.
 pub async fn recover(site: &Site, take_over: bool, force: bool) -> Result<(), Failure> {
-    let waves =
+    let Taken { waves, orphans } =
         take(site, |manifest| manifest.owner == site.store.id || (take_over && manifest.phase > Phase::Claimed))
             .await?;
-    for claim in
-        waves.iter().flatten().filter(|claim| matches!(claim.manifest.phase, Phase::Truncating | Phase::Copying))
-    {
-        site.journal.set_outcome(&claim.name, Outcome::Incomplete);
-    }
-    site.journal.save();
+    note_outcomes(site, &waves);
     let mut result = Ok(());
     for claims in waves {
         result = result.and(Wave::of(site, claims, force).finish().await);
     }
-    site.journal.update(|record| record.has_claims = result.is_err());
-    result
+    result?;
+    // If someone has emptied the ledger, staging may be the only copy.
+    if site.journal.read(RunRecord::awaits_staged_rows) { Ok(()) } else { clean_up(site, orphans).await }
 }
 
 /// Drops the run's staging and claims. A table that it leaves incomplete gets a receipt that says so.
 pub async fn abandon(site: &Site) -> Result<(), Failure> {
-    let waves = take(site, |manifest| {
+    let Taken { waves, orphans } = take(site, |manifest| {
         manifest.owner == site.store.id
             && site.journal.read(|it| it.run.id == manifest.run || is_incomplete(&it.run, manifest))
     })
@@ -75,7 +112,9 @@ pub async fn abandon(site: &Site) -> Result<(), Failure> {
         }
         Wave::of(site, claims, false).finish().await?;
     }
-    site.journal.update(|record| record.has_claims = false);
+    clean_up(site, orphans).await?;
+    // Even if the ledger could not be flushed: the janitor would take these tables for ones to finish.
+    site.journal.update(|record| record.stagings.clear());
     Ok(())
 }
 
@@ -95,9 +134,10 @@ pub async fn evict(site: &Site, assignments: &mut [Assignment]) -> Result<(), Fa
                 "run the job again",
             ));
         }
-        site.journal.update(|record| record.has_claims = true);
+
         let mut claim =
             Claim::found(plan.schema.name.clone(), entry.clone(), Manifest { owner: site.store.id, ..manifest });
+        site.journal.answer_for(&claim.staging());
         claim.record(site).await?;
         // One revision for taking it, and one for giving it back.
         (entry.revision, entry.manifest) = (entry.revision + 2, None);

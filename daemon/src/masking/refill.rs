@@ -14,7 +14,6 @@ use cassmask_schemas::{
 use super::{
     claim::Claim,
     failure::{During, Failure},
-    pass::Pass,
     site::Site,
 };
 use crate::cassandra::{CqlError, scan::Level};
@@ -141,45 +140,5 @@ impl Claim {
         site.journal.set_outcome(&self.name, Outcome::Incomplete);
         self.manifest.phase = Phase::Copying;
         self.record(site).await.map(|()| true)
-    }
-
-    /// Makes sure that another TRUNCATE would destroy nothing; `force` skips that. There is no way back from here, even if no
-    /// node shows a truncation: a node deletes first and records afterwards, and may have died in between.
-    pub async fn inspect(&mut self, site: &Site, force: bool) -> Result<(), Failure> {
-        let timer = site.journal.step(Step::Inspect, Some(&self.name));
-        let schema = self.schema(site).await?;
-        let (before, now) = (&self.manifest.truncated_before, self.truncations(site, &schema).await?);
-        let landed = now.iter().filter(|(node, time)| before.get(node).is_some_and(|before| *time > before)).count();
-        let is_confirmed = self.manifest.phase == Phase::Copying || landed == site.cluster.nodes().len();
-        if is_confirmed && self.manifest.phase == Phase::Truncating && self.manifest.unanswered == 1 {
-            self.manifest.unanswered = 0;
-        }
-        // Staging is read in any case: were it damaged, what the table still has would be all that is left.
-        let key = crate::random();
-        let staged = site.run(site.reading(&schema, self.staged(site).await?, key, Purpose::Subset), &timer).await?;
-        if force || self.manifest.empties {
-            return Ok(());
-        }
-        let source = site.table(&schema, &[], Level::All, &self.manifest.denied, Some(self.manifest.rows)).await?;
-        let found = site
-            .run(
-                Pass { own_time: self.manifest.receipt.written, ..site.reading(&schema, source, key, Purpose::Subset) },
-                &timer,
-            )
-            .await?;
-        let has_foreign_rows = match is_confirmed {
-            true => staged.difference(&found)?.extra > 0,
-            false => found.totals.horizon > Some(self.manifest.horizon) || found.totals.rows > self.manifest.rows,
-        };
-        if has_foreign_rows {
-            return Err(Failure::lasting(
-                format!(
-                    "{} holds rows that are not in staging: it was restored or written to since it was staged",
-                    self.name
-                ),
-                "`run resume --force` replaces them by the staged rows; `run abandon --force` keeps them and gives the staged rows up",
-            ));
-        }
-        Ok(())
     }
 }

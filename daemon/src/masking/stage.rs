@@ -1,6 +1,6 @@
 //! The steps before TRUNCATE. Wherever the process dies in them, the table is untouched.
 
-use cassmask_core::{cql::name::LEDGER_TABLE, digest::Purpose, manifest::Phase, receipt::Examiner};
+use cassmask_core::{digest::Purpose, manifest::Phase, receipt::Examiner};
 use cassmask_schemas::run::Step;
 
 use super::{
@@ -20,10 +20,6 @@ impl Claim {
         let _timer = site.journal.step(Step::Claim, Some(&self.name));
         self.record(site).await?;
         if creates_staging {
-            // A node that crashes keeps a new table, but not a claim that is only in its memory.
-            if site.cluster.config.jmx.is_some() {
-                site.flush(&[LEDGER_TABLE], &self.scratch()).await?;
-            }
             site.cluster.create_staging(&self.staging(), site.pace()).await.during("create", self.staging())?;
         }
         Ok(())
@@ -52,8 +48,8 @@ impl Claim {
         let mut tally = site.run(pass, &timer).await?;
         let (manifest, totals) = (&mut self.manifest, &mut tally.totals);
         (manifest.blocks, manifest.rows, manifest.rows_masked) = (tally.blocks, totals.rows, totals.rows_masked);
-        (manifest.horizon, manifest.receipt.evidence) =
-            (totals.horizon.unwrap_or(i64::MIN), std::mem::take(&mut totals.evidence));
+        (manifest.horizon, manifest.lasting_times) = (totals.horizon.unwrap_or(i64::MIN), totals.lasting_times);
+        manifest.receipt.evidence = std::mem::take(&mut totals.evidence);
         Ok(self.original.insert((tally, key)).0.totals.bytes)
     }
 

@@ -21,6 +21,7 @@ use crate::cassandra::{Pace, staging};
 const FULL_BYTES: u64 = 16 << 20;
 const FULL_TABLES: usize = 64;
 const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);
+const RELEASE_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Wave<'a> {
     site: &'a Site,
@@ -60,8 +61,7 @@ impl<'a> Wave<'a> {
         while let Some(first) = waiting.peek() {
             let staging = staging::new_name(&first.plan.schema.name.keyspace);
             let (mut wave, mut bytes) = (Self { erases_snapshots, ..Self::of(site, Vec::new(), false) }, 0);
-            site.journal.update(|record| record.has_claims = true);
-            site.journal.save();
+            site.journal.answer_for(&staging);
             while bytes < FULL_BYTES
                 && wave.claims.len() < FULL_TABLES
                 && wave.failure.is_none()
@@ -113,7 +113,15 @@ impl<'a> Wave<'a> {
                 Err(failure) => self.stop(failure, &acting).await,
             }
         }
-        self.site.journal.update(|record| record.has_claims &= self.has_leftovers);
+        if let Some(first) = self.claims.first().filter(|_| !self.has_leftovers) {
+            let patience = if self.failure.is_some() { ROLLBACK_PATIENCE } else { RELEASE_PATIENCE };
+            // The tables are done with, so what goes wrong here is left to the janitor.
+            match tokio::time::timeout(patience, first.is_released_for_good(self.site)).await {
+                Ok(Ok(true)) => self.site.journal.update(|record| _ = record.stagings.remove(&first.staging())),
+                Ok(Err(failure)) => tracing::warn!("a crash could bring claims back: {}", failure.error.message),
+                _ => tracing::warn!("the claims on {} may be back after a crash", first.staging()),
+            }
+        }
         self.failure.map_or(Ok(()), Err)
     }
 
@@ -128,7 +136,7 @@ impl<'a> Wave<'a> {
             }
             Action::Rescan => self.just_scanned = site.unless_cancelled(claim.rescan(site)).await.map(|()| Some(at))?,
             Action::Arm => claim.arm(site, self.snapshots.as_ref()).await?,
-            Action::Inspect => claim.inspect(site, self.force).await?,
+            Action::Inspect => return claim.inspect(site, self.force).await,
             Action::Truncate => {
                 let is_vouched_for = self.just_scanned.take() == Some(at);
                 if !claim.is_touched {

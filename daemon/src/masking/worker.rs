@@ -1,31 +1,31 @@
 //! What a pass does to rows between reading and writing them.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use bytes::Bytes;
 use cassmask_core::{
     block::{self, BlockName, Packer},
     digest::Mark,
     plan::{Masker, RowError},
-    row::{Cell, Row, Scanned, StaticSplitter},
+    row::{Cell, NEVER, Row, Scanned, StaticSplitter},
 };
 
 use super::{
     failure::{During, Failure},
-    pass::{Masking, Shared, Sink, Source, Totals, scratch_failure},
+    pass::{Masking, Shared, Sink, Totals, scratch_failure},
 };
 use crate::{
     cassandra::{
         batch::{Batch, Batcher},
         ring,
-        scan::Page,
+        scan::{Page, Scanner},
         write::fits_one_request,
     },
     lock,
 };
 
 pub enum Input {
-    Page(Box<Page>),
+    Page(Box<Page>, Arc<Scanner>),
     /// A staged block and its number.
     Block(u64, Option<Bytes>),
     End,
@@ -66,8 +66,8 @@ impl Worker {
     pub fn work(&mut self, shared: &Shared, input: Input) -> Result<Output, Failure> {
         let batcher = if let Sink::Table { writer, .. } = &shared.pass.sink { Some(writer.batcher()) } else { None };
         let (mut out, mut split) = (Yield { marks: Vec::new(), blocks: Vec::new(), batcher }, Vec::new());
-        match (input, &shared.pass.source) {
-            (Input::Page(page), Source::Table { scanner, .. }) => {
+        match input {
+            Input::Page(page, scanner) => {
                 let name = &scanner.schema.name;
                 for (number, scanned) in (1..).zip(scanner.decode(&page).during("read", name)?) {
                     let scanned = scanned.during("read", name)?;
@@ -78,8 +78,8 @@ impl Worker {
                     split.drain(..).try_for_each(|scanned| self.take(shared, scanned, &mut out))?;
                 }
             }
-            (Input::Block(number, block), _) => self.take_block(shared, number, block, &mut out)?,
-            _ => {
+            Input::Block(number, block) => self.take_block(shared, number, block, &mut out)?,
+            Input::End => {
                 self.splitter.finish(&mut split);
                 split.drain(..).try_for_each(|scanned| self.take(shared, scanned, &mut out))?;
                 self.close_block(shared, &mut out);
@@ -147,8 +147,15 @@ impl Worker {
         let Some(digester) = &shared.pass.digester else { return };
         digester.add(&scanned.row, &mut self.totals.digest, marks);
         digester.add_selection(scanned, marks);
-        let times = scanned.row.cells.iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp.written);
-        self.totals.horizon = self.totals.horizon.max(times.filter(|time| *time != shared.pass.own_time).max());
+        scanned.row.cells.iter().flat_map(Cell::pieces).for_each(|(.., stamp)| {
+            if stamp.written != shared.pass.own_time {
+                self.totals.horizon = self.totals.horizon.max(Some(stamp.written));
+            }
+            if stamp.is_known() && stamp.expires == NEVER {
+                // Odd, so that a cell written at time 0 counts too.
+                self.totals.lasting_times = self.totals.lasting_times.wrapping_add((stamp.written as u64) << 1 | 1);
+            }
+        });
         shared.pass.surveyor.iter().for_each(|surveyor| surveyor.survey(&scanned.row, &mut self.totals.survey));
     }
 

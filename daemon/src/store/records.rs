@@ -6,7 +6,7 @@ use cassmask_core::{cql::TableName, receipt::Receipt};
 use cassmask_schemas::{
     Code,
     denylist::{Change, Partition, Stage},
-    run::Run,
+    run::{Outcome, Run},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,8 +28,10 @@ pub struct RunRecord {
     pub keyspaces: BTreeSet<String>,
     /// `on_changed: mask` has taken effect, so every table is masked again.
     pub remasks: bool,
-    /// It may have left claims or staging in the cluster.
-    pub has_claims: bool,
+    /// Staging tables that may still be in the cluster, or be named by a claim there.
+    pub stagings: BTreeSet<TableName>,
+    /// Tables that count as incomplete only because they were found armed: no TRUNCATE is known to have been sent.
+    pub presumed: BTreeSet<TableName>,
     /// It has come so close to a TRUNCATE that after a crash it must go on.
     pub has_armed: bool,
 }
@@ -60,8 +62,15 @@ fn padded(number: u64) -> String {
 }
 
 impl RunRecord {
+    /// A table of a run in place is incomplete.
+    pub fn awaits_staged_rows(&self) -> bool {
+        self.run.source.is_none() && self.run.tables.iter().any(|table| table.outcome == Outcome::Incomplete)
+    }
+
     pub fn is_open(&self) -> bool {
-        self.has_claims || self.run.state.is_active() || self.run.state == cassmask_schemas::run::State::Interrupted
+        !self.stagings.is_empty()
+            || self.run.state.is_active()
+            || self.run.state == cassmask_schemas::run::State::Interrupted
     }
 }
 

@@ -13,7 +13,7 @@ fn main() {
         let mut scene = crash::scene(&cluster);
         let proxy = scene.proxy();
         scene.start();
-        let ((mut text, mut nth), mut lost_commit_log) = (*dice.pick(crash::STEPS), false);
+        let (mut text, mut nth) = *dice.pick(crash::STEPS);
         // The later kills hit the recovery from the earlier ones.
         for _ in 0..1 + dice.below(3) {
             let gate = proxy.hold(text, nth);
@@ -36,7 +36,6 @@ fn main() {
             if kills_node {
                 cluster.nodes[0].kill_and_lose_commit_log();
                 cluster.heal();
-                lost_commit_log = true;
             }
             proxy.rule(|_| cassmask_tests::proxy::Fate::Pass);
             if !kills_node {
@@ -48,7 +47,7 @@ fn main() {
             );
         }
         proxy.rule(|_| cassmask_tests::proxy::Fate::Pass);
-        crash::assert_recovers_after(&mut scene, lost_commit_log);
+        crash::assert_recovers(&mut scene);
         scene.cql("DROP KEYSPACE $ks");
         runs += 1;
     }

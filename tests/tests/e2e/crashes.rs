@@ -35,6 +35,61 @@ fn a_lone_node_dies_with_its_commit_log_while_staging() {
 }
 
 #[test]
+fn a_table_whose_claim_died_with_the_node_before_any_truncate_is_not_called_incomplete() {
+    let cluster = Cluster::lone(Version::V5);
+    let mut it = crash::scene(&cluster);
+    let proxy = it.proxy();
+    let second_arming = proxy.hold("IF revision", 4);
+    it.start().ok("job run j --detach");
+    second_arming.wait_until_reached();
+    it.kill();
+    let inspection = proxy.hold("SELECT data", 1);
+    it.start();
+    inspection.wait_until_reached();
+    it.kill();
+
+    cluster.nodes[0].kill_and_lose_commit_log();
+    cluster.heal();
+
+    it.start().ok("run wait 1");
+    crash::assert_recovers(&mut it);
+}
+
+#[test]
+fn claims_that_were_given_back_stay_so_when_the_node_dies() {
+    let cluster = Cluster::lone(Version::V4);
+    let mut it = crash::scene(&cluster);
+    it.start().run("succeeded");
+
+    cluster.nodes[0].kill_and_lose_commit_log();
+    cluster.heal();
+
+    it.cql = cluster.cql();
+    assert_eq!(crash::claims(&it), [""; 0]);
+    crash::assert_masked(&it);
+}
+
+#[test]
+fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
+    let cluster = Cluster::lone(Version::V5);
+    let mut it = crash::scene(&cluster);
+    let (proxy, original) = (it.proxy(), crash::dump(&it));
+    let gate = proxy.hold("(table_name, block, data)", 2);
+    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
+    gate.wait_until_reached();
+    it.kill();
+    cluster.nodes[0].kill_and_lose_commit_log();
+    cluster.heal();
+    it.cql = cluster.cql();
+    assert!(it.has_staging() && crash::claims(&it).is_empty());
+
+    it.start();
+
+    wait_until("staging to go", || !it.has_staging());
+    assert_eq!(crash::dump(&it), original);
+}
+
+#[test]
 fn without_jmx_a_dropped_table_does_the_flushing() {
     let cluster = Cluster::lone(Version::V4);
     let mut it = crash::scene(&cluster);

@@ -79,11 +79,77 @@ fn a_write_after_truncate_is_neither_lost_nor_called_masked() {
     it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'new')");
     gate.open();
 
-    it.ctl("run wait 1").exits(6).says("holds rows that are not in staging");
+    it.ctl("run wait 1").exits(6).says("differs from its staged rows");
     assert_eq!(census(&it), (51, 1));
 
     it.ok("run resume 1 --force");
     assert_eq!(census(&it), (50, 0));
+}
+
+/// The daemon has died after the last scan, and has sent no TRUNCATE.
+fn armed() -> (Scene<'static>, Proxy) {
+    let (mut it, proxy, _gate) = held_at("IF revision", 3, Version::V5);
+    it.kill();
+    assert!(crash::claims(&it)[0].contains("truncating"));
+    (it, proxy)
+}
+
+#[test]
+fn a_write_while_the_daemon_is_down_before_truncate_is_not_undone() {
+    for write in [
+        "DELETE FROM $ks.t WHERE id = 7",
+        "DELETE plan FROM $ks.t WHERE id = 7",
+        "UPDATE $ks.t SET plan = 'paid' WHERE id = 7",
+    ] {
+        let (mut it, _proxy) = armed();
+        it.cql(write);
+        let written = it.lines("* FROM $ks.t");
+
+        it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+
+        assert_eq!(it.lines("* FROM $ks.t"), written);
+    }
+}
+
+#[test]
+fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
+    let mut it = shared(Version::V4);
+    it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY)");
+    it.cql.run_all((0..5).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
+    it.rules(&crate::mask_t("{column: id, masks: [{type: imitate_unique}]}"));
+    let proxy = it.proxy();
+    let gate = proxy.hold("IF revision", 3);
+    it.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    it.kill();
+    it.cql("DELETE FROM $ks.t WHERE id = 3");
+
+    it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+
+    assert_eq!(it.lines("id FROM $ks.t").len(), 4);
+}
+
+/// That is what a node leaves that dies inside the DROP of a rollback.
+#[test]
+fn an_untouched_table_whose_staging_is_gone_is_staged_again() {
+    let (mut it, _proxy) = armed();
+    it.cql(&format!("DROP TABLE $ks.{}", it.tables().iter().find(|it| it.starts_with("dm_stage_")).unwrap()));
+
+    it.start().ok("run wait 1");
+
+    assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+}
+
+#[test]
+fn staging_of_a_truncated_table_outlives_its_claim_until_the_run_is_abandoned() {
+    let (it, _proxy) = interrupted();
+    it.cql("TRUNCATE $ks.dm_run_history");
+
+    it.ctl("run resume 1").exits(6).says("its claim is gone");
+    assert!(it.has_staging());
+
+    it.ok("run abandon 1 --force");
+    assert!(!it.has_staging());
 }
 
 #[test]
