@@ -100,7 +100,7 @@ pub fn verdict(run: &Run) -> String {
         (State::Skipped, Some(reason)) => format!("{of} was skipped: {reason}."),
         (State::Cancelled, Some(reason)) => format!("{of} did not finish: {reason}. {}", so_far(&deeds)),
         (State::Failed, _) => format!("{of} failed. {}", so_far(&deeds)),
-        (State::Interrupted, _) => format!("{of} is interrupted: {deeds}. No row is lost."),
+        (State::Interrupted, _) => format!("{of} is interrupted: {deeds}."),
         (state, _) => format!("{of} is {state}."),
     }
 }

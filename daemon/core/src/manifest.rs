@@ -54,6 +54,10 @@ pub struct Manifest {
     pub truncated_after: BTreeMap<Uuid, i64>,
     /// Snapshots that are not this run's. None if the run is not to erase its own, or cannot.
     pub snapshots_before: Option<BTreeSet<String>>,
+    /// Per node, its clock when the table was verified. A later snapshot is not this run's.
+    pub verified_at: BTreeMap<Uuid, i64>,
+    /// A recovery has gone on with it, so the attempt that staged it no longer knows of every TRUNCATE.
+    pub is_resumed: bool,
     /// TRUNCATEs that were sent and not answered: they may still land.
     pub unanswered: u32,
     /// The receipt that the table will get.

@@ -1,6 +1,9 @@
 //! Evidence of a table's last masking, and what a later scan makes of it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::RangeInclusive,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +15,7 @@ use crate::{
 
 pub const VERSION: u32 = 1;
 const MAX_LISTED: usize = 1000;
+const MAX_KEYS: usize = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
@@ -40,6 +44,8 @@ pub struct Evidence {
     pub changed: bool,
     /// Expiry and hash of the longest-lived rows that only masking could have made.
     witnesses: BTreeSet<(u32, u64)>,
+    /// Hashes of some masked keys that the original table lacked. They stay when testers rewrite every other cell.
+    keys: BTreeSet<u64>,
     /// Rows whose masked columns expire without bearing the run's write time: all summed, and the first ones listed.
     unvouched_sum: Sum,
     unvouched: BTreeSet<u64>,
@@ -49,21 +55,30 @@ impl Evidence {
     pub fn merge(&mut self, other: Self) {
         self.changed |= other.changed;
         self.unvouched_sum.merge(other.unvouched_sum);
-        other.witnesses.into_iter().for_each(|witness| keep_highest(&mut self.witnesses, witness));
-        other.unvouched.into_iter().for_each(|hash| keep_highest(&mut self.unvouched, hash));
+        other.witnesses.into_iter().for_each(|witness| keep_highest(&mut self.witnesses, witness, MAX_LISTED));
+        other.keys.into_iter().for_each(|hash| keep_highest(&mut self.keys, hash, MAX_KEYS));
+        other.unvouched.into_iter().for_each(|hash| keep_highest(&mut self.unvouched, hash, MAX_LISTED));
     }
 
     /// Drops the witnesses that the original table had as well.
     pub fn discount(&mut self, original: &Survey) {
         self.witnesses.retain(|(_, hash)| !original.witnesses.contains(hash));
+        // Where real keys fill most of the mask's range, as serial numbers do, tomorrow's may fill the rest.
+        let is_crowded = self.has_most_keys_in(original);
+        self.keys.retain(|hash| !is_crowded && !original.keys.contains(hash));
+    }
+
+    /// A few may be there by chance.
+    fn has_most_keys_in(&self, survey: &Survey) -> bool {
+        2 * survey.keys.len() > self.keys.len()
     }
 }
 
-fn keep_highest<T: Ord>(set: &mut BTreeSet<T>, item: T) {
-    if set.len() < MAX_LISTED || set.first().is_some_and(|lowest| item > *lowest) {
+fn keep_highest<T: Ord>(set: &mut BTreeSet<T>, item: T, most: usize) {
+    if set.len() < most || set.first().is_some_and(|lowest| item > *lowest) {
         set.insert(item);
     }
-    if set.len() > MAX_LISTED {
+    if set.len() > most {
         set.pop_first();
     }
 }
@@ -72,6 +87,7 @@ fn keep_highest<T: Ord>(set: &mut BTreeSet<T>, item: T) {
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
     witnesses: HashSet<u64>,
+    keys: HashSet<u64>,
     /// Some cell bears the run's write time.
     stamped: bool,
     unvouched_sum: Sum,
@@ -81,6 +97,7 @@ pub struct Survey {
 impl Survey {
     pub fn merge(&mut self, other: Self) {
         self.witnesses.extend(other.witnesses);
+        self.keys.extend(other.keys);
         self.stamped |= other.stamped;
         self.unvouched_sum.merge(other.unvouched_sum);
         self.has_unlisted |= other.has_unlisted;
@@ -110,17 +127,19 @@ impl Examiner {
     pub fn record(&self, row: &Row, changed: bool, evidence: &mut Evidence) {
         if changed {
             evidence.changed = true;
-            keep_highest(&mut evidence.witnesses, self.witness(row));
+            keep_highest(&mut evidence.witnesses, self.witness(row), MAX_LISTED);
+            self.masked_key(row).into_iter().for_each(|hash| keep_highest(&mut evidence.keys, hash, MAX_KEYS));
         }
         if let Some(hash) = self.unvouched(row) {
             evidence.unvouched_sum.add(hash.into());
-            keep_highest(&mut evidence.unvouched, hash);
+            keep_highest(&mut evidence.unvouched, hash, MAX_LISTED);
         }
     }
 
     /// Notes a row that was found in the table.
     pub fn survey(&self, row: &Row, survey: &mut Survey) {
         survey.witnesses.extend(Some(self.witness(row).1).filter(|hash| self.witnesses.contains(hash)));
+        survey.keys.extend(self.masked_key(row).filter(|hash| self.receipt.evidence.keys.contains(hash)));
         let mut pieces = row.cells[self.layout.own(row)].iter().flat_map(|cell| cell.pieces());
         survey.stamped |= pieces.any(|(.., stamp)| stamp.written == self.receipt.written);
         if let Some(hash) = self.unvouched(row) {
@@ -145,6 +164,21 @@ impl Examiner {
             });
         }
         (expires, digest::checksum(&self.receipt.salt, &bytes) as u64)
+    }
+
+    /// The key columns that are masked, and no others.
+    fn masked_key(&self, row: &Row) -> Option<u64> {
+        let mut bytes = Vec::new();
+        for ((column, _), cell) in self
+            .columns
+            .iter()
+            .zip(&row.cells)
+            .take(self.layout.clustering.end)
+            .filter(|((_, is_masked), _)| *is_masked)
+        {
+            cell.whole().into_iter().for_each(|value| column.write(&mut bytes, &[], value));
+        }
+        (!bytes.is_empty()).then(|| digest::checksum(&self.receipt.salt, &bytes) as u64)
     }
 
     /// The digest leaves out what expires. This covers what of that could be plaintext.
@@ -181,12 +215,26 @@ pub enum Standing {
     Changed(&'static str),
 }
 
+impl Standing {
+    /// How often a table that was masked `depth` times can have been masked after a run. None if that has no bearing on
+    /// joins, or the table is not to be worked on.
+    pub fn depths(self, depth: u32, may_remask: bool) -> Option<RangeInclusive<u32>> {
+        let again = depth.saturating_add(1);
+        match self {
+            Self::Fresh => Some(1..=1),
+            Self::Unchanged => Some(depth..=if may_remask { again } else { depth }),
+            Self::Changed(_) => may_remask.then_some(again..=again),
+            Self::Indifferent => None,
+        }
+    }
+}
+
 impl Receipt {
     /// `rules` and `secret` are today's fingerprints.
     pub fn decide(&self, digest: Digest, survey: &Survey, rules: &str, secret: &str) -> Standing {
         let is_vouched = !survey.has_unlisted || survey.unvouched_sum == self.evidence.unvouched_sum;
         let is_same = digest == self.digest && is_vouched && !self.incomplete;
-        let has_masked_rows = survey.stamped || !survey.witnesses.is_empty();
+        let has_masked_rows = survey.stamped || !survey.witnesses.is_empty() || self.evidence.has_most_keys_in(survey);
         let is_empty = digest == Digest::default() && survey.unvouched_sum == Sum::default() && !has_masked_rows;
         let is_current = self.rules == rules && self.secret == secret;
         match () {
@@ -213,8 +261,8 @@ mod tests {
         testing::{row, table},
     };
 
-    /// The run's write time is 100, and it masks `email`.
-    fn standing(masked: &[&str], found: &[&str], rules: &str) -> Standing {
+    /// The run's write time is 100, and it masks one column.
+    fn standing(column: &str, [original, masked, found]: [&[&str]; 3], rules: &str) -> String {
         let schema = table("*id int; email text; note text");
         let digest = |rows: &[Row]| {
             let mut digest = Digest::default();
@@ -222,19 +270,24 @@ mod tests {
             rows.iter().for_each(|row| digester.add(row, &mut digest, &mut Vec::new()));
             digest
         };
-        let [masked, found] =
-            [masked, found].map(|rows| rows.iter().map(|text| row(&schema, text)).collect::<Vec<_>>());
+        let [original, masked, found] =
+            [original, masked, found].map(|rows| rows.iter().map(|text| row(&schema, text)).collect::<Vec<_>>());
         let mut receipt = Receipt {
             written: 100,
-            masked_columns: vec!["email".into()],
+            masked_columns: vec![column.into()],
             digest: digest(&masked),
             ..Receipt::default()
         };
         let examiner = Examiner::new(&receipt, &schema);
         masked.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
-        let (examiner, mut survey) = (Examiner::new(&receipt, &schema), Survey::default());
-        found.iter().for_each(|row| examiner.survey(row, &mut survey));
-        receipt.decide(digest(&found), &survey, rules, "")
+        let survey = |receipt: &Receipt, rows: &[Row]| {
+            let (examiner, mut survey) = (Examiner::new(receipt, &schema), Survey::default());
+            rows.iter().for_each(|row| examiner.survey(row, &mut survey));
+            survey
+        };
+        let before = survey(&receipt, &original);
+        receipt.evidence.discount(&before);
+        format!("{:?}", receipt.decide(digest(&found), &survey(&receipt, &found), rules, ""))
     }
 
     /// A stored receipt is of no use unless rows still hash as they did.
@@ -242,14 +295,15 @@ mod tests {
     fn the_hashes_of_format_1_are_pinned() {
         let schema = table("*id int; email text; note text");
         let rows = [row(&schema, "1|x@100|a@1"), row(&schema, "2|y@5~900"), row(&schema, "3")];
-        let mut receipt = Receipt { written: 100, masked_columns: vec!["email".into()], ..Receipt::default() };
+        let mut receipt =
+            Receipt { written: 100, masked_columns: vec!["id".into(), "email".into()], ..Receipt::default() };
         let examiner = Examiner::new(&receipt, &schema);
         rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
         let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
         rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
         assert_eq!(
             &blake3::hash(&serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap()).to_hex()[..16],
-            "fe192b3a8e59c713"
+            "78dc293a23ae7911"
         );
     }
 
@@ -274,7 +328,23 @@ mod tests {
             (&[], &[], "", "Indifferent"),
             (&[], &["1|ada@1"], "", "Fresh"),
         ] {
-            let standing = format!("{:?}", standing(masked, found, rules));
+            let standing = standing("email", [&[], masked, found], rules);
+            assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
+        }
+    }
+
+    #[test]
+    fn masked_keys_are_known_when_every_other_cell_is_rewritten() {
+        let (original, sparse, crowded) =
+            (["1|a@1", "2|b@1", "3|c@1"], ["7|a@1", "8|b@1", "9|c@1"], ["2|a@1", "3|b@1", "4|c@1"]);
+        for (masked, found, expected) in [
+            (&sparse, &["7|x@200", "8|y@200", "9|z@200"][..], "Changed"),
+            (&sparse, &["7|x@200", "9"], "Changed"),
+            (&sparse, &original, "Fresh"),
+            (&sparse, &["1|a@1", "2|b@1", "3|c@1", "7|d@2"], "Fresh"),
+            (&crowded, &["1|a@1", "2|b@1", "3|c@1", "4|d@2"], "Fresh"),
+        ] {
+            let standing = standing("id", [&original, masked, found], "");
             assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
         }
     }

@@ -80,6 +80,15 @@ impl Cluster {
         try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
     }
 
+    /// The time on each node that can be asked, in milliseconds.
+    pub async fn clocks(&self) -> Result<BTreeMap<Uuid, i64>, CqlError> {
+        let ask = async |node: Node| {
+            let local = self.local(&node, "toUnixTimestamp(currentTimestamp()) AS clock").await?;
+            Ok((node.id, local.number("clock").ok_or(CqlError::Malformed)?))
+        };
+        try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
+    }
+
     /// Fails with `Timeout` while the nodes' schemas differ. With `live_only`, silent nodes do not count.
     pub(super) async fn schemas_agree(&self, live_only: bool) -> Result<(), CqlError> {
         let (nodes, mut versions) = (self.nodes(), BTreeSet::new());

@@ -41,6 +41,13 @@ pub struct Snapshot {
     pub table: TableName,
 }
 
+impl Snapshot {
+    /// By its node's clock, in milliseconds, if the server named it: `truncated-TIME-TABLE`.
+    pub fn taken_at(&self) -> Option<i64> {
+        self.tag.split('-').nth(1)?.parse().ok()
+    }
+}
+
 pub struct Sampled {
     /// `keyspace.table`
     pub table: String,

@@ -161,7 +161,10 @@ impl<'a> Checks<'a> {
         {
             let message = format!("{name}.{table} is in the middle of run {} of job {}", manifest.run, manifest.job);
             match manifest.owner == site.store.id {
-                true => self.findings.push(Finding::warning(message).hint("a run finishes that first")),
+                true => self.findings.push(
+                    Finding::warning(message)
+                        .hint(format!("`cassmaskctl run show {}` says how it stands", manifest.run)),
+                ),
                 false => self.refuse(
                     message + ", on a daemon with another state_dir",
                     "let that daemon finish; if it is gone for good, add --take-over",

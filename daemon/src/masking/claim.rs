@@ -8,7 +8,7 @@ use cassmask_core::{
     plan::{self, TablePlan},
     receipt::{self, Receipt},
 };
-use cassmask_schemas::{Finding, run::Outcome};
+use cassmask_schemas::Finding;
 use uuid::Uuid;
 
 use super::{
@@ -183,10 +183,6 @@ impl Claim {
             return Ok(());
         }
         (self.entry, self.manifest.phase, self.is_touched) = (entry, Phase::Claimed, false);
-        if site.journal.outcome(&self.name) == Outcome::Incomplete && !self.manifest.copies {
-            site.journal.set_outcome(&self.name, Outcome::Untouched);
-            site.journal.save();
-        }
         self.swap(site, Some(self.manifest.clone()), pace).await
     }
 

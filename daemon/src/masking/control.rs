@@ -35,6 +35,8 @@ impl Masking {
     }
 
     pub fn resume(self: &Arc<Self>, id: &str, force: bool) -> Result<Run, Error> {
+        // The cause may have been mended in the configuration a moment ago.
+        self.config.refresh();
         let mut registry = lock(&self.registry);
         let record = self.find(&registry, id)?;
         match record.run.state {

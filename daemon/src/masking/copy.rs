@@ -133,6 +133,7 @@ impl Claim {
         self.issue_receipt(site);
         self.record(site).await?;
         site.journal.set_outcome(&self.name, Outcome::Incomplete);
+        site.journal.save();
         self.truncated_at = Some(Instant::now());
         if !is_new {
             site.cluster.truncate(&self.name, site.truncate_timeout()).await.during("truncate", &self.name)?;

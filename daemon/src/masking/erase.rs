@@ -53,7 +53,9 @@ pub async fn erase(site: &Site, claims: &[&mut Claim]) -> Result<(), Failure> {
     let is_ours = |node: &Node, snapshot: &Snapshot| {
         let is_staging = |claim: &&mut Claim| [claim.staging(), claim.scratch()].contains(&snapshot.table);
         let is_new = |claim: &&Claim| {
+            let is_later = claim.manifest.verified_at.get(&node.id).is_some_and(|at| snapshot.taken_at() > Some(*at));
             claim.name == snapshot.table
+                && !is_later
                 && claim.manifest.snapshots_before.as_ref().is_some_and(|it| !it.contains(&identity(node, snapshot)))
         };
         (snapshot.tag.starts_with("dropped-") && claims.iter().any(is_staging))

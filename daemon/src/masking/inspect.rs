@@ -1,44 +1,36 @@
 //! The look at a table after a failure, before it is truncated once more.
 
-use cassmask_core::{
-    cql::TableSchema,
-    digest::Purpose,
-    manifest::{Action, Phase},
-};
+use cassmask_core::{cql::TableSchema, digest::Purpose, manifest::Phase};
 use cassmask_schemas::run::Step;
 
 use super::{
     claim::Claim,
     failure::Failure,
     pass::{Pass, Totals},
-    refill::Detour,
     site::Site,
 };
 use crate::cassandra::scan::Level;
 
 impl Claim {
-    /// Makes sure that another TRUNCATE would destroy nothing; `force` skips that. While staging exists there is no way back,
-    /// even if no node shows a truncation: a node deletes first and records afterwards, and may have died in between.
-    pub async fn inspect(&mut self, site: &Site, force: bool) -> Result<Detour, Failure> {
+    /// Makes sure that another TRUNCATE would destroy nothing; `force` skips that. There is no way back from here, even if
+    /// no node shows a truncation: a node deletes first and records afterwards, and may have died in between.
+    pub async fn inspect(&mut self, site: &Site, force: bool) -> Result<(), Failure> {
         let timer = site.journal.step(Step::Inspect, Some(&self.name));
         let schema = self.schema(site).await?;
         let (before, now) = (&self.manifest.truncated_before, self.truncations(site, &schema).await?);
         let landed = now.iter().filter(|(node, time)| before.get(node).is_some_and(|before| *time > before)).count();
         let is_confirmed = self.manifest.phase == Phase::Copying || landed == site.cluster.nodes().len();
-        if is_confirmed && self.manifest.phase == Phase::Truncating && self.manifest.unanswered == 1 {
-            self.manifest.unanswered = 0;
+        if is_confirmed && self.manifest.phase == Phase::Truncating {
+            // If only one was open, that is the one that landed. The new phase keeps it from vouching for a later one.
+            self.manifest.unanswered -= u32::from(self.manifest.unanswered == 1);
+            self.manifest.phase = Phase::Copying;
         }
         let seems_untouched = landed == 0 && site.journal.read(|record| record.presumed.contains(&self.name));
-        let staging = self.staging();
-        // A node that died inside the DROP of a rollback has forgotten that the table was disarmed.
-        if seems_untouched && site.ask("look for", &staging, || site.cluster.outline(&staging)).await?.is_none() {
-            return self.disarm(site, site.pace()).await.map(|()| Some(Action::DropStaging));
-        }
         // Staging is read in any case: were it damaged, what the table still has would be all that is left.
         let key = crate::random();
         let staged = site.run(site.reading(&schema, self.staged(site).await?, key, Purpose::Subset), &timer).await?;
         if force || self.manifest.empties {
-            return Ok(None);
+            return Ok(());
         }
         let source = site.table(&schema, &[], Level::All, &self.manifest.denied, Some(self.manifest.rows)).await?;
         let pass =
@@ -57,7 +49,7 @@ impl Claim {
                 "`run resume --force` replaces its rows by the staged ones; `run abandon --force` keeps them and gives the staged rows up",
             ));
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Whether something that does not expire was deleted or overwritten. An empty table is what a TRUNCATE leaves.

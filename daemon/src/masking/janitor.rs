@@ -28,7 +28,7 @@ impl Masking {
     /// Before any request is served, so that none sees a run that nothing is carrying.
     pub fn pick_up(self: &Arc<Self>) -> Result<(), StoreError> {
         for mut record in self.store.open_runs()?.into_iter().filter(|record| record.run.state.is_active()) {
-            if record.run.source.is_none() && (record.has_armed || is_touched(&record)) {
+            if record.run.source.is_none() && (record.has_armed || record.options.take_over || is_touched(&record)) {
                 self.relaunch(&mut lock(&self.registry), record, false);
                 continue;
             }
@@ -36,7 +36,7 @@ impl Masking {
                 &mut record,
                 Err(Failure::lasting("the daemon stopped during the run".into(), "run the job again")),
             );
-            self.store.save_run(&record)?;
+            self.save_or_hold(&mut lock(&self.registry), &record);
             let masking = self.clone();
             self.tasks
                 .spawn(async move { masking.tell(masking.config.get().jobs.get(&record.run.job), &record.run).await });

@@ -24,6 +24,31 @@ struct Taken {
     orphans: BTreeSet<TableName>,
 }
 
+/// The record of the run that holds the claim, if that is one of this daemon's and can be read.
+fn holder(site: &Site, manifest: &Manifest) -> Option<RunRecord> {
+    let own = site.journal.read(|record| (record.run.id == manifest.run).then(|| record.clone()));
+    own.or_else(|| site.store.run(manifest.run.parse().ok()?).ok()?).filter(|_| manifest.owner == site.store.id)
+}
+
+/// An interrupted run finishes its own tables, so that they have one record, and one run to resume or abandon.
+fn is_another_runs_to_finish(site: &Site, manifest: &Manifest) -> bool {
+    holder(site, manifest).is_some_and(|record| {
+        site.journal.read(|own| own.number != record.number)
+            && record.awaits_staged_rows()
+            && record.stagings.iter().any(|it| it.table == manifest.staging)
+    })
+}
+
+/// The manifest as this run holds it. It is disarmed if it is certain that nobody has sent a TRUNCATE.
+fn adopted(site: &Site, table: &TableName, manifest: Manifest) -> Manifest {
+    let is_spared = manifest.phase == Phase::Truncating
+        && !manifest.is_resumed
+        && holder(site, &manifest).is_some_and(|it| it.spared.contains(&(table.clone(), manifest.staging.clone())));
+    let (job, run) = site.journal.read(|record| (record.run.job.clone(), record.run.id.clone()));
+    let phase = if is_spared { Phase::Claimed } else { manifest.phase };
+    Manifest { owner: site.store.id, job, run, phase, is_resumed: true, ..manifest }
+}
+
 /// Takes the claims that are wanted. Taking one also settles any write to it that was cut off.
 async fn take(site: &Site, is_wanted: impl Fn(&Manifest) -> bool) -> Result<Taken, Failure> {
     let (keyspaces, mut orphans) = site.journal.read(|record| (record.keyspaces.clone(), record.stagings.clone()));
@@ -40,13 +65,14 @@ async fn take(site: &Site, is_wanted: impl Fn(&Manifest) -> bool) -> Result<Take
             if !is_wanted(&manifest) {
                 continue;
             }
-            let mut claim = Claim::found(name, entry, Manifest { owner: site.store.id, ..manifest });
+            let manifest = adopted(site, &name, manifest);
+            let mut claim = Claim::found(name, entry, manifest);
             site.journal.answer_for(&claim.staging());
             claim.record(site).await?;
             waves.entry(claim.staging()).or_default().push(claim);
         }
     }
-    // The rest is another daemon's now.
+    // The rest is another run's now.
     site.journal.update(|record| record.stagings.retain(|it| orphans.contains(it) || waves.contains_key(it)));
     Ok(Taken { waves: waves.into_values().collect(), orphans })
 }
@@ -76,9 +102,11 @@ fn note_outcomes(site: &Site, waves: &[Vec<Claim>]) {
 
 /// `take_over` takes what other daemons have left incomplete as well. The caller holds the keyspaces' locks, so none of ours is in use.
 pub async fn recover(site: &Site, take_over: bool, force: bool) -> Result<(), Failure> {
-    let Taken { waves, orphans } =
-        take(site, |manifest| manifest.owner == site.store.id || (take_over && manifest.phase > Phase::Claimed))
-            .await?;
+    let Taken { waves, orphans } = take(site, |manifest| match manifest.owner == site.store.id {
+        true => !is_another_runs_to_finish(site, manifest),
+        false => take_over && manifest.phase > Phase::Claimed,
+    })
+    .await?;
     note_outcomes(site, &waves);
     let mut result = Ok(());
     for claims in waves {
@@ -92,8 +120,7 @@ pub async fn recover(site: &Site, take_over: bool, force: bool) -> Result<(), Fa
 /// Drops the run's staging and claims. A table that it leaves incomplete gets a receipt that says so.
 pub async fn abandon(site: &Site) -> Result<(), Failure> {
     let Taken { waves, orphans } = take(site, |manifest| {
-        manifest.owner == site.store.id
-            && site.journal.read(|it| it.run.id == manifest.run || is_incomplete(&it.run, manifest))
+        manifest.owner == site.store.id && site.journal.read(|record| record.run.id == manifest.run)
     })
     .await?;
     for mut claims in waves {
@@ -116,11 +143,6 @@ pub async fn abandon(site: &Site) -> Result<(), Failure> {
     // Even if the ledger could not be flushed: the janitor would take these tables for ones to finish.
     site.journal.update(|record| record.stagings.clear());
     Ok(())
-}
-
-/// A run that took tables over holds claims that name another.
-fn is_incomplete(run: &cassmask_schemas::run::Run, manifest: &Manifest) -> bool {
-    run.job == manifest.job && manifest.phase > Phase::Claimed
 }
 
 /// Takes the tables that another daemon has claimed and not yet touched, and removes its staging.

@@ -110,6 +110,7 @@ impl Claim {
                 "look for a node that loses writes",
             ));
         }
+        self.manifest.verified_at = site.ask("ask every node about", &self.name, || site.cluster.clocks()).await?;
         self.manifest.phase = Phase::Verified;
         self.issue_receipt(site);
         self.record(site).await.map(|()| None)

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    Masking,
+    Masking, Registry,
     attempt::{attempt, conclude, is_touched},
     failure::{Cause, Failure},
     journal::Journal,
@@ -43,8 +43,11 @@ impl Masking {
             Some(Err(_)) => Err(Error::new(Code::Internal, "the run crashed; the daemon's log says where").into()),
             None => Err(Failure { cause: Cause::Cancelled, ..Failure::lasting("the daemon was stopped".into(), "") }),
         };
-        let needs_a_person = result.as_ref().is_err_and(|failure| failure.cause == Cause::Lasting);
         let mut record = journal.read(RunRecord::clone);
+        let needs_a_person = match &result {
+            Ok(()) => record.awaits_staged_rows(),
+            Err(failure) => failure.cause == Cause::Lasting,
+        };
         conclude(&mut record, result);
         let run = record.run.clone();
         match &run.error {
@@ -61,16 +64,21 @@ impl Masking {
     pub(super) fn settle(&self, journal: &Journal, record: RunRecord, needs_a_person: bool) {
         let mut registry = lock(&self.registry);
         let number = record.number;
-        match self.store.save_run(&record) {
-            Ok(()) => _ = registry.unsaved.remove(&number),
-            Err(error) => {
-                tracing::error!("cannot save run {number}: {error}");
-                registry.unsaved.insert(number, record.clone());
-            }
-        }
+        self.save_or_hold(&mut registry, &record);
         _ = if needs_a_person { registry.parked.insert(number) } else { registry.parked.remove(&number) };
         registry.active.remove(&number);
         journal.update(|it| *it = record);
+    }
+
+    /// While the disk fails, the record stays in memory.
+    pub(super) fn save_or_hold(&self, registry: &mut Registry, record: &RunRecord) {
+        match self.store.save_run(record) {
+            Ok(()) => _ = registry.unsaved.remove(&record.number),
+            Err(error) => {
+                tracing::error!("cannot save run {}: {error}", record.number);
+                registry.unsaved.insert(record.number, record.clone());
+            }
+        }
     }
 
     async fn persist(&self, journal: &Arc<Journal>, order: &Order) -> Result<(), Failure> {

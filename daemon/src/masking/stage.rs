@@ -1,7 +1,7 @@
 //! The steps before TRUNCATE. Wherever the process dies in them, the table is untouched.
 
 use cassmask_core::{digest::Purpose, manifest::Phase, receipt::Examiner};
-use cassmask_schemas::run::Step;
+use cassmask_schemas::run::{Outcome, Step};
 
 use super::{
     claim::Claim,
@@ -93,11 +93,20 @@ impl Claim {
         site.confirm_no_stars(&schema).await?;
         self.manifest.truncated_before = self.truncations(site, &schema).await?;
         self.manifest.snapshots_before = snapshots.map(|listing| listing.of(&self.name));
+        site.journal.commit_to_finishing()?;
         self.manifest.phase = Phase::Truncating;
-        if !site.journal.read(|record| record.has_armed) {
-            site.journal.update(|record| record.has_armed = true);
-            site.journal.save();
-        }
         self.record(site).await
+    }
+
+    /// For a table that is given up on untouched. Should the cluster not take the rollback now, recovery will still know of it.
+    pub fn spare(&self, site: &Site) {
+        if self.manifest.phase != Phase::Truncating {
+            return;
+        }
+        if site.journal.outcome(&self.name) == Outcome::Incomplete {
+            site.journal.set_outcome(&self.name, Outcome::Untouched);
+        }
+        site.journal.update(|record| _ = record.spared.insert((self.name.clone(), self.manifest.staging.clone())));
+        site.journal.save();
     }
 }

@@ -1,9 +1,13 @@
 //! Decides, from receipts and a scan, which tables tonight's run has to mask.
 
+use std::ops::RangeInclusive;
+
 use cassmask_core::{
+    cql::name::LEDGER_TABLE,
     digest::Purpose,
+    manifest::{Manifest, Phase},
     plan::Action,
-    receipt::{Examiner, Standing},
+    receipt::{Examiner, Receipt, Standing},
 };
 use cassmask_schemas::{
     Finding,
@@ -36,65 +40,148 @@ async fn survey(site: &Site, assignment: &Assignment, rules: &str, secret: &str)
     })
 }
 
+struct Surveyed {
+    assignment: Assignment,
+    standing: Standing,
+    /// This run has finished it already, and it is still as that left it.
+    is_done: bool,
+}
+
+impl Surveyed {
+    fn name(&self) -> String {
+        self.assignment.plan.schema.name.to_string()
+    }
+
+    fn is_masked_by_rules(&self) -> bool {
+        self.assignment.plan.action == Action::Mask
+    }
+
+    fn depths(&self, may_remask: bool) -> Option<RangeInclusive<u32>> {
+        let depth = self.assignment.earlier.as_ref().map_or(0, |receipt| receipt.depth);
+        self.standing.depths(depth, may_remask).filter(|_| self.is_masked_by_rules())
+    }
+}
+
+fn names(tables: &[Surveyed], is_wanted: impl Fn(&Surveyed) -> bool) -> Vec<String> {
+    tables.iter().filter(|it| it.is_masked_by_rules() && is_wanted(it)).map(Surveyed::name).collect()
+}
+
 impl Checks<'_> {
     /// The tables to work on. The others get their outcome.
     pub async fn choose(&mut self, assignments: Vec<Assignment>, secret: &str) -> Result<Vec<Assignment>, Failure> {
         let (journal, policy) = (&self.site.journal, self.job.file.on_changed);
-        let (options, was_remasking) = journal.read(|record| (record.options, record.remasks));
-        let (mut tables, mut other_secret) = (Vec::new(), Vec::new());
+        let (expects_fresh, may_remask) =
+            (journal.read(|record| record.options.expect_fresh), policy == OnChanged::Mask);
+        let mut tables = Vec::new();
         for assignment in assignments {
-            let name = assignment.plan.schema.name.clone();
-            let (outcome, receipt) = (journal.outcome(&name), assignment.earlier.as_ref());
-            let is_ours = matches!(outcome, Outcome::Masked | Outcome::Emptied)
-                || receipt.is_some_and(|it| it.written == journal.written() && !it.incomplete);
-            // It may have been restored or written to since this run finished it.
-            let standing = match receipt.filter(|_| is_ours) {
-                Some(own) => survey(self.site, &assignment, &own.rules, &own.secret).await?,
-                None if options.assume_fresh || outcome == Outcome::Incomplete => Standing::Fresh,
-                None => survey(self.site, &assignment, &assignment.plan.fingerprint, secret).await?,
-            };
-            if is_ours && matches!(standing, Standing::Unchanged | Standing::Indifferent) {
-                journal.set_outcome(
-                    &name,
-                    if assignment.plan.action == Action::Empty { Outcome::Emptied } else { Outcome::Masked },
-                );
-                other_secret.extend(receipt.filter(|it| it.secret != secret).map(|_| name.to_string()));
-                if receipt.is_some_and(|it| it.rules != assignment.plan.fingerprint) {
-                    self.refuse(
-                        format!("{name} is whole again, but masked by the rules as they were when it was staged"),
-                        "restore it, and run the job again",
-                    );
+            tables.extend(self.surveyed(assignment, secret).await?);
+        }
+        let depth = tables.iter().filter_map(|it| Some(*it.depths(may_remask)?.start())).max().unwrap_or(1);
+        self.refuse_mixtures(&tables, depth, secret);
+        let mut chosen = Vec::new();
+        for table in tables {
+            let is_behind = table.depths(may_remask).is_some_and(|it| *it.end() == depth);
+            let Surveyed { mut assignment, standing, is_done } = table;
+            let (name, earlier) = (assignment.plan.schema.name.clone(), assignment.earlier.as_ref());
+            match standing {
+                Standing::Fresh if earlier.is_some_and(|it| it.secret != secret && it.evidence.changed) => {
+                    self.findings.push(Finding::warning(format!(
+                        "{name} was last masked under another secret, so its values will differ from then"
+                    )));
+                    chosen.push(assignment);
                 }
-            } else if outcome == Outcome::Incomplete && !is_ours {
-                self.refuse(
-                    format!(
-                        "{name} is incomplete, and its claim is gone from {}",
-                        cassmask_core::cql::name::LEDGER_TABLE
-                    ),
-                    "restore the table, then use `run abandon --force`",
-                );
-            } else {
-                journal.set_outcome(&name, Outcome::Untouched);
-                tables.push((assignment, standing));
+                Standing::Fresh => chosen.push(assignment),
+                Standing::Unchanged | Standing::Changed(_) if may_remask && is_behind => {
+                    assignment.is_remasked = true;
+                    chosen.push(assignment);
+                }
+                _ if is_done => {}
+                Standing::Indifferent if expects_fresh => chosen.push(assignment),
+                Standing::Unchanged | Standing::Indifferent => journal.set_outcome(&name, Outcome::StillMasked),
+                // `refuse_mixtures` has said why it cannot be masked again.
+                Standing::Changed(_) if may_remask => {}
+                Standing::Changed(why) if policy == OnChanged::Keep => {
+                    self.findings
+                        .push(Finding::warning(format!("{name} is left as it is, and may hold unmasked rows: {why}")));
+                    journal.set_outcome(&name, Outcome::Changed);
+                }
+                Standing::Changed(why) => self.refuse(format!("{name} has changed: {why}"), CHOICE),
             }
         }
-        let those = |wanted: fn(Standing) -> bool| -> Vec<String> {
-            let masked = tables.iter().filter(|(it, standing)| it.plan.action == Action::Mask && wanted(*standing));
-            masked.map(|(it, _)| it.plan.schema.name.to_string()).collect()
-        };
-        let (fresh, changed) = (those(|it| it == Standing::Fresh), those(|it| matches!(it, Standing::Changed(_))));
-        let masked = those(|it| matches!(it, Standing::Unchanged | Standing::Changed(_)));
-        let remasks = was_remasking || (policy == OnChanged::Mask && !changed.is_empty());
-        if options.expect_fresh && !masked.is_empty() {
+        Ok(chosen)
+    }
+
+    /// None for a table that is incomplete, which is refused.
+    async fn surveyed(&mut self, assignment: Assignment, secret: &str) -> Result<Option<Surveyed>, Failure> {
+        let (site, name, plan) = (self.site, &assignment.plan.schema.name, &assignment.plan);
+        let (journal, outcome) = (&site.journal, site.journal.outcome(name));
+        let own = assignment.earlier.as_ref().filter(|receipt| {
+            matches!(outcome, Outcome::Masked | Outcome::Emptied)
+                || (receipt.written == journal.written() && !receipt.incomplete)
+        });
+        let holder = assignment.entry.manifest.as_ref();
+        if let Some(Manifest { run, job, .. }) =
+            holder.filter(|it| matches!(it.phase, Phase::Truncating | Phase::Copying))
+        {
             self.refuse(
-                format!("--expect-fresh was given, but masked rows are in {}", list(&masked)),
+                format!("{name} is incomplete, since run {run} of job {job} is interrupted"),
+                format!("`cassmaskctl run show {run}` says what it needs; run this job when that one has ended"),
+            );
+            return Ok(None);
+        }
+        if outcome == Outcome::Incomplete && own.is_none() {
+            self.refuse(
+                format!("{name} is incomplete, and its claim is gone from {LEDGER_TABLE}"),
+                "restore the table, then use `run abandon --force`",
+            );
+            return Ok(None);
+        }
+        // It may have been restored or written to since this run finished it.
+        let standing = match own {
+            Some(own) => survey(site, &assignment, &own.rules, &own.secret).await?,
+            None if journal.read(|record| record.options.assume_fresh) => Standing::Fresh,
+            None => survey(site, &assignment, &plan.fingerprint, secret).await?,
+        };
+        let done = own.filter(|_| matches!(standing, Standing::Unchanged | Standing::Indifferent));
+        let outcome = match (done, plan.action) {
+            (None, _) => Outcome::Untouched,
+            (Some(_), Action::Empty) => Outcome::Emptied,
+            (Some(_), _) => Outcome::Masked,
+        };
+        journal.set_outcome(name, outcome);
+        if done.is_some_and(|it| it.rules != plan.fingerprint) {
+            self.refuse(
+                format!("{name} is whole again, but masked by the rules as they were when it was staged"),
+                "restore it, and run the job again",
+            );
+        }
+        Ok(Some(Surveyed { is_done: done.is_some(), assignment, standing }))
+    }
+
+    /// Tables join only if all were masked `depth` times, under one secret.
+    fn refuse_mixtures(&mut self, tables: &[Surveyed], depth: u32, secret: &str) {
+        let (journal, may_remask) = (&self.site.journal, self.job.file.on_changed == OnChanged::Mask);
+        let done_and = |table: &Surveyed, holds: &dyn Fn(&Receipt) -> bool| {
+            table.is_done && table.assignment.earlier.as_ref().is_some_and(holds)
+        };
+        let masked_before = names(tables, |it| {
+            matches!(it.standing, Standing::Unchanged | Standing::Changed(_))
+                && !done_and(it, &|receipt| receipt.written == journal.written())
+        });
+        let deepest = names(tables, |it| it.depths(may_remask).is_some_and(|it| *it.start() == depth));
+        let shallow = names(tables, |it| it.depths(may_remask).is_some_and(|it| *it.end() < depth));
+        let fresh = names(tables, |it| it.standing == Standing::Fresh);
+        let other_secret = names(tables, |it| done_and(it, &|receipt| receipt.secret != secret));
+        if journal.read(|record| record.options.expect_fresh) && !masked_before.is_empty() {
+            self.refuse(
+                format!("--expect-fresh was given, but masked rows are in {}", list(&masked_before)),
                 "check that the restore has finished, and has replaced every table",
             );
-        } else if remasks && !fresh.is_empty() {
+        } else if !shallow.is_empty() {
             let message = format!(
-                "`on_changed: mask` would mask {} a second time and {} only once, so they would no longer join",
-                list(&masked),
-                list(&fresh)
+                "{} would end up masked {depth} times and {} less often, so they would no longer join",
+                list(&deepest),
+                list(&shallow)
             );
             self.refuse(message, "restore all of the tables, and run the job again");
         } else if !fresh.is_empty() && !other_secret.is_empty() {
@@ -105,40 +192,5 @@ impl Checks<'_> {
             );
             self.refuse(message, "bring the old secret back as `secret_file`, or restore all of the tables");
         }
-        journal.update(|record| record.remasks = remasks && self.refusal().is_none());
-        let mut chosen = Vec::new();
-        for (mut assignment, standing) in tables {
-            let (name, earlier) = (assignment.plan.schema.name.clone(), assignment.earlier.as_ref());
-            match standing {
-                Standing::Fresh if earlier.is_some_and(|it| it.secret != secret && it.evidence.changed) => {
-                    self.findings.push(Finding::warning(format!(
-                        "{name} was last masked under another secret, so its values will differ from then"
-                    )));
-                    chosen.push(assignment);
-                }
-                Standing::Fresh => chosen.push(assignment),
-                Standing::Indifferent if options.expect_fresh => chosen.push(assignment),
-                Standing::Unchanged | Standing::Changed(_) if remasks => {
-                    assignment.is_remasked = true;
-                    chosen.push(assignment);
-                }
-                Standing::Unchanged | Standing::Indifferent => {
-                    if earlier.is_some_and(|it| it.depth > 1) && !fresh.is_empty() {
-                        self.refuse(
-                            format!("{name} has been masked more than once, so {} would not join it", list(&fresh)),
-                            "restore all of the tables",
-                        );
-                    }
-                    journal.set_outcome(&name, Outcome::StillMasked);
-                }
-                Standing::Changed(why) if policy == OnChanged::Keep => {
-                    self.findings
-                        .push(Finding::warning(format!("{name} is left as it is, and may hold unmasked rows: {why}")));
-                    journal.set_outcome(&name, Outcome::Changed);
-                }
-                Standing::Changed(why) => self.refuse(format!("{name} has changed: {why}"), CHOICE),
-            }
-        }
-        Ok(chosen)
     }
 }

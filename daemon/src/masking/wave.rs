@@ -29,7 +29,7 @@ pub struct Wave<'a> {
     erases_snapshots: bool,
     force: bool,
     snapshots: Option<Listing>,
-    /// The table whose second scan was the last thing to happen to any table.
+    /// The table whose second scan or inspection was the last thing to happen to any table.
     just_scanned: Option<usize>,
     failure: Option<Failure>,
     /// A claim could not be given back.
@@ -136,12 +136,14 @@ impl<'a> Wave<'a> {
             }
             Action::Rescan => self.just_scanned = site.unless_cancelled(claim.rescan(site)).await.map(|()| Some(at))?,
             Action::Arm => claim.arm(site, self.snapshots.as_ref()).await?,
-            Action::Inspect => return claim.inspect(site, self.force).await,
+            Action::Inspect => self.just_scanned = claim.inspect(site, self.force).await.map(|()| Some(at))?,
             Action::Truncate => {
                 let is_vouched_for = self.just_scanned.take() == Some(at);
                 if !claim.is_touched {
                     site.unless_cancelled(async { if is_vouched_for { Ok(()) } else { claim.rescan(site).await } })
                         .await?;
+                } else if !is_vouched_for {
+                    claim.inspect(site, self.force).await?;
                 }
                 return claim.truncate(site).await;
             }
@@ -223,6 +225,7 @@ impl<'a> Wave<'a> {
     /// Rolls back the tables that are untouched. The others go on, except those that `failed`.
     async fn stop(&mut self, failure: Failure, failed: &[usize]) {
         let (pace, mut can_record) = (Pace::with_patience(ROLLBACK_PATIENCE), true);
+        self.claims.iter().filter(|claim| !claim.is_touched).for_each(|claim| claim.spare(self.site));
         for (at, claim) in self.claims.iter_mut().enumerate().filter(|(_, claim)| claim.next.is_some()) {
             let is_rolling_back = !claim.is_touched && claim.next >= Some(Action::DropStaging);
             if !claim.is_touched && !is_rolling_back {

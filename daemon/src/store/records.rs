@@ -26,12 +26,12 @@ pub struct RunRecord {
     pub run: Run,
     pub options: Options,
     pub keyspaces: BTreeSet<String>,
-    /// `on_changed: mask` has taken effect, so every table is masked again.
-    pub remasks: bool,
     /// Staging tables that may still be in the cluster, or be named by a claim there.
     pub stagings: BTreeSet<TableName>,
     /// Tables that count as incomplete only because they were found armed: no TRUNCATE is known to have been sent.
     pub presumed: BTreeSet<TableName>,
+    /// Armed tables that it gave up on before sending a TRUNCATE, each with its staging. Their claims may not show that.
+    pub spared: BTreeSet<(TableName, String)>,
     /// It has come so close to a TRUNCATE that after a crash it must go on.
     pub has_armed: bool,
 }

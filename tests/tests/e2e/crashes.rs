@@ -30,6 +30,11 @@ fn a_lone_node_dies_with_its_commit_log_before_the_drop() {
 }
 
 #[test]
+fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
+    kill_at(&Cluster::lone(Version::V5), ("DROP TABLE IF EXISTS \"k", 2), true, true);
+}
+
+#[test]
 fn a_lone_node_dies_with_its_commit_log_while_staging() {
     kill_at(&Cluster::lone(Version::V4), ("SELECT data", 1), false, true);
 }

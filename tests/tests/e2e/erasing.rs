@@ -60,6 +60,37 @@ fn incremental_backups_are_named() {
     reply.exits(0).says("warning: incremental backups are on");
 }
 
+/// How large a file the daemon may write.
+fn limit_files(it: &Scene<'_>, size: &str) {
+    let mut prlimit = Command::new("prlimit");
+    assert!(prlimit.args(["--pid", &it.pid().to_string(), &format!("--fsize={size}:")]).status().unwrap().success());
+}
+
+#[test]
+fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten() {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+    let proxy = it.proxy();
+    let gate = proxy.hold("SELECT data", 1);
+    it.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    limit_files(&it, "0");
+    gate.open();
+    it.ctl("run wait 1").exits(9).says("state.redb").says("No table was touched");
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+
+    let truncation = proxy.hold("IF revision", 3);
+    it.start().ok("job run j --detach");
+    truncation.wait_until_reached();
+    limit_files(&it, "0");
+    let refill = proxy.hold("BATCH", 1);
+    truncation.open();
+    refill.wait_until_reached();
+
+    it.start().ok("run wait 2");
+    assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+}
+
 #[test]
 fn a_disk_that_fails_mid_run_costs_no_row() {
     let mut it = shared(Version::V5);
@@ -68,23 +99,14 @@ fn a_disk_that_fails_mid_run_costs_no_row() {
     let gate = proxy.hold("TRUNCATE", 1);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
-    let limit_files = |size: &str| {
-        assert!(
-            Command::new("prlimit")
-                .args(["--pid", &it.pid().to_string(), &format!("--fsize={size}:")])
-                .status()
-                .unwrap()
-                .success()
-        )
-    };
 
-    limit_files("0");
+    limit_files(&it, "0");
     gate.open();
     it.ok("run wait 1");
     it.ctl("job run j").exits(9).says("state.redb");
     assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
 
-    limit_files("unlimited");
+    limit_files(&it, "unlimited");
     it.run("skipped");
     cassmask_tests::wait_until("the history to be saved", || {
         it.json("job list")[0]["last_run"]["id"] == "2" && it.json("status")["problems"] == json!([])

@@ -129,15 +129,80 @@ fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
     assert_eq!(it.lines("id FROM $ks.t").len(), 4);
 }
 
-/// That is what a node leaves that dies inside the DROP of a rollback.
 #[test]
-fn an_untouched_table_whose_staging_is_gone_is_staged_again() {
-    let (mut it, _proxy) = armed();
-    it.cql(&format!("DROP TABLE $ks.{}", it.tables().iter().find(|it| it.starts_with("dm_stage_")).unwrap()));
+fn a_rollback_that_the_cluster_did_not_take_is_made_later() {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+    let (proxy, mut writes) = (it.proxy(), 0);
+    proxy.rule(move |statement| {
+        writes += usize::from(statement.text.contains("IF revision"));
+        if writes >= 3 && statement.text.contains("dm_run_history") { Fate::Fail(INVALID) } else { Fate::Pass }
+    });
+    it.start().ctl("job run j").exits(5).says("No table was touched");
+    assert!(crash::claims(&it)[0].contains("truncating"));
+    proxy.rule(|_| Fate::Pass);
 
-    it.start().ok("run wait 1");
+    it.start();
 
+    wait_until("the rollback", || crash::claims(&it).is_empty());
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+}
+
+#[test]
+fn a_write_to_one_table_while_recovery_refills_another_is_not_undone() {
+    let mut it = crash::scene(Cluster::shared(Version::V5));
+    let proxy = it.proxy();
+    let both_armed = proxy.hold("IF revision", 5);
+    it.start().ok("job run j --detach");
+    both_armed.wait_until_reached();
+    it.kill();
+    let refill = proxy.hold(&it.fill("BATCH INSERT INTO \"$ks\".\"users\""), 1);
+    it.start();
+    refill.wait_until_reached();
+    it.cql("INSERT INTO $ks.orders (id, line) VALUES (999, 0)");
+    let written = it.lines("* FROM $ks.orders");
+    assert_eq!(written.len(), 121);
+    refill.open();
+
+    it.ctl("run wait 1").exits(6).says("written to since it was staged");
+
+    assert_eq!(it.lines("* FROM $ks.orders"), written);
+}
+
+#[test]
+fn other_jobs_leave_an_interrupted_run_its_tables() {
+    let (mut it, _proxy) = interrupted();
+    it.cql(
+        "CREATE TABLE $ks.u (id int PRIMARY KEY, email text);\n INSERT INTO $ks.u (id, email) VALUES (1, 'a@b.test')",
+    );
+    it.write(
+        "other.yaml",
+        &format!("version: '1.0'\n{}", crate::mask_t("{column: email, $X}").replace("table: t", "table: u")),
+    );
+    let job = it.get("jobs.j");
+    it.set("jobs.again", job.clone()).set("jobs.other", job).set("jobs.other.ruleset", "other.yaml");
+
+    it.ctl("job run again").exits(4).says("run 1 of job j is interrupted");
+    it.ok("job run other").says("1 table masked");
+    assert!(census(&it).0 < 50);
+
+    it.ok("run resume 1");
+    it.ok("job run again").says("still masked");
     assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+}
+
+#[test]
+fn a_run_that_took_a_table_over_under_another_name_can_abandon_it() {
+    let (mut it, _proxy) = interrupted();
+    it.kill();
+    it.cql("ALTER TABLE $ks.t ADD extra int");
+    let (mut other, job) = (it.twin(), it.get("jobs.j"));
+    other.set("jobs.heir", job).start().ctl("job run j").exits(4);
+    other.ctl("job run heir --take-over").exits(6).says("was altered");
+
+    other.ok("run abandon 2 --force");
+
+    assert_eq!((crash::claims(&it), it.has_staging()), (vec![], false));
 }
 
 #[test]
@@ -296,10 +361,12 @@ fn a_table_restored_after_its_verify_is_not_taken_for_done() {
     it.kill();
     it.cql("TRUNCATE $ks.t");
     load_users(&it, 50);
+    let snapshots = |it: &Scene<'_>| it.cluster.nodes[0].snapshots(&it.keyspace);
+    let the_operators = snapshots(&it);
 
     it.start().ok("run wait 1");
 
-    assert_eq!(census(&it), (50, 0));
+    assert_eq!((census(&it), the_operators.len(), snapshots(&it)), ((50, 0), 1, the_operators));
 }
 
 #[test]
@@ -364,6 +431,22 @@ fn a_truncate_that_lands_late_is_outwaited() {
     let (it, _proxy, gate) = held_at("IF revision", 5, Version::V5);
     it.cql("TRUNCATE $ks.t");
     gate.open();
+    it.ok("run wait 1");
+    assert_eq!(census(&it), (50, 0));
+}
+
+#[test]
+fn a_truncate_that_landed_does_not_vouch_for_a_later_one() {
+    let (mut it, proxy, _recording_that_it_landed) = held_at("IF revision", 4, Version::V5);
+    it.kill();
+    let late = Gate::default();
+    let held = late.clone();
+    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+
+    it.start();
+
+    wait_until("the run to wait for it", || it.ok("run show 1").out.contains("a TRUNCATE that got no answer"));
+    late.open();
     it.ok("run wait 1");
     assert_eq!(census(&it), (50, 0));
 }

@@ -1,6 +1,9 @@
 //! Night after night: what a run makes of tables that an earlier one masked.
 
-use cassmask_tests::{Scene, Version};
+use cassmask_tests::{
+    Scene, Version,
+    proxy::{Fate, INVALID},
+};
 
 use crate::{census, load_users, mask_t, shared, users};
 
@@ -78,9 +81,50 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
     assert!(joins(&it) && census(&it) == (21, 0) && it.lines("* FROM $ks.t")[0] != changed[0]);
 
     restore(&it, 20);
-    it.ctl("job run j").exits(4).says("masked more than once");
+    it.ctl("job run j").exits(4).says("would end up masked 2 times");
     it.cql("INSERT INTO $ks.u (email) VALUES ('a tester')");
     it.ctl("job run j").exits(4).says("would no longer join");
+}
+
+fn add_one_to_u(it: &Scene<'_>) {
+    let row = &it.select("email, n FROM $ks.u")[0];
+    let (email, n) = (row["email"].as_str().unwrap(), row["n"].as_i64().unwrap() + 1);
+    it.cql(&format!("UPDATE $ks.u SET n = {n} WHERE email = '{email}'"));
+}
+
+/// A tester has written to `u`. The run that masks both tables again finishes that, and fails at this statement about `t`.
+fn half_masked_again(statement: &'static str, exit: i32) -> Scene<'static> {
+    let mut it = two_tables();
+    add_one_to_u(&it);
+    let (proxy, mut is_refilled) = (it.proxy(), false);
+    proxy.rule(move |sent| {
+        is_refilled |= sent.text.contains("BATCH");
+        if is_refilled && sent.text.contains(statement) { Fate::Fail(INVALID) } else { Fate::Pass }
+    });
+    it.set("jobs.j.on_changed", "mask").ctl("job run j").exits(exit);
+    it.set("clusters.c.port", it.cluster.nodes[0].port);
+    it
+}
+
+#[test]
+fn masking_again_that_stopped_halfway_is_not_called_masked_but_completed() {
+    let mut it = half_masked_again("TRUNCATE", 5);
+    assert!(!joins(&it));
+    it.set("jobs.j.on_changed", ()).ctl("job run j").exits(4).says("would no longer join");
+
+    it.set("jobs.j.on_changed", "mask").ok("job run j").says("1 table masked").says("1 table still masked");
+
+    assert!(joins(&it));
+}
+
+#[test]
+fn a_table_that_changes_before_the_resume_takes_the_others_along() {
+    let it = half_masked_again(".\"t\" (", 6);
+    add_one_to_u(&it);
+
+    it.ok("run resume 2");
+
+    assert!(joins(&it) && census(&it) == (20, 0));
 }
 
 #[test]
