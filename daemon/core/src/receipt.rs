@@ -16,6 +16,8 @@ use crate::{
 pub const VERSION: u32 = 1;
 const MAX_LISTED: usize = 1000;
 const MAX_KEYS: usize = 100;
+/// Among fewer, one key that the original had too shows that their range is small.
+const FEW_KEYS: usize = 16;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
@@ -64,8 +66,15 @@ impl Evidence {
     pub fn discount(&mut self, original: &Survey) {
         self.witnesses.retain(|(_, hash)| !original.witnesses.contains(hash));
         // Where real keys fill most of the mask's range, as serial numbers do, tomorrow's may fill the rest.
-        let is_crowded = self.has_most_keys_in(original);
-        self.keys.retain(|hash| !is_crowded && !original.keys.contains(hash));
+        if self.has_most_keys_in(original) || (self.keys.len() < FEW_KEYS && !original.keys.is_empty()) {
+            self.forget_keys();
+        }
+        self.keys.retain(|hash| !original.keys.contains(hash));
+    }
+
+    /// Keys that were not held against the original's are no evidence.
+    pub fn forget_keys(&mut self) {
+        self.keys.clear();
     }
 
     /// A few may be there by chance.
@@ -343,6 +352,7 @@ mod tests {
             (&sparse, &original, "Fresh"),
             (&sparse, &["1|a@1", "2|b@1", "3|c@1", "7|d@2"], "Fresh"),
             (&crowded, &["1|a@1", "2|b@1", "3|c@1", "4|d@2"], "Fresh"),
+            (&["3|a@1", "4|b@1", "5|c@1"], &["1|a@1", "2|b@1", "3|c@1", "4|d@2", "5|e@2"], "Fresh"),
         ] {
             let standing = standing("id", [&original, masked, found], "");
             assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");

@@ -56,11 +56,13 @@ impl Claim {
     /// Not yet recorded.
     pub fn new(site: &Site, assignment: Assignment, staging: &TableName, secret: &str) -> Self {
         let Assignment { plan, entry, denied, earlier, is_remasked } = assignment;
+        let beneath = earlier.as_ref().filter(|_| is_remasked);
         let receipt = Receipt {
             version: receipt::VERSION,
             generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
-            depth: earlier.filter(|_| is_remasked).map_or(0, |it| it.depth) + 1,
-            salt: crate::random(),
+            depth: beneath.map_or(0, |it| it.depth) + 1,
+            // With the same salt, the evidence of both maskings can be merged if this one is abandoned.
+            salt: beneath.map_or_else(crate::random, |it| it.salt),
             written: site.journal.written(),
             rules: plan.fingerprint.clone(),
             secret: secret.into(),
@@ -184,6 +186,16 @@ impl Claim {
         }
         (self.entry, self.manifest.phase, self.is_touched) = (entry, Phase::Claimed, false);
         self.swap(site, Some(self.manifest.clone()), pace).await
+    }
+
+    /// The table may hold any part of the result, or still be as an earlier masking left it.
+    pub fn issue_incomplete_receipt(&mut self, site: &Site) {
+        let receipt = &mut self.manifest.receipt;
+        receipt.incomplete = true;
+        if let Some(beneath) = self.entry.receipt.take().filter(|it| it.salt == receipt.salt) {
+            receipt.evidence.merge(beneath.evidence);
+        }
+        self.issue_receipt(site);
     }
 
     /// Puts the receipt in both places. The ledger's goes in with the next write.

@@ -107,5 +107,6 @@ impl Masking {
         _ = tokio::time::timeout(STOP_GRACE, self.tasks.wait()).await;
         self.halt.cancel();
         _ = tokio::time::timeout(STOP_GRACE / 4, self.tasks.wait()).await;
+        self.save_held(&mut lock(&self.registry));
     }
 }

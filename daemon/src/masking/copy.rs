@@ -186,6 +186,7 @@ impl Claim {
         }
         (self.manifest.rows, self.manifest.rows_masked) = (tally.totals.rows, tally.totals.rows_masked);
         self.manifest.receipt.evidence = std::mem::take(&mut tally.totals.evidence);
+        self.manifest.receipt.evidence.forget_keys();
         self.written = Some(tally);
         let seconds = self.truncated_at.take().map_or(0.0, |at| at.elapsed().as_secs_f64());
         site.journal.table(&self.name, |table| table.seconds_incomplete += seconds);

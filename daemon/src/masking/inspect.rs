@@ -1,7 +1,7 @@
 //! The look at a table after a failure, before it is truncated once more.
 
 use cassmask_core::{cql::TableSchema, digest::Purpose, manifest::Phase};
-use cassmask_schemas::run::Step;
+use cassmask_schemas::run::{Outcome, Step};
 
 use super::{
     claim::Claim,
@@ -25,7 +25,11 @@ impl Claim {
             self.manifest.unanswered -= u32::from(self.manifest.unanswered == 1);
             self.manifest.phase = Phase::Copying;
         }
-        let seems_untouched = landed == 0 && site.journal.read(|record| record.presumed.contains(&self.name));
+        if landed > 0 {
+            site.journal.set_outcome(&self.name, Outcome::Incomplete);
+            site.journal.save();
+        }
+        let seems_untouched = site.journal.read(|record| record.presumed.contains(&self.name));
         // Staging is read in any case: were it damaged, what the table still has would be all that is left.
         let key = crate::random();
         let staged = site.run(site.reading(&schema, self.staged(site).await?, key, Purpose::Subset), &timer).await?;

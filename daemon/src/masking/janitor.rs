@@ -77,7 +77,7 @@ impl Masking {
 
     fn idle_open_runs(&self) -> Vec<RunRecord> {
         let mut registry = lock(&self.registry);
-        registry.unsaved.retain(|_, record| self.store.save_run(record).is_err());
+        self.save_held(&mut registry);
         let stored = self
             .store
             .open_runs()
@@ -112,11 +112,12 @@ impl Masking {
         let mut record = journal.read(RunRecord::clone);
         let needs_a_person = result.as_ref().is_err_and(|failure| failure.cause == Cause::Lasting);
         match result {
+            result if record.awaits_staged_rows() => conclude(&mut record, result),
             Ok(()) if !record.stagings.is_empty() => {}
             Ok(()) => {
                 record.run.findings.push(Finding::warning("what the run left in the cluster has since been cleaned up"))
             }
-            Err(failure) if record.awaits_staged_rows() => conclude(&mut record, Err(failure)),
+
             Err(failure) => {
                 tracing::warn!("cannot clean up after run {} yet: {}", record.number, failure.error.message)
             }

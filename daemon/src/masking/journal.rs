@@ -85,17 +85,8 @@ impl Journal {
         _ = self.try_save().inspect_err(|error| tracing::error!("cannot save the run's history: {error}"));
     }
 
-    fn try_save(&self) -> Result<(), StoreError> {
+    pub fn try_save(&self) -> Result<(), StoreError> {
         self.store.as_ref().map_or(Ok(()), |store| store.save_run(&self.read(RunRecord::clone)))
-    }
-
-    /// This much must be on disk before any TRUNCATE, or a daemon that starts after a crash would not look for the table.
-    pub fn commit_to_finishing(&self) -> Result<(), StoreError> {
-        if self.read(|record| record.has_armed) {
-            return Ok(());
-        }
-        self.update(|record| record.has_armed = true);
-        self.try_save().inspect_err(|_| self.update(|record| record.has_armed = false))
     }
 
     /// The write time of all that the run masks.

@@ -127,8 +127,7 @@ pub async fn abandon(site: &Site) -> Result<(), Failure> {
         for claim in
             claims.iter_mut().filter(|claim| matches!(claim.manifest.phase, Phase::Truncating | Phase::Copying))
         {
-            claim.manifest.receipt.incomplete = true;
-            claim.issue_receipt(site);
+            claim.issue_incomplete_receipt(site);
             // As `Claimed` its snapshot stays, which may be the last copy of its rows.
             (claim.manifest.phase, claim.is_touched, claim.next) = (Phase::Claimed, false, Some(Action::DropStaging));
             claim.record(site).await?;

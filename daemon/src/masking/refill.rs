@@ -37,7 +37,12 @@ impl Claim {
         self.manifest.unanswered += 1;
         self.record(site).await?;
         site.journal.set_outcome(&self.name, Outcome::Incomplete);
-        site.journal.save();
+        // A table that is still whole stays so, unless a daemon that starts after a crash is sure to know of this.
+        if self.is_touched {
+            site.journal.save()
+        } else {
+            site.journal.try_save()?
+        }
         let was_touched = std::mem::replace(&mut self.is_touched, true);
         self.truncated_at.get_or_insert_with(Instant::now);
         let reply = site.cluster.truncate(&self.name, site.truncate_timeout()).await;

@@ -44,10 +44,8 @@ impl Masking {
             None => Err(Failure { cause: Cause::Cancelled, ..Failure::lasting("the daemon was stopped".into(), "") }),
         };
         let mut record = journal.read(RunRecord::clone);
-        let needs_a_person = match &result {
-            Ok(()) => record.awaits_staged_rows(),
-            Err(failure) => failure.cause == Cause::Lasting,
-        };
+        let may_pass = result.as_ref().is_err_and(|failure| failure.cause != Cause::Lasting);
+        let needs_a_person = record.awaits_staged_rows() && !may_pass;
         conclude(&mut record, result);
         let run = record.run.clone();
         match &run.error {
@@ -79,6 +77,10 @@ impl Masking {
                 registry.unsaved.insert(record.number, record.clone());
             }
         }
+    }
+
+    pub(super) fn save_held(&self, registry: &mut Registry) {
+        registry.unsaved.retain(|_, record| self.store.save_run(record).is_err());
     }
 
     async fn persist(&self, journal: &Arc<Journal>, order: &Order) -> Result<(), Failure> {

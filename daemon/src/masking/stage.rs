@@ -93,8 +93,11 @@ impl Claim {
         site.confirm_no_stars(&schema).await?;
         self.manifest.truncated_before = self.truncations(site, &schema).await?;
         self.manifest.snapshots_before = snapshots.map(|listing| listing.of(&self.name));
-        site.journal.commit_to_finishing()?;
         self.manifest.phase = Phase::Truncating;
+        if !site.journal.read(|record| record.has_armed) {
+            site.journal.update(|record| record.has_armed = true);
+            site.journal.try_save()?;
+        }
         self.record(site).await
     }
 

@@ -111,7 +111,7 @@ impl Checks<'_> {
         Ok(chosen)
     }
 
-    /// None for a table that is incomplete, which is refused.
+    /// None for a table that is refused because some run has left it unfinished.
     async fn surveyed(&mut self, assignment: Assignment, secret: &str) -> Result<Option<Surveyed>, Failure> {
         let (site, name, plan) = (self.site, &assignment.plan.schema.name, &assignment.plan);
         let (journal, outcome) = (&site.journal, site.journal.outcome(name));
@@ -120,11 +120,9 @@ impl Checks<'_> {
                 || (receipt.written == journal.written() && !receipt.incomplete)
         });
         let holder = assignment.entry.manifest.as_ref();
-        if let Some(Manifest { run, job, .. }) =
-            holder.filter(|it| matches!(it.phase, Phase::Truncating | Phase::Copying))
-        {
+        if let Some(Manifest { run, job, .. }) = holder.filter(|it| it.phase > Phase::Claimed) {
             self.refuse(
-                format!("{name} is incomplete, since run {run} of job {job} is interrupted"),
+                format!("run {run} of job {job} has not finished with {name}"),
                 format!("`cassmaskctl run show {run}` says what it needs; run this job when that one has ended"),
             );
             return Ok(None);
@@ -142,6 +140,13 @@ impl Checks<'_> {
             None if journal.read(|record| record.options.assume_fresh) => Standing::Fresh,
             None => survey(site, &assignment, &plan.fingerprint, secret).await?,
         };
+        if let Standing::Changed(why) = standing
+            && assignment.earlier.as_ref().is_some_and(|receipt| receipt.incomplete)
+            && self.job.file.on_changed != OnChanged::Keep
+        {
+            self.refuse(format!("{name} has changed: {why}"), "restore it, and run the job again");
+            return Ok(None);
+        }
         let done = own.filter(|_| matches!(standing, Standing::Unchanged | Standing::Indifferent));
         let outcome = match (done, plan.action) {
             (None, _) => Outcome::Untouched,

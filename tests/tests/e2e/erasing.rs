@@ -71,15 +71,20 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
     let mut it = shared(Version::V5);
     users(&it, 50);
     let proxy = it.proxy();
-    let gate = proxy.hold("SELECT data", 1);
-    it.start().ok("job run j --detach");
-    gate.wait_until_reached();
-    limit_files(&it, "0");
-    gate.open();
-    it.ctl("run wait 1").exits(9).says("state.redb").says("No table was touched");
-    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+    for (run, (statement, nth)) in [(1, ("SELECT data", 1)), (2, ("IF revision", 3))] {
+        let gate = proxy.hold(statement, nth);
+        it.start().ok("job run j --detach");
+        gate.wait_until_reached();
+        limit_files(&it, "0");
+        gate.open();
+        it.ctl(&format!("run wait {run}")).exits(9).says("state.redb").says("No table was touched");
+        assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+        limit_files(&it, "unlimited");
 
-    let truncation = proxy.hold("IF revision", 3);
+        it.stop();
+    }
+
+    let truncation = proxy.hold("TRUNCATE", 1);
     it.start().ok("job run j --detach");
     truncation.wait_until_reached();
     limit_files(&it, "0");
@@ -87,7 +92,7 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
     truncation.open();
     refill.wait_until_reached();
 
-    it.start().ok("run wait 2");
+    it.start().ok("run wait 3");
     assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
 }
 

@@ -182,7 +182,7 @@ fn other_jobs_leave_an_interrupted_run_its_tables() {
     let job = it.get("jobs.j");
     it.set("jobs.again", job.clone()).set("jobs.other", job).set("jobs.other.ruleset", "other.yaml");
 
-    it.ctl("job run again").exits(4).says("run 1 of job j is interrupted");
+    it.ctl("job run again").exits(4).says("run 1 of job j has not finished with");
     it.ok("job run other").says("1 table masked");
     assert!(census(&it).0 < 50);
 

@@ -128,6 +128,27 @@ fn a_table_that_changes_before_the_resume_takes_the_others_along() {
 }
 
 #[test]
+fn masked_rows_that_outlive_an_abandoned_second_masking_are_not_taken_for_fresh() {
+    let mut it = shared(Version::V5);
+    users(&it, 20);
+    let proxy = it.proxy();
+    it.set("jobs.j.on_changed", "mask").start().run("succeeded");
+    it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'a tester')");
+    let armed = proxy.hold("IF revision", 3);
+    it.ok("job run j --detach");
+    armed.wait_until_reached();
+    it.kill();
+    it.cql("INSERT INTO $ks.t (id, email) VALUES (98, 'another')");
+    it.start().ctl("run wait 2").exits(6);
+    it.ok("run abandon 2 --force");
+
+    it.ctl("job run j").exits(4).says("abandoned").says("restore it");
+
+    restore(&it, 20);
+    it.run("succeeded");
+}
+
+#[test]
 fn a_changed_rule_or_secret_masks_nothing_twice() {
     let mut it = shared(Version::V5);
     users(&it, 20);
