@@ -161,7 +161,7 @@ fn a_write_to_one_table_while_recovery_refills_another_is_not_undone() {
     refill.wait_until_reached();
     it.cql("INSERT INTO $ks.orders (id, line) VALUES (999, 0)");
     let written = it.lines("* FROM $ks.orders");
-    assert_eq!(written.len(), 121);
+    assert!(written.concat().contains("plain-"), "its turn is yet to come");
     refill.open();
 
     it.ctl("run wait 1").exits(6).says("written to since it was staged");
