@@ -38,6 +38,8 @@ pub struct Receipt {
     pub evidence: Evidence,
     /// Its run was abandoned, so the table may hold any part of the result.
     pub incomplete: bool,
+    /// A copy job has sent a TRUNCATE that may still land. Its claim does not outlast the run, so the next one reads it here.
+    pub has_open_truncate: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

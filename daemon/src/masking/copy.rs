@@ -59,7 +59,9 @@ pub async fn run(
         site.cluster.create_ledger(&keyspace, site.pace()).await.during("create the ledger in", &keyspace)?;
         let (scratch, mut claims) = (staging::new_name(&keyspace), Vec::new());
         for assignment in assignments.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace) {
+            let unanswered = assignment.earlier.as_ref().is_some_and(|receipt| receipt.has_open_truncate).into();
             let mut claim = Claim::new(site, assignment, &scratch, &secret.fingerprint());
+            claim.manifest.unanswered = unanswered;
             (claim.manifest.copies, claim.manifest.snapshots_before) =
                 (true, snapshots.as_ref().map(|it| it.of(&claim.name)));
             claims.push(claim);
@@ -106,7 +108,7 @@ async fn copy_all(site: &Site, source: &Site, claims: &mut [Claim], origins: &Or
         drop(timer);
         for claim in std::mem::take(&mut open) {
             if site.unless_cancelled(claim.is_as_written(site)).await? {
-                claim.manifest.receipt.incomplete = false;
+                (claim.manifest.receipt.incomplete, claim.manifest.receipt.has_open_truncate) = (false, false);
                 claim.conclude(site);
                 claim.record(site).await?;
             } else {
@@ -130,6 +132,7 @@ impl Claim {
         let before = self.truncations(site, &schema).await?;
         // Should the copy stop halfway, this keeps a job that masks in place from taking the table for fresh.
         (self.manifest.receipt.incomplete, self.manifest.receipt.evidence.changed) = (true, true);
+        self.manifest.receipt.has_open_truncate = true;
         self.issue_receipt(site);
         self.record(site).await?;
         site.journal.set_outcome(&self.name, Outcome::Incomplete);
@@ -142,7 +145,10 @@ impl Claim {
         if !is_new && self.manifest.truncated_after.iter().any(|(node, time)| before.get(node) >= Some(time)) {
             return Err(Failure::passing(format!("a node did not truncate {}", self.name), "its log says why"));
         }
-        Ok(())
+        self.expect_stray_truncates(site);
+        self.manifest.receipt.has_open_truncate = self.quiet_at.is_some();
+        self.issue_receipt(site);
+        self.record(site).await
     }
 
     async fn copy(&mut self, site: &Site, source: &Site, origin: &Arc<TableSchema>) -> Result<(), Failure> {

@@ -61,10 +61,14 @@ impl Claim {
             return self
                 .start_over(Failure::passing(format!("a node did not truncate {}", self.name), "its log says why"));
         }
-        // Every node has just answered, so none is still holding an earlier TRUNCATE back.
-        self.quiet_at = (self.manifest.unanswered > 0).then(|| Instant::now() + site.truncate_timeout());
+        self.expect_stray_truncates(site);
         (self.manifest.phase, self.manifest.truncated_after) = (Phase::Copying, after);
         self.record(site).await.map(|()| None)
+    }
+
+    /// For when every node has just answered, so that none is still holding an earlier TRUNCATE back.
+    pub fn expect_stray_truncates(&mut self, site: &Site) {
+        self.quiet_at = (self.manifest.unanswered > 0).then(|| Instant::now() + site.truncate_timeout());
     }
 
     fn start_over(&mut self, failure: Failure) -> Result<Detour, Failure> {

@@ -117,3 +117,20 @@ fn a_copy_that_was_stopped_is_just_run_again() {
     // Masking the copy in place would mask the masks.
     to.set("jobs.j.source", ()).run("skipped");
 }
+
+#[test]
+fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
+    let (_from, mut to) = within_one_cluster(20);
+    let (proxy, late) = (to.proxy(), Gate::default());
+    to.start().run("succeeded");
+    let held = late.clone();
+    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+    to.run("failed");
+
+    to.ok("job run j --detach");
+
+    cassmask_tests::wait_until("the run to wait", || to.ok("run show 3").out.contains("a TRUNCATE that got no answer"));
+    late.open();
+    to.ok("run wait 3");
+    assert_eq!(census(&to), (20, 0));
+}
