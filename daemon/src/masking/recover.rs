@@ -155,7 +155,6 @@ pub async fn evict(site: &Site, assignments: &mut [Assignment]) -> Result<(), Fa
                 "run the job again",
             ));
         }
-
         let mut claim =
             Claim::found(plan.schema.name.clone(), entry.clone(), Manifest { owner: site.store.id, ..manifest });
         site.journal.answer_for(&claim.staging());
