@@ -25,6 +25,9 @@ use crate::{
     lock,
 };
 
+/// How often a reload reads the list anew before it blames a node.
+const REREADS: usize = 4;
+
 fn jmx_of(cluster: &Cluster) -> Result<&JmxConfig, Error> {
     let message = || format!("this needs JMX, which cluster {} has not been given", cluster.config.name);
     cluster
@@ -118,14 +121,14 @@ impl Denylist {
     }
 
     pub async fn reload(&self, force: bool) -> Result<DenylistStatus, Error> {
-        let (loaded, stale) = self.last_known(true).await?;
+        let (mut loaded, stale) = self.last_known(true).await?;
         if let Some(error) = stale.as_ref().filter(|_| !force) {
             let hint = "to reload all the same, add --force: a node that cannot read the list then blocks nothing";
             return Err(
                 Error::new(Code::Refused, format!("{}; a reload now would lift every block", error.message)).hint(hint)
             );
         }
-        let (cluster, mut failures) = (&loaded.cluster, Vec::new());
+        let (cluster, mut failures) = (&loaded.cluster.clone(), Vec::new());
         // A row for a dropped table makes a whole reload throw, so then each table is reloaded by itself.
         let has_orphans = loaded.snapshot.tables.values().any(|keys| keys.schema.is_none());
         if let Some(config) = cluster.config.jmx.as_ref().filter(|_| !has_orphans) {
@@ -144,7 +147,15 @@ impl Denylist {
             failures = join_all(live_nodes(cluster).await.into_iter().map(reload)).await;
         }
         on_every_node("reload", failures)?;
-        let standings = self.audit(&loaded, if has_orphans { Reload::First } else { Reload::IfOutOfStep }).await;
+        let mut standings = self.audit(&loaded, if has_orphans { Reload::First } else { Reload::IfOutOfStep }).await;
+        // Others edit the list too, so it may be our reading that is behind the node's.
+        for _ in 0..REREADS {
+            if standings.iter().all(|node| node.standing != Standing::OutOfStep) {
+                break;
+            }
+            let Ok(newer) = self.load(false).await else { break };
+            (standings, loaded) = (self.audit(&newer, Reload::IfOutOfStep).await, newer);
+        }
         let behind = list(
             standings
                 .iter()

@@ -157,6 +157,28 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
 }
 
 #[test]
+fn a_reload_does_not_blame_a_node_for_a_key_that_someone_removed_meanwhile() {
+    let cluster = Cluster::lone(Version::V5);
+    let mut it = Scene::on(&cluster);
+    users(&it, 0);
+    let proxy = it.proxy();
+    it.start().ok("denylist add $ks.t 1");
+    let (cql, delete) = (
+        cluster.cql(),
+        it.fill("DELETE FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = 't'"),
+    );
+    // This statement comes between the daemon's reading of the list and the node's.
+    proxy.once("SELECT DISTINCT ks_name", 1, move || {
+        std::thread::spawn(move || cql.run(&delete)).join().unwrap();
+        Fate::Pass
+    });
+
+    it.ok("denylist reload");
+
+    assert!(!is_refused(&it, 1));
+}
+
+#[test]
 fn a_timed_block_lifts_itself_over_a_restart_and_shortens_no_other() {
     let mut it = shared(Version::V5);
     users(&it, 0);
