@@ -306,16 +306,16 @@ mod tests {
     fn the_hashes_of_format_1_are_pinned() {
         let schema = table("*id int; email text; note text");
         let rows = [row(&schema, "1|x@100|a@1"), row(&schema, "2|y@5~900"), row(&schema, "3")];
-        let mut receipt =
-            Receipt { written: 100, masked_columns: vec!["id".into(), "email".into()], ..Receipt::default() };
-        let examiner = Examiner::new(&receipt, &schema);
-        rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
-        let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
-        rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
-        assert_eq!(
-            &blake3::hash(&serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap()).to_hex()[..16],
-            "78dc293a23ae7911"
-        );
+        for (masked, pinned) in [(&["email"][..], "d7f621f4ba7da38a"), (&["id", "email"], "78dc293a23ae7911")] {
+            let masked_columns = masked.iter().map(|column| column.to_string()).collect();
+            let mut receipt = Receipt { written: 100, masked_columns, ..Receipt::default() };
+            let examiner = Examiner::new(&receipt, &schema);
+            rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
+            let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
+            rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
+            let stored = serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap();
+            assert_eq!(&blake3::hash(&stored).to_hex()[..16], pinned, "{masked:?}");
+        }
     }
 
     #[test]

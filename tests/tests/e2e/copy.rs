@@ -108,7 +108,8 @@ fn a_copy_that_was_stopped_is_just_run_again() {
     let gate = proxy.hold("BATCH", 3);
     to.ok("job run j --detach");
     gate.wait_until_reached();
-    to.start().ctl("run wait 2").exits(5).says("1 table incomplete");
+    to.start().wait_for_state("2", "failed");
+    to.ctl("run wait 2").exits(5).says("1 table incomplete");
     proxy.once("BATCH UPDATE", 1, || Fate::LoseReply);
 
     to.run("succeeded");

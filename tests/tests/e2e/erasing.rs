@@ -80,7 +80,6 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
         it.ctl(&format!("run wait {run}")).exits(9).says("state.redb").says("No table was touched");
         assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
         limit_files(&it, "unlimited");
-
         it.stop();
     }
 
