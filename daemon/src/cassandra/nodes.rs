@@ -10,7 +10,7 @@ use cassmask_core::plan::Limits;
 use futures::future::{join_all, try_join_all};
 use uuid::Uuid;
 
-use super::{Cluster, CqlError};
+use super::{Cluster, CqlError, query::Record};
 
 /// A node that is up answers a question about itself within this.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
@@ -47,7 +47,7 @@ impl Cluster {
     }
 
     /// Fails unless this very node answers: behind a load balancer another might.
-    async fn local(&self, node: &Node, columns: &str) -> Result<super::query::Record, CqlError> {
+    async fn local(&self, node: &Node, columns: &str) -> Result<Record, CqlError> {
         let local = self
             .query(format!("SELECT host_id, {columns} FROM system.local"))
             .on(node.id)
@@ -66,27 +66,30 @@ impl Cluster {
         join_all(self.reachable_nodes().into_iter().map(ask)).await
     }
 
+    /// A figure from `system.local` of each node that can be asked.
+    async fn of_each_node(
+        &self,
+        columns: &str,
+        read: impl Fn(&Record) -> Result<i64, CqlError>,
+    ) -> Result<BTreeMap<Uuid, i64>, CqlError> {
+        let ask = async |node: Node| Ok((node.id, read(&self.local(&node, columns).await?)?));
+        try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
+    }
+
     /// When each node that can be asked last truncated the table, in milliseconds; 0 for never.
     pub async fn truncated_at(&self, table: Uuid) -> Result<BTreeMap<Uuid, i64>, CqlError> {
-        let ask = async |node: Node| {
-            let local = self.local(&node, "truncated_at").await?;
+        let read = |local: &Record| {
             let parts = local.parts("truncated_at");
             let entry = parts.as_chunks().0.iter().find(|[id, _]| *id == table.as_bytes());
-            Ok((
-                node.id,
-                entry.and_then(|[_, record]| record.last_chunk()).map_or(0, |millis| i64::from_be_bytes(*millis)),
-            ))
+            Ok(entry.and_then(|[_, record]| record.last_chunk()).map_or(0, |millis| i64::from_be_bytes(*millis)))
         };
-        try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
+        self.of_each_node("truncated_at", read).await
     }
 
     /// The time on each node that can be asked, in milliseconds.
     pub async fn clocks(&self) -> Result<BTreeMap<Uuid, i64>, CqlError> {
-        let ask = async |node: Node| {
-            let local = self.local(&node, "toUnixTimestamp(currentTimestamp()) AS clock").await?;
-            Ok((node.id, local.number("clock").ok_or(CqlError::Malformed)?))
-        };
-        try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
+        let read = |local: &Record| local.number("clock").ok_or(CqlError::Malformed);
+        self.of_each_node("toUnixTimestamp(currentTimestamp()) AS clock", read).await
     }
 
     /// Fails with `Timeout` while the nodes' schemas differ. With `live_only`, silent nodes do not count.

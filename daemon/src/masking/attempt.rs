@@ -133,14 +133,14 @@ pub fn is_touched(record: &RunRecord) -> bool {
 
 /// Writes the end of the run into its record.
 pub fn conclude(record: &mut RunRecord, result: Result<(), Failure>) {
-    let touched = is_touched(record);
+    let (touched, awaits_staged_rows) = (is_touched(record), record.awaits_staged_rows());
     let run = &mut record.run;
     let those = |outcome| {
         run.tables.iter().filter(|table| table.outcome == outcome).map(|table| table.name.as_str()).collect::<Vec<_>>()
     };
     let (incomplete, changed) = (those(Outcome::Incomplete), those(Outcome::Changed));
     let (state, reason, error) = match result {
-        _ if !incomplete.is_empty() && run.source.is_none() => {
+        _ if awaits_staged_rows => {
             let cause = result
                 .err()
                 .unwrap_or_else(|| Failure::lasting("its rules no longer mask it".into(), "use `run abandon`"));

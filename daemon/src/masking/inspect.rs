@@ -22,7 +22,9 @@ impl Claim {
         let is_confirmed = self.manifest.phase == Phase::Copying || landed == site.cluster.nodes().len();
         if is_confirmed && self.manifest.phase == Phase::Truncating {
             // If only one was open, that is the one that landed. The new phase keeps it from vouching for a later one.
-            self.manifest.unanswered -= u32::from(self.manifest.unanswered == 1);
+            if self.manifest.unanswered == 1 {
+                self.manifest.unanswered = 0;
+            }
             self.manifest.phase = Phase::Copying;
         }
         if landed > 0 {

@@ -117,7 +117,6 @@ impl Masking {
             Ok(()) => {
                 record.run.findings.push(Finding::warning("what the run left in the cluster has since been cleaned up"))
             }
-
             Err(failure) => {
                 tracing::warn!("cannot clean up after run {} yet: {}", record.number, failure.error.message)
             }

@@ -101,15 +101,11 @@ impl Claim {
         self.record(site).await
     }
 
-    /// For a table that is given up on untouched. Should the cluster not take the rollback now, recovery will still know of it.
+    /// For an armed table that is given up on untouched. Should the cluster not take the rollback now, recovery will still know of it.
     pub fn spare(&self, site: &Site) {
-        if self.manifest.phase != Phase::Truncating {
-            return;
-        }
         if site.journal.outcome(&self.name) == Outcome::Incomplete {
             site.journal.set_outcome(&self.name, Outcome::Untouched);
         }
         site.journal.update(|record| _ = record.spared.insert((self.name.clone(), self.manifest.staging.clone())));
-        site.journal.save();
     }
 }

@@ -45,6 +45,8 @@ struct Surveyed {
     standing: Standing,
     /// This run has finished it already, and it is still as that left it.
     is_done: bool,
+    /// How often it can have been masked after this run, if that bears on joins.
+    depths: Option<RangeInclusive<u32>>,
 }
 
 impl Surveyed {
@@ -52,18 +54,13 @@ impl Surveyed {
         self.assignment.plan.schema.name.to_string()
     }
 
-    fn is_masked_by_rules(&self) -> bool {
-        self.assignment.plan.action == Action::Mask
-    }
-
-    fn depths(&self, may_remask: bool) -> Option<RangeInclusive<u32>> {
-        let depth = self.assignment.earlier.as_ref().map_or(0, |receipt| receipt.depth);
-        self.standing.depths(depth, may_remask).filter(|_| self.is_masked_by_rules())
+    fn receipt_if_done(&self) -> Option<&Receipt> {
+        self.assignment.earlier.as_ref().filter(|_| self.is_done)
     }
 }
 
 fn names(tables: &[Surveyed], is_wanted: impl Fn(&Surveyed) -> bool) -> Vec<String> {
-    tables.iter().filter(|it| it.is_masked_by_rules() && is_wanted(it)).map(Surveyed::name).collect()
+    tables.iter().filter(|it| it.assignment.plan.action == Action::Mask && is_wanted(it)).map(Surveyed::name).collect()
 }
 
 impl Checks<'_> {
@@ -76,12 +73,11 @@ impl Checks<'_> {
         for assignment in assignments {
             tables.extend(self.surveyed(assignment, secret).await?);
         }
-        let depth = tables.iter().filter_map(|it| Some(*it.depths(may_remask)?.start())).max().unwrap_or(1);
+        let depth = tables.iter().filter_map(|it| Some(*it.depths.as_ref()?.start())).max().unwrap_or(1);
         self.refuse_mixtures(&tables, depth, secret);
         let mut chosen = Vec::new();
-        for table in tables {
-            let is_behind = table.depths(may_remask).is_some_and(|it| *it.end() == depth);
-            let Surveyed { mut assignment, standing, is_done } = table;
+        for Surveyed { mut assignment, standing, is_done, depths } in tables {
+            let is_behind = depths.is_some_and(|it| *it.end() == depth);
             let (name, earlier) = (assignment.plan.schema.name.clone(), assignment.earlier.as_ref());
             match standing {
                 Standing::Fresh if earlier.is_some_and(|it| it.secret != secret && it.evidence.changed) => {
@@ -160,23 +156,23 @@ impl Checks<'_> {
                 "restore it, and run the job again",
             );
         }
-        Ok(Some(Surveyed { is_done: done.is_some(), assignment, standing }))
+        let depth = assignment.earlier.as_ref().map_or(0, |receipt| receipt.depth);
+        let depths =
+            standing.depths(depth, self.job.file.on_changed == OnChanged::Mask).filter(|_| plan.action == Action::Mask);
+        Ok(Some(Surveyed { is_done: done.is_some(), assignment, standing, depths }))
     }
 
     /// Tables join only if all were masked `depth` times, under one secret.
     fn refuse_mixtures(&mut self, tables: &[Surveyed], depth: u32, secret: &str) {
-        let (journal, may_remask) = (&self.site.journal, self.job.file.on_changed == OnChanged::Mask);
-        let done_and = |table: &Surveyed, holds: &dyn Fn(&Receipt) -> bool| {
-            table.is_done && table.assignment.earlier.as_ref().is_some_and(holds)
-        };
+        let journal = &self.site.journal;
         let masked_before = names(tables, |it| {
             matches!(it.standing, Standing::Unchanged | Standing::Changed(_))
-                && !done_and(it, &|receipt| receipt.written == journal.written())
+                && it.receipt_if_done().is_none_or(|receipt| receipt.written != journal.written())
         });
-        let deepest = names(tables, |it| it.depths(may_remask).is_some_and(|it| *it.start() == depth));
-        let shallow = names(tables, |it| it.depths(may_remask).is_some_and(|it| *it.end() < depth));
+        let deepest = names(tables, |it| it.depths.as_ref().is_some_and(|it| *it.start() == depth));
+        let shallow = names(tables, |it| it.depths.as_ref().is_some_and(|it| *it.end() < depth));
         let fresh = names(tables, |it| it.standing == Standing::Fresh);
-        let other_secret = names(tables, |it| done_and(it, &|receipt| receipt.secret != secret));
+        let other_secret = names(tables, |it| it.receipt_if_done().is_some_and(|receipt| receipt.secret != secret));
         if journal.read(|record| record.options.expect_fresh) && !masked_before.is_empty() {
             self.refuse(
                 format!("--expect-fresh was given, but masked rows are in {}", list(&masked_before)),

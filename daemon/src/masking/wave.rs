@@ -225,7 +225,12 @@ impl<'a> Wave<'a> {
     /// Rolls back the tables that are untouched. The others go on, except those that `failed`.
     async fn stop(&mut self, failure: Failure, failed: &[usize]) {
         let (pace, mut can_record) = (Pace::with_patience(ROLLBACK_PATIENCE), true);
-        self.claims.iter().filter(|claim| !claim.is_touched).for_each(|claim| claim.spare(self.site));
+        let spared: Vec<&Claim> =
+            self.claims.iter().filter(|it| !it.is_touched && it.manifest.phase == Phase::Truncating).collect();
+        if !spared.is_empty() {
+            spared.iter().for_each(|claim| claim.spare(self.site));
+            self.site.journal.save();
+        }
         for (at, claim) in self.claims.iter_mut().enumerate().filter(|(_, claim)| claim.next.is_some()) {
             let is_rolling_back = !claim.is_touched && claim.next >= Some(Action::DropStaging);
             if !claim.is_touched && !is_rolling_back {
