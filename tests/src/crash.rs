@@ -2,28 +2,28 @@
 
 use std::sync::OnceLock;
 
-use crate::{Cluster, Scene, Version, wait_until};
+use crate::{Cluster, Place, Point, Scene, Version, wait_until};
 
 const ROWS: usize = 120;
-/// Each of the job's statements that is a step, or the middle of one, by its text and its number among those with that text.
-pub const STEPS: &[(&str, usize)] = &[
-    ("IF revision", 1),
-    ("data blob", 1),
-    ("(table_name, block, data)", 2),
-    ("SELECT data", 1),
-    ("IF revision", 3),
-    ("IF revision", 4),
-    ("IF revision", 5),
-    ("TRUNCATE", 1),
-    ("IF revision", 6),
-    ("BATCH", 1),
-    ("BATCH", 3),
-    ("TRUNCATE", 2),
-    ("IF revision", 9),
-    ("IF revision", 10),
-    ("DROP TABLE IF EXISTS \"k", 2),
-    ("IF revision", 11),
-    ("IF revision", 12),
+/// Each step of the job, and the middle of those that take several statements.
+pub const STEPS: &[Place] = &[
+    Point::Claim.of("users"),
+    Point::CreateStaging.first(),
+    Point::WriteBlock.nth(2),
+    Point::ReadBlock.first(),
+    Point::Arm.of("users"),
+    Point::Arm.of("orders"),
+    Point::AnnounceTruncate.first(),
+    Point::Truncate.of("orders"),
+    Point::ConfirmTruncate.first(),
+    Point::WriteRows.first(),
+    Point::WriteRows.nth(3),
+    Point::Truncate.of("users"),
+    Point::RecordVerified.of("users"),
+    Point::RecordVerified.of("orders"),
+    Point::DropStaging.first(),
+    Point::Release.of("users"),
+    Point::Release.of("orders"),
 ];
 
 /// Every value that the job masks has `plain-$ks-` in it.
@@ -117,15 +117,15 @@ pub fn assert_masked(scene: &Scene<'_>) {
 }
 
 /// Kills the daemon, or the node, when the statement is on its way. With `lands`, the statement is let through first.
-pub fn kill_at(cluster: &Cluster, (text, nth): (&str, usize), lands: bool, the_node: bool) {
+pub fn kill_at(cluster: &Cluster, place: impl Into<Place>, lands: bool, the_node: bool) {
     let mut scene = scene(cluster);
     let proxy = scene.proxy();
-    let gate = proxy.hold(text, nth);
+    let gate = proxy.hold(place);
     scene.start().ok("job run j --detach");
     gate.wait_until_reached();
     if the_node {
         if lands {
-            let next = proxy.hold("", 1);
+            let next = proxy.hold_if(|_| true);
             gate.open();
             next.wait_until_reached();
             cluster.nodes[0].kill_and_lose_commit_log();

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod cql;
 pub mod crash;
 pub mod node;
+pub mod point;
 pub mod process;
 pub mod proxy;
 pub mod scene;
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub use cluster::Cluster;
+pub use point::{Place, Point};
 pub use scene::{Reply, Scene};
 pub use serde_json::{Value, json};
 pub use tools::Version;

@@ -12,7 +12,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Cluster, RUNTIME, process::free_port};
+use crate::{Cluster, Place, Point, RUNTIME, point, process::free_port};
 
 pub enum Fate {
     Pass,
@@ -55,6 +55,17 @@ pub struct Statement<'a> {
     pub text: &'a str,
     pub page_size: Option<i32>,
     pub is_later_page: bool,
+    pub point: Option<Point>,
+    values: &'a [u8],
+}
+
+impl Statement<'_> {
+    /// Whether it belongs to this point of a run, and to the table if one is named.
+    pub fn is_at(&self, place: impl Into<Place>) -> bool {
+        let place = place.into();
+        let is_about = |table| point::is_about(table, self.text, self.values);
+        self.point == Some(place.point) && place.table.is_none_or(is_about)
+    }
 }
 
 type Rule = Box<dyn FnMut(&Statement<'_>) -> Fate + Send>;
@@ -63,6 +74,7 @@ type Rule = Box<dyn FnMut(&Statement<'_>) -> Fate + Send>;
 struct Shared {
     rule: Mutex<Option<Rule>>,
     prepared: Mutex<HashMap<Vec<u8>, String>>,
+    last_point: Mutex<Option<Point>>,
 }
 
 pub struct Proxy {
@@ -98,19 +110,38 @@ impl Proxy {
         *self.shared.rule.lock().unwrap() = Some(Box::new(rule));
     }
 
-    /// Deals with the `nth` statement, from 1, that has this text in it. All others pass.
-    pub fn once(&self, text: &str, nth: usize, fate: impl FnOnce() -> Fate + Send + 'static) {
-        let (text, mut seen, mut fate) = (text.to_owned(), 0, Some(fate));
-        self.rule(move |statement| {
-            seen += usize::from(statement.text.contains(&text));
-            fate.take_if(|_| seen == nth).map_or(Fate::Pass, |fate| fate())
-        });
+    /// Deals with the statement at this place of a run. All others pass.
+    pub fn once(&self, place: impl Into<Place>, fate: impl FnOnce() -> Fate + Send + 'static) {
+        let place = place.into();
+        let mut seen = 0;
+        let is_meant = move |statement: &Statement<'_>| {
+            seen += usize::from(statement.is_at(place));
+            seen == place.nth
+        };
+        self.once_if(is_meant, fate);
     }
 
-    pub fn hold(&self, text: &str, nth: usize) -> Gate {
+    /// Deals with the first statement that passes the test. All others pass.
+    pub fn once_if(
+        &self,
+        mut is_meant: impl FnMut(&Statement<'_>) -> bool + Send + 'static,
+        fate: impl FnOnce() -> Fate + Send + 'static,
+    ) {
+        let mut fate = Some(fate);
+        self.rule(move |statement| fate.take_if(|_| is_meant(statement)).map_or(Fate::Pass, |fate| fate()));
+    }
+
+    pub fn hold(&self, place: impl Into<Place>) -> Gate {
         let gate = Gate::default();
         let own = gate.clone();
-        self.once(text, nth, || Fate::Hold(own));
+        self.once(place, || Fate::Hold(own));
+        gate
+    }
+
+    pub fn hold_if(&self, is_meant: impl FnMut(&Statement<'_>) -> bool + Send + 'static) -> Gate {
+        let gate = Gate::default();
+        let own = gate.clone();
+        self.once_if(is_meant, || Fate::Hold(own));
         gate
     }
 }
@@ -144,17 +175,22 @@ impl Shared {
             _ => return Fate::Pass,
         };
         // A scan has two tokens bound, and then its page size.
-        if opcode == 0x0a && text.contains("token(") {
+        if opcode == 0x0a && text.contains("token(") && text.matches('?').count() == 2 {
             let options = &body[2 + short_bytes(body).len() + 2..];
             (page_size, is_later_page) = ((options[0] & 4 != 0).then(|| int(&options[27..])), options[0] & 8 != 0);
         }
-        tokio::task::block_in_place(|| {
-            self.rule
-                .lock()
-                .unwrap()
-                .as_mut()
-                .map_or(Fate::Pass, |rule| rule(&Statement { text: &text, page_size, is_later_page }))
-        })
+
+        let point = self.pass_point(&text, body);
+        let statement = Statement { text: &text, page_size, is_later_page, point, values: body };
+        tokio::task::block_in_place(|| self.rule.lock().unwrap().as_mut().map_or(Fate::Pass, |rule| rule(&statement)))
+    }
+
+    /// Names the statement's point, and remembers it for the scans that follow.
+    fn pass_point(&self, text: &str, values: &[u8]) -> Option<Point> {
+        let mut last = self.last_point.lock().unwrap();
+        let point = Point::of_statement(text, values, *last);
+        *last = point.or(*last);
+        point
     }
 }
 

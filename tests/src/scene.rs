@@ -1,12 +1,14 @@
 //! A keyspace and a daemon of one's own. In every text given to it, `$ks` stands for the keyspace.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     os::unix::net::UnixStream,
     path::PathBuf,
     process::{Command, Output},
 };
 
+use cassmask_core::cql::name;
 use serde_json::{Value, json};
 
 use crate::{
@@ -85,7 +87,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn named(cluster: &'a Cluster, keyspace: &str) -> Self {
-        let job = json!({"cluster": "c", "keyspace": keyspace, "ruleset": "rules.yaml", "unlisted": "keep"});
+        let job = json!({"cluster": "c", "keyspace": keyspace, "ruleset": "rules.yaml"});
         let config = json!({"state_dir": "state", "socket": "sock", "secret_file": "secret", "clusters": {"c": entry(cluster)}, "jobs": {"j": job}});
         let scene = Self {
             cluster,
@@ -168,7 +170,34 @@ impl<'a> Scene<'a> {
     }
 
     pub fn rules(&self, text: &str) {
-        self.write("rules.yaml", &format!("version: '1.0'\n{text}\n"));
+        self.write("rules.yaml", &self.ruleset(text));
+    }
+
+    /// A whole ruleset for this keyspace. Unless the text has a `keep` of its own, it gets one that lists each column
+    /// that there is now and that no rule names.
+    pub fn ruleset(&self, text: &str) -> String {
+        if text.lines().any(|line| line.starts_with("keep:")) {
+            return format!("version: '1.0'\n{text}\n");
+        }
+
+        let words_after = |key: &str| -> Vec<String> {
+            let word = |rest: &str| rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+            text.split(key).skip(1).map(word).collect()
+        };
+        let tables_with_tasks = words_after("table: ");
+        let masked_columns = words_after("column: ");
+
+        let tables = self.tables();
+        let mut keep = BTreeMap::<String, Vec<String>>::new();
+        for row in self.select("table_name, column_name FROM system_schema.columns WHERE keyspace_name = '$ks'") {
+            let table = row["table_name"].as_str().unwrap().to_owned();
+            let column = row["column_name"].as_str().unwrap().to_owned();
+            let is_masked = tables_with_tasks.contains(&table) && masked_columns.contains(&column);
+            if tables.contains(&table) && !name::is_our_table(&table) && !is_masked {
+                keep.entry(name::show(&table)).or_default().push(name::show(&column));
+            }
+        }
+        format!("version: '1.0'\n{text}\nkeep: {}\n", json!(keep))
     }
 
     /// Sets a key such as `jobs.j.on_changed`; null removes it.

@@ -9,6 +9,11 @@ use super::{
     scan::{in_range, key_list},
 };
 
+/// A name that no table has, and that an audit log does not confuse with a staging table's.
+fn absent_table(keyspace: &str) -> TableName {
+    TableName::new(keyspace, super::staging::new_name(keyspace).table + "_probe")
+}
+
 impl Cluster {
     pub async fn try_select(&self, schema: &TableSchema, needs_all: bool) -> Result<(), CqlError> {
         let cql = format!(
@@ -51,7 +56,7 @@ impl Cluster {
 
     /// Creates a table with a type that does not exist.
     pub async fn try_create(&self, keyspace: &str) -> Result<(), CqlError> {
-        let TableName { table: absent, .. } = super::staging::new_name(keyspace);
+        let TableName { table: absent, .. } = absent_table(keyspace);
         match self
             .query(format!("CREATE TABLE {}.{absent} (k frozen<{absent}> PRIMARY KEY)", quote(keyspace)))
             .run()
@@ -64,7 +69,8 @@ impl Cluster {
 
     /// Drops a table that does not exist.
     pub async fn try_drop(&self, keyspace: &str) -> Result<(), CqlError> {
-        self.query(format!("DROP TABLE IF EXISTS {}", super::staging::new_name(keyspace).cql())).run().await.map(drop)
+        let absent = absent_table(keyspace);
+        self.query(format!("DROP TABLE IF EXISTS {}", absent.cql())).run().await.map(drop)
     }
 
     /// False for a superuser and where nobody logs in: guardrails and server-side masks leave those alone.

@@ -2,7 +2,19 @@
 
 use std::time::Duration;
 
-use cassmask_tests::{Cluster, Dice, Version, crash, process, wait_until};
+use cassmask_tests::{Cluster, Dice, Point, Version, crash, process, wait_until};
+
+/// The points that a recovery passes too.
+const IN_RECOVERY: &[Point] = &[
+    Point::Arm,
+    Point::AnnounceTruncate,
+    Point::ConfirmTruncate,
+    Point::ReadBlock,
+    Point::Truncate,
+    Point::WriteRows,
+    Point::RecordVerified,
+    Point::DropStaging,
+];
 
 fn main() {
     let [kills, seed] = [1, 2]
@@ -13,10 +25,10 @@ fn main() {
         let mut scene = crash::scene(&cluster);
         let proxy = scene.proxy();
         scene.start();
-        let (mut text, mut nth) = *dice.pick(crash::STEPS);
+        let mut place = *dice.pick(crash::STEPS);
         // The later kills hit the recovery from the earlier ones.
         for _ in 0..1 + dice.below(3) {
-            let gate = proxy.hold(text, nth);
+            let gate = proxy.hold(place);
             scene.ok("job run j --detach");
             let is_over = || !["queued", "running"].contains(&scene.json("run list")[0]["state"].as_str().unwrap());
             wait_until("the point of the kill", || gate.is_reached() || is_over());
@@ -25,7 +37,7 @@ fn main() {
             }
             let (kills_node, delay) = (dice.below(5) == 0, *dice.pick(&[0, 0, 2, 10, 50, 200]));
             println!(
-                "kill {}: the {} on {}, {delay} ms after statement {nth} with `{text}`",
+                "kill {}: the {} on {}, {delay} ms after {place:?}",
                 done + 1,
                 if kills_node { "node" } else { "daemon" },
                 cluster.version.number()
@@ -41,10 +53,8 @@ fn main() {
             if !kills_node {
                 scene.start();
             }
-            (done, (text, nth)) = (
-                done + 1,
-                (*dice.pick(&["IF revision", "TRUNCATE", "BATCH", "SELECT data", "DROP TABLE"]), 1 + dice.below(2)),
-            );
+            done += 1;
+            place = dice.pick(IN_RECOVERY).nth(1 + dice.below(2));
         }
         proxy.rule(|_| cassmask_tests::proxy::Fate::Pass);
         crash::assert_recovers(&mut scene);

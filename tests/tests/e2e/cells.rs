@@ -1,6 +1,6 @@
 //! What no rule masks is kept exactly, and what one masks is gone.
 
-use cassmask_tests::{Dice, Version, json, wait_until};
+use cassmask_tests::{Dice, Point, Version, json, wait_until};
 
 use crate::{mask_t, shared};
 
@@ -125,7 +125,7 @@ fn ttls_run_out_as_they_would_have(version: Version) {
     );
     it.rules(&mask_t("{column: name, $X}"));
     let proxy = it.proxy();
-    let gate = proxy.hold("TRUNCATE", 1);
+    let gate = proxy.hold(Point::Truncate);
     it.start().ok("status");
     it.cql(
         "INSERT INTO $ks.t (id, name) VALUES (2, 'no ghost') USING TTL 14;

@@ -1,12 +1,12 @@
 //! Copy jobs.
 
 use cassmask_tests::{
-    Cluster, Scene, Version, json,
+    Cluster, Point, Scene, Version, json,
     proxy::{Fate, Gate, INVALID},
     scene::entry,
 };
 
-use crate::{census, mask_t, shared, users};
+use crate::{EMAIL, census, mask_t, shared, users};
 
 on_both!(a_keyspace_is_copied_masked_to_another_cluster);
 
@@ -30,7 +30,7 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
         (json!(from.keyspace), json!(from.folder.join("role.password")), json!(false));
     to.set("clusters.prod", source)
         .set("jobs.j.source", json!({"cluster": "prod", "keyspace": from.keyspace, "max_rows_per_second": 5000}));
-    to.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n- {type: truncate_table, table: sessions}"));
+    to.write("rules.yaml", &from.ruleset(&(mask_t(EMAIL) + "\n- {type: truncate_table, table: sessions}")));
     let source_tables = from.tables();
 
     to.start().ok("job run j").says("without 1 denylisted partition (token 1634052884888577606)");
@@ -59,8 +59,7 @@ fn within_one_cluster(rows: usize) -> (Scene<'static>, Scene<'static>) {
     let from = shared(Version::V5);
     users(&from, rows);
     let mut to = Scene::on(Cluster::shared(Version::V5));
-    to.set("jobs.j.source", json!({"keyspace": from.keyspace}))
-        .rules(&mask_t("{column: email, masks: [{type: email}]}"));
+    to.set("jobs.j.source", json!({"keyspace": from.keyspace})).write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
     (from, to)
 }
 
@@ -82,7 +81,7 @@ fn a_target_that_differs_or_is_the_source_is_refused() {
 #[test]
 fn a_row_that_comes_to_match_during_the_copy_is_masked() {
     let (from, mut to) = within_one_cluster(50);
-    to.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n  where: plan = 'pro'"));
+    to.write("rules.yaml", &from.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'")));
     let (proxy, gate) = (to.proxy(), Gate::default());
     let held = gate.clone();
     proxy.rule(move |it| {
@@ -102,15 +101,16 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
 fn a_copy_that_was_stopped_is_just_run_again() {
     let (from, mut to) = within_one_cluster(200);
     from.cql("CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);\n UPDATE $ks.hits SET n = n + 5 WHERE id = 1");
+    to.write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
     let proxy = to.proxy();
-    proxy.once("BATCH", 3, || Fate::Fail(INVALID));
+    proxy.once(Point::WriteRows.nth(3), || Fate::Fail(INVALID));
     to.start().ctl("job run j").exits(5).says("1 table incomplete");
-    let gate = proxy.hold("BATCH", 3);
+    let gate = proxy.hold(Point::WriteRows.nth(3));
     to.ok("job run j --detach");
     gate.wait_until_reached();
     to.start().wait_for_state("2", "failed");
     to.ctl("run wait 2").exits(5).says("1 table incomplete");
-    proxy.once("BATCH UPDATE", 1, || Fate::LoseReply);
+    proxy.once(Point::WriteRows.of("hits"), || Fate::LoseReply);
 
     to.run("succeeded");
 
@@ -125,7 +125,7 @@ fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
     let (proxy, late) = (to.proxy(), Gate::default());
     to.start().run("succeeded");
     let held = late.clone();
-    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+    proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
     to.run("failed");
 
     to.ok("job run j --detach");

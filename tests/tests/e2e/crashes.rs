@@ -1,7 +1,7 @@
 //! kill -9, of the daemon and of nodes. `make soak` does much more of the same.
 
 use cassmask_tests::{
-    Cluster, Version,
+    Cluster, Point, Version,
     crash::{self, STEPS, kill_at},
     proxy::Fate,
     wait_until,
@@ -21,22 +21,22 @@ fn the_daemon_dies_before_some_steps_on_4_1() {
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_after_truncate() {
-    kill_at(&Cluster::lone(Version::V5), ("TRUNCATE", 1), true, true);
+    kill_at(&Cluster::lone(Version::V5), Point::Truncate, true, true);
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_before_the_drop() {
-    kill_at(&Cluster::lone(Version::V4), ("DROP TABLE IF EXISTS \"k", 2), false, true);
+    kill_at(&Cluster::lone(Version::V4), Point::DropStaging, false, true);
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
-    kill_at(&Cluster::lone(Version::V5), ("DROP TABLE IF EXISTS \"k", 2), true, true);
+    kill_at(&Cluster::lone(Version::V5), Point::DropStaging, true, true);
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_while_staging() {
-    kill_at(&Cluster::lone(Version::V4), ("SELECT data", 1), false, true);
+    kill_at(&Cluster::lone(Version::V4), Point::ReadBlock, false, true);
 }
 
 #[test]
@@ -44,11 +44,11 @@ fn a_table_whose_claim_died_with_the_node_before_any_truncate_is_not_called_inco
     let cluster = Cluster::lone(Version::V5);
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
-    let second_arming = proxy.hold("IF revision", 4);
+    let second_arming = proxy.hold(Point::Arm.of("orders"));
     it.start().ok("job run j --detach");
     second_arming.wait_until_reached();
     it.kill();
-    let inspection = proxy.hold("SELECT data", 1);
+    let inspection = proxy.hold(Point::ReadBlock);
     it.start();
     inspection.wait_until_reached();
     it.kill();
@@ -79,7 +79,7 @@ fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
     let cluster = Cluster::lone(Version::V5);
     let mut it = crash::scene(&cluster);
     let (proxy, original) = (it.proxy(), crash::dump(&it));
-    let gate = proxy.hold("(table_name, block, data)", 2);
+    let gate = proxy.hold(Point::WriteBlock.nth(2));
     it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
     gate.wait_until_reached();
     it.kill();
@@ -99,7 +99,7 @@ fn without_jmx_a_dropped_table_does_the_flushing() {
     let cluster = Cluster::lone(Version::V4);
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
-    let gate = proxy.hold("BATCH", 1);
+    let gate = proxy.hold(Point::WriteRows);
     it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
     gate.wait_until_reached();
 
@@ -124,7 +124,7 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
     // With a node gone before TRUNCATE, the run rolls back.
-    let gate = proxy.hold("SELECT data", 1);
+    let gate = proxy.hold(Point::ReadBlock);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
     cluster.nodes[2].kill();
@@ -136,7 +136,7 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
 
     // With one paused during TRUNCATE, that happens on some nodes and not on others.
     let pid = cluster.nodes[1].pid();
-    proxy.once("TRUNCATE", 1, move || {
+    proxy.once(Point::Truncate, move || {
         cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
         Fate::Pass
     });
@@ -151,7 +151,7 @@ fn a_batch_needs_a_quorum() {
     let cluster = Cluster::trio(Version::V4);
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
-    let gate = proxy.hold("BATCH INSERT INTO", 1);
+    let gate = proxy.hold(Point::WriteRows);
     it.set("clusters.c.direct_connection", true).start().ok("job run j --detach");
     gate.wait_until_reached();
     cluster.nodes[1..].iter().for_each(|node| node.pause());
@@ -168,7 +168,7 @@ fn a_paused_coordinator_runs_its_truncate_on_waking() {
     let cluster = Cluster::trio(Version::V5);
     let mut it = crash::scene(&cluster);
     let (proxy, pid) = (it.proxy(), cluster.nodes[0].pid());
-    proxy.once("TRUNCATE", 1, move || {
+    proxy.once(Point::Truncate, move || {
         cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
         Fate::Pass
     });

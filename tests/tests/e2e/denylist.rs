@@ -168,10 +168,13 @@ fn a_reload_does_not_blame_a_node_for_a_key_that_someone_removed_meanwhile() {
         it.fill("DELETE FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = 't'"),
     );
     // This statement comes between the daemon's reading of the list and the node's.
-    proxy.once("SELECT DISTINCT ks_name", 1, move || {
-        std::thread::spawn(move || cql.run(&delete)).join().unwrap();
-        Fate::Pass
-    });
+    proxy.once_if(
+        |statement| statement.text.contains("SELECT DISTINCT ks_name"),
+        move || {
+            std::thread::spawn(move || cql.run(&delete)).join().unwrap();
+            Fate::Pass
+        },
+    );
 
     it.ok("denylist reload");
 

@@ -21,7 +21,7 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
         CREATE TABLE $ks.hits (email text PRIMARY KEY, n counter);
         INSERT INTO $ks.events (key, payload, seen, \"Comment\") VALUES (1, textAsBlob('{\"to\": [\"zed@mail.test\"], \"n\": 1.10}'), {'zed@mail.test': 'today'}, 'see you at eight, and bring the blue umbrella');
         UPDATE $ks.hits SET n = n + 1 WHERE email = 'zed@mail.test'");
-    it.set("jobs.j.unlisted", ()).start();
+    it.start();
 
     let found = it.ok("discover $ks").says("1 column undecided").omits("zed").omits("umbrella").out;
     it.write("rules.yaml", &found);
@@ -49,6 +49,7 @@ fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
     it.cql.run_all(
         (0..3000).map(|n| it.fill(&format!("INSERT INTO $ks.logins (email) VALUES ('plain-$ks-{n}@mail.test')"))),
     );
+    it.rules(&mask_t(crate::EMAIL));
 
     it.start()
         .ok("job plan j")
@@ -95,6 +96,6 @@ fn a_report_has_the_evidence_and_no_value() {
         .omits("href=")
         .omits("plain-")
         .omits("@example.com");
-    it.ok("run report 1").says("email (by condition)").says("unlisted").says(hash);
+    it.ok("run report 1").says("email (by condition)").says("keep").says(hash);
     assert_eq!(it.json("run report 1"), run);
 }

@@ -2,9 +2,9 @@
 
 use std::{os::unix::fs::PermissionsExt, process::Command};
 
-use cassmask_tests::{Cluster, Reply, Scene, Version, json};
+use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json};
 
-use crate::{census, shared, users};
+use crate::{EMAIL, census, mask_t, shared, users};
 
 on_both!(only_the_runs_own_snapshots_go_and_the_rest_is_named, nodetool_does_all_that_jolokia_does);
 
@@ -15,6 +15,7 @@ fn only_the_runs_own_snapshots_go_and_the_rest_is_named(version: Version) {
         "TRUNCATE $ks.t;\n CREATE TABLE $ks.kept (id int PRIMARY KEY, phone text);\n ALTER TABLE $ks.kept DROP phone",
     );
     crate::load_users(&it, 5);
+    it.rules(&mask_t(EMAIL));
     let node = &it.cluster.nodes[0];
     node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", format!("backup-{}", it.keyspace)]));
     let mut before = node.snapshots(&it.keyspace);
@@ -71,8 +72,8 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
     let mut it = shared(Version::V5);
     users(&it, 50);
     let proxy = it.proxy();
-    for (run, (statement, nth)) in [(1, ("SELECT data", 1)), (2, ("IF revision", 3))] {
-        let gate = proxy.hold(statement, nth);
+    for (run, point) in [(1, Point::ReadBlock), (2, Point::AnnounceTruncate)] {
+        let gate = proxy.hold(point);
         it.start().ok("job run j --detach");
         gate.wait_until_reached();
         limit_files(&it, "0");
@@ -83,11 +84,11 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
         it.stop();
     }
 
-    let truncation = proxy.hold("TRUNCATE", 1);
+    let truncation = proxy.hold(Point::Truncate);
     it.start().ok("job run j --detach");
     truncation.wait_until_reached();
     limit_files(&it, "0");
-    let refill = proxy.hold("BATCH", 1);
+    let refill = proxy.hold(Point::WriteRows);
     truncation.open();
     refill.wait_until_reached();
 
@@ -100,7 +101,7 @@ fn a_disk_that_fails_mid_run_costs_no_row() {
     let mut it = shared(Version::V5);
     users(&it, 50);
     let proxy = it.proxy();
-    let gate = proxy.hold("TRUNCATE", 1);
+    let gate = proxy.hold(Point::Truncate);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
 

@@ -3,21 +3,21 @@
 use std::sync::{Arc, Mutex};
 
 use cassmask_tests::{
-    Cluster, Scene, Version, crash, json,
+    Cluster, Place, Point, Scene, Version, crash, json,
     proxy::{Fate, Gate, INVALID, OVERLOADED, Proxy},
     wait_until,
 };
 
-use crate::{census, load_users, shared, users};
+use crate::{EMAIL, census, load_users, mask_t, shared, users};
 
 on_both!(lost_replies_double_no_list, a_write_during_staging_stops_the_run);
 
 /// A run of 50 users, held at the statement.
-fn held_at(text: &str, nth: usize, version: Version) -> (Scene<'static>, Proxy, Gate) {
+fn held_at(place: impl Into<Place>, version: Version) -> (Scene<'static>, Proxy, Gate) {
     let mut it = shared(version);
     users(&it, 50);
     let proxy = it.proxy();
-    let gate = proxy.hold(text, nth);
+    let gate = proxy.hold(place);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
     (it, proxy, gate)
@@ -28,7 +28,7 @@ fn interrupted() -> (Scene<'static>, Proxy) {
     let mut it = shared(Version::V5);
     users(&it, 50);
     let proxy = it.proxy();
-    proxy.once("BATCH", 2, || Fate::Fail(INVALID));
+    proxy.once(Point::WriteRows.nth(2), || Fate::Fail(INVALID));
     it.start().ctl("job run j").exits(6).says("is interrupted");
     assert!(it.has_staging() && census(&it).0 < 50);
     (it, proxy)
@@ -38,15 +38,13 @@ fn lost_replies_double_no_list(version: Version) {
     let mut it = crash::scene(Cluster::shared(version));
     let (proxy, mut lost) = (it.proxy(), std::collections::HashMap::new());
     proxy.rule(move |statement| {
-        let kind = ["IF revision", "data blob", "block, data", "BATCH INSERT INTO", "TRUNCATE", "DROP TABLE"]
-            .into_iter()
-            .find(|it| statement.text.contains(it));
-        let count: &mut usize = lost.entry((kind, statement.text.contains("orders"))).or_default();
+        let Some(point) = statement.point else { return Fate::Pass };
+        let count: &mut usize = lost.entry((point, statement.text.contains("orders"))).or_default();
         *count += 1;
-        let is_lost = match kind {
-            Some("BATCH INSERT INTO" | "IF revision") => [1, 2, 5].contains(count),
-            Some("DROP TABLE") => *count == 2,
-            kind => kind.is_some() && *count == 1,
+        let is_lost = match point {
+            Point::WriteRows | Point::Claim => [1, 2, 5].contains(count),
+            Point::CreateStaging | Point::WriteBlock | Point::Arm | Point::Truncate | Point::DropStaging => *count == 1,
+            _ => false,
         };
         if is_lost { Fate::LoseReply } else { Fate::Pass }
     });
@@ -62,7 +60,7 @@ fn a_write_during_staging_stops_the_run(version: Version) {
         "INSERT INTO $ks.t (id, email) VALUES (99, 'new') USING TTL 5000",
         "DELETE FROM $ks.t WHERE id = 7",
     ] {
-        let (it, _proxy, gate) = held_at("SELECT data", 1, version);
+        let (it, _proxy, gate) = held_at(Point::ReadBlock, version);
         it.cql(write);
         let written = it.lines("* FROM $ks.t");
         gate.open();
@@ -75,7 +73,7 @@ fn a_write_during_staging_stops_the_run(version: Version) {
 
 #[test]
 fn a_write_after_truncate_is_neither_lost_nor_called_masked() {
-    let (it, _proxy, gate) = held_at("BATCH", 1, Version::V5);
+    let (it, _proxy, gate) = held_at(Point::WriteRows, Version::V5);
     it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'new')");
     gate.open();
 
@@ -88,7 +86,7 @@ fn a_write_after_truncate_is_neither_lost_nor_called_masked() {
 
 /// The daemon has died after the last scan, and has sent no TRUNCATE.
 fn armed() -> (Scene<'static>, Proxy) {
-    let (mut it, proxy, _gate) = held_at("IF revision", 3, Version::V5);
+    let (mut it, proxy, _gate) = held_at(Point::AnnounceTruncate, Version::V5);
     it.kill();
     assert!(crash::claims(&it)[0].contains("truncating"));
     (it, proxy)
@@ -116,9 +114,9 @@ fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
     let mut it = shared(Version::V4);
     it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY)");
     it.cql.run_all((0..5).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
-    it.rules(&crate::mask_t("{column: id, masks: [{type: imitate_unique}]}"));
+    it.rules(&mask_t("{column: id, masks: [{type: imitate_unique}]}"));
     let proxy = it.proxy();
-    let gate = proxy.hold("IF revision", 3);
+    let gate = proxy.hold(Point::AnnounceTruncate);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
     it.kill();
@@ -133,10 +131,11 @@ fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
 fn a_rollback_that_the_cluster_did_not_take_is_made_later() {
     let mut it = shared(Version::V5);
     users(&it, 50);
-    let (proxy, mut writes) = (it.proxy(), 0);
+    let proxy = it.proxy();
+    let mut is_failing = false;
     proxy.rule(move |statement| {
-        writes += usize::from(statement.text.contains("IF revision"));
-        if writes >= 3 && statement.text.contains("dm_run_history") { Fate::Fail(INVALID) } else { Fate::Pass }
+        is_failing |= statement.is_at(Point::AnnounceTruncate);
+        if is_failing && statement.text.contains("dm_run_history") { Fate::Fail(INVALID) } else { Fate::Pass }
     });
     it.start().ctl("job run j").exits(5).says("No table was touched");
     assert!(crash::claims(&it)[0].contains("truncating"));
@@ -152,11 +151,11 @@ fn a_rollback_that_the_cluster_did_not_take_is_made_later() {
 fn a_write_to_one_table_while_recovery_refills_another_is_not_undone() {
     let mut it = crash::scene(Cluster::shared(Version::V5));
     let proxy = it.proxy();
-    let both_armed = proxy.hold("IF revision", 5);
+    let both_armed = proxy.hold(Point::AnnounceTruncate);
     it.start().ok("job run j --detach");
     both_armed.wait_until_reached();
     it.kill();
-    let refill = proxy.hold(&it.fill("BATCH INSERT INTO \"$ks\".\"users\""), 1);
+    let refill = proxy.hold(Point::WriteRows.of("users"));
     it.start();
     refill.wait_until_reached();
     it.cql("INSERT INTO $ks.orders (id, line) VALUES (999, 0)");
@@ -175,9 +174,13 @@ fn other_jobs_leave_an_interrupted_run_its_tables() {
     it.cql(
         "CREATE TABLE $ks.u (id int PRIMARY KEY, email text);\n INSERT INTO $ks.u (id, email) VALUES (1, 'a@b.test')",
     );
+    it.rules(&mask_t(EMAIL));
     it.write(
         "other.yaml",
-        &format!("version: '1.0'\n{}", crate::mask_t("{column: email, $X}").replace("table: t", "table: u")),
+        &it.ruleset(
+            &(mask_t("{column: email, $X}").replace("table: t", "table: u")
+                + "\nkeep: {t: [id, email, plan], u: [id]}"),
+        ),
     );
     let job = it.get("jobs.j");
     it.set("jobs.again", job.clone()).set("jobs.other", job).set("jobs.other.ruleset", "other.yaml");
@@ -196,6 +199,7 @@ fn a_run_that_took_a_table_over_under_another_name_can_abandon_it() {
     let (mut it, _proxy) = interrupted();
     it.kill();
     it.cql("ALTER TABLE $ks.t ADD extra int");
+    it.rules(&mask_t(EMAIL));
     let (mut other, job) = (it.twin(), it.get("jobs.j"));
     other.set("jobs.heir", job).start().ctl("job run j").exits(4);
     other.ctl("job run heir --take-over").exits(6).says("was altered");
@@ -219,7 +223,7 @@ fn staging_of_a_truncated_table_outlives_its_claim_until_the_run_is_abandoned() 
 
 #[test]
 fn a_schema_change_stops_the_run() {
-    let (it, _proxy, gate) = held_at("SELECT data", 1, Version::V5);
+    let (it, _proxy, gate) = held_at(Point::ReadBlock, Version::V5);
     it.cql("ALTER TABLE $ks.t ADD a_phone text");
     gate.open();
     it.ctl("run wait 1").exits(5).says("was altered");
@@ -231,8 +235,9 @@ fn a_field_added_to_a_type_stops_the_run() {
     let mut it = shared(Version::V5);
     users(&it, 5);
     it.cql("CREATE TYPE $ks.home (city text);\n ALTER TABLE $ks.t ADD at home");
+    it.rules(&mask_t(EMAIL));
     let proxy = it.proxy();
-    let gate = proxy.hold("SELECT data", 1);
+    let gate = proxy.hold(Point::ReadBlock);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
     it.cql("ALTER TYPE $ks.home ADD street text");
@@ -243,7 +248,7 @@ fn a_field_added_to_a_type_stops_the_run() {
 
 #[test]
 fn a_key_denied_mid_scan_is_not_destroyed_unless_the_job_allows_it() {
-    let (mut it, _proxy, gate) = held_at("WRITETIME", 2, Version::V5);
+    let (mut it, _proxy, gate) = held_at(Point::StageScan.nth(2), Version::V5);
     it.ok("denylist add $ks.t 7");
     gate.open();
     it.ctl("run wait 1").exits(5).says("denylisted");
@@ -257,7 +262,7 @@ fn a_key_denied_mid_scan_is_not_destroyed_unless_the_job_allows_it() {
 
 #[test]
 fn a_second_daemon_takes_an_untouched_table_and_no_other() {
-    let (it, _proxy, gate) = held_at("SELECT data", 1, Version::V5);
+    let (it, _proxy, gate) = held_at(Point::ReadBlock, Version::V5);
     let mut other = it.twin();
     other.set("clusters.c.port", it.cluster.nodes[0].port).start().run("succeeded");
     let once = it.lines("* FROM $ks.t");
@@ -280,7 +285,7 @@ fn a_second_job_on_the_table_waits_and_finds_it_masked() {
     let mut it = shared(Version::V5);
     users(&it, 50);
     let (job, proxy) = (it.get("jobs.j"), it.proxy());
-    let gate = proxy.hold("BATCH", 1);
+    let gate = proxy.hold(Point::WriteRows);
     it.set("jobs.again", job).start().ok("job run j --detach");
     gate.wait_until_reached();
 
@@ -297,11 +302,11 @@ fn a_second_job_on_the_table_waits_and_finds_it_masked() {
 
 #[test]
 fn cancelling_rolls_back_before_truncate_and_finishes_after() {
-    let (it, _proxy, _gate) = held_at("SELECT data", 1, Version::V5);
+    let (it, _proxy, _gate) = held_at(Point::ReadBlock, Version::V5);
     it.ok("run cancel 1").says("cancelled by").says("No table was touched");
     assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
 
-    let (it, _proxy, gate) = held_at("BATCH", 1, Version::V5);
+    let (it, _proxy, gate) = held_at(Point::WriteRows, Version::V5);
     it.result("run.cancel", json!(["1"]));
     gate.open();
     it.ok("run wait 1");
@@ -310,7 +315,7 @@ fn cancelling_rolls_back_before_truncate_and_finishes_after() {
 
 #[test]
 fn sigterm_stops_at_a_safe_point_and_ctrl_c_only_detaches() {
-    let (mut it, _proxy, _gate) = held_at("SELECT data", 1, Version::V5);
+    let (mut it, _proxy, _gate) = held_at(Point::ReadBlock, Version::V5);
     let mut command = it.command(&["run", "wait", "1"]);
     command.stderr(std::fs::File::create(it.folder.join("progress")).unwrap()).stdout(std::process::Stdio::null());
     let mut watcher = cassmask_tests::process::Process::spawn(command);
@@ -341,6 +346,7 @@ fn a_table_restored_or_altered_before_the_resume_stops_it_until_it_is_abandoned(
     load_users(&it, 50);
     it.ctl("run resume 1").exits(6).says("restored or written to");
     it.cql("ALTER TABLE $ks.t ADD extra int");
+    it.rules(&mask_t(EMAIL));
     it.ctl("run resume 1 --force").exits(6).says("was altered");
     it.ctl("run abandon 1").exits(4).says("will be lost").says("--force");
     assert!(it.has_staging());
@@ -357,7 +363,7 @@ fn a_table_restored_or_altered_before_the_resume_stops_it_until_it_is_abandoned(
 
 #[test]
 fn a_table_restored_after_its_verify_is_not_taken_for_done() {
-    let (mut it, _proxy, _gate) = held_at("IF revision", 6, Version::V5);
+    let (mut it, _proxy, _gate) = held_at(Point::Release, Version::V5);
     it.kill();
     it.cql("TRUNCATE $ks.t");
     load_users(&it, 50);
@@ -375,7 +381,7 @@ fn a_truncate_task_whose_statement_is_lost_is_sent_again() {
     users(&it, 5);
     it.rules("tasks: [{type: truncate_table, table: t}]");
     let proxy = it.proxy();
-    proxy.once("TRUNCATE", 1, || Fate::Fail(OVERLOADED));
+    proxy.once(Point::Truncate, || Fate::Fail(OVERLOADED));
     it.start().run("succeeded");
     assert_eq!(census(&it), (0, 0));
 }
@@ -420,7 +426,7 @@ fn a_truncate_that_lands_late_is_outwaited() {
     let mut it = crash::scene(Cluster::shared(Version::V5));
     let (proxy, gate) = (it.proxy(), Gate::default());
     let held = gate.clone();
-    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+    proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
     it.start().ok("job run j --detach");
     wait_until("the run to wait for it", || it.ok("run show 1").out.contains("a TRUNCATE that got no answer"));
     gate.open();
@@ -428,7 +434,7 @@ fn a_truncate_that_lands_late_is_outwaited() {
     crash::assert_masked(&it);
 
     // Even one that comes after the verify is seen before staging goes.
-    let (it, _proxy, gate) = held_at("IF revision", 5, Version::V5);
+    let (it, _proxy, gate) = held_at(Point::RecordVerified, Version::V5);
     it.cql("TRUNCATE $ks.t");
     gate.open();
     it.ok("run wait 1");
@@ -437,11 +443,11 @@ fn a_truncate_that_lands_late_is_outwaited() {
 
 #[test]
 fn a_truncate_that_landed_does_not_vouch_for_a_later_one() {
-    let (mut it, proxy, _recording_that_it_landed) = held_at("IF revision", 4, Version::V5);
+    let (mut it, proxy, _recording_that_it_landed) = held_at(Point::ConfirmTruncate, Version::V5);
     it.kill();
     let late = Gate::default();
     let held = late.clone();
-    proxy.once("TRUNCATE", 1, || Fate::BreakAndHold(held));
+    proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
 
     it.start();
 

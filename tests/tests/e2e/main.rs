@@ -18,6 +18,7 @@ macro_rules! on_both {
 }
 
 mod cells;
+mod census;
 mod connections;
 mod copy;
 mod crashes;
@@ -33,6 +34,9 @@ mod service;
 mod shapes;
 
 use cassmask_tests::{Cluster, Scene, Version};
+use census::{census, times_masked};
+
+const EMAIL: &str = "{column: email, masks: [{type: email}]}";
 
 fn shared(version: Version) -> Scene<'static> {
     Scene::on(Cluster::shared(version))
@@ -50,7 +54,7 @@ fn mask_t(rules: &str) -> String {
 fn users(scene: &Scene<'_>, rows: usize) {
     scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, plan text) WITH compression = {'enabled': false}");
     load_users(scene, rows);
-    scene.rules(&mask_t("{column: email, masks: [{type: email}]}"));
+    scene.rules(&mask_t(EMAIL));
 }
 
 fn load_users(scene: &Scene<'_>, rows: usize) {
@@ -59,10 +63,4 @@ fn load_users(scene: &Scene<'_>, rows: usize) {
             "INSERT INTO $ks.t (id, email, plan) VALUES ({n}, 'plain-$ks-{n}@mail.test', 'free') USING TIMESTAMP 5"
         ))
     }));
-}
-
-/// How many rows of `t` there are, and how many of them are not masked.
-fn census(scene: &Scene<'_>) -> (usize, usize) {
-    let emails = scene.lines("email FROM $ks.t");
-    (emails.len(), emails.iter().filter(|email| !email.contains("@example.com")).count())
 }

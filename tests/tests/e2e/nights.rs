@@ -1,11 +1,11 @@
 //! Night after night: what a run makes of tables that an earlier one masked.
 
 use cassmask_tests::{
-    Scene, Version,
+    Place, Point, Scene, Version,
     proxy::{Fate, INVALID},
 };
 
-use crate::{census, load_users, mask_t, shared, users};
+use crate::{census, load_users, mask_t, shared, times_masked, users};
 
 on_both!(a_masked_table_is_skipped_and_a_restored_one_masked_alike);
 
@@ -78,7 +78,8 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
     assert_eq!(it.ctl("--json job check j --max-age 1h").json()["run"], "1");
 
     it.set("jobs.j.on_changed", "mask").run("succeeded");
-    assert!(joins(&it) && census(&it) == (21, 0) && it.lines("* FROM $ks.t")[0] != changed[0]);
+    assert!(joins(&it));
+    assert_eq!(times_masked(&it), [vec![Some(2); 20], vec![None]].concat());
 
     restore(&it, 20);
     it.ctl("job run j").exits(4).says("would end up masked 2 times");
@@ -92,14 +93,14 @@ fn add_one_to_u(it: &Scene<'_>) {
     it.cql(&format!("UPDATE $ks.u SET n = {n} WHERE email = '{email}'"));
 }
 
-/// A tester has written to `u`. The run that masks both tables again finishes that, and fails at this statement about `t`.
-fn half_masked_again(statement: &'static str, exit: i32) -> Scene<'static> {
+/// A tester has written to `u`. The run that masks both tables again finishes that, and fails at this place for `t`.
+fn half_masked_again(place: Place, exit: i32) -> Scene<'static> {
     let mut it = two_tables();
     add_one_to_u(&it);
     let (proxy, mut is_refilled) = (it.proxy(), false);
     proxy.rule(move |sent| {
-        is_refilled |= sent.text.contains("BATCH");
-        if is_refilled && sent.text.contains(statement) { Fate::Fail(INVALID) } else { Fate::Pass }
+        is_refilled |= sent.is_at(Point::WriteRows);
+        if is_refilled && sent.is_at(place) { Fate::Fail(INVALID) } else { Fate::Pass }
     });
     it.set("jobs.j.on_changed", "mask").ctl("job run j").exits(exit);
     it.set("clusters.c.port", it.cluster.nodes[0].port);
@@ -108,7 +109,7 @@ fn half_masked_again(statement: &'static str, exit: i32) -> Scene<'static> {
 
 #[test]
 fn masking_again_that_stopped_halfway_is_not_called_masked_but_completed() {
-    let mut it = half_masked_again("TRUNCATE", 5);
+    let mut it = half_masked_again(Point::Truncate.of("t"), 5);
     assert!(!joins(&it));
     it.set("jobs.j.on_changed", ()).ctl("job run j").exits(4).says("would no longer join");
 
@@ -119,12 +120,13 @@ fn masking_again_that_stopped_halfway_is_not_called_masked_but_completed() {
 
 #[test]
 fn a_table_that_changes_before_the_resume_takes_the_others_along() {
-    let it = half_masked_again(".\"t\" (", 6);
+    let it = half_masked_again(Point::WriteRows.of("t"), 6);
     add_one_to_u(&it);
 
     it.ok("run resume 2");
 
-    assert!(joins(&it) && census(&it) == (20, 0));
+    assert!(joins(&it));
+    assert_eq!(times_masked(&it), [Some(3); 20]);
 }
 
 #[test]
@@ -134,7 +136,7 @@ fn masked_rows_that_outlive_an_abandoned_second_masking_are_not_taken_for_fresh(
     let proxy = it.proxy();
     it.set("jobs.j.on_changed", "mask").start().run("succeeded");
     it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'a tester')");
-    let armed = proxy.hold("IF revision", 3);
+    let armed = proxy.hold(Point::AnnounceTruncate);
     it.ok("job run j --detach");
     armed.wait_until_reached();
     it.kill();
@@ -187,7 +189,7 @@ fn a_column_that_is_new_tonight_stops_the_run() {
     let mut it = shared(Version::V5);
     users(&it, 3);
     it.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\nkeep: {t: [id, plan]}"));
-    it.set("jobs.j.unlisted", ()).start().run("succeeded");
+    it.start().run("succeeded");
     restore(&it, 3);
     it.cql("ALTER TABLE $ks.t ADD phone text;\n CREATE TABLE $ks.notes (id int PRIMARY KEY)");
 

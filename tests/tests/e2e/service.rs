@@ -6,7 +6,7 @@ use std::{
 };
 
 use cassmask_tests::{
-    Reply, Scene, Version, certs, json,
+    Point, Reply, Scene, Version, certs, json,
     process::{Signal, free_port, send},
     proxy::{Fate, OVERLOADED},
     wait_for, wait_until,
@@ -30,7 +30,7 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
     let [mut sound, mut slow, mut absent, mut retrying] = [(); 4].map(|()| shared(Version::V5));
     [&sound, &slow, &absent, &retrying].into_iter().for_each(|it| users(it, 5));
     let (stall, late) = (slow.proxy(), retrying.proxy());
-    stall.hold("data blob", 1);
+    stall.hold(Point::CreateStaging);
     sound.write("gone.yaml", "{version: '1.0', tasks: [{type: truncate_table, table: dropped}]}");
     sound.set(
         "jobs.broken",
@@ -111,7 +111,7 @@ fn a_running_run_keeps_its_plan() {
     let mut it = shared(Version::V5);
     users(&it, 5);
     let proxy = it.proxy();
-    let gate = proxy.hold("data blob", 1);
+    let gate = proxy.hold(Point::CreateStaging);
     it.start().ok("job run j --detach");
     gate.wait_until_reached();
     it.rules(&mask_t("{column: email, $X}"));

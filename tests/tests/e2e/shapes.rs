@@ -22,7 +22,7 @@ fn statics_are_masked_once_and_no_row_is_invented(version: Version) {
         INSERT INTO $ks.t (p, c, email, kept, a) VALUES (2, 1, 'bob', 'k', 'a') USING TIMESTAMP 3;
         INSERT INTO $ks.t (p, c, b) VALUES (2, 2, 'b')",
     );
-    it.rules(&(mask_t("{column: email, masks: [{type: concat, masks: [{type: do_nothing}, {type: from_fixed, value: '!'}]}]}, {column: '*', $X}") + "\nkeep: {t: [kept]}"));
+    it.rules(&(mask_t("{column: email, masks: [{type: concat, masks: [{type: do_nothing}, {type: from_fixed, value: '!'}]}]}, {column: '*', $X}") + "\nkeep: {t: [p, c, kept]}"));
 
     it.start().run("succeeded");
 
@@ -113,7 +113,7 @@ fn colliding_keys_and_split_partitions_leave_the_table_alone(version: Version) {
 
 fn quoted_names_and_several_keyspaces_reach_the_right_tables(version: Version) {
     let mut it = Scene::named(Cluster::shared(version), "\"Shop\"");
-    it.set("jobs.j.keyspace", "\"Shop\"").set("jobs.j.unlisted", "refuse").create_keyspace("annex");
+    it.set("jobs.j.keyspace", "\"Shop\"").create_keyspace("annex");
     for table in ["$ks.\"Users\"", "$ks.users", "annex.users"] {
         it.cql(&format!("CREATE TABLE {table} (\"token\" int PRIMARY KEY, \"a\"\"b\" text);\n INSERT INTO {table} (\"token\", \"a\"\"b\") VALUES (1, 'plain')"));
     }

@@ -33,7 +33,7 @@ fn against_the_floor(cluster: &Cluster, per_partition: usize) -> ([Measured; 2],
     };
     let ((source, first), mut target) = (floor(cluster, per_partition), Scene::on(cluster));
     let original = bare::content(&source);
-    target.set("jobs.j.source", json!({"keyspace": source.keyspace})).rules(bare::RULES);
+    target.set("jobs.j.source", json!({"keyspace": source.keyspace})).write("rules.yaml", &source.ruleset(bare::RULES));
     let copy = checked("Copy job", &mut target, original);
     [source, target].iter().for_each(|scene| scene.cql("DROP KEYSPACE $ks"));
     let (mut scene, second) = floor(cluster, per_partition);

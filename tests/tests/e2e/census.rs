@@ -1,0 +1,33 @@
+//! Counts the users of table `t`, and sees how often each was masked.
+
+use cassmask_core::mask::example::Trial;
+use cassmask_tests::Scene;
+
+/// How often each row's address was masked, in the order of the ids. None for one that `load_users` did not make.
+pub fn times_masked(scene: &Scene<'_>) -> Vec<Option<usize>> {
+    let secret_file = scene.get("secret_file");
+    let secret = std::fs::read_to_string(scene.folder.join(secret_file.as_str().unwrap_or("state/secret")));
+    let mask = secret.ok().and_then(|secret| Trial::new(&secret, "text", "[{type: email}]").ok());
+    let source = scene.get("jobs.j.source.keyspace");
+    let keyspace = source.as_str().unwrap_or(&scene.keyspace);
+
+    let mut rows = scene.select("id, email FROM $ks.t");
+    rows.sort_by_key(|row| row["id"].as_i64());
+
+    let times = |row: &cassmask_tests::Value| {
+        let original = format!("plain-{keyspace}-{}@mail.test", row["id"]);
+        let maskings = std::iter::successors(Some(original), |email| mask.as_ref()?.run(0, email).ok());
+        maskings.take(4).position(|email| row["email"] == email)
+    };
+    rows.iter().map(times).collect()
+}
+
+/// How many rows `t` has, and how many of them do not hold their original masked once. None may be masked twice.
+#[track_caller]
+pub fn census(scene: &Scene<'_>) -> (usize, usize) {
+    let times = times_masked(scene);
+    assert!(times.iter().all(|times| *times <= Some(1)), "rows were masked twice: {times:?}");
+
+    let others = times.iter().filter(|times| **times != Some(1)).count();
+    (times.len(), others)
+}
