@@ -79,7 +79,7 @@ pub fn conclude(run: &Run, context: &Context) -> Result<u8, Error> {
 }
 
 pub fn verdict(run: &Run) -> String {
-    let those = |outcome| run.tables.iter().filter(move |table| table.outcome == outcome);
+    let those = |outcome| run.tables.iter().filter(move |table| table.outcome == outcome && !table.is_found_empty());
     let of = format!("Run {} of {}", run.id, run.job);
     let deeds = [
         (Outcome::Masked, "masked"),
@@ -87,19 +87,29 @@ pub fn verdict(run: &Run) -> String {
         (Outcome::StillMasked, "still masked"),
         (Outcome::Incomplete, "incomplete"),
     ];
-    let copied = run.source.as_ref().map(|_| (Outcome::Kept, "copied as found"));
+    let copied = run.source.as_ref().map(|_| (Outcome::Kept, "kept as found"));
     let deed = |(outcome, words): (Outcome, &str)| {
         let rows = those(outcome).map(|table| table.rows_masked).sum::<u64>();
         let rows = if outcome == Outcome::Masked { format!(" ({})", count(rows, "row")) } else { String::new() };
         those(outcome).next().map(|_| format!("{} {words}{rows}", count(those(outcome).count(), "table")))
     };
-    let deeds = deeds.into_iter().chain(copied).filter_map(deed).collect::<Vec<_>>().join(", ");
+    let mut deeds: Vec<String> = deeds.into_iter().chain(copied).filter_map(deed).collect();
+    let empty = run.tables.iter().filter(|table| table.is_found_empty()).count();
+    if empty > 0 {
+        deeds.push(format!("{} with no rows to mask", count(empty, "table")));
+    }
+    let deeds = deeds.join(", ");
+
     let took = run.finished_at.map_or(0.0, |at| at.duration_since(run.started_at).as_secs_f64());
     match (run.state, &run.reason) {
+        (State::Succeeded, _) if !run.left_all_masked() => {
+            format!("{of} masked nothing, since no rule masks any table: {deeds}.")
+        }
         (State::Succeeded, _) => format!("{of} succeeded in {}: {deeds}.", seconds(took)),
         (State::Skipped, Some(reason)) => format!("{of} was skipped: {reason}."),
         (State::Cancelled, Some(reason)) => format!("{of} did not finish: {reason}. {}", so_far(&deeds)),
         (State::Failed, _) => format!("{of} failed. {}", so_far(&deeds)),
+        (State::Interrupted, _) if deeds.is_empty() => format!("{of} is interrupted."),
         (State::Interrupted, _) => format!("{of} is interrupted: {deeds}."),
         (state, _) => format!("{of} is {state}."),
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use cassmask_schemas::{
     Code, Duration, Error, Finding,
-    job::{self, Job, PlannedTable},
+    job::{self, Freshness, Job, PlannedTable},
     text::{count, grouped},
 };
 use clap::{Args, Subcommand};
@@ -43,8 +43,11 @@ pub enum Command {
         /// Mask every table, whatever its receipt says
         #[arg(long, conflicts_with = "expect_fresh")]
         assume_fresh: bool,
+        /// Let a copy job replace tables whose rows no copy has written
+        #[arg(long)]
+        overwrite: bool,
     },
-    /// Exit 0 if a recent run succeeded, or found every table still masked
+    /// Exit 0 if the last run is recent and left every table masked, and a sample shows no originals
     Check {
         /// The job's name
         job: String,
@@ -94,19 +97,14 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
             ));
             Ok(if is_refused { Code::Refused.exit_code() } else { 0 })
         }
-        Command::Run { job, detach, expect_fresh, take_over, assume_fresh } => {
-            let run = client.call(job::Start { job, expect_fresh, take_over, assume_fresh }).await?;
+        Command::Run { job, detach, expect_fresh, take_over, assume_fresh, overwrite } => {
+            let run = client.call(job::Start { job, expect_fresh, take_over, assume_fresh, overwrite }).await?;
             if detach { follow::detach(&run, context) } else { follow::to_the_end(run, None, context).await }
         }
         Command::Check { job, max_age } => {
             let freshness = client.call(job::Check { job: job.clone(), max_age }).await?;
-            output.show(&freshness, |it| match (it.ok, it.run.as_ref().zip(it.finished_at)) {
-                (true, Some((run, at))) => format!("Yes: run {run} of {job} left every table masked at {}.", time(at)),
-                (_, Some((run, at))) => {
-                    format!("No: the last run of {job} to leave every table masked was {run}, at {}.", time(at))
-                }
-                (_, None) => format!("No: no run of {job} has left every table masked."),
-            })?;
+            output.findings(&freshness.findings);
+            output.show(&freshness, |freshness| answer(&job, freshness))?;
             Ok(u8::from(!freshness.ok))
         }
         Command::Pause { job } => output.show(&client.call(job::Pause { job }).await?, |job| {
@@ -116,6 +114,26 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
             Some(at) => format!("Job {} fires next at {}.", job.name, time(at)),
             None => format!("Job {} is not paused, and has no schedule.", job.name),
         }),
+    }
+}
+
+fn answer(job: &str, freshness: &Freshness) -> String {
+    let last = freshness.run.as_ref().zip(freshness.finished_at);
+    let reason = freshness.findings.iter().find(|finding| finding.is_error());
+
+    match (reason, last) {
+        (None, Some((run, at))) if freshness.sampled_rows == 0 => {
+            format!(
+                "Yes, but there are no rows to mask: run {run} of {job} ended at {}, and its tables are empty.",
+                time(at)
+            )
+        }
+        (None, Some((run, at))) => format!(
+            "Yes: run {run} of {job} left every table masked at {}, and a sample of {} shows no originals.",
+            time(at),
+            count(freshness.sampled_rows, "row")
+        ),
+        _ => format!("No: {}.", reason.map_or("no run has left every table masked", |reason| &reason.message)),
     }
 }
 
@@ -143,7 +161,11 @@ fn planned(plan: &PlannedTable) -> String {
     };
     let staging = match plan.estimated_staging_bytes {
         0 => String::new(),
-        bytes => format!(", {} KiB of staging", grouped(bytes.div_ceil(1024))),
+        bytes => format!(
+            ", {} KiB of staging, {} KiB of a node's disk at the peak",
+            grouped(bytes.div_ceil(1024)),
+            grouped(plan.estimated_peak_bytes.div_ceil(1024))
+        ),
     };
     let columns = table(["COLUMN", "TYPE", "TREATMENT", "SAMPLES"], plan.columns.iter().map(row));
     format!("{}: {}, about {}{staging}\n{columns}", plan.name, plan.action, count(plan.estimated_rows, "row"))

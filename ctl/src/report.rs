@@ -27,6 +27,10 @@ pub fn text(run: &Run) -> String {
 
 pub fn html(run: &Run) -> String {
     let (class, headline) = match run.state {
+        State::Succeeded | State::Skipped if run.tables.iter().all(|table| table.outcome == Outcome::Kept) => {
+            ("bad", "Nothing was masked")
+        }
+        _ if run.left_all_masked() && run.found_no_rows() => ("doubtful", "No rows to mask"),
         State::Succeeded => ("good", "Masked and verified"),
         _ if run.left_all_masked() => ("good", "Still masked"),
         _ => ("bad", "Not shown to be masked"),
@@ -86,7 +90,9 @@ fn table_section(table: &Table) -> Markup {
             small {
                 (table.outcome)
                 @if table.outcome == Outcome::Masked {
-                    " · rows masked: " (grouped(table.rows_masked)) " · exempt: " (grouped(table.rows.saturating_sub(table.rows_masked)))
+                    " · rows masked: " (grouped(table.rows_masked)) " · exempt: " (grouped(table.rows_exempt()))
+                    @if table.rows_dropped > 0 { " · dropped: " (grouped(table.rows_dropped)) }
+                    " · cells that came out equal: " (grouped(table.cells_equal))
                 }
             }
         }

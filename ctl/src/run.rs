@@ -154,16 +154,16 @@ pub fn details(run: &Run) -> String {
     );
     let row = |it: &run::Table| {
         let is_counted = it.rows > 0 || it.seconds_incomplete > 0.0;
-        let [rows, masked, exempt] = [it.rows, it.rows_masked, it.rows - it.rows_masked.min(it.rows)]
-            .map(|number| or_dash(is_counted.then(|| grouped(number))));
-        let [masked, exempt] =
-            [masked, exempt].map(|cell| or_dash((it.outcome == run::Outcome::Masked).then_some(cell)));
+        let if_masked =
+            |number: u64| or_dash((is_counted && it.outcome == run::Outcome::Masked).then(|| grouped(number)));
         [
             it.name.clone(),
             it.outcome.to_string(),
-            rows,
-            masked,
-            exempt,
+            or_dash(is_counted.then(|| grouped(it.rows))),
+            if_masked(it.rows_masked),
+            if_masked(it.rows_exempt()),
+            if_masked(it.rows_dropped),
+            if_masked(it.cells_equal),
             or_dash((it.seconds_incomplete > 0.0).then(|| seconds(it.seconds_incomplete))),
         ]
     };
@@ -175,7 +175,10 @@ pub fn details(run: &Run) -> String {
         if run.tables.is_empty() {
             String::new()
         } else {
-            table(["TABLE", "OUTCOME", "ROWS", "MASKED", "EXEMPT", "INCOMPLETE FOR"], run.tables.iter().map(row))
+            table(
+                ["TABLE", "OUTCOME", "ROWS", "MASKED", "EXEMPT", "DROPPED", "EQUAL CELLS", "INCOMPLETE FOR"],
+                run.tables.iter().map(row),
+            )
         },
         if run.steps.is_empty() {
             String::new()

@@ -21,7 +21,7 @@ use cassmask_core::ruleset::reference;
 use cassmask_schemas::{Code, Finding, text};
 use clap::{CommandFactory, Parser, ValueEnum};
 use config::Config;
-use system::{command, lock, now_seconds, random};
+use system::{command, lock, random};
 
 /// Rows are made on one thread and freed on another, which costs the system's allocator dearly.
 #[global_allocator]

@@ -1,14 +1,10 @@
-//! The clock, randomness, locks and child processes.
+//! Randomness, locks and child processes.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A panic elsewhere is no reason to stop serving.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn now_seconds() -> u32 {
-    jiff::Timestamp::now().as_second() as u32
 }
 
 pub fn random<const N: usize>() -> [u8; N] {

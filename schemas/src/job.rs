@@ -31,6 +31,10 @@ pub struct Freshness {
     pub run: Option<String>,
     #[schemars(with = "Option<String>")]
     pub finished_at: Option<Timestamp>,
+    /// How many rows were read, in all tables together, in search of originals.
+    pub sampled_rows: u64,
+    /// The errors among them are the reasons for a no.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +51,8 @@ pub struct PlannedTable {
     pub action: String,
     pub estimated_rows: u64,
     pub estimated_staging_bytes: u64,
+    /// What the table, its staging and its snapshot take together on the fullest node. 0 unless it is masked in place.
+    pub estimated_peak_bytes: u64,
     pub columns: Vec<PlannedColumn>,
 }
 
@@ -107,6 +113,9 @@ method! {
         /// Mask every table, whatever the receipts say.
         #[serde(default)]
         assume_fresh: bool,
+        /// Let a copy replace tables whose rows no copy has written.
+        #[serde(default)]
+        overwrite: bool,
     } -> Run
 }
 
@@ -120,7 +129,7 @@ method! {
 }
 
 method! {
-    /// Says whether a run within `max_age` succeeded or found every table still masked.
+    /// Says whether the job's last run, within `max_age`, left every table masked, and a sample shows that they still are.
     Read "job.check" Check { job: String, max_age: Duration } -> Freshness
 }
 

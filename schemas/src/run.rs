@@ -20,7 +20,7 @@ pub enum State {
     /// Failed or refused; see `error`.
     Failed,
     Cancelled,
-    /// A table is incomplete, and its staging is kept.
+    /// A table is incomplete, and its staging is kept; or the run has yet to clean up. It goes on when it can.
     Interrupted,
 }
 
@@ -116,14 +116,30 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether the run ended by finding or leaving every table masked.
+    /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
     pub fn left_all_masked(&self) -> bool {
         let still_masked = |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+        let has_rules = self.tables.iter().any(|table| table.outcome != Outcome::Kept);
         match self.state {
-            State::Succeeded => true,
-            State::Skipped => !self.tables.is_empty() && self.tables.iter().all(still_masked),
+            State::Succeeded => has_rules,
+            State::Skipped => has_rules && self.tables.iter().all(still_masked),
             _ => false,
         }
+    }
+
+    /// Whether every table that has rules was empty, so that there was nothing to mask.
+    pub fn found_no_rows(&self) -> bool {
+        self.tables.iter().filter(|table| table.outcome != Outcome::Kept).all(Table::is_found_empty)
+    }
+}
+
+impl Table {
+    pub fn is_found_empty(&self) -> bool {
+        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
+    }
+
+    pub fn rows_exempt(&self) -> u64 {
+        self.rows.saturating_sub(self.rows_masked + self.rows_dropped)
     }
 }
 
@@ -154,6 +170,12 @@ pub struct Table {
     pub rows: u64,
     /// Rows that a rule applied to. The others are exempt, through `where`, `if` or `skip`.
     pub rows_masked: u64,
+    /// Rows outside a `where`, left out under `others: drop`. They count among `rows`.
+    #[serde(default)]
+    pub rows_dropped: u64,
+    /// Values of masked columns that came out as they were, in rows that a rule applied to.
+    #[serde(default)]
+    pub cells_equal: u64,
     /// From TRUNCATE to the last row written.
     pub seconds_incomplete: f64,
     pub columns: Vec<Column>,

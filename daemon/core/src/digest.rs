@@ -56,7 +56,7 @@ impl Sum {
 pub struct Digest {
     /// Cells without a TTL.
     pub lasting: Sum,
-    /// What shows no expiry, and is marked as well: rows without cells, and elements on 4.1.
+    /// What shows no expiry and is taken to have none: rows without cells, and elements on 4.1. It is marked as well.
     pub timeless: Sum,
 }
 
@@ -181,6 +181,8 @@ impl Digester {
             Purpose::Found if expires == NEVER && uses_ttls => marks.push(Mark::optional(hash)),
             _ => marks.push(Mark::new(hash, expires)),
         };
+        // In rows that others wrote, an expiry that CQL hides is only our guess.
+        let unless_guessed = |expires: u32| if self.purpose == Purpose::Found { NEVER } else { expires };
         let has_lasting = lasting.len() > key_length;
         if has_lasting && self.purpose == Purpose::Subset {
             mark(checksum(&self.key, lasting), NEVER);
@@ -190,15 +192,18 @@ impl Digester {
         if !has_lasting && !self.layout.is_static(row) {
             // The row itself, which may outlive its cells.
             let presence = checksum(&self.key, &lasting[..key_length]);
-            mark(presence, row.expires);
-            if expiring.is_empty() && timeless.is_empty() {
+            let shows_expiry = !expiring.is_empty() && timeless.is_empty();
+            mark(presence, if shows_expiry { row.expires } else { unless_guessed(row.expires) });
+            if expiring.is_empty() && timeless.is_empty() && row.expires == NEVER {
                 digest.timeless.add(presence);
             }
         }
         expiring.iter().for_each(|(stamp, bytes)| mark(checksum(&self.key, bytes), stamp.expires));
         for (hash, expires) in timeless {
-            digest.timeless.add(hash);
-            mark(hash, expires);
+            if expires == NEVER {
+                digest.timeless.add(hash);
+            }
+            mark(hash, unless_guessed(expires));
         }
     }
 }
@@ -209,6 +214,15 @@ pub struct Difference {
     pub missing: u64,
     /// Marks that only the later reading has.
     pub extra: u64,
+    /// Marks that the later reading lacks, and that may have expired at a time that nobody can see.
+    pub vanished: u64,
+}
+
+impl Difference {
+    /// Whether expiry alone can account for it.
+    pub fn is_none(&self) -> bool {
+        self.missing == 0 && self.extra == 0
+    }
 }
 
 /// Compares two sorted runs of marks, the later of which was complete at `now`.
@@ -217,8 +231,10 @@ pub fn compare_marks(earlier: impl Iterator<Item = Mark>, later: impl Iterator<I
     let mut difference = Difference::default();
     while let Some(hash) = [earlier.peek(), later.peek()].into_iter().flatten().map(|mark| mark.hash()).min() {
         let (mut allowed, mut required, mut found) = (0u64, 0u64, 0u64);
+        let mut optional = 0u64;
         while let Some(mark) = earlier.next_if(|mark| mark.hash() == hash) {
             allowed += 1;
+            optional += u64::from(mark.expires() == OPTIONAL);
             required += u64::from(mark.expires() > now.saturating_add(EXPIRY_SLACK));
         }
         while later.next_if(|mark| mark.hash() == hash).is_some() {
@@ -226,6 +242,7 @@ pub fn compare_marks(earlier: impl Iterator<Item = Mark>, later: impl Iterator<I
         }
         difference.missing += required.saturating_sub(found);
         difference.extra += found.saturating_sub(allowed);
+        difference.vanished += optional.saturating_sub(found);
     }
     difference
 }
@@ -255,7 +272,7 @@ mod tests {
             (digest.lasting, marks.into_iter())
         };
         let ((sum_before, before), (sum_after, after)) = (read(earlier), read(later));
-        sum_before == sum_after && compare_marks(before, after, NOW) == Difference::default()
+        sum_before == sum_after && compare_marks(before, after, NOW).is_none()
     }
 
     #[test]

@@ -4,8 +4,10 @@ pub mod block;
 pub mod cql;
 pub mod digest;
 pub mod discover;
+pub mod expiry;
 pub mod manifest;
 pub mod mask;
+pub mod originals;
 pub mod plan;
 pub mod receipt;
 pub mod row;
@@ -16,4 +18,5 @@ pub mod suggest;
 #[cfg(test)]
 mod testing;
 pub mod vint;
+pub mod write_counts;
 pub mod yaml;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::receipt::Receipt;
+use crate::{receipt::Receipt, write_counts::WriteCounts};
 
 pub const VERSION: u32 = 1;
 
@@ -38,10 +38,19 @@ pub struct Manifest {
     /// A copy job holds it, which stages nothing, and truncates while the phase stays `Claimed`.
     pub copies: bool,
     pub staging: String,
-    /// The blocks are numbered from 0 to below this.
+    /// The number of the first block. It is above 0 if the table was staged a second time.
+    #[serde(default)]
+    pub first_block: u64,
+    /// The number after the last block.
     pub blocks: u64,
     pub rows: u64,
     pub rows_masked: u64,
+    /// Rows outside a `where`, left out under `others: drop`.
+    #[serde(default)]
+    pub rows_dropped: u64,
+    /// Cells of masked columns that came out as they were.
+    #[serde(default)]
+    pub cells_equal: u64,
     /// Tokens of denylisted partitions, which every scan steps round.
     pub denied: Vec<i64>,
     /// The original's latest write time.
@@ -60,6 +69,12 @@ pub struct Manifest {
     pub is_resumed: bool,
     /// TRUNCATEs that were sent and not answered: they may still land.
     pub unanswered: u32,
+    /// The nodes' counts of writes to the table, from just before its last scan.
+    #[serde(default)]
+    pub write_counts: WriteCounts,
+    /// A write came between the last look at those counts and TRUNCATE, whose snapshot is all that is left of it.
+    #[serde(default)]
+    pub has_lost_write: bool,
     /// The receipt that the table will get.
     pub receipt: Receipt,
 }
@@ -224,10 +239,19 @@ mod tests {
         }
     }
 
+    /// Later fields come in addition.
+    fn assert_holds(opened: &serde_json::Value, stored: &serde_json::Value) {
+        match stored.as_object() {
+            Some(fields) => fields.iter().for_each(|(name, field)| assert_holds(&opened[name], field)),
+            None => assert_eq!(opened, stored),
+        }
+    }
+
     #[test]
     fn format_1_opens_whole() {
         let stored: serde_json::Value = serde_json::from_str(include_str!("manifest-1.json")).unwrap();
-        assert_eq!(serde_json::json!(serde_json::from_value::<Manifest>(stored.clone()).unwrap()), stored);
+        let opened = serde_json::json!(serde_json::from_value::<Manifest>(stored.clone()).unwrap());
+        assert_holds(&opened, &stored);
     }
 
     #[test]

@@ -6,14 +6,17 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::{
     cql::{TableSchema, name},
     digest::{self, Digest, HashedColumn, Sum},
-    row::{Layout, NEVER, Row},
+    originals::{Originals, Signs},
+    row::{Cell, Layout, NEVER, Row},
 };
 
-pub const VERSION: u32 = 1;
+/// Version 1 knows nothing of the originals, and its digest counts rows and elements whose expiry is hidden as lasting.
+pub const VERSION: u32 = 2;
 const MAX_LISTED: usize = 1000;
 const MAX_KEYS: usize = 100;
 /// Among fewer, one key that the original had too shows that their range is small.
@@ -26,7 +29,7 @@ pub struct Receipt {
     pub generation: u64,
     /// How many times in a row these rows were masked.
     pub depth: u32,
-    /// Keys the hashes below, all of which are of masked rows.
+    /// Keys the hashes below. Those of original rows are keyed by the secret as well.
     #[serde(with = "hex")]
     pub salt: [u8; 32],
     /// The run's write time.
@@ -40,6 +43,32 @@ pub struct Receipt {
     pub incomplete: bool,
     /// A copy job has sent a TRUNCATE that may still land. Its claim does not outlast the run, so the next one reads it here.
     pub has_open_truncate: bool,
+    #[serde(default)]
+    pub originals: Option<Originals>,
+    /// The table as the run left it.
+    #[serde(default)]
+    pub table: Option<TableState>,
+    /// A copy job wrote the table.
+    #[serde(default)]
+    pub is_copy: bool,
+    /// Since when, by the nodes' clocks and in milliseconds, the table has held no original. A later snapshot has none.
+    #[serde(default)]
+    pub masked_since: Option<i64>,
+}
+
+/// Changes when a table is emptied, or dropped and made again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableState {
+    pub id: Uuid,
+    /// When a node last truncated it, in milliseconds.
+    pub truncated_at: i64,
+}
+
+impl TableState {
+    /// `truncations` are the nodes' own times.
+    pub fn new(id: Uuid, truncations: impl IntoIterator<Item = i64>) -> Self {
+        Self { id, truncated_at: truncations.into_iter().max().unwrap_or(0) }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -122,16 +151,17 @@ pub struct Examiner {
     layout: Layout,
     columns: Vec<(HashedColumn, bool)>,
     masks_key: bool,
+    shows_element_times: bool,
 }
 
 impl Examiner {
-    pub fn new(receipt: &Receipt, schema: &TableSchema) -> Self {
+    pub fn new(receipt: &Receipt, schema: &TableSchema, shows_element_times: bool) -> Self {
         let masked = schema.columns.iter().map(|column| receipt.masked_columns.contains(&name::show(&column.name)));
         let (columns, layout): (Vec<_>, _) =
             (HashedColumn::all(schema).into_iter().zip(masked).collect(), Layout::of(schema));
         let masks_key = columns[..layout.clustering.end].iter().any(|(_, masked)| *masked);
         let witnesses = receipt.evidence.witnesses.iter().map(|(_, hash)| *hash).collect();
-        Self { receipt: receipt.clone(), witnesses, layout, columns, masks_key }
+        Self { receipt: receipt.clone(), witnesses, layout, columns, masks_key, shows_element_times }
     }
 
     /// Notes a masked row.
@@ -195,7 +225,10 @@ impl Examiner {
     /// The digest leaves out what expires. This covers what of that could be plaintext.
     fn unvouched(&self, row: &Row) -> Option<u64> {
         let written = self.receipt.written;
-        let is_stamped = |at: usize| row.cells[at].pieces().any(|(.., stamp)| stamp.written == written);
+        let shows_times = |cell: &Cell| self.shows_element_times || !matches!(cell, Cell::Elements(_));
+        let is_stamped = |at: usize| {
+            shows_times(&row.cells[at]) && row.cells[at].pieces().any(|(.., stamp)| stamp.written == written)
+        };
         let mut bytes = Vec::new();
         for at in self.layout.own(row).filter(|at| self.columns[*at].1) {
             let column = &self.columns[at].0;
@@ -216,8 +249,13 @@ impl Examiner {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
-    /// Nothing of the last masking is in the table.
+    /// Masking it masks nothing twice: it was never masked, is empty, or its originals are back.
     Fresh,
+    /// It holds nothing of the last masking, and no sign of its originals either. `settle` decides.
+    Doubtful {
+        /// The receipt could not tell the originals in any case, or its masking changed nothing.
+        is_fresh_alone: bool,
+    },
     /// As the last masking left it.
     Unchanged,
     /// As the last masking left it, which changed nothing: it passes for fresh as well.
@@ -226,7 +264,31 @@ pub enum Standing {
     Changed(&'static str),
 }
 
+/// What the other tables of a job say about one that is in doubt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Neighbours {
+    /// Some table still holds masked rows, so the keyspace was not restored.
+    Masked,
+    Restored,
+    Silent,
+}
+
 impl Standing {
+    /// The same, with any doubt decided.
+    pub fn settle(self, neighbours: Neighbours) -> Self {
+        let Self::Doubtful { is_fresh_alone } = self else { return self };
+        match neighbours {
+            Neighbours::Masked => Self::Changed(
+                "it has rows that are neither masked nor known originals, and other tables are still masked",
+            ),
+            Neighbours::Restored => Self::Fresh,
+            Neighbours::Silent if is_fresh_alone => Self::Fresh,
+            Neighbours::Silent => {
+                Self::Changed("its masked rows are gone, but nothing shows that its originals are back")
+            }
+        }
+    }
+
     /// How often a table that was masked `depth` times can have been masked after a run. None if that has no bearing on
     /// joins, or the table is not to be worked on.
     pub fn depths(self, depth: u32, may_remask: bool) -> Option<RangeInclusive<u32>> {
@@ -235,24 +297,58 @@ impl Standing {
             Self::Fresh => Some(1..=1),
             Self::Unchanged => Some(depth..=if may_remask { again } else { depth }),
             Self::Changed(_) => may_remask.then_some(again..=again),
-            Self::Indifferent => None,
+            Self::Indifferent | Self::Doubtful { .. } => None,
         }
     }
 }
 
+/// What a scan of a whole table found.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub digest: Digest,
+    pub survey: Survey,
+    pub signs: Signs,
+    pub rows: u64,
+}
+
 impl Receipt {
+    /// Whether originals are there, even among masked rows. A version 1 receipt takes exempt cells for restored ones.
+    pub fn finds_originals(&self, signs: &Signs) -> bool {
+        self.originals.is_some() && signs.show_originals()
+    }
+
+    /// Whether its hashes were taken with the expiries that `expiry::guess` gives.
+    pub fn has_guessed_expiries(&self) -> bool {
+        self.version >= 2
+    }
+
+    pub fn finds_masked_rows(&self, survey: &Survey) -> bool {
+        survey.stamped || !survey.witnesses.is_empty() || self.evidence.has_most_keys_in(survey)
+    }
+
+    /// Whether the table had rows to mask, at this run or at the last one that found any.
+    pub fn had_rows(&self) -> bool {
+        self.evidence.changed || self.originals.as_ref().is_some_and(Originals::has_rows)
+    }
+
     /// `rules` and `secret` are today's fingerprints.
-    pub fn decide(&self, digest: Digest, survey: &Survey, rules: &str, secret: &str) -> Standing {
+    pub fn decide(&self, found: &Found, rules: &str, secret: &str) -> Standing {
+        let Found { digest, survey, signs, rows } = found;
         let is_vouched = !survey.has_unlisted || survey.unvouched_sum == self.evidence.unvouched_sum;
-        let is_same = digest == self.digest && is_vouched && !self.incomplete;
-        let has_masked_rows = survey.stamped || !survey.witnesses.is_empty() || self.evidence.has_most_keys_in(survey);
-        let is_empty = digest == Digest::default() && survey.unvouched_sum == Sum::default() && !has_masked_rows;
+        let is_same = *digest == self.digest && is_vouched && !self.incomplete && !self.finds_originals(signs);
+        let has_masked_rows = self.finds_masked_rows(survey);
+        let is_empty = *rows == 0;
+        let is_replaced = !self.evidence.changed || (!has_masked_rows && !self.evidence.witnesses.is_empty());
+        let can_tell_originals = self.originals.is_some() && self.secret == secret;
         let is_current = self.rules == rules && self.secret == secret;
         match () {
             _ if is_same && is_current && (is_empty || !self.evidence.changed) => Standing::Indifferent,
             _ if is_same && is_current => Standing::Unchanged,
-            _ if is_empty || !self.evidence.changed => Standing::Fresh,
-            _ if !has_masked_rows && !is_same && !self.evidence.witnesses.is_empty() => Standing::Fresh,
+            _ if is_empty || (is_same && !self.evidence.changed) => Standing::Fresh,
+            _ if is_replaced && !is_same && signs.show_originals() => Standing::Fresh,
+            _ if is_replaced && !is_same => {
+                Standing::Doubtful { is_fresh_alone: !self.evidence.changed || !can_tell_originals }
+            }
             _ if self.incomplete => Standing::Changed("its last run was abandoned, and left masked rows in it"),
             _ if self.secret != secret => Standing::Changed("it was masked under another secret"),
             _ if self.rules != rules => Standing::Changed("its rules have changed since it was masked"),
@@ -269,6 +365,8 @@ mod tests {
     use super::*;
     use crate::{
         digest::{Digester, Purpose},
+        originals::{Gathered, Recognizer},
+        secret::Secret,
         testing::{row, table},
     };
 
@@ -289,16 +387,27 @@ mod tests {
             digest: digest(&masked),
             ..Receipt::default()
         };
-        let examiner = Examiner::new(&receipt, &schema);
+        let examiner = Examiner::new(&receipt, &schema, true);
         masked.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
         let survey = |receipt: &Receipt, rows: &[Row]| {
-            let (examiner, mut survey) = (Examiner::new(receipt, &schema), Survey::default());
+            let (examiner, mut survey) = (Examiner::new(receipt, &schema, true), Survey::default());
             rows.iter().for_each(|row| examiner.survey(row, &mut survey));
             survey
         };
         let before = survey(&receipt, &original);
         receipt.evidence.discount(&before);
-        format!("{:?}", receipt.decide(digest(&found), &survey(&receipt, &found), rules, ""))
+
+        let recognizer = Recognizer::new(&Secret::placeholder(), &receipt, &schema);
+        let mut gathered = Gathered::default();
+        original.iter().for_each(|row| recognizer.note_original(row, None, 0, &mut gathered));
+        masked.iter().for_each(|row| recognizer.note_masked(row, &mut gathered));
+        receipt.originals = Some(gathered.into_originals(&schema));
+
+        let recognizer = Recognizer::new(&Secret::placeholder(), &receipt, &schema);
+        let mut signs = Signs::default();
+        found.iter().for_each(|row| recognizer.survey(row, &mut signs));
+        let found = Found { digest: digest(&found), survey: survey(&receipt, &found), signs, rows: found.len() as u64 };
+        format!("{:?}", receipt.decide(&found, rules, ""))
     }
 
     /// A stored receipt is of no use unless rows still hash as they did.
@@ -309,7 +418,7 @@ mod tests {
         for (masked, pinned) in [(&["email"][..], "d7f621f4ba7da38a"), (&["id", "email"], "78dc293a23ae7911")] {
             let masked_columns = masked.iter().map(|column| column.to_string()).collect();
             let mut receipt = Receipt { written: 100, masked_columns, ..Receipt::default() };
-            let examiner = Examiner::new(&receipt, &schema);
+            let examiner = Examiner::new(&receipt, &schema, true);
             rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
             let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
             rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
@@ -327,6 +436,9 @@ mod tests {
             (&lasting, &["1|ada@1|a@1", "2|bob@1"], "", "Fresh"),
             (&lasting, &["1|ada@1|a@1", "2|bob@1"], "new", "Fresh"),
             (&lasting, &[], "", "Fresh"),
+            (&lasting, &["1|tester@200|a@1", "2|tester@200"], "", "Doubtful { is_fresh_alone: false"),
+            (&lasting, &["9|tester@200"], "", "Doubtful { is_fresh_alone: false"),
+            (&[], &["9|tester@200"], "", "Doubtful { is_fresh_alone: true"),
             (&lasting, &lasting, "new", "Changed"),
             (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@200"], "", "Changed"),
             (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@5~900"], "", "Changed"),
@@ -341,6 +453,20 @@ mod tests {
         ] {
             let standing = standing("email", [&[], masked, found], rules);
             assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
+        }
+    }
+
+    #[test]
+    fn a_table_in_doubt_goes_by_the_others() {
+        for (is_fresh_alone, neighbours, is_fresh) in [
+            (false, Neighbours::Masked, false),
+            (true, Neighbours::Masked, false),
+            (false, Neighbours::Restored, true),
+            (false, Neighbours::Silent, false),
+            (true, Neighbours::Silent, true),
+        ] {
+            let standing = Standing::Doubtful { is_fresh_alone }.settle(neighbours);
+            assert_eq!(standing == Standing::Fresh, is_fresh, "{is_fresh_alone} with {neighbours:?}");
         }
     }
 

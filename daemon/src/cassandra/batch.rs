@@ -24,7 +24,6 @@ use super::{
 /// Past this the server logs a warning for each batch of several partitions.
 const MIXED_BATCH_BYTES: usize = 5 << 10;
 const PARTITION_BATCH_BYTES: usize = 32 << 10;
-const LONGEST_TTL: u32 = 630_720_000;
 
 #[derive(Default)]
 pub struct Batch {
@@ -95,9 +94,15 @@ impl Batch {
     }
 
     /// The row's statements as of `now`. Those that have expired are left out, since a TTL of 0 would mean for ever.
-    pub(super) fn ready(&self, row: &Entry, now: u32, has_times: bool) -> impl Iterator<Item = Ready<'_>> {
+    pub(super) fn ready(
+        &self,
+        row: &Entry,
+        now: u32,
+        longest_ttl: u32,
+        has_times: bool,
+    ) -> impl Iterator<Item = Ready<'_>> {
         self.statements[row.statements.clone()].iter().filter(move |it| it.stamp.expires > now).map(move |it| {
-            let ttl = if it.stamp.expires == NEVER { 0 } else { (it.stamp.expires - now).min(LONGEST_TTL) };
+            let ttl = if it.stamp.expires == NEVER { 0 } else { (it.stamp.expires - now).min(longest_ttl) };
             let times = has_times.then_some((it.stamp.written, ttl as i32));
             Ready { form: it.form, times, values: &self.values[it.values.clone()], bytes: &self.bytes }
         })

@@ -16,8 +16,11 @@ pub enum CqlError {
     Unavailable { required: i32, alive: i32 },
     #[error("the node is overloaded or still starting")]
     Overloaded,
-    #[error("a replica failed the request; its log says why, and too many tombstones are a common cause")]
+    #[error("a replica failed the request; its log says why")]
     ReplicaFailed,
+    /// With the partition's token, once a scan has narrowed it down.
+    #[error("{} has more tombstones in a row than a read may pass", partition(*.0))]
+    Tombstones(Option<i64>),
     /// The server's words, which name the key in hex.
     #[error("a partition of the table is denylisted")]
     Denylisted(String),
@@ -32,6 +35,10 @@ pub enum CqlError {
     Truncate(String),
     #[error("the server's reply cannot be read")]
     Malformed,
+}
+
+fn partition(token: Option<i64>) -> String {
+    token.map_or("the table".into(), |token| format!("the partition with token {token}"))
 }
 
 impl CqlError {
@@ -83,6 +90,10 @@ impl CqlError {
                 error(Code::NotAllowed).hint("`cassmaskctl doctor` prints the GRANT statements that are missing")
             }
             Self::Denylisted(_) => error(Code::Failed).hint("`cassmaskctl denylist list` shows it"),
+            Self::Tombstones(_) => error(Code::Failed).hint(
+                "while the job runs, raise tombstone_failure_threshold on every node; or purge them, with a low \
+                 gc_grace_seconds and `nodetool compact`",
+            ),
             _ => error(Code::Failed),
         }
     }
@@ -102,6 +113,7 @@ impl From<RequestAttemptError> for CqlError {
             DbError::ReadTimeout { .. } | DbError::WriteTimeout { .. } => Self::Timeout,
             DbError::Overloaded | DbError::IsBootstrapping | DbError::Unprepared { .. } => Self::Overloaded,
             DbError::ServerError if words.contains("AllowAllAuthorizer") => Self::Invalid(words),
+            DbError::ReadFailure { .. } if words.contains("READ_TOO_MANY_TOMBSTONES") => Self::Tombstones(None),
             DbError::ReadFailure { .. } | DbError::WriteFailure { .. } | DbError::ServerError => Self::ReplicaFailed,
             DbError::Unauthorized if words.contains("Unable to perform") => Self::Overloaded,
             DbError::Unauthorized => Self::Unauthorized(words),

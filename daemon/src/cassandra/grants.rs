@@ -1,12 +1,17 @@
 //! Finds out what our role may do, by statements that are authorised and then do nothing.
 
-use cassmask_core::cql::{TableName, TableSchema, name::quote};
+use std::collections::BTreeSet;
+
+use cassmask_core::cql::{TableName, TableSchema, key, name::quote};
+use futures::{StreamExt, TryStreamExt, stream};
 use scylla::statement::Consistency;
 
 use super::{
     Cluster, CqlError,
     query::Bound,
+    ring,
     scan::{in_range, key_list},
+    statements::key_condition,
 };
 
 /// A name that no table has, and that an audit log does not confuse with a staging table's.
@@ -16,16 +21,30 @@ fn absent_table(keyspace: &str) -> TableName {
 
 impl Cluster {
     pub async fn try_select(&self, schema: &TableSchema, needs_all: bool) -> Result<(), CqlError> {
-        let cql = format!(
-            "SELECT {} FROM {} WHERE {}",
-            key_list(schema.partition_key()),
-            schema.name.cql(),
-            in_range(schema)
-        );
         for level in [Consistency::LocalQuorum].into_iter().chain(needs_all.then_some(Consistency::All)) {
-            self.query(&cql).bind([Bound::Long(i64::MAX - 1), Bound::Long(i64::MAX)]).at(level).run().await?;
+            self.try_select_at(schema, i64::MAX, level).await?;
         }
         Ok(())
+    }
+
+    /// Fails if any set of the keyspace's replicas lacks its quorum.
+    pub async fn try_each_replica_set(&self, schema: &TableSchema) -> Result<(), CqlError> {
+        let tokens = self.ring(&schema.name.keyspace).token_of_each_set();
+        let read = async |token: i64| match self.try_select_at(schema, token, Consistency::LocalQuorum).await {
+            Err(CqlError::Denylisted(_) | CqlError::Tombstones(_)) => Ok(()),
+            answer => answer,
+        };
+        stream::iter(tokens).map(Ok).try_for_each_concurrent(16, read).await
+    }
+
+    /// Reads the range of one token, which holds next to nothing.
+    async fn try_select_at(&self, schema: &TableSchema, token: i64, level: Consistency) -> Result<(), CqlError> {
+        let key = key_list(schema.partition_key());
+        let cql = format!("SELECT {key} FROM {} WHERE {} LIMIT 1", schema.name.cql(), in_range(schema));
+
+        // The lowest token ends the range that wraps, and so does the highest.
+        let token = if token == i64::MIN { i64::MAX } else { token };
+        self.query(cql).bind([Bound::Long(token - 1), Bound::Long(token)]).at(level).run().await.map(drop)
     }
 
     /// The limit is found invalid before the denylist is consulted, so the node's cache stays as it is.
@@ -38,20 +57,48 @@ impl Cluster {
     }
 
     /// Deletes the rows whose key is in an empty list.
-    pub async fn try_modify(&self, schema: &TableSchema) -> Result<(), CqlError> {
+    pub async fn try_modify(&self, schema: &TableSchema, written: i64) -> Result<(), CqlError> {
         let none: Vec<_> =
             schema.partition_key().iter().map(|column| format!("{} IN ()", quote(&column.name))).collect();
-        let time = if schema.is_counter() {
-            String::new()
-        } else {
-            format!("USING TIMESTAMP {}", jiff::Timestamp::now().as_microsecond())
-        };
+        let time = if schema.is_counter() { String::new() } else { format!("USING TIMESTAMP {written}") };
         self.query(format!("DELETE FROM {} {time} WHERE {}", schema.name.cql(), none.join(" AND ")))
             .at(Consistency::LocalQuorum)
             .once()
             .run()
             .await
             .map(drop)
+    }
+
+    /// Deletes made-up partitions all round the ring, at a time before any cell's. That removes nothing, but is a
+    /// write, which a node refuses when its space for change data is full.
+    pub async fn try_write(&self, schema: &TableSchema) -> Result<(), CqlError> {
+        let key = schema.partition_key();
+        // Only a batch may have a write time past the guardrail on those.
+        let cql = format!(
+            "BEGIN UNLOGGED BATCH DELETE FROM {} USING TIMESTAMP {} WHERE {}; APPLY BATCH",
+            schema.name.cql(),
+            i64::MIN + 1,
+            key_condition(key)
+        );
+        let ring = self.ring(&schema.name.keyspace);
+        let mut reached = BTreeSet::<uuid::Uuid>::new();
+
+        for number in 0..=u8::MAX {
+            let parts = key.iter().map(|column| Some(key::filler(&column.ty, number)?.1));
+            let Some(parts) = parts.collect::<Option<Vec<_>>>() else { break };
+            let replicas = ring.replicas(ring::token(&key::join(&parts)));
+            if replicas.iter().all(|node| reached.contains(node)) {
+                continue;
+            }
+
+            let values = parts.iter().map(Bound::from);
+            match self.query(&cql).bind(values).at(Consistency::All).once().run().await {
+                Ok(_) => reached.extend(replicas),
+                Err(CqlError::Denylisted(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// Creates a table with a type that does not exist.

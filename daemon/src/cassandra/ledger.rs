@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cassmask_core::{
     cql::{TableName, name::LEDGER_TABLE},
-    manifest::{self, Manifest},
+    manifest::{self, Manifest, Phase},
     receipt::{self, Receipt},
 };
 use scylla::statement::Consistency;
@@ -21,6 +21,15 @@ pub struct Entry {
     pub revision: i64,
     pub manifest: Option<Manifest>,
     pub receipt: Option<Receipt>,
+}
+
+impl Entry {
+    /// Whether a job is emptying or filling the table, or has stopped doing so halfway.
+    pub fn shows_incomplete_table(&self) -> bool {
+        let is_being_written =
+            |manifest: &Manifest| manifest.copies || matches!(manifest.phase, Phase::Truncating | Phase::Copying);
+        self.manifest.as_ref().is_some_and(is_being_written) || self.receipt.as_ref().is_some_and(|it| it.incomplete)
+    }
 }
 
 pub fn name(keyspace: &str) -> TableName {

@@ -1,14 +1,19 @@
 //! Everything that speaks CQL. Nothing outside this module names the driver.
 
 pub mod batch;
+mod clock;
 mod connect;
+mod cursor;
 pub mod ddl;
 pub mod denylist;
 mod error;
+pub mod figures;
 pub mod grants;
 pub mod ledger;
 mod nodes;
 mod pace;
+pub mod page_size;
+mod pager;
 mod query;
 pub mod ring;
 pub mod scan;
@@ -20,6 +25,7 @@ pub mod write;
 use std::sync::Arc;
 
 use cassmask_schemas::Error;
+pub use clock::Clock;
 pub use error::CqlError;
 pub use nodes::{Node, Settings};
 pub use pace::{Pace, Throttle};

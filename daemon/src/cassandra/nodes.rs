@@ -66,30 +66,33 @@ impl Cluster {
         join_all(self.reachable_nodes().into_iter().map(ask)).await
     }
 
-    /// A figure from `system.local` of each node that can be asked.
-    async fn of_each_node(
-        &self,
-        columns: &str,
-        read: impl Fn(&Record) -> Result<i64, CqlError>,
-    ) -> Result<BTreeMap<Uuid, i64>, CqlError> {
-        let ask = async |node: Node| Ok((node.id, read(&self.local(&node, columns).await?)?));
+    /// When each node that can be asked last truncated the table, in milliseconds; 0 for never.
+    pub async fn truncated_at(&self, table: Uuid) -> Result<BTreeMap<Uuid, i64>, CqlError> {
+        let ask = async |node: Node| Ok((node.id, self.truncated_on(&node, table).await?));
         try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
     }
 
-    /// When each node that can be asked last truncated the table, in milliseconds; 0 for never.
-    pub async fn truncated_at(&self, table: Uuid) -> Result<BTreeMap<Uuid, i64>, CqlError> {
-        let read = |local: &Record| {
-            let parts = local.parts("truncated_at");
-            let entry = parts.as_chunks().0.iter().find(|[id, _]| *id == table.as_bytes());
-            Ok(entry.and_then(|[_, record]| record.last_chunk()).map_or(0, |millis| i64::from_be_bytes(*millis)))
-        };
-        self.of_each_node("truncated_at", read).await
+    async fn truncated_on(&self, node: &Node, table: Uuid) -> Result<i64, CqlError> {
+        let local = self.local(node, "truncated_at").await?;
+        let parts = local.parts("truncated_at");
+        let entry = parts.as_chunks().0.iter().find(|[id, _]| *id == table.as_bytes());
+        Ok(entry.and_then(|[_, record]| record.last_chunk()).map_or(0, |millis| i64::from_be_bytes(*millis)))
     }
 
     /// The time on each node that can be asked, in milliseconds.
     pub async fn clocks(&self) -> Result<BTreeMap<Uuid, i64>, CqlError> {
-        let read = |local: &Record| local.number("clock").ok_or(CqlError::Malformed);
-        self.of_each_node("toUnixTimestamp(currentTimestamp()) AS clock", read).await
+        let ask = async |node: Node| Ok((node.id, self.node_time(&node).await?));
+        try_join_all(self.reachable_nodes().into_iter().map(ask)).await.map(BTreeMap::from_iter)
+    }
+
+    pub(super) async fn node_time(&self, node: &Node) -> Result<i64, CqlError> {
+        let local = self.local(node, "toUnixTimestamp(currentTimestamp()) AS clock").await?;
+        local.number("clock").ok_or(CqlError::Malformed)
+    }
+
+    /// It changes when the node restarts.
+    pub async fn generation(&self, node: &Node) -> Result<i64, CqlError> {
+        self.local(node, "gossip_generation").await?.number("gossip_generation").ok_or(CqlError::Malformed)
     }
 
     /// Fails with `Timeout` while the nodes' schemas differ. With `live_only`, silent nodes do not count.
@@ -182,13 +185,21 @@ impl Settings {
             .flat_map(|it| ["max_mutation_size", "native_transport_max_frame_size"].map(|name| it.bytes(name)))
             .flatten()
             .min();
+        let defaults = Limits::default();
         Limits {
-            mutation_bytes: mutation.unwrap_or(Limits::default().mutation_bytes),
+            mutation_bytes: mutation.unwrap_or(defaults.mutation_bytes),
+            string_term_bytes: least(Self::bytes, "sai_string_term_size_fail_threshold")
+                .unwrap_or(defaults.string_term_bytes),
+            frozen_term_bytes: least(Self::bytes, "sai_frozen_term_size_fail_threshold")
+                .unwrap_or(defaults.frozen_term_bytes),
+            vector_term_bytes: least(Self::bytes, "sai_vector_term_size_fail_threshold")
+                .unwrap_or(defaults.vector_term_bytes),
             value_bytes: least(Self::bytes, "column_value_size_fail_threshold"),
             collection_bytes: least(Self::bytes, "collection_size_fail_threshold"),
             collection_items: least(Self::count, "items_per_collection_fail_threshold"),
             write_times: span("minimum_timestamp_fail_threshold").map_or(i64::MIN, |span| now - span)
                 ..=span("maximum_timestamp_fail_threshold").map_or(i64::MAX, |span| now + span),
+            ..defaults
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Tokens, ranges of them, and who holds them.
 
+use cassmask_core::cql::slice;
 use scylla::routing::{
     Token,
     partitioner::{Murmur3Partitioner, Partitioner},
@@ -35,6 +36,14 @@ impl Range {
             .collect()
     }
 
+    /// Up to `slice::PIECES` ranges that together are this one.
+    pub fn pieces(self) -> Vec<Self> {
+        let width = u128::from(self.last.abs_diff(self.after));
+        let edge = |piece: u128| self.after.saturating_add_unsigned((width * piece / slice::PIECES) as u64);
+        let pieces = (0..slice::PIECES).map(|piece| Self { after: edge(piece), last: edge(piece + 1) });
+        pieces.filter(|piece| piece.after < piece.last).collect()
+    }
+
     /// None for a single token.
     pub fn halves(self) -> Option<[Self; 2]> {
         let middle = self.after.midpoint(self.last);
@@ -50,6 +59,13 @@ impl Ring {
     pub fn replicas(&self, token: i64) -> &[Uuid] {
         let owner = self.0.get(self.0.partition_point(|(end, _)| *end < token)).or(self.0.first());
         owner.map_or(&[], |(_, replicas)| replicas)
+    }
+
+    /// One token of each set of replicas.
+    pub fn token_of_each_set(&self) -> Vec<i64> {
+        let by_set: std::collections::BTreeMap<_, _> =
+            self.0.iter().map(|(token, replicas)| (replicas, *token)).collect();
+        by_set.into_values().collect()
     }
 
     /// Where the replicas change.
@@ -106,6 +122,16 @@ mod tests {
             }
             let covered: i128 = ranges.iter().map(|it| i128::from(it.last) - i128::from(it.after)).sum();
             assert_eq!(covered, (1 << 64) - 1 - holes.len() as i128);
+        }
+    }
+
+    #[test]
+    fn pieces_tile_their_range() {
+        for range in [Range::WHOLE, Range { after: -3, last: 4 }, Range { after: 6, last: 7 }] {
+            let pieces = range.pieces();
+            assert_eq!((pieces[0].after, pieces[pieces.len() - 1].last), (range.after, range.last));
+            assert!(pieces.windows(2).all(|pair| pair[0].last == pair[1].after));
+            assert_eq!(pieces.len() as u64, range.last.abs_diff(range.after).min(16));
         }
     }
 

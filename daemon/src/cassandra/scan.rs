@@ -1,9 +1,6 @@
 //! Reads a table by token ranges, as raw cells with their write times and expiries.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use cassmask_core::{
@@ -13,22 +10,16 @@ use cassmask_core::{
     vint,
 };
 use cassmask_schemas::text::list;
-use scylla::{
-    deserialize::row::ColumnIterator,
-    response::{PagingState, PagingStateResponse, query_result::QueryRowsResult},
-    statement::{Consistency, prepared::PreparedStatement},
-};
+use scylla::{deserialize::row::ColumnIterator, statement::Consistency};
 
 use super::{
-    Cluster, CqlError, Pace,
-    query::{Bound, each_row, number, pinned},
-    ring::{self, Range, Ring},
+    Clock, Cluster, CqlError, Pace,
+    cursor::Parts,
+    page_size,
+    pager::{Fetched, Pager, Reading},
+    query::{Bound, each_row, number},
+    ring::{self, Range},
 };
-
-/// Rows may be a megabyte each, so pages start small and grow to what was seen to fit.
-const FIRST_PAGE_ROWS: usize = 4;
-const MAX_PAGE_ROWS: usize = 5000;
-const PAGE_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Level {
@@ -36,42 +27,53 @@ pub enum Level {
     All,
 }
 
-pub struct Scanner {
-    cluster: Arc<Cluster>,
-    pub schema: Arc<TableSchema>,
-    ring: Ring,
-    rows: Paged,
-    filters: Vec<Paged>,
+/// How a table is to be read.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    /// The conditions of its tasks' `where`.
+    pub filters: &'a [&'a str],
+    pub level: Level,
+    /// The most rows to ask for at once.
+    pub page_rows: usize,
+    /// Requests are gathered until they have this many rows.
+    pub step_rows: usize,
+    pub clock: Clock,
     /// Others may be writing, and no second scan will notice.
     pub is_live: bool,
 }
 
-struct Paged {
-    statement: PreparedStatement,
-    page_rows: AtomicUsize,
-    /// Lowered when a page fails.
-    ceiling: AtomicUsize,
+pub struct Scanner {
+    pub schema: Arc<TableSchema>,
+    reading: Reading,
+    rows: Pager,
+    filters: Vec<Pager>,
+    step_rows: usize,
+    is_live: bool,
 }
 
 /// Where a scan stands in one range.
 pub struct Cursor {
-    range: Range,
+    parts: Parts,
     turn: usize,
-    state: Option<PagingState>,
     /// Per filter, the sorted hashes of the keys that it selects.
     selected: Arc<[Vec<u64>]>,
 }
 
+/// The rows of one or more requests. Small pages are gathered, so that the work on them is done in larger steps.
+#[derive(Default)]
 pub struct Page {
-    rows: QueryRowsResult,
-    read_at: u32,
+    fetched: Vec<Fetched>,
     /// What the filters selected before it was read, and perhaps after.
     selected: Vec<Arc<[Vec<u64>]>>,
 }
 
 impl Page {
     pub fn rows(&self) -> usize {
-        self.rows.rows_num()
+        self.fetched.iter().map(|fetched| fetched.rows.rows_num()).sum()
+    }
+
+    fn bytes(&self) -> usize {
+        self.fetched.iter().map(|fetched| fetched.rows.rows_bytes_size()).sum()
     }
 }
 
@@ -83,16 +85,6 @@ pub(super) fn in_range(schema: &TableSchema) -> String {
     format!("token({0}) > ? AND token({0}) <= ?", key_list(schema.partition_key()))
 }
 
-/// The condition comes first and ends its line, so that a comment in it cannot swallow ours.
-fn filtered(schema: &TableSchema, condition: &str) -> String {
-    format!(
-        "SELECT {} FROM {} WHERE {condition}\n AND {} ALLOW FILTERING",
-        key_list(schema.primary_key()),
-        schema.name.cql(),
-        in_range(schema)
-    )
-}
-
 fn has_times(column: &Column, element_times: bool) -> bool {
     !column.is_key() && column.ty != CqlType::Counter && (element_times || !column.multi_cell)
 }
@@ -101,61 +93,44 @@ impl Scanner {
     pub async fn new(
         cluster: &Arc<Cluster>,
         schema: &Arc<TableSchema>,
-        filters: &[&str],
-        level: Level,
+        settings: Settings<'_>,
     ) -> Result<Self, CqlError> {
+        let Settings { filters, level, page_rows, step_rows, clock, is_live } = settings;
+        let reading = Reading {
+            cluster: cluster.clone(),
+            schema: schema.clone(),
+            ring: cluster.ring(&schema.name.keyspace),
+            clock,
+            level: if level == Level::All { Consistency::All } else { Consistency::LocalQuorum },
+        };
+
         let select = |column: &Column| match has_times(column, cluster.has_element_times()) {
             true => format!("{0}, WRITETIME({0}), TTL({0})", quote(&column.name)),
             false => quote(&column.name),
         };
-        let paged = async |cql: String| {
-            let mut statement = cluster.prepare(&cql).await?;
-            if statement.get_variable_col_specs().len() != 2 {
-                return Err(CqlError::Invalid("it must be one condition, without `?`, `;` or an open comment".into()));
-            }
-            statement.set_consistency(if level == Level::All { Consistency::All } else { Consistency::LocalQuorum });
-            Ok(Paged { statement, page_rows: FIRST_PAGE_ROWS.into(), ceiling: MAX_PAGE_ROWS.into() })
-        };
-        let rows = paged(format!(
-            "SELECT {} FROM {} WHERE {}",
-            list(schema.columns.iter().map(select)),
-            schema.name.cql(),
-            in_range(schema)
-        ))
-        .await?;
-        let filters =
-            futures::future::try_join_all(filters.iter().map(|condition| paged(filtered(schema, condition)))).await?;
-        Ok(Self {
-            cluster: cluster.clone(),
-            schema: schema.clone(),
-            ring: cluster.ring(&schema.name.keyspace),
-            rows,
-            filters,
-            is_live: false,
-        })
+        let rows = Pager::of_rows(&reading, &list(schema.columns.iter().map(select)), page_rows).await?;
+        let filters = filters.iter().map(|condition| Pager::of_keys(&reading, condition, page_rows));
+        let filters = futures::future::try_join_all(filters).await?;
+
+        Ok(Self { schema: schema.clone(), reading, rows, filters, step_rows, is_live })
     }
 
     /// At least `count` ranges, without the tokens in `holes`. Unless that would make far more, each has one set of replicas.
     pub fn ranges(&self, count: usize, holes: &[i64]) -> Vec<Range> {
         Range::split(
             count,
-            &Some(self.ring.edges()).filter(|edges| edges.len() <= count * 16).unwrap_or_default(),
+            &Some(self.reading.ring.edges()).filter(|edges| edges.len() <= count * 16).unwrap_or_default(),
             holes,
         )
     }
 
-    /// Keeps pages to this many rows.
-    pub fn limit_pages(&self, rows: usize) {
-        self.rows.ceiling.fetch_min(rows.max(1), Relaxed);
-    }
-
     /// Runs the filters over the range. They may return keys in any order, so these are held, at 8 bytes a row.
     pub async fn open(&self, range: Range, turn: usize, pace: &Pace) -> Result<Cursor, CqlError> {
-        let start = || Cursor { range, turn, state: Some(PagingState::start()), selected: Arc::default() };
         let mut selected = Vec::new();
         for filter in &self.filters {
-            let (mut cursor, mut keys) = (start(), Vec::new());
-            while let Some((rows, _)) = self.fetch(filter, &mut cursor, pace).await? {
+            let mut parts = Parts::of(range);
+            let mut keys = Vec::new();
+            while let Some(Fetched { rows, .. }) = filter.next(&self.reading, &mut parts, turn, pace).await? {
                 each_row(&rows, |cells| {
                     keys.push(key_hash(cells.iter().map(|cell| cell.map(|it| it.as_slice()))));
                     Ok(())
@@ -164,12 +139,23 @@ impl Scanner {
             keys.sort_unstable();
             selected.push(keys);
         }
-        Ok(Cursor { selected: selected.into(), ..start() })
+        Ok(Cursor { parts: Parts::of(range), turn, selected: selected.into() })
     }
 
     pub async fn next(&self, cursor: &mut Cursor, pace: &Pace) -> Result<Option<Page>, CqlError> {
-        let Some((rows, read_at)) = self.fetch(&self.rows, cursor, pace).await? else { return Ok(None) };
-        let mut page = Page { rows, read_at, selected: vec![cursor.selected.clone()] };
+        let mut page = Page::default();
+        while page.rows() < self.step_rows && page.bytes() < page_size::USUAL_BYTES / 2 {
+            let fetched = self.rows.next(&self.reading, &mut cursor.parts, cursor.turn, pace).await?;
+            let Some(fetched) = fetched else { break };
+            if fetched.rows.rows_num() > 0 {
+                page.fetched.push(fetched);
+            }
+        }
+        if page.fetched.is_empty() {
+            return Ok(None);
+        }
+
+        page.selected.push(cursor.selected.clone());
         if let Some(span) = self.unsettled(&page)? {
             page.selected.push(self.open(span, cursor.turn, pace).await?.selected);
         }
@@ -186,7 +172,7 @@ impl Scanner {
         let token = |it: &Scanned| ring::token(&layout.partition_key(&it.row.cells));
         let Some((first, last)) = rows.first().map(token).zip(rows.last().map(token)) else { return Ok(None) };
         // Filtering a huge partition anew for each of its pages would take for ever, so there the write times decide.
-        let long_ago = (i64::from(page.read_at) - 86_400) * 1_000_000;
+        let long_ago = (i64::from(self.reading.clock.seconds()) - 86_400) * 1_000_000;
         let is_old = |it: &Scanned| {
             it.row
                 .cells
@@ -199,67 +185,20 @@ impl Scanner {
         Ok((first != last || page.rows() < 100 || !rows.iter().all(is_old)).then_some(Range { after: first - 1, last }))
     }
 
-    async fn fetch(
-        &self,
-        paged: &Paged,
-        cursor: &mut Cursor,
-        pace: &Pace,
-    ) -> Result<Option<(QueryRowsResult, u32)>, CqlError> {
-        let Some(state) = cursor.state.take() else { return Ok(None) };
-        let (Cursor { range, turn, .. }, state) = (&*cursor, &state);
-        let attempt = |failures: u32| async move {
-            let size = paged.page_rows.load(Relaxed).min(paged.ceiling.load(Relaxed));
-            let mut statement = paged.statement.clone();
-            statement.set_page_size(size as i32);
-            statement.set_load_balancing_policy(
-                self.cluster.coordinator(self.ring.replicas(range.last), turn + failures as usize).and_then(pinned),
-            );
-            let (values, read_at) = ([Bound::Long(range.after), Bound::Long(range.last)], crate::now_seconds());
-            match self
-                .cluster
-                .session
-                .execute_single_page(&statement, &values[..], state.clone())
-                .await
-                .map_err(CqlError::from)
-            {
-                Ok((result, next)) => Ok((result.into_rows_result().map_err(|_| CqlError::Malformed)?, next, read_at)),
-                Err(CqlError::Guardrail(name)) if name == "page_size" && size > 1 => {
-                    paged.ceiling.fetch_min(size / 2, Relaxed);
-                    Err(CqlError::Overloaded)
-                }
-                Err(error) => {
-                    paged.page_rows.store((size / 8).max(1), Relaxed);
-                    Err(error.scrubbed())
-                }
-            }
-        };
-        let (rows, next, read_at) = pace.retry(&format!("a page of {}", self.schema.name), attempt).await?;
-        if let Some(average) = rows.rows_bytes_size().checked_div(rows.rows_num()) {
-            let grown = paged.page_rows.load(Relaxed).max(rows.rows_num() * 6);
-            paged.page_rows.store(grown.min(PAGE_BYTES / average.max(1)).clamp(1, MAX_PAGE_ROWS), Relaxed);
-        }
-        if let PagingStateResponse::HasMorePages { state } = next {
-            cursor.state = Some(state);
-        }
-        Ok(Some((rows, read_at)))
-    }
-
     /// The work that needs no I/O.
     pub fn decode<'a>(
         &'a self,
         page: &'a Page,
     ) -> Result<impl Iterator<Item = Result<Scanned, CqlError>> + 'a, CqlError> {
-        let (layout, element_times) = (Layout::of(&self.schema), self.cluster.has_element_times());
+        let (layout, element_times) = (Layout::of(&self.schema), self.reading.cluster.has_element_times());
         let timed: Vec<bool> = self.schema.columns.iter().map(|column| has_times(column, element_times)).collect();
-        let decode = move |mut raw: ColumnIterator<'a, 'a>| {
+        let decode = move |mut raw: ColumnIterator<'a, 'a>, read_at: u32| {
             let mut take = || Some(raw.next()?.ok()?.slice);
             let mut cells = Vec::with_capacity(timed.len());
             for (column, is_timed) in self.schema.columns.iter().zip(&timed) {
                 let (value, times) = (take()?, if *is_timed { [take()?, take()?] } else { [None, None] });
                 cells.push(match value {
-                    Some(value) => {
-                        cell(column, value.to_bytes(), times.map(|it| it.map(|it| it.as_slice())), page.read_at)?
-                    }
+                    Some(value) => cell(column, value.to_bytes(), times.map(|it| it.map(|it| it.as_slice())), read_at)?,
                     None => Cell::Null,
                 });
             }
@@ -272,37 +211,31 @@ impl Scanner {
             }
             Some(Scanned { row: layout.row(cells), selected })
         };
-        let rows = page.rows.rows::<ColumnIterator>().map_err(|_| CqlError::Malformed)?;
-        Ok(rows.map(move |raw| raw.ok().and_then(&decode).ok_or(CqlError::Malformed)))
-    }
 
-    /// The first rows of each range.
-    pub async fn sample(&self, ranges: &[Range], each: usize, pace: &Pace) -> Result<Vec<(Vec<Row>, bool)>, CqlError> {
-        self.limit_pages(each);
-        let mut samples = Vec::new();
-        for range in ranges {
-            let (mut cursor, mut rows, mut bytes) = (self.open(*range, 0, pace).await?, Vec::new(), 0);
-            while rows.len() < each
-                && bytes < PAGE_BYTES / 8
-                && let Some(page) = self.next(&mut cursor, pace).await?
-            {
-                bytes += page.rows.rows_bytes_size();
-                for scanned in self.decode(&page)? {
-                    rows.push(scanned?.row);
-                }
-            }
-            samples.push((rows, cursor.state.is_none()));
+        let mut requests = Vec::new();
+        for Fetched { rows, read_at } in &page.fetched {
+            let rows = rows.rows::<ColumnIterator>().map_err(|_| CqlError::Malformed)?;
+            requests.push(rows.map(|raw| (raw, *read_at)));
         }
-        Ok(samples)
+        let rows = requests.into_iter().flatten();
+        Ok(rows.map(move |(raw, read_at)| raw.ok().and_then(|raw| decode(raw, read_at)).ok_or(CqlError::Malformed)))
     }
-}
 
-impl Cluster {
-    /// Has the server judge a `where`, on a range that holds next to nothing.
-    pub async fn try_filter(self: &Arc<Self>, schema: &Arc<TableSchema>, condition: &str) -> Result<(), CqlError> {
-        let scanner = Scanner::new(self, schema, &[condition], Level::LocalQuorum).await?;
+    /// The first rows of the range, and whether those are all that it has.
+    pub async fn first_rows(&self, range: Range, pace: &Pace) -> Result<(Vec<Row>, bool), CqlError> {
+        let mut cursor = self.open(range, 0, pace).await?;
+        let Some(page) = self.next(&mut cursor, pace).await? else { return Ok((Vec::new(), true)) };
+
+        let rows = self.decode(&page)?.map(|scanned| Ok(scanned?.row)).collect::<Result<_, CqlError>>()?;
+        Ok((rows, cursor.parts.is_done()))
+    }
+
+    /// Has the server judge each `where`, on a range that holds next to nothing.
+    pub async fn try_filters(&self) -> Result<(), CqlError> {
         let values = [Bound::Long(i64::MAX - 1), Bound::Long(i64::MAX)];
-        self.session.execute_unpaged(&scanner.filters[0].statement, &values[..]).await?;
+        for filter in &self.filters {
+            self.reading.cluster.session.execute_unpaged(&filter.statement, &values[..]).await?;
+        }
         Ok(())
     }
 }

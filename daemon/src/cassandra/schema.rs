@@ -89,6 +89,10 @@ impl Cluster {
                 compact: flags.iter().any(|flag| flag == "dense" || flag == "super")
                     || !flags.iter().any(|flag| flag == "compound"),
                 cdc: row.flag("cdc").unwrap_or(false),
+                time_windowed: row
+                    .text_map("compaction")
+                    .get("class")
+                    .is_some_and(|class| class.ends_with("TimeWindowCompactionStrategy")),
                 auto_snapshot: row.flag("allow_auto_snapshot").unwrap_or(true),
                 indexes: of(&indexes, &table).map(index).collect(),
                 views: views.iter().filter(|view| view.text("base_table_name") == table).map(view).collect(),

@@ -17,7 +17,7 @@ use scylla::statement::{
 };
 
 use super::{
-    Cluster, CqlError, Pace, Throttle,
+    Clock, Cluster, CqlError, Pace, Throttle,
     batch::{Batch, Batcher, Entry},
     ring::Ring,
     statements::{self, Form},
@@ -25,6 +25,11 @@ use super::{
 
 const IN_FLIGHT_PER_CALLER: usize = 16;
 const MAX_STATEMENTS: usize = 65_535;
+const LONGEST_TTL: u32 = 630_720_000;
+/// In January 2038. It is the last expiry on 4.1, and on 5.0 until that leaves `storage_compatibility_mode`.
+const LAST_OLD_EXPIRY: u32 = i32::MAX as u32 - 1;
+/// The server adds a TTL to its own time when the write arrives, so an expiry at its very limit would pass that.
+const EXPIRY_MARGIN_SECONDS: u32 = 300;
 
 pub struct Writer {
     cluster: Arc<Cluster>,
@@ -33,6 +38,8 @@ pub struct Writer {
     ring: Ring,
     prepared: [Option<PreparedStatement>; 3],
     written: i64,
+    clock: Clock,
+    last_expiry: u32,
     /// The server takes batches smaller than its default.
     one_partition_each: AtomicBool,
 }
@@ -43,9 +50,27 @@ pub fn fits_one_request(schema: &TableSchema, layout: &Layout, row: &Row, reques
     bytes <= request_bytes && count <= MAX_STATEMENTS
 }
 
+impl Cluster {
+    /// The latest expiry that the cluster takes. It judges the TTL of a write to no row, in the keyspace's ledger.
+    async fn last_expiry(&self, keyspace: &str) -> Result<u32, CqlError> {
+        let ledger = super::ledger::name(keyspace).cql();
+        let cql = format!("UPDATE {ledger} USING TTL {LONGEST_TTL} SET revision = 0 WHERE table_name IN ()");
+        match self.query(cql).at(Consistency::Quorum).run().await {
+            Ok(_) => Ok(u32::MAX - 1),
+            Err(CqlError::Invalid(_)) => Ok(LAST_OLD_EXPIRY),
+            Err(error) => Err(error),
+        }
+    }
+}
+
 impl Writer {
     /// `written` is the write time of whatever has none of its own.
-    pub async fn new(cluster: &Arc<Cluster>, schema: &Arc<TableSchema>, written: i64) -> Result<Self, CqlError> {
+    pub async fn new(
+        cluster: &Arc<Cluster>,
+        schema: &Arc<TableSchema>,
+        written: i64,
+        clock: Clock,
+    ) -> Result<Self, CqlError> {
         let mut prepared = [None, None, None];
         for form in [Form::Insert, Form::Update, Form::UpdateStatics] {
             if let Some(cql) = statements::cql(schema, form) {
@@ -60,6 +85,8 @@ impl Writer {
             ring,
             prepared,
             written,
+            clock,
+            last_expiry: cluster.last_expiry(&schema.name.keyspace).await?,
             one_partition_each: false.into(),
         })
     }
@@ -118,9 +145,12 @@ impl Writer {
     }
 
     async fn send(&self, batch: &Batch, rows: Vec<&Entry>) -> Result<(), CqlError> {
-        let (now, is_counter) = (crate::now_seconds(), self.schema.is_counter());
+        let now = self.clock.seconds();
+        let longest_ttl = (self.last_expiry - EXPIRY_MARGIN_SECONDS).saturating_sub(now).clamp(1, LONGEST_TTL);
+        let is_counter = self.schema.is_counter();
+
         let mut values = Vec::with_capacity(2 * rows.len());
-        rows.into_iter().for_each(|row| values.extend(batch.ready(row, now, !is_counter)));
+        rows.into_iter().for_each(|row| values.extend(batch.ready(row, now, longest_ttl, !is_counter)));
         let mut statements = Vec::with_capacity(values.len());
         for ready in &values {
             statements.push(self.prepared[ready.form as usize].clone().ok_or(CqlError::Malformed)?.into());

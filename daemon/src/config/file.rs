@@ -129,11 +129,13 @@ pub struct Job {
     /// For tables that changed since they were masked, and were not restored. Default: `refuse`.
     #[serde(default)]
     pub on_changed: OnChanged,
-    /// For denylisted partitions in a table that is to be truncated. Default: `refuse`.
+    /// For denylisted partitions in a table that is to be truncated or copied. Default: `refuse`.
     #[serde(default)]
     pub on_denylisted: OnDenylisted,
     /// Limits each scan and each write. Default: as fast as the cluster goes.
     pub max_rows_per_second: Option<std::num::NonZeroU32>,
+    /// The most rows to ask a node for at once. Default: as many as the table's size statistics allow.
+    pub page_rows: Option<std::num::NonZeroU32>,
     /// A command, as a list of words, that gets each ended run as JSON on standard input.
     #[serde(default)]
     pub on_finish: Vec<String>,

@@ -23,6 +23,12 @@ pub struct LiveConfig {
     current: watch::Sender<Arc<Config>>,
     /// The last attempt: what it read, and what kept it from taking effect.
     attempt: Mutex<(Files, Vec<Finding>)>,
+    /// What the configuration in force was read from.
+    in_force: Mutex<Files>,
+}
+
+fn hash_of(path: &Path) -> Option<blake3::Hash> {
+    read_limited(path).ok().map(|bytes| blake3::hash(&bytes))
 }
 
 impl LiveConfig {
@@ -32,6 +38,7 @@ impl LiveConfig {
             path: path.into(),
             at_start,
             current: watch::Sender::new(Arc::new(config)),
+            in_force: Mutex::new(files.clone()),
             attempt: Mutex::new((files, Vec::new())),
         }
     }
@@ -49,11 +56,26 @@ impl LiveConfig {
         lock(&self.attempt).1.clone()
     }
 
+    /// A refusal for every job, if a broken configuration keeps an edit of another file out. It may have added a mask.
+    pub fn unloaded_edits(&self) -> Option<Finding> {
+        if !self.problems().iter().any(Finding::is_error) {
+            return None;
+        }
+
+        let own_path = std::path::absolute(&self.path).ok();
+        let files = lock(&self.in_force).clone();
+        let mut others = files.iter().filter(|(path, _)| Some(*path) != own_path.as_ref());
+        let (edited, _) = others.find(|(path, hash)| hash_of(path) != **hash)?;
+
+        let message = format!("the edit of {} is not in force, since the configuration has errors", edited.display());
+        Some(Finding::error(message).hint("`cassmaskctl status` shows them"))
+    }
+
     /// Reloads if any file differs from what was last read.
     pub fn refresh(&self) -> Arc<Config> {
         tokio::task::block_in_place(|| {
             let files = lock(&self.attempt).0.clone();
-            if files.iter().any(|(path, hash)| read_limited(path).ok().map(|bytes| blake3::hash(&bytes)) != *hash) {
+            if files.iter().any(|(path, hash)| hash_of(path) != *hash) {
                 self.reload();
             }
         });
@@ -63,7 +85,7 @@ impl LiveConfig {
     pub fn reload(&self) {
         let mut attempt = lock(&self.attempt);
         let (loaded, files) = Config::load(&self.path);
-        let mut config = match loaded {
+        let config = match loaded {
             Ok(config) => config,
             Err(mut findings) => {
                 for finding in &mut findings {
@@ -74,14 +96,7 @@ impl LiveConfig {
                 return *attempt = (files, findings);
             }
         };
-        let before = self.get();
-        for job in config.jobs.values_mut().filter(|job| !job.rules.is_sound()) {
-            let earlier = before
-                .jobs
-                .get(&job.name)
-                .filter(|it| (&it.file.keyspace, &it.file.cluster) == (&job.file.keyspace, &job.file.cluster));
-            job.last_good =
-                earlier.and_then(|it| if it.rules.is_sound() { Some(it.rules.clone()) } else { it.last_good.clone() });
+        for job in config.jobs.values().filter(|job| !job.rules.is_sound()) {
             tracing::error!(
                 job = job.name,
                 "the ruleset of job {} has errors; `cassmaskctl status` shows them",
@@ -91,6 +106,7 @@ impl LiveConfig {
         let stale =
             Finding::warning("a change to state_dir, socket, read_group, metrics or tcp.listen is not in force")
                 .hint("restart cassmaskd");
+        *lock(&self.in_force) = files.clone();
         *attempt = (files, (config.listening != self.at_start).then_some(stale).into_iter().collect());
         self.current.send_replace(Arc::new(config));
         tracing::info!("reloaded the configuration");

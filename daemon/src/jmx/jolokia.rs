@@ -52,7 +52,8 @@ impl Jmx<'_> {
             let tables = words("Keyspace name=")
                 .zip(words("Column family name="))
                 .map(|(keyspace, table)| TableName::new(keyspace, table));
-            snapshots.extend(tables.map(|table| Snapshot { tag: tag.clone(), table }));
+            let times = words("Creation time=").chain(std::iter::repeat(""));
+            snapshots.extend(tables.zip(times).map(|(table, time)| Snapshot::new(tag, table, time)));
         }
         Ok(snapshots)
     }

@@ -2,6 +2,7 @@
 
 mod jolokia;
 mod nodetool;
+mod tables;
 
 use std::{net::IpAddr, time::Duration};
 
@@ -39,9 +40,16 @@ impl From<JmxError> for Error {
 pub struct Snapshot {
     pub tag: String,
     pub table: TableName,
+    /// By its node's clock, in milliseconds. Old snapshots do not say.
+    pub created_at: Option<i64>,
 }
 
 impl Snapshot {
+    fn new(tag: &str, table: TableName, created_at: &str) -> Self {
+        let created_at = created_at.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond());
+        Self { tag: tag.into(), table, created_at }
+    }
+
     /// By its node's clock, in milliseconds, if the server named it: `truncated-TIME-TABLE`.
     pub fn taken_at(&self) -> Option<i64> {
         self.tag.split('-').nth(1)?.parse().ok()
@@ -129,7 +137,7 @@ impl Jmx<'_> {
     }
 
     pub async fn clear(self, snapshot: &Snapshot) -> Result<(), JmxError> {
-        let Snapshot { tag, table } = snapshot;
+        let Snapshot { tag, table, .. } = snapshot;
         // Without a tag the server would clear every snapshot.
         if tag.is_empty() {
             return Err(JmxError::Failed(self.address, "a snapshot has no name".into()));

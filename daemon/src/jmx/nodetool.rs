@@ -47,11 +47,7 @@ impl Jmx<'_> {
         if !listing.contains("Snapshot Details") {
             return Err(JmxError::Failed(self.address, "`listsnapshots` printed something else".into()));
         }
-        let snapshot = |line: &str| {
-            let mut words = line.split_whitespace();
-            Some(Snapshot { tag: words.next()?.into(), table: TableName::new(words.next()?, words.next()?) })
-        };
-        Ok(listing.lines().skip_while(|line| !line.starts_with("Snapshot name")).skip(1).map_while(snapshot).collect())
+        Ok(parse_snapshots(&listing))
     }
 
     pub(super) async fn top_partitions(self, duration: Duration, limit: usize) -> Result<Vec<Sampled>, JmxError> {
@@ -74,4 +70,23 @@ impl Jmx<'_> {
         }
         Ok(samples)
     }
+}
+
+/// The columns are padded to the width of their headings. That alone sets them apart, since a tag may have spaces.
+fn parse_snapshots(listing: &str) -> Vec<Snapshot> {
+    let mut lines = listing.lines().skip_while(|line| !line.starts_with("Snapshot name"));
+    let header = lines.next().unwrap_or_default();
+
+    let snapshot = |line: &str| {
+        let chars: Vec<char> = line.chars().collect();
+        let word_under = |heading: &str| {
+            let rest: String = chars.get(header.find(heading)?..)?.iter().collect();
+            rest.split(' ').next().map(str::to_owned)
+        };
+
+        let tag: String = chars.get(..header.find("Keyspace name")?)?.iter().collect();
+        let table = TableName::new(word_under("Keyspace name")?, word_under("Column family name")?);
+        Some(Snapshot::new(tag.trim_end(), table, &word_under("Creation time").unwrap_or_default()))
+    };
+    lines.take_while(|line| !line.starts_with("Total TrueDiskSpaceUsed")).filter_map(snapshot).collect()
 }

@@ -1,14 +1,9 @@
-//! One attempt at a run, from connecting to the verdict.
+//! One attempt at a run, from connecting to its last step.
 
 use std::sync::Arc;
 
 use cassmask_core::secret::Secret;
-use cassmask_schemas::{
-    Code, Error,
-    run::{Outcome, State, Step},
-    text::list,
-};
-use jiff::Timestamp;
+use cassmask_schemas::{Code, Error, run::Step};
 
 use super::{
     check::Checks,
@@ -17,11 +12,13 @@ use super::{
     in_place,
     journal::Journal,
     recover::recover,
+    remains,
     site::Site,
+    verdict::is_touched,
 };
 use crate::{
     config::{Config, JobConfig},
-    store::{RunRecord, Store},
+    store::Store,
 };
 
 /// A job's clusters, connected.
@@ -38,15 +35,15 @@ impl Sites {
         store: &Arc<Store>,
     ) -> Result<Site, Failure> {
         let cluster = config.cluster(Some(&journal.read(|record| record.run.cluster.clone())))?;
-        Site::open(cluster, journal, store, job.and_then(|job| job.file.max_rows_per_second)).await
+        Site::open(cluster, journal, store, job).await
     }
 
     pub async fn with_source(target: Site, config: &Config, job: &JobConfig) -> Result<Self, Failure> {
         let Some((cluster, _)) = job.source() else { return Ok(Self { target, source: None }) };
         let rate =
             job.file.source.as_ref().and_then(|source| source.max_rows_per_second).or(job.file.max_rows_per_second);
-        let source = Site::open(config.cluster(Some(cluster))?, &target.journal, &target.store, rate).await?;
-        Ok(Self { source: Some(Site { is_live: true, ..source }), target })
+        let source = Site::open(config.cluster(Some(cluster))?, &target.journal, &target.store, Some(job)).await?;
+        Ok(Self { source: Some(Site { is_live: true, rate, ..source }), target })
     }
 
     /// Every check, with the plan that they were made on.
@@ -96,6 +93,11 @@ pub async fn attempt(
             _ => {}
         }
     }
+    if journal.read(|record| record.is_copied) {
+        remains::name_all(&site).await;
+        return Ok(());
+    }
+
     let job = job.ok_or_else(|| {
         Error::new(Code::Refused, "the job is no longer configured as it was")
             .hint("its tables are whole; run the job as it is now")
@@ -103,17 +105,20 @@ pub async fn attempt(
     let secret = store.secret(config.secret.as_ref())?;
     let sites = Sites::with_source(site, config, job).await?;
     let (site, mut checks) = (&sites.target, Checks::new(&sites.target, job));
+    checks.findings.extend(journal.read(|record| record.stale_rules.clone()));
     let checked = site.unless_cancelled(sites.check(&mut checks, &secret, true)).await;
     journal.found(checks.findings.clone());
     let (mut checked, origins) = checks.refusal().map_or(checked, Err)?;
     let done = async {
         super::recover::evict(site, &mut checked.assignments).await?;
         match sites.source.as_ref().zip(origins) {
-            Some((source, origins)) => copy::run(site, source, job, checked, origins, &secret).await,
-            None => in_place::run(site, job, checked, &secret).await,
+            Some((source, origins)) => copy::run(site, source, job, checked, origins, &secret).await?,
+            None => in_place::run(site, job, checked, &secret).await?,
         }
+        remains::name_all(site).await;
+        Ok(())
     };
-    done.await.map_err(|failure| Failure {
+    done.await.map_err(|failure: Failure| Failure {
         error: Error {
             code: if failure.error.code == Code::Internal { Code::Internal } else { Code::Failed },
             ..*failure.error
@@ -121,68 +126,4 @@ pub async fn attempt(
         .into(),
         ..failure
     })
-}
-
-pub fn is_touched(record: &RunRecord) -> bool {
-    record
-        .run
-        .tables
-        .iter()
-        .any(|table| matches!(table.outcome, Outcome::Incomplete | Outcome::Masked | Outcome::Emptied))
-}
-
-/// Writes the end of the run into its record.
-pub fn conclude(record: &mut RunRecord, result: Result<(), Failure>) {
-    let (touched, awaits_staged_rows) = (is_touched(record), record.awaits_staged_rows());
-    let run = &mut record.run;
-    let those = |outcome| {
-        run.tables.iter().filter(|table| table.outcome == outcome).map(|table| table.name.as_str()).collect::<Vec<_>>()
-    };
-    let (incomplete, changed) = (those(Outcome::Incomplete), those(Outcome::Changed));
-    let (state, reason, error) = match result {
-        _ if awaits_staged_rows => {
-            let cause = result
-                .err()
-                .unwrap_or_else(|| Failure::lasting("its rules no longer mask it".into(), "use `run abandon`"));
-            let hint = match cause.cause {
-                Cause::Lasting => cause
-                    .error
-                    .hint
-                    .unwrap_or(format!("remove the cause, then use `cassmaskctl run resume {}`", run.id)),
-                _ => "the daemon goes on by itself as soon as it can".into(),
-            };
-            let message = format!(
-                "{}. Incomplete, with the masked rows kept in staging: {}",
-                cause.error.message,
-                list(incomplete)
-            );
-            (State::Interrupted, None, Some(Error::new(Code::Incomplete, message).hint(hint)))
-        }
-        Err(failure) if failure.cause == Cause::Cancelled => {
-            (State::Cancelled, run.reason.clone().or(Some("it was cancelled".into())), None)
-        }
-        Err(Failure { error, .. }) => {
-            (State::Failed, None, Some(Error { code: if touched { Code::Failed } else { error.code }, ..*error }))
-        }
-        Ok(()) if !changed.is_empty() => {
-            let others = Some(list(those(Outcome::Masked)))
-                .filter(|it| !it.is_empty())
-                .map(|it| format!("; fresh, and now masked: {it}"));
-            (
-                State::Skipped,
-                Some(format!(
-                    "changed since they were masked, and kept as they are: {}{}",
-                    list(changed),
-                    others.unwrap_or_default()
-                )),
-                None,
-            )
-        }
-        Ok(()) if touched || run.source.is_some() => (State::Succeeded, None, None),
-        Ok(()) if those(Outcome::StillMasked).is_empty() => {
-            (State::Skipped, Some("no rule masks any table".into()), None)
-        }
-        Ok(()) => (State::Skipped, Some("every table is still masked".into()), None),
-    };
-    (run.state, run.reason, run.error, run.finished_at) = (state, reason, error, Some(Timestamp::now()));
 }

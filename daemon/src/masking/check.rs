@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cassmask_core::{
-    cql::{KeyspaceSchema, TableSchema, name},
+    cql::{KeyspaceSchema, TableName, TableSchema, name},
     manifest::Phase,
     plan::{Action, Plan, TablePlan},
+    receipt::Receipt,
     secret::Secret,
     suggest,
 };
@@ -35,7 +36,8 @@ pub struct Checks<'a> {
     pub findings: Vec<Finding>,
     /// How many of the errors may pass by themselves.
     passing: usize,
-    ledgers: BTreeMap<String, BTreeMap<String, Entry>>,
+    /// By keyspace and table.
+    pub ledgers: BTreeMap<String, BTreeMap<String, Entry>>,
 }
 
 impl<'a> Checks<'a> {
@@ -45,6 +47,18 @@ impl<'a> Checks<'a> {
 
     pub fn refuse(&mut self, message: String, hint: impl Into<String>) {
         self.findings.push(Finding::error(message).hint(hint));
+    }
+
+    /// For a cause that may go away by itself, so that a scheduled run tries again.
+    pub fn refuse_for_now(&mut self, message: String, hint: impl Into<String>) {
+        self.refuse(message, hint);
+        self.passing += 1;
+    }
+
+    pub fn note_once(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
     }
 
     pub fn refusal(&self) -> Option<Failure> {
@@ -64,12 +78,61 @@ impl<'a> Checks<'a> {
         });
         let unlisted = plan.unlisted(&rules.ruleset).filter(|_| self.job.file.unlisted == Unlisted::Refuse);
         self.findings.extend(plan.findings.into_iter().chain(unlisted));
+
+        if rules.is_sound() && plan.tables.iter().all(|table| table.action == Action::Keep) {
+            let hint = "`cassmaskctl discover` proposes rules for a keyspace";
+            self.findings.push(Finding::warning("no rule masks any table").hint(hint));
+        }
         plan.tables
+    }
+
+    /// `why` says what needs them all.
+    pub async fn nodes_are_up(&mut self, why: &str) -> bool {
+        let mut are_up = true;
+        for (node, answer) in self.site.cluster.roll_call().await {
+            let Err(error) = answer else { continue };
+            self.refuse_for_now(
+                format!("node {} is down or does not answer ({error})", node.address),
+                format!("{why}; `nodetool status` shows which are up"),
+            );
+            are_up = false;
+        }
+        are_up
+    }
+
+    /// Unknown limits could reject a row after TRUNCATE.
+    fn settings(&mut self) {
+        let site = self.site;
+        let name = &site.cluster.config.name;
+        match &site.settings_error {
+            None => {}
+            Some(CqlError::Unauthorized(_)) => self.findings.push(
+                Finding::warning(format!(
+                    "the role may not read the settings of cluster {name}, so a guardrail could stop a table halfway"
+                ))
+                .hint(site.cluster.grant("SELECT", "system_views.settings")),
+            ),
+            Some(error) => self.refuse_for_now(
+                format!("cannot read the settings of cluster {name}, so its guardrails are not known: {error}"),
+                "run the job again when the nodes are less busy",
+            ),
+        }
+    }
+
+    /// The table's entry in the ledger, and the receipt that counts.
+    pub fn entry(&self, table: &TableName) -> Result<(Entry, Option<Receipt>), Failure> {
+        let ledger = self.ledgers.get(&table.keyspace);
+        let entry = ledger.and_then(|ledger| ledger.get(&table.table)).cloned().unwrap_or_default();
+
+        let local = self.site.store.receipt(&self.site.cluster.config.name, table)?;
+        let receipts = local.into_iter().chain(entry.receipt.clone());
+        let latest = receipts.max_by_key(|receipt| (receipt.generation, receipt.written));
+        Ok((entry, latest))
     }
 
     /// What writing to this cluster needs of it as a whole. False if its nodes are in no state to be asked more.
     pub async fn cluster(&mut self) -> bool {
-        let (site, before) = (self.site, self.passing);
+        let site = self.site;
         let name = &site.cluster.config.name;
         if !site.cluster.config.maskable {
             self.refuse(
@@ -77,16 +140,10 @@ impl<'a> Checks<'a> {
                 "if it is a copy that may be overwritten, set `maskable: true` and `cluster_name`",
             );
         }
-        for (node, answer) in site.cluster.roll_call().await {
-            if let Err(error) = answer {
-                self.refuse(
-                    format!("node {} is down or does not answer ({error})", node.address),
-                    "TRUNCATE needs every node; `nodetool status` shows which are up",
-                );
-                self.passing += 1;
-            }
+        let are_up = self.nodes_are_up("TRUNCATE needs every node").await;
+        if are_up {
+            self.settings();
         }
-        let are_up = self.passing == before;
         for answer in join_all(site.jmx().into_iter().filter(|_| are_up).map(|(node, jmx)| jmx.confirm(node.id))).await
         {
             if let Err(error) = answer {
@@ -129,9 +186,7 @@ impl<'a> Checks<'a> {
                 finding
             }
         };
-        if !self.findings.contains(&finding) {
-            self.findings.push(finding);
-        }
+        self.note_once(finding);
         false
     }
 
@@ -199,7 +254,7 @@ impl<'a> Checks<'a> {
             );
         }
         for filter in plan.filters.iter().filter(|_| cassmask_core::plan::readable(schema).is_empty()) {
-            match site.cluster.try_filter(schema, &filter.cql).await {
+            match site.try_filter(schema, &filter.cql).await {
                 Ok(()) | Err(CqlError::Denylisted(_)) => {}
                 Err(error) if error.is_transient() => return Err(error).during("try the `where` on", &schema.name),
                 Err(error) => self.findings.push(
@@ -213,11 +268,21 @@ impl<'a> Checks<'a> {
             schema.columns.iter().filter(|it| it.multi_cell).map(|it| name::show(&it.name)).collect();
         if !elements.is_empty() && !site.cluster.has_element_times() {
             let message = format!(
-                "Cassandra 4.1 does not show the write times and TTLs of elements, so those of {} are lost in: {}",
+                "Cassandra 4.1 does not show the write times of elements, so those of {} are lost in: {}",
                 schema.name,
                 list(elements)
             );
-            self.findings.push(Finding::warning(message));
+            let hint = "they get the TTL that the row's other cells share, or else the table's default";
+            self.findings.push(Finding::warning(message).hint(hint));
+        }
+        if schema.time_windowed {
+            let message = format!(
+                "{} uses TimeWindowCompactionStrategy, and its rows are written back in no order of time: they will \
+                 share files in the newest window, which stay until their last row expires",
+                plan.schema.name
+            );
+            self.findings
+                .push(Finding::warning(message).hint("leave room on disk for old rows to outstay their windows"));
         }
         Ok(())
     }
@@ -229,17 +294,13 @@ impl<'a> Checks<'a> {
         existing: Option<&Arc<TableSchema>>,
     ) -> Result<Assignment, Failure> {
         let (site, table) = (self.site, &plan.schema.name);
-        let entry =
-            self.ledgers.get(&table.keyspace).and_then(|ledger| ledger.get(&table.table)).cloned().unwrap_or_default();
-        let local = site.store.receipt(&site.cluster.config.name, table)?;
-        let earlier =
-            local.into_iter().chain(entry.receipt.clone()).max_by_key(|receipt| (receipt.generation, receipt.written));
+        let (entry, earlier) = self.entry(table)?;
         let mut denied = Vec::new();
         if let Some(schema) = existing {
-            self.probed(site, site.cluster.try_modify(schema).await, "MODIFY", &table.keyspace);
+            self.probed(site, site.cluster.try_modify(schema, site.clock.micros()).await, "MODIFY", &table.keyspace);
             denied = site.denied_tokens(schema).await;
         }
-        Ok(Assignment { plan, entry, denied, earlier, is_remasked: false })
+        Ok(Assignment { plan, entry, denied, earlier, is_remasked: false, masked_since: None })
     }
 
     /// What TRUNCATE does besides emptying the table.
@@ -266,8 +327,8 @@ impl<'a> Checks<'a> {
             name::show(&table.keyspace)
         ));
         let finding = match (self.job.file.snapshots, &site.cluster.config.jmx) {
+            _ if !may_hold_plaintext => return,
             (Snapshots::Keep, _) => warning.hint(clear_command(&table.keyspace)),
-            (_, None) if site.takes_snapshots(schema) && !may_hold_plaintext => warning.hint(clear_command(&table.keyspace)),
             (_, None) if site.takes_snapshots(schema) => {
                 Finding::error("TRUNCATE may write a snapshot of the unmasked rows, and without JMX it can be neither erased nor ruled out").hint(
                     "configure `jmx` for the cluster; or turn auto_snapshot off and let the role read system_views.settings; or set `snapshots: keep` and clear them yourself",
@@ -275,9 +336,7 @@ impl<'a> Checks<'a> {
             }
             _ => return,
         };
-        if !self.findings.contains(&finding) {
-            self.findings.push(finding);
-        }
+        self.note_once(finding);
     }
 }
 

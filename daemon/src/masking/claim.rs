@@ -5,8 +5,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Instant};
 use cassmask_core::{
     cql::{TableName, TableSchema, name::LEDGER_TABLE},
     manifest::{self, Action, Manifest, Phase},
+    originals::Originals,
     plan::{self, TablePlan},
-    receipt::{self, Receipt},
+    receipt::{self, Receipt, TableState},
+    secret::Secret,
+    write_counts::WriteCounts,
 };
 use cassmask_schemas::Finding;
 use uuid::Uuid;
@@ -28,6 +31,8 @@ pub struct Assignment {
     pub earlier: Option<Receipt>,
     /// It is masked again on top of that.
     pub is_remasked: bool,
+    /// For a copy's target that has held no original since this time, in milliseconds.
+    pub masked_since: Option<i64>,
 }
 
 pub struct Claim {
@@ -38,12 +43,24 @@ pub struct Claim {
     pub next: Option<Action>,
     /// None in a recovery, which goes by the manifest alone.
     pub plan: Option<Arc<TablePlan>>,
+    /// None in a recovery, like the plan.
+    pub secret: Option<Secret>,
+    /// The originals of the receipt before, for a run that sees none itself.
+    pub earlier_originals: Option<Originals>,
+    /// The table as that receipt's run left it.
+    pub earlier_state: Option<TableState>,
+    /// The nodes' counts of writes from before the table was staged.
+    pub counts_before_staging: WriteCounts,
+    /// How often a write has come between the last scan and TRUNCATE, so that the scan was made again.
+    pub disturbances: u32,
     /// The table as it was staged, and the key of those hashes.
     pub original: Option<(Tally, [u8; 32])>,
     /// The rows that were copied back.
     pub written: Option<Tally>,
     /// Some node may have truncated it.
     pub is_touched: bool,
+    /// An inspection has found that some node did, so that later writes may be repairs.
+    pub was_partly_truncated: bool,
     /// When a TRUNCATE that got no answer can no longer land.
     pub quiet_at: Option<Instant>,
     pub truncated_at: Option<Instant>,
@@ -54,18 +71,20 @@ pub struct Claim {
 
 impl Claim {
     /// Not yet recorded.
-    pub fn new(site: &Site, assignment: Assignment, staging: &TableName, secret: &str) -> Self {
-        let Assignment { plan, entry, denied, earlier, is_remasked } = assignment;
+    pub fn new(site: &Site, assignment: Assignment, staging: &TableName, secret: &Secret) -> Self {
+        let Assignment { plan, entry, denied, earlier, is_remasked, masked_since } = assignment;
         let beneath = earlier.as_ref().filter(|_| is_remasked);
+        let earlier_originals = earlier.as_ref().and_then(|receipt| receipt.originals.clone());
         let receipt = Receipt {
             version: receipt::VERSION,
             generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
             depth: beneath.map_or(0, |it| it.depth) + 1,
-            // With the same salt, the evidence of both maskings can be merged if this one is abandoned.
-            salt: beneath.map_or_else(crate::random, |it| it.salt),
+            // With the same salt, hashes of the earlier receipt can be carried into this one.
+            salt: earlier.as_ref().map_or_else(crate::random, |it| it.salt),
             written: site.journal.written(),
             rules: plan.fingerprint.clone(),
-            secret: secret.into(),
+            secret: secret.fingerprint(),
+            masked_since,
             masked_columns: plan
                 .columns
                 .iter()
@@ -92,6 +111,9 @@ impl Claim {
         Self {
             next: Some(Action::Stage),
             plan: Some(plan.clone()),
+            secret: Some(secret.clone()),
+            earlier_originals,
+            earlier_state: earlier.and_then(|receipt| receipt.table),
             ..Self::found(plan.schema.name.clone(), entry, manifest)
         }
     }
@@ -104,7 +126,13 @@ impl Claim {
             entry,
             next,
             is_touched,
+            was_partly_truncated: false,
             plan: None,
+            secret: None,
+            earlier_originals: None,
+            earlier_state: None,
+            counts_before_staging: WriteCounts::default(),
+            disturbances: 0,
             original: None,
             written: None,
             quiet_at: None,
@@ -192,7 +220,7 @@ impl Claim {
     pub fn issue_incomplete_receipt(&mut self, site: &Site) {
         let receipt = &mut self.manifest.receipt;
         receipt.incomplete = true;
-        if let Some(beneath) = self.entry.receipt.take().filter(|it| it.salt == receipt.salt) {
+        if let Some(beneath) = self.entry.receipt.take().filter(|it| receipt.depth > 1 && it.salt == receipt.salt) {
             receipt.evidence.merge(beneath.evidence);
         }
         self.issue_receipt(site);

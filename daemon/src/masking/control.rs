@@ -23,7 +23,7 @@ impl Masking {
             let hint = "`run resume` finishes it; `run abandon` gives it up";
             return Err(Error::new(
                 Code::Refused,
-                format!("run {id} is interrupted, and staging holds rows that its tables lack"),
+                format!("run {id} is interrupted, and its tables are not done with"),
             )
             .hint(hint));
         }
@@ -56,6 +56,11 @@ impl Masking {
             list(record.run.tables.iter().filter(|it| it.outcome == Outcome::Incomplete).map(|it| &it.name));
         match record.run.state {
             State::Interrupted if force => {}
+            State::Interrupted if incomplete.is_empty() => {
+                let message = format!("run {id} has yet to clean up, and its snapshots may hold unmasked rows");
+                return Err(Error::new(Code::Refused, message)
+                    .hint("the daemon goes on by itself when the cluster allows; to give that up, add --force"));
+            }
             State::Interrupted => {
                 let message = format!(
                     "abandoning run {id} drops its staging, which may be the only copy of the rows of {incomplete}: those rows will be lost"
@@ -89,7 +94,8 @@ impl Masking {
             async { recover::abandon(&Sites::target(&config, None, &journal, &self.store).await?).await }.await;
         let mut record = journal.read(RunRecord::clone);
         if result.is_ok() {
-            record.run.reason = Some(format!("it was abandoned by {by}; restore {incomplete}"));
+            let advice = if incomplete.is_empty() { String::new() } else { format!("; restore {incomplete}") };
+            record.run.reason = Some(format!("it was abandoned by {by}{advice}"));
             (record.run.state, record.run.error, record.run.finished_at) =
                 (State::Cancelled, None, Some(Timestamp::now()));
         }

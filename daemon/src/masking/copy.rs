@@ -6,23 +6,20 @@ use cassmask_core::{
     cql::{TableName, TableSchema},
     digest::Purpose,
     manifest::Action,
-    receipt::Examiner,
+    receipt::{Evidence, TableState},
     secret::Secret,
 };
-use cassmask_schemas::{
-    Finding,
-    run::{Outcome, Step},
-    text::{count, list},
-};
+use cassmask_schemas::run::{Outcome, Step};
 
 use super::{
     claim::Claim,
-    copy_check::Origins,
+    copy_check::{Origins, denied_in_source},
     erase::Listing,
-    failure::{During, Failure},
+    failure::{Cause, During, Failure},
     in_place::Checked,
-    pass::{Masking, Pass},
-    site::Site,
+    pass::{Pass, Source},
+    room,
+    site::{Scan, Site},
     wave::Wave,
 };
 use crate::{
@@ -60,14 +57,20 @@ pub async fn run(
         let (scratch, mut claims) = (staging::new_name(&keyspace), Vec::new());
         for assignment in assignments.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace) {
             let unanswered = assignment.earlier.as_ref().is_some_and(|receipt| receipt.has_open_truncate).into();
-            let mut claim = Claim::new(site, assignment, &scratch, &secret.fingerprint());
+            let mut claim = Claim::new(site, assignment, &scratch, secret);
+            claim.manifest.receipt.is_copy = true;
             claim.manifest.unanswered = unanswered;
             (claim.manifest.copies, claim.manifest.snapshots_before) =
                 (true, snapshots.as_ref().map(|it| it.of(&claim.name)));
             claims.push(claim);
         }
         site.journal.answer_for(&scratch);
-        let copied = copy_all(site, source, &mut claims, &origins).await;
+        let copied = copy_all(site, source, job, &mut claims, &origins).await;
+        if copied.is_ok() && assignments.is_empty() {
+            site.journal.update(|record| record.is_copied = true);
+            site.journal.save();
+        }
+
         let mut released = Ok(());
         for claim in &mut claims {
             claim.next = Some(Action::DropStaging);
@@ -84,12 +87,22 @@ pub async fn run(
     Ok(())
 }
 
-async fn copy_all(site: &Site, source: &Site, claims: &mut [Claim], origins: &Origins) -> Result<(), Failure> {
+async fn copy_all(
+    site: &Site,
+    source: &Site,
+    job: &JobConfig,
+    claims: &mut [Claim],
+    origins: &Origins,
+) -> Result<(), Failure> {
     for claim in claims.iter_mut() {
         let schema = site.ask("read the schema of", &claim.name, || site.cluster.table(&claim.name)).await?;
-        let schema = schema.filter(|it| it.shape() == origins.tables[&claim.name].shape());
-        claim.manifest.fingerprint = schema.map(|it| it.fingerprint()).unwrap_or_default();
+        let schema = schema.filter(|it| claim.plan.as_ref().is_some_and(|plan| plan.schema.shape() == it.shape()));
+        claim.manifest.fingerprint = schema.as_ref().map(|it| it.fingerprint()).unwrap_or_default();
         claim.take(site, false).await?;
+
+        if let Some(schema) = schema.filter(|_| !claim.manifest.empties) {
+            room::confirm_cdc_takes_writes(site, &schema).await?;
+        }
     }
     let mut open: Vec<&mut Claim> = claims.iter_mut().collect();
     for attempt in 0..ATTEMPTS {
@@ -100,8 +113,24 @@ async fn copy_all(site: &Site, source: &Site, claims: &mut [Claim], origins: &Or
                     .missing
                     .iter()
                     .any(|(it, _, to)| it.kind == "table" && TableName::new(to, &it.name) == claim.name);
+            let origin = origins.tables.get(&claim.name);
+            let denied = match origin.filter(|_| !claim.manifest.empties) {
+                Some(origin) => denied_partitions(source, job, origin).await?,
+                None => Vec::new(),
+            };
+            if let Some(plan) = claim.plan.clone().filter(|_| claim.manifest.empties) {
+                let (holder, schema) = origin.map_or((site, &plan.schema), |origin| (source, origin));
+                claim.remember_emptied_rows(holder, schema).await?;
+            }
+
             claim.empty(site, is_new).await?;
-            site.unless_cancelled(claim.copy(site, source, &origins.tables[&claim.name])).await?;
+            match origin.filter(|_| !claim.manifest.empties) {
+                Some(origin) => {
+                    site.unless_cancelled(claim.copy(site, source, origin, denied)).await?;
+                    confirm_source(source, origin, origins).await?;
+                }
+                None => claim.leave_empty(site).await?,
+            }
         }
         let timer = site.journal.step(Step::Flush, None);
         site.flush(&open.iter().map(|claim| claim.name.table.as_str()).collect::<Vec<_>>(), &scratch).await?;
@@ -109,6 +138,10 @@ async fn copy_all(site: &Site, source: &Site, claims: &mut [Claim], origins: &Or
         for claim in std::mem::take(&mut open) {
             if site.unless_cancelled(claim.is_as_written(site)).await? {
                 (claim.manifest.receipt.incomplete, claim.manifest.receipt.has_open_truncate) = (false, false);
+                claim.manifest.verified_at =
+                    site.ask("ask every node about", &claim.name, || site.cluster.clocks()).await?;
+                let now = claim.manifest.verified_at.values().max().copied();
+                claim.manifest.receipt.masked_since = claim.manifest.receipt.masked_since.or(now);
                 claim.conclude(site);
                 claim.record(site).await?;
             } else {
@@ -125,6 +158,34 @@ async fn copy_all(site: &Site, source: &Site, claims: &mut [Claim], origins: &Or
     }
 }
 
+/// The tokens to step round. A partition may have been denied since the checks.
+async fn denied_partitions(source: &Site, job: &JobConfig, origin: &TableSchema) -> Result<Vec<i64>, Failure> {
+    let denied = source.denied_tokens(origin).await;
+    let finding = denied_in_source(&origin.name, &denied, job.file.on_denylisted);
+
+    source.journal.found(finding.clone());
+    Failure::refusal(finding.as_slice(), Cause::Lasting).map_or(Ok(denied), Err)
+}
+
+/// After a table has been read: what was checked at the start may have changed since.
+async fn confirm_source(source: &Site, origin: &TableSchema, origins: &Origins) -> Result<(), Failure> {
+    let name = &origin.name;
+    let now = source.ask("read the schema of", name, || source.cluster.table(name)).await?;
+    let Some(now) = now.filter(|now| now.fingerprint() == origin.fingerprint()) else {
+        return Err(Failure::lasting(format!("{name} was altered while it was being copied"), "run the job again"));
+    };
+    source.confirm_no_stars(&now).await?;
+
+    let ledger = source.cluster.ledger(&name.keyspace, source.pace()).await;
+    let entry = ledger.during("read the claims in", &name.keyspace)?.remove(&name.table).unwrap_or_default();
+    let generation = entry.receipt.as_ref().map(|receipt| receipt.generation);
+    if entry.shows_incomplete_table() || generation != origins.generations.get(name).copied() {
+        let message = format!("another job rewrote {name} while it was being copied");
+        return Err(Failure::passing(message, "run the job again when that one has ended"));
+    }
+    Ok(())
+}
+
 impl Claim {
     async fn empty(&mut self, site: &Site, is_new: bool) -> Result<(), Failure> {
         let _timer = site.journal.step(Step::Truncate, Some(&self.name));
@@ -133,6 +194,7 @@ impl Claim {
         // Should the copy stop halfway, this keeps a job that masks in place from taking the table for fresh.
         (self.manifest.receipt.incomplete, self.manifest.receipt.evidence.changed) = (true, true);
         self.manifest.receipt.has_open_truncate = true;
+        self.manifest.receipt.table = Some(TableState::new(schema.id, before.values().copied()));
         self.issue_receipt(site);
         self.record(site).await?;
         site.journal.set_outcome(&self.name, Outcome::Incomplete);
@@ -151,51 +213,47 @@ impl Claim {
         self.record(site).await
     }
 
-    async fn copy(&mut self, site: &Site, source: &Site, origin: &Arc<TableSchema>) -> Result<(), Failure> {
+    /// `denied` are the source's tokens to step round.
+    async fn copy(
+        &mut self,
+        site: &Site,
+        source: &Site,
+        origin: &Arc<TableSchema>,
+        mut denied: Vec<i64>,
+    ) -> Result<(), Failure> {
+        let Some(plan) = self.plan.clone() else { return Ok(()) };
         let timer = site.journal.step(Step::Copy, Some(&self.name));
-        let (schema, receipt) = (self.schema(site).await?, &self.manifest.receipt);
-        let pass = match self.plan.clone().filter(|_| !self.manifest.empties) {
-            None => site.reading(&schema, super::pass::Source::Nothing, receipt.salt, Purpose::Written),
-            Some(plan) => {
-                let mut denied = source.denied_tokens(origin).await;
-                if !denied.is_empty() {
-                    let partitions = count(denied.len(), "denylisted partition");
-                    site.journal.found([Finding::warning(format!(
-                        "{} is copied without {partitions} (token {})",
-                        origin.name,
-                        list(denied.iter().take(20))
-                    ))]);
-                }
-                // Where keys stay as they are, what the target denies is dropped from the scan.
-                denied.extend(self.manifest.denied.iter().filter(|_| !plan.masks_key()));
-                let rows = source.table(origin, &plan.conditions(), Level::LocalQuorum, &denied, None).await?;
-                let (examiner, denied) = (Examiner::new(receipt, &schema), self.manifest.denied.clone());
-                let masking =
-                    Some(Masking { plan, written: receipt.written, limits: site.limits.clone(), denied, examiner });
-                Pass {
-                    masking,
-                    sink: site.writer(&schema, receipt.written).await?,
-                    ..site.reading(&schema, rows, receipt.salt, Purpose::Written)
-                }
-            }
+        let schema = self.schema(site).await?;
+
+        // Where keys stay as they are, what the target denies is dropped from the scan.
+        if !plan.masks_key() {
+            denied.extend(&self.manifest.denied);
+        }
+        let scan = Scan { filters: &plan.conditions(), level: Level::LocalQuorum, denied: &denied, known: None };
+        let rows = source.table(origin, scan).await?;
+
+        let receipt = &self.manifest.receipt;
+        let pass = Pass {
+            masking: self.masking(site, &schema),
+            sink: site.writer(&schema, receipt.written).await?,
+            ..site.reading(&schema, rows, receipt.salt, Purpose::Written)
         };
         let mut tally = site.run(pass, &timer).await?;
-        let now = source.ask("read the schema of", &origin.name, || source.cluster.table(&origin.name)).await?;
-        let Some(now) = now.filter(|now| now.fingerprint() == origin.fingerprint()) else {
-            return Err(Failure::lasting(
-                format!("{} was altered while it was being copied", origin.name),
-                "run the job again",
-            ));
-        };
-        if !self.manifest.empties {
-            source.confirm_no_stars(&now).await?;
-        }
-        (self.manifest.rows, self.manifest.rows_masked) = (tally.totals.rows, tally.totals.rows_masked);
-        self.manifest.receipt.evidence = std::mem::take(&mut tally.totals.evidence);
+
+        self.take_results(site, &schema, &mut tally.totals);
         self.manifest.receipt.evidence.forget_keys();
-        self.written = Some(tally);
-        let seconds = self.truncated_at.take().map_or(0.0, |at| at.elapsed().as_secs_f64());
-        site.journal.table(&self.name, |table| table.seconds_incomplete += seconds);
+        self.finish_writing(site, tally);
+        Ok(())
+    }
+
+    async fn leave_empty(&mut self, site: &Site) -> Result<(), Failure> {
+        let timer = site.journal.step(Step::Copy, Some(&self.name));
+        let schema = self.schema(site).await?;
+
+        let nothing = site.reading(&schema, Source::Nothing, self.manifest.receipt.salt, Purpose::Written);
+        let tally = site.run(nothing, &timer).await?;
+        self.manifest.receipt.evidence = Evidence::default();
+        self.finish_writing(site, tally);
         Ok(())
     }
 }

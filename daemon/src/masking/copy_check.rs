@@ -4,29 +4,35 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use cassmask_core::{
     cql::{KeyspaceSchema, TableName, TableSchema, name},
-    manifest::Phase,
-    plan::{self, Action},
+    manifest::Manifest,
+    plan::{self, Action, TablePlan},
     secret::Secret,
 };
 use cassmask_schemas::{
     Finding,
-    run::Step,
+    run::{Outcome, Step},
     text::{count, list},
 };
 
 use super::{
     check::Checks,
+    copy_target,
     failure::{During, Failure},
     in_place::Checked,
     site::Site,
 };
-use crate::cassandra::{ddl::Definition, scan::Level};
+use crate::{
+    cassandra::{ddl::Definition, figures::Figure, ledger},
+    config::file::OnDenylisted,
+};
 
 pub struct Origins {
-    /// By the table that each is copied to.
+    /// By the table that each is copied to. A table that only the target has is not among them.
     pub tables: BTreeMap<TableName, Arc<TableSchema>>,
     /// What the target lacks, with the keyspace that has it and the one that is to get it.
     pub missing: Vec<(Definition, String, String)>,
+    /// By source table, the generation of the receipt that a job of ours has left there.
+    pub generations: BTreeMap<TableName, u64>,
 }
 
 pub async fn check(checks: &mut Checks<'_>, source: &Site, secret: &Secret) -> Result<(Checked, Origins), Failure> {
@@ -36,8 +42,11 @@ pub async fn check(checks: &mut Checks<'_>, source: &Site, secret: &Secret) -> R
         job.source().filter(|_| *keyspace == job.file.keyspace).map_or(keyspace.clone(), |(_, it)| it.into())
     };
     let names = job.rules.ruleset.keyspaces();
-    let (mut origins, mut renamed, mut targets) =
-        (Origins { tables: BTreeMap::new(), missing: Vec::new() }, BTreeMap::new(), BTreeMap::new());
+    let (mut origins, mut renamed, mut targets) = (
+        Origins { tables: BTreeMap::new(), missing: Vec::new(), generations: BTreeMap::new() },
+        BTreeMap::new(),
+        BTreeMap::new(),
+    );
     let is_one_cluster =
         source.cluster.nodes().iter().any(|node| site.cluster.nodes().iter().any(|it| it.id == node.id));
     for keyspace in &names {
@@ -56,26 +65,22 @@ pub async fn check(checks: &mut Checks<'_>, source: &Site, secret: &Secret) -> R
                 .insert(name.table.clone(), Arc::new(TableSchema { name: name.clone(), ..TableSchema::clone(schema) }));
             origins.tables.insert(name, schema.clone());
         }
+        for schema in to.iter().flat_map(KeyspaceSchema::user_tables) {
+            tables.entry(schema.name.table.clone()).or_insert_with(|| schema.clone());
+        }
         renamed.insert(keyspace.clone(), KeyspaceSchema { name: keyspace.clone(), tables, ..from.clone() });
         targets.extend(to.map(|to| (keyspace.clone(), (from, to))));
     }
     let (plans, mut assignments) = (checks.plan(&renamed, secret), Vec::new());
     plans.iter().for_each(|plan| site.journal.table(&plan.schema.name, |table| table.columns = plan.columns.clone()));
+    plans.iter().for_each(|plan| check_tasks(checks, plan, origins.tables.contains_key(&plan.schema.name)));
     if !checks.cluster().await {
         return Ok((Checked { plans, assignments }, origins));
     }
     for (from, to) in targets.values() {
         checks.writable(to).await?;
         compare(checks, from, to);
-        let ledger = source.cluster.ledger(&from.name, source.pace()).await.unwrap_or_default();
-        for (table, _) in ledger.iter().filter(|(_, it)| {
-            it.manifest.as_ref().is_some_and(|it| matches!(it.phase, Phase::Truncating | Phase::Copying))
-        }) {
-            checks.refuse(
-                format!("the source's table {table} is being masked in place, and is incomplete"),
-                "let that run finish first",
-            );
-        }
+        check_source(checks, source, from, &mut origins).await?;
         let present = site.cluster.definitions(&to.name).await.during("describe", &to.name)?;
         let is_missing = |it: &Definition| {
             let is_there = present.iter().any(|other| (&other.kind, &other.name) == (&it.kind, &it.name));
@@ -89,29 +94,122 @@ pub async fn check(checks: &mut Checks<'_>, source: &Site, secret: &Secret) -> R
             .extend(definitions.into_iter().filter(is_missing).map(|it| (it, from.name.clone(), to.name.clone())));
     }
     for plan in &plans {
-        let (name, origin) = (&plan.schema.name, &origins.tables[&plan.schema.name]);
+        let name = &plan.schema.name;
         let Some((_, target)) = targets.get(&name.keyspace) else { continue };
-        if plan.action == Action::Keep {
-            checks.findings.extend(plan::readable(origin));
+        let origin = origins.tables.get(name);
+        if let Some(origin) = origin {
+            check_origin(checks, source, origin, plan).await?;
+        } else if plan.action != Action::Empty {
+            site.journal.set_outcome(name, Outcome::Kept);
+            continue;
         }
-        checks.readable(source, origin, plan, false).await?;
+
         let existing = target.tables.get(&name.table);
-        let assignment = checks.assign(plan.clone(), existing).await?;
+        let mut assignment = checks.assign(plan.clone(), existing).await?;
         if let Some(existing) = existing
             && checks.probed(site, site.cluster.try_select(existing, true).await, "SELECT", &name.keyspace)
         {
-            let scanner = site.scanner(&existing.keys_only().into(), &[], Level::LocalQuorum).await?;
-            let first =
-                scanner.sample(&scanner.ranges(1, &assignment.denied), 1, site.pace()).await.during("read", name)?;
-            checks.truncation(
-                &assignment,
-                existing,
-                assignment.earlier.is_none() && first.iter().any(|(rows, _)| !rows.is_empty()),
-            );
+            copy_target::check(checks, &mut assignment, existing, origin.is_some(), secret).await?;
         }
         assignments.push(assignment);
     }
     Ok((Checked { plans, assignments }, origins))
+}
+
+/// What a copy needs of the ruleset, beyond what a run in place does.
+fn check_tasks(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
+    let table = &plan.schema.name;
+    if !is_in_source && plan.action == Action::Mask {
+        checks.refuse(
+            format!("only the target has {table}, and a copy masks only what it reads from its source"),
+            "drop the table, or give it a `truncate_table` task, or list its columns under `keep`",
+        );
+    }
+    if !is_in_source && plan.action == Action::Keep {
+        checks.findings.push(Finding::warning(format!("only the target has {table}, which is left as it is")));
+    }
+
+    for filter in plan.filters.iter().filter(|filter| filter.others.is_none()) {
+        let message = format!("the task does not say what becomes of the rows of {table} that `where` does not select");
+        let hint = "add `others: drop` to leave them out of the copy, or `others: keep` to copy them unmasked";
+        checks.findings.push(Finding::error(message).at(&filter.place).hint(hint));
+    }
+}
+
+/// Whether every row of the source keyspace can be read, and no job of ours has left a table of it incomplete.
+async fn check_source(
+    checks: &mut Checks<'_>,
+    source: &Site,
+    keyspace: &KeyspaceSchema,
+    origins: &mut Origins,
+) -> Result<(), Failure> {
+    let Some(table) = keyspace.user_tables().next() else { return Ok(()) };
+    let is_up = source.cluster.roll_call().await.iter().all(|(_, answer)| answer.is_ok());
+    let answer = match is_up && !source.cluster.config.direct {
+        true => source.cluster.try_select(table, false).await,
+        false => source.cluster.try_each_replica_set(table).await,
+    };
+    if !checks.probed(source, answer, "SELECT", &keyspace.name) {
+        return Ok(());
+    }
+
+    let ledger = source.cluster.ledger(&keyspace.name, source.pace()).await;
+    for (table, entry) in ledger.during("read the claims in", &keyspace.name)? {
+        let name = TableName::new(&keyspace.name, &table);
+        if !keyspace.tables.contains_key(&table) || !entry.shows_incomplete_table() {
+            origins.generations.extend(entry.receipt.map(|receipt| (name, receipt.generation)));
+        } else if let Some(Manifest { run, job, .. }) = &entry.manifest {
+            let message = format!("the source's table {name} is being written by run {run} of job {job}");
+            checks.refuse_for_now(message, "let that run finish first");
+        } else {
+            let ledger = ledger::name(&keyspace.name);
+            checks.refuse(
+                format!("the source's table {name} was left incomplete by the last job that wrote it"),
+                format!("run that job again; or, if the table has been restored since: DELETE FROM {ledger} WHERE table_name = '{table}';"),
+            );
+        }
+    }
+
+    if source.page_rows.is_none() && source.largest_partition(&table.name).await.is_none() && is_up {
+        let message = "the source does not show the sizes of its partitions, so it is read slowly, in small pages";
+        let grant = source.cluster.grant("SELECT", Figure::LargestPartition.view());
+        checks.note_once(Finding::warning(message).hint(grant));
+    }
+    Ok(())
+}
+
+/// What reading one table of the source needs.
+async fn check_origin(
+    checks: &mut Checks<'_>,
+    source: &Site,
+    origin: &Arc<TableSchema>,
+    plan: &TablePlan,
+) -> Result<(), Failure> {
+    if plan.action == Action::Keep {
+        checks.findings.extend(plan::readable(origin));
+    }
+    checks.readable(source, origin, plan, false).await?;
+
+    if plan.action != Action::Empty {
+        let denied = source.denied_tokens(origin).await;
+        checks.findings.extend(denied_in_source(&origin.name, &denied, checks.job.file.on_denylisted));
+    }
+    Ok(())
+}
+
+/// None if the table has no denied partition.
+pub fn denied_in_source(table: &TableName, tokens: &[i64], policy: OnDenylisted) -> Option<Finding> {
+    if tokens.is_empty() {
+        return None;
+    }
+    let partitions =
+        format!("{} (token {})", count(tokens.len(), "denylisted partition"), list(tokens.iter().take(20)));
+
+    Some(match policy {
+        OnDenylisted::Drop => Finding::warning(format!("{table} is copied without {partitions}")),
+        OnDenylisted::Refuse => Finding::error(format!("{table} has {partitions}, which cannot be read"))
+            .hint("lift the block, or accept a copy without those rows with `on_denylisted: drop`"),
+    })
 }
 
 fn compare(checks: &mut Checks<'_>, from: &KeyspaceSchema, to: &KeyspaceSchema) {
@@ -158,14 +256,5 @@ fn compare(checks: &mut Checks<'_>, from: &KeyspaceSchema, to: &KeyspaceSchema) 
         for (column, _) in target.dropped.iter().filter(hides) {
             checks.refuse(format!("column `{column}` of {} was dropped and added again, so it would discard cells with older write times", target.name), &hint);
         }
-    }
-    let extra: Vec<_> =
-        to.user_tables().filter(|it| !from.tables.contains_key(&it.name.table)).map(|it| &it.name).collect();
-    if !extra.is_empty() {
-        checks.findings.push(Finding::warning(format!(
-            "the source lacks {} of the target, left as found: {}",
-            count(extra.len(), "table"),
-            list(extra)
-        )));
     }
 }

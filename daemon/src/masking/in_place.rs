@@ -3,24 +3,27 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cassmask_core::{
-    cql::name,
+    cql::TableName,
     plan::{Action, TablePlan},
     secret::Secret,
 };
 use cassmask_schemas::{
+    Finding,
     run::{Outcome, Step},
-    text::list,
 };
 
 use super::{
     check::Checks,
     claim::Assignment,
-    erase,
     failure::{During, Failure},
+    room,
     site::Site,
     wave::Wave,
 };
-use crate::config::{JobConfig, file::Snapshots};
+use crate::{
+    cassandra::figures::Figure,
+    config::{JobConfig, file::Snapshots},
+};
 
 pub struct Checked {
     /// Every table of the job.
@@ -62,38 +65,50 @@ pub async fn check(checks: &mut Checks<'_>, secret: &Secret, surveys: bool) -> R
         checks.truncation(&assignment, &plan.schema, true);
         assignments.push(assignment);
     }
+    if let Some(first) = assignments.iter().find(|it| it.plan.action == Action::Mask) {
+        check_write_counts(checks, &first.plan.schema.name).await;
+    }
     drop(timer);
+
     if surveys && checks.refusal().is_none() {
-        assignments = checks.choose(assignments, &secret.fingerprint()).await?;
+        assignments = checks.choose(assignments, secret).await?;
+    }
+
+    let masked = assignments.iter().filter(|it| it.plan.action == Action::Mask);
+    let tables: Vec<_> = masked.map(|it| &it.plan.schema.name).collect();
+    if !tables.is_empty() {
+        let keeps_snapshots = checks.job.file.snapshots == Snapshots::Keep;
+        checks.findings.extend(room::check_disks(site, &tables, keeps_snapshots).await);
     }
     Ok(Checked { plans, assignments })
+}
+
+async fn check_write_counts(checks: &mut Checks<'_>, table: &TableName) {
+    let site = checks.site;
+    // What else stands in the way of reading them, the other checks name.
+    let Ok(counts) = site.write_counts(table).await else { return };
+
+    if counts.0.len() < site.cluster.nodes().len() {
+        let message = "not every node's write counts can be read, so a write during the last scan could be lost unseen";
+        let hint = match site.cluster.config.direct {
+            true => "configure `jmx` for the cluster".into(),
+            false => site.cluster.grant("SELECT", Figure::Writes.view()),
+        };
+        checks.findings.push(Finding::warning(message).hint(hint));
+    }
 }
 
 pub async fn run(
     site: &Site,
     job: &JobConfig,
-    Checked { plans, mut assignments }: Checked,
+    Checked { mut assignments, .. }: Checked,
     secret: &Secret,
 ) -> Result<(), Failure> {
     let erases_snapshots = job.file.snapshots == Snapshots::Erase && site.cluster.config.jmx.is_some();
     while let Some(keyspace) = assignments.first().map(|it| it.plan.schema.name.keyspace.clone()) {
         site.cluster.create_ledger(&keyspace, site.pace()).await.during("create the ledger in", &keyspace)?;
         let of_keyspace = assignments.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace).collect();
-        Wave::mask_all(site, of_keyspace, &secret.fingerprint(), erases_snapshots).await?;
+        Wave::mask_all(site, of_keyspace, secret, erases_snapshots).await?;
     }
-    for TablePlan { schema, action, .. } in plans.iter().map(|plan| &**plan) {
-        if *action == Action::Keep && !schema.dropped.is_empty() {
-            let columns = list(schema.dropped.iter().map(|(column, _)| name::show(column)));
-            site.journal.may_remain(format!(
-                "cells of the dropped columns {columns} in the files of {}, which was not rewritten",
-                schema.name
-            ));
-        }
-        if *action != Action::Keep && schema.cdc {
-            site.journal
-                .may_remain(format!("change data of {} in cdc_raw, until its consumer deletes it", schema.name));
-        }
-    }
-    erase::name_the_rest(site).await;
     Ok(())
 }

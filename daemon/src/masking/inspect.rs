@@ -1,15 +1,19 @@
 //! The look at a table after a failure, before it is truncated once more.
 
-use cassmask_core::{cql::TableSchema, digest::Purpose, manifest::Phase};
+use cassmask_core::{
+    cql::TableSchema,
+    digest::Purpose,
+    manifest::Phase,
+    write_counts::{Activity, WriteCounts},
+};
 use cassmask_schemas::run::{Outcome, Step};
 
 use super::{
     claim::Claim,
     failure::Failure,
     pass::{Pass, Totals},
-    site::Site,
+    site::{Scan, Site},
 };
-use crate::cassandra::scan::Level;
 
 impl Claim {
     /// Makes sure that another TRUNCATE would destroy nothing; `force` skips that. There is no way back from here, even if
@@ -19,7 +23,10 @@ impl Claim {
         let schema = self.schema(site).await?;
         let (before, now) = (&self.manifest.truncated_before, self.truncations(site, &schema).await?);
         let landed = now.iter().filter(|(node, time)| before.get(node).is_some_and(|before| *time > before)).count();
+        let activity = self.writes_since_scan(site).await?;
         let is_confirmed = self.manifest.phase == Phase::Copying || landed == site.cluster.nodes().len();
+        let was_first_truncate = is_confirmed && self.manifest.phase == Phase::Truncating && !self.was_partly_truncated;
+        self.was_partly_truncated |= landed > 0;
         if is_confirmed && self.manifest.phase == Phase::Truncating {
             // If only one was open, that is the one that landed. The new phase keeps it from vouching for a later one.
             if self.manifest.unanswered == 1 {
@@ -36,9 +43,13 @@ impl Claim {
         let key = crate::random();
         let staged = site.run(site.reading(&schema, self.staged(site).await?, key, Purpose::Subset), &timer).await?;
         if force || self.manifest.empties {
+            self.manifest.write_counts = WriteCounts::default();
+            self.manifest.has_lost_write = false;
             return Ok(());
         }
-        let source = site.table(&schema, &[], Level::All, &self.manifest.denied, Some(self.manifest.rows)).await?;
+
+        let counts = site.write_counts(&self.name).await?;
+        let source = site.table(&schema, Scan::of_every_replica(&self.manifest.denied)).await?;
         let pass =
             Pass { own_time: self.manifest.receipt.written, ..site.reading(&schema, source, key, Purpose::Subset) };
         let found = site.run(pass, &timer).await?;
@@ -46,7 +57,12 @@ impl Claim {
             true => staged.difference(&found)?.extra > 0,
             false => found.totals.horizon > Some(self.manifest.horizon) || found.totals.rows > self.manifest.rows,
         };
-        if has_foreign_rows || (seems_untouched && self.has_lost_cells(&schema, &found.totals)) {
+        // Once some nodes have truncated, the others repair them, and that counts as writes.
+        let was_written_while_whole = landed == 0 && activity == Activity::Written;
+        if has_foreign_rows
+            || was_written_while_whole
+            || (seems_untouched && self.has_lost_cells(&schema, &found.totals))
+        {
             return Err(Failure::lasting(
                 format!(
                     "{} differs from its staged rows: it was restored or written to since it was staged",
@@ -55,6 +71,9 @@ impl Claim {
                 "`run resume --force` replaces its rows by the staged ones; `run abandon --force` keeps them and gives the staged rows up",
             ));
         }
+
+        self.manifest.has_lost_write |= was_first_truncate && activity == Activity::Written;
+        self.manifest.write_counts = counts;
         Ok(())
     }
 

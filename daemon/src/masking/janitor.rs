@@ -10,10 +10,11 @@ use cassmask_schemas::{Finding, run::State};
 
 use super::{
     Masking,
-    attempt::{Sites, conclude, is_touched},
+    attempt::Sites,
     failure::{Cause, Failure},
     journal::Journal,
     recover,
+    verdict::{conclude, is_touched},
 };
 use crate::{
     cassandra::Cluster,
@@ -28,7 +29,8 @@ impl Masking {
     /// Before any request is served, so that none sees a run that nothing is carrying.
     pub fn pick_up(self: &Arc<Self>) -> Result<(), StoreError> {
         for mut record in self.store.open_runs()?.into_iter().filter(|record| record.run.state.is_active()) {
-            if record.run.source.is_none() && (record.has_armed || record.options.take_over || is_touched(&record)) {
+            let is_under_way = record.has_armed || record.options.take_over || is_touched(&record);
+            if record.is_copied || (record.run.source.is_none() && is_under_way) {
                 self.relaunch(&mut lock(&self.registry), record, false);
                 continue;
             }

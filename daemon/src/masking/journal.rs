@@ -1,21 +1,16 @@
 //! A run's record as it is being made.
 
-use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::Instant,
-};
+use std::sync::{Arc, Mutex};
 
 use cassmask_core::cql::TableName;
 use cassmask_schemas::{
     Finding,
-    run::{Outcome, Progress, Run, Step, StepTime, Table},
+    run::{Outcome, Run, Step, StepTime, Table},
 };
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::meter::Meter;
 use crate::{
     cassandra::Pace,
     lock,
@@ -28,15 +23,6 @@ pub struct Journal {
     meter: Mutex<Option<Arc<Meter>>>,
     pub pace: Pace,
     pub cancel: CancellationToken,
-}
-
-pub struct Meter {
-    step: Step,
-    table: Option<String>,
-    started: Instant,
-    pub rows: AtomicU64,
-    /// Out of `u64::MAX`, which is the size of the ring.
-    pub done: AtomicU64,
 }
 
 /// Adds its time to the step's when it is dropped.
@@ -91,7 +77,16 @@ impl Journal {
 
     /// The write time of all that the run masks.
     pub fn written(&self) -> i64 {
-        self.read(|record| record.run.started_at.as_microsecond())
+        self.read(|record| record.write_time.unwrap_or(record.run.started_at.as_microsecond()))
+    }
+
+    /// Takes the nodes' time as the run's write time, unless the run has one already.
+    pub fn fix_write_time(&self, micros: i64) {
+        self.update(|record| {
+            if record.write_time.is_none() && !record.has_armed {
+                record.write_time = Some(micros);
+            }
+        });
     }
 
     pub async fn ended(&self) {
@@ -100,26 +95,15 @@ impl Journal {
 
     pub fn run(&self) -> Run {
         let mut run = self.read(|record| record.run.clone());
-        run.progress = lock(&self.meter).as_ref().filter(|_| run.state.is_active()).map(|meter| {
-            let (rows, seconds) = (meter.rows.load(Relaxed), meter.started.elapsed().as_secs_f64().max(1e-3));
-            let fraction = meter.done.load(Relaxed) as f64 / u64::MAX as f64;
-            Progress {
-                step: meter.step,
-                table: meter.table.clone(),
-                rows,
-                rows_per_second: (rows as f64 / seconds) as u64,
-                fraction,
-                seconds_left: (fraction > 0.01).then(|| (seconds / fraction - seconds) as u64),
-                waiting_for: self.pace.waiting_for(),
-            }
-        });
+        let meter = lock(&self.meter).clone().filter(|_| run.state.is_active());
+        run.progress = meter.map(|meter| meter.progress(self.pace.waiting_for()));
         run
     }
 
     pub fn step(&self, step: Step, table: Option<&TableName>) -> Timer<'_> {
         let table = table.map(TableName::to_string);
         tracing::debug!("{step} {}", table.as_deref().unwrap_or_default());
-        let meter = Arc::new(Meter { step, table, started: Instant::now(), rows: 0.into(), done: 0.into() });
+        let meter = Arc::new(Meter::new(step, table));
         *lock(&self.meter) = Some(meter.clone());
         Timer { journal: self, meter }
     }
@@ -134,6 +118,8 @@ impl Journal {
                     outcome: Outcome::Untouched,
                     rows: 0,
                     rows_masked: 0,
+                    rows_dropped: 0,
+                    cells_equal: 0,
                     seconds_incomplete: 0.0,
                     columns: Vec::new(),
                 });

@@ -84,10 +84,10 @@ impl Marks {
         })
     }
 
-    pub fn compare(&self, later: &Self) -> io::Result<Difference> {
+    /// `now` is a time by which `later` was complete.
+    pub fn compare(&self, later: &Self, now: u32) -> io::Result<Difference> {
         let (mut first, mut second) = (Ok(()), Ok(()));
-        let difference =
-            digest::compare_marks(self.sorted(&mut first), later.sorted(&mut second), crate::now_seconds());
+        let difference = digest::compare_marks(self.sorted(&mut first), later.sorted(&mut second), now);
         first.and(second).map(|()| difference)
     }
 
@@ -112,6 +112,6 @@ mod tests {
         marks.add(&mut vec![mark(5), mark(u128::from(u64::MAX))]).unwrap();
         marks.seal().unwrap();
         assert_eq!(marks.repeats().unwrap(), 1);
-        assert_eq!(marks.compare(&Marks::new(Path::new(""))).unwrap().missing, 3 * IN_MEMORY as u64 + 2);
+        assert_eq!(marks.compare(&Marks::new(Path::new("")), 0).unwrap().missing, 3 * IN_MEMORY as u64 + 2);
     }
 }

@@ -6,22 +6,31 @@ mod claim;
 mod control;
 mod copy;
 mod copy_check;
+mod copy_target;
 mod erase;
 mod failure;
+mod figures;
+mod freshness;
 mod in_place;
 mod inspect;
 mod janitor;
 mod journal;
 mod locks;
 mod marks;
+mod meter;
 mod pass;
 mod preview;
 mod recover;
 mod refill;
+mod remains;
+mod results;
+mod room;
 mod runner;
+mod sample;
 mod site;
 mod stage;
 mod standing;
+mod verdict;
 mod wave;
 mod worker;
 
@@ -106,7 +115,7 @@ impl Masking {
     /// If the job has an active or interrupted run, that one goes on instead.
     pub fn start(self: &Arc<Self>, job: &str, trigger: Trigger) -> Result<Run, Error> {
         let config = self.config.refresh();
-        let mut job = config.job(job)?.clone();
+        let job = config.job(job)?.clone();
         let mut registry = lock(&self.registry);
         if self.tasks.is_closed() {
             return Err(Error::new(Code::Unreachable, "the daemon is stopping"));
@@ -134,19 +143,12 @@ impl Masking {
             record.options.assume_fresh |= options.assume_fresh;
             return Ok(self.relaunch(&mut registry, record, false));
         }
-        let mut findings: Vec<Finding> = self
+        let findings: Vec<Finding> = self
             .config
             .problems()
             .into_iter()
             .map(|it| Finding { severity: cassmask_schemas::Severity::Warning, ..it })
             .collect();
-        if let Some(last_good) = job.last_good.take().filter(|_| retry_until.is_some()) {
-            findings.push(
-                Finding::warning("the ruleset has errors, so its last good version is used")
-                    .hint("`cassmaskctl status` shows them"),
-            );
-            job.rules = last_good;
-        }
         let mut record = blank_record(registry.last_number + 1, &job, &by, options);
         record.run.findings = findings;
         self.store.save_run(&record)?;
@@ -169,6 +171,7 @@ impl Masking {
     }
 
     fn launch(self: &Arc<Self>, registry: &mut Registry, mut record: RunRecord, order: Order) -> Run {
+        record.stale_rules = self.config.unloaded_edits();
         let before = std::mem::replace(&mut record.run.state, State::Queued);
         let (number, span) = (record.number, tracing::info_span!("run", job = record.run.job, run = record.run.id));
         span.in_scope(|| {
@@ -191,7 +194,6 @@ impl Masking {
             .get(&record.run.job)
             .filter(|job| job.file.cluster == record.run.cluster && job.source().is_none())
             .cloned();
-        let job = job.map(|job| JobConfig { rules: job.last_good.clone().unwrap_or(job.rules.clone()), ..job });
         record.keyspaces.extend(job.iter().flat_map(|job| job.rules.ruleset.keyspaces()));
         record.run.findings.retain(|finding| !finding.is_error());
         (record.run.error, record.run.reason, record.run.finished_at) = (None, None, None);

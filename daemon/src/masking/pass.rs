@@ -1,13 +1,17 @@
 //! The one pipeline: read a table or staging, perhaps mask, perhaps write, and take stock on the way.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use cassmask_core::{
     cql::TableSchema,
     digest::{Difference, Digest, Digester},
+    originals::{Gathered, Recognizer, Signs},
     plan::{Limits, TablePlan},
     receipt::{Evidence, Examiner, Survey},
     row::Layout,
@@ -18,12 +22,13 @@ use tracing::Instrument;
 
 use super::{
     failure::{During, Failure},
-    journal::{Journal, Meter},
+    journal::Journal,
     marks::Marks,
+    meter::Meter,
     worker::{Input, Worker},
 };
 use crate::{
-    cassandra::{Throttle, ring::Range, scan::Scanner, staging::Staging, write::Writer},
+    cassandra::{Clock, Throttle, ring::Range, scan::Scanner, staging::Staging, write::Writer},
     lock,
 };
 
@@ -33,13 +38,22 @@ pub fn workers() -> usize {
 
 pub enum Source {
     Nothing,
-    Table { scanner: Arc<Scanner>, ranges: Vec<Range>, throttle: Throttle },
-    Staging { staging: Box<Staging>, blocks: u64 },
+    /// `rows` is how many an earlier pass saw.
+    Table {
+        scanner: Arc<Scanner>,
+        ranges: Vec<Range>,
+        throttle: Throttle,
+        rows: Option<u64>,
+    },
+    Staging {
+        staging: Box<Staging>,
+        blocks: std::ops::Range<u64>,
+    },
 }
 
 pub enum Sink {
     Nowhere,
-    Staging { staging: Box<Staging>, block_bytes: usize },
+    Staging { staging: Box<Staging>, first_block: u64, block_bytes: usize },
     Table { writer: Box<Writer>, throttle: Throttle },
 }
 
@@ -50,6 +64,7 @@ pub struct Masking {
     /// Sorted tokens that the table will not take.
     pub denied: Vec<i64>,
     pub examiner: Examiner,
+    pub recognizer: Recognizer,
 }
 
 pub struct Pass {
@@ -61,6 +76,11 @@ pub struct Pass {
     /// For the rows that are written to a table, or else for those that are read.
     pub digester: Option<Digester>,
     pub surveyor: Option<Examiner>,
+    /// Looks for a receipt's originals among the rows that are read.
+    pub recognizer: Option<Recognizer>,
+    /// Whether scanned rows get the expiries that CQL hides. Off for a receipt that was made without.
+    pub guesses_expiries: bool,
+    pub clock: Clock,
     /// A write time that does not count towards the horizon.
     pub own_time: i64,
 }
@@ -70,8 +90,17 @@ pub struct Totals {
     pub digest: Digest,
     pub survey: Survey,
     pub evidence: Evidence,
+    pub signs: Signs,
+    pub originals: Gathered,
     pub rows: u64,
     pub rows_masked: u64,
+    pub rows_dropped: u64,
+    /// Rows with a part that shows no expiry, and that is taken to have none.
+    pub rows_taken_as_lasting: u64,
+    /// By the position of each masked column.
+    pub cells: BTreeMap<usize, CellCounts>,
+    /// In bytes.
+    pub largest_row: u64,
     /// Of the blocks made.
     pub bytes: u64,
     /// The latest write time that was read.
@@ -80,21 +109,59 @@ pub struct Totals {
     pub lasting_times: u64,
 }
 
+/// The values of one masked column, in the rows that a rule applied to.
+#[derive(Default, Clone, Copy)]
+pub struct CellCounts {
+    pub changed: u64,
+    pub equal: u64,
+}
+
+impl Totals {
+    fn merge(&mut self, other: Self) {
+        self.digest.merge(other.digest);
+        self.survey.merge(other.survey);
+        self.evidence.merge(other.evidence);
+        self.signs.merge(other.signs);
+        self.originals.merge(other.originals);
+
+        self.rows += other.rows;
+        self.rows_masked += other.rows_masked;
+        self.rows_dropped += other.rows_dropped;
+        self.rows_taken_as_lasting += other.rows_taken_as_lasting;
+        self.bytes += other.bytes;
+        for (position, counts) in other.cells {
+            let sum = self.cells.entry(position).or_default();
+            sum.changed += counts.changed;
+            sum.equal += counts.equal;
+        }
+
+        self.largest_row = self.largest_row.max(other.largest_row);
+        self.horizon = self.horizon.max(other.horizon);
+        self.lasting_times = self.lasting_times.wrapping_add(other.lasting_times);
+    }
+}
+
 pub struct Tally {
     pub totals: Totals,
+    /// The number after the last block that was made.
     pub blocks: u64,
+    /// In seconds, by the nodes' clock.
+    finished_at: u32,
     marks: Marks,
 }
 
 impl Tally {
     /// Whether `later` is the same table, but for cells that have expired.
     pub fn matches(&self, later: &Self) -> Result<bool, Failure> {
-        Ok(self.totals.digest.lasting == later.totals.digest.lasting
-            && self.difference(later)? == Difference::default())
+        Ok(self.has_same_lasting_cells(later) && self.difference(later)?.is_none())
+    }
+
+    pub fn has_same_lasting_cells(&self, later: &Self) -> bool {
+        self.totals.digest.lasting == later.totals.digest.lasting
     }
 
     pub fn difference(&self, later: &Self) -> Result<Difference, Failure> {
-        tokio::task::block_in_place(|| self.marks.compare(&later.marks)).map_err(scratch_failure)
+        tokio::task::block_in_place(|| self.marks.compare(&later.marks, later.finished_at)).map_err(scratch_failure)
     }
 }
 
@@ -127,25 +194,19 @@ impl Pass {
         let parts = match &self.source {
             Source::Nothing => 0,
             Source::Table { ranges, .. } => ranges.len(),
-            Source::Staging { blocks, .. } => *blocks as usize,
+            Source::Staging { blocks, .. } => (blocks.end - blocks.start) as usize,
         };
         let (marks, key_marks, layout) =
             (Mutex::new(Marks::new(scratch)), Mutex::new(Marks::new(scratch)), Layout::of(&self.schema));
-        let (blocks, next_part, journal, meter) = (0.into(), 0.into(), journal.clone(), meter.clone());
-        meter.done.store(0, Relaxed);
+        let first_block = if let Sink::Staging { first_block, .. } = self.sink { first_block } else { 0 };
+        let (blocks, next_part, journal, meter) = (first_block.into(), 0.into(), journal.clone(), meter.clone());
+        meter.begin_pass(if let Source::Table { rows, .. } = self.source { rows } else { None });
         let shared = Arc::new(Shared { pass: self, layout, marks, key_marks, blocks, next_part, journal, meter });
         let mut running: JoinSet<_> =
             (0..workers().min(parts)).map(|_| drive(shared.clone()).in_current_span()).collect();
         let mut all = Totals::default();
         while let Some(totals) = running.join_next().await {
-            let totals = totals.map_err(crashed)??;
-            all.digest.merge(totals.digest);
-            all.survey.merge(totals.survey);
-            all.evidence.merge(totals.evidence);
-            (all.rows, all.rows_masked, all.bytes) =
-                (all.rows + totals.rows, all.rows_masked + totals.rows_masked, all.bytes + totals.bytes);
-            all.horizon = all.horizon.max(totals.horizon);
-            all.lasting_times = all.lasting_times.wrapping_add(totals.lasting_times);
+            all.merge(totals.map_err(crashed)??);
         }
         let [mut marks, mut key_marks] =
             [&shared.marks, &shared.key_marks].map(|it| std::mem::replace(&mut *lock(it), Marks::new(scratch)));
@@ -153,7 +214,12 @@ impl Pass {
             marks.seal().and_then(|()| key_marks.seal()).and_then(|()| key_marks.repeats())
         });
         match sealed.map_err(scratch_failure)? {
-            0 => Ok(Tally { totals: all, blocks: shared.blocks.load(Relaxed), marks }),
+            0 => Ok(Tally {
+                totals: all,
+                blocks: shared.blocks.load(Relaxed),
+                finished_at: shared.pass.clock.seconds(),
+                marks,
+            }),
             repeats => Err(Failure::lasting(
                 format!(
                     "masked keys of {} collide {}, so rows would be lost",
@@ -180,7 +246,7 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
     loop {
         let part = shared.next_part.fetch_add(1, Relaxed);
         match &shared.pass.source {
-            Source::Table { scanner, ranges, throttle } => {
+            Source::Table { scanner, ranges, throttle, .. } => {
                 let Some(range) = ranges.get(part) else { break };
                 let mut cursor = scanner.open(*range, part, pace).await.during("filter", &scanner.schema.name)?;
                 worker.position = range.after;
@@ -188,15 +254,13 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                     throttle.admit(page.rows()).await;
                     worker = step(&shared, worker, Input::Page(page.into(), scanner.clone())).await?;
                 }
-                shared.meter.done.fetch_add(range.last.abs_diff(worker.position), Relaxed);
+                shared.meter.advance(0, range.last.abs_diff(worker.position));
             }
             Source::Nothing => break,
-            Source::Staging { blocks, .. } if part as u64 >= *blocks => break,
             Source::Staging { staging, blocks } => {
-                let block =
-                    staging.get(&name.table, part as u64, pace).await.during("read the staged rows of", name)?;
-                shared.meter.done.fetch_add(u64::MAX / blocks, Relaxed);
-                worker = step(&shared, worker, Input::Block(part as u64, block)).await?;
+                let Some(number) = blocks.clone().nth(part) else { break };
+                let block = staging.get(&name.table, number, pace).await.during("read the staged rows of", name)?;
+                worker = step(&shared, worker, Input::Block(number, block)).await?;
             }
         }
     }
@@ -206,6 +270,10 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
 /// Works off the I/O threads, then writes what came of it. The next read waits for that.
 async fn step(shared: &Arc<Shared>, mut worker: Box<Worker>, input: Input) -> Result<Box<Worker>, Failure> {
     let (own, rows, position) = (shared.clone(), worker.totals.rows, worker.position);
+    let share_of_block = match (&input, &shared.pass.source) {
+        (Input::Block(..), Source::Staging { blocks, .. }) => u64::MAX / (blocks.end - blocks.start),
+        _ => 0,
+    };
     let work = move || worker.work(&own, input).map(|output| (worker, output));
     let (worker, output) = tokio::task::spawn_blocking(work).await.map_err(crashed)??;
     let (name, pace) = (&shared.pass.schema.name, &shared.journal.pace);
@@ -220,7 +288,6 @@ async fn step(shared: &Arc<Shared>, mut worker: Box<Worker>, input: Input) -> Re
             writer.write(output.batches, pace, throttle).await.during("write to", name)?
         }
     }
-    shared.meter.done.fetch_add(worker.position.abs_diff(position), Relaxed);
-    shared.meter.rows.fetch_add(worker.totals.rows - rows, Relaxed);
+    shared.meter.advance(worker.totals.rows - rows, share_of_block + worker.position.abs_diff(position));
     Ok(worker)
 }

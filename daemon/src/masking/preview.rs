@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cassmask_core::{
-    cql::{TableSchema, Value, name},
+    cql::{TableName, TableSchema, Value, name},
     discover::{self, Sample},
     plan::{self, Action, Masker, Plan, TablePlan},
     row::{Cell, Layout, Scanned, StaticSplitter},
@@ -21,9 +21,16 @@ use super::{
     check::Checks,
     failure::{Cause, During, Failure},
     journal::Journal,
+    room,
     site::Site,
 };
-use crate::{cassandra::scan::Level, config::JobConfig};
+use crate::{
+    cassandra::{
+        figures::Figure,
+        scan::{self, Level},
+    },
+    config::JobConfig,
+};
 
 const RANGES: usize = 16;
 const ROWS_PER_RANGE: usize = 40;
@@ -34,9 +41,16 @@ async fn sample(site: &Site, schema: &Arc<TableSchema>) -> Result<(Sample, u64),
     if !plan::readable(schema).is_empty() {
         return Ok((Sample { schema: schema.clone(), rows: Vec::new() }, 0));
     }
-    let (scanner, layout) = (site.scanner(schema, &[], Level::LocalQuorum).await?, Layout::of(schema));
+    let settings = scan::Settings { step_rows: ROWS_PER_RANGE, ..site.scan_settings(&[], Level::LocalQuorum) };
+    let scanner = site.scanner(schema, settings).await?;
+    let layout = Layout::of(schema);
+
     let ranges = scanner.ranges(RANGES, &site.denied_tokens(schema).await);
-    let parts = scanner.sample(&ranges, ROWS_PER_RANGE, site.pace()).await.during("read", &schema.name)?;
+    let mut parts = Vec::new();
+    for range in &ranges {
+        parts.push(scanner.first_rows(*range, site.pace()).await.during("read", &schema.name)?);
+    }
+
     let read = |(range, (rows, is_whole)): (&crate::cassandra::ring::Range, &(Vec<cassmask_core::row::Row>, bool))| {
         let reached = rows
             .last()
@@ -70,10 +84,12 @@ fn describe(
         let masked = match masker.mask(original) {
             Ok(masked) => masked,
             Err(error) => {
-                findings.push(
-                    Finding::warning(format!("in a sampled row of {}, {error}", plan.schema.name))
-                        .hint("a run would stop at this row, if it is selected"),
-                );
+                let token = crate::cassandra::ring::token(&layout.partition_key(&original.row.cells));
+                let message = format!("in a sampled row of {} at token {token}, {error}", plan.schema.name);
+                findings.push(match plan.filters.is_empty() {
+                    true => Finding::error(message).hint("a run would stop at this row"),
+                    false => Finding::warning(message).hint("a run would stop at this row, if it is selected"),
+                });
                 break;
             }
         };
@@ -102,8 +118,18 @@ fn describe(
         action: action.into(),
         estimated_rows: rows,
         estimated_staging_bytes: bytes as u64,
+        estimated_peak_bytes: 0,
         columns,
     }
+}
+
+/// What a run in place takes of the fullest node's disk. Where the nodes do not say, staging stands for the table's size.
+async fn peak_bytes(site: &Site, table: &TableName, staging_bytes: u64) -> u64 {
+    let mut size = 0;
+    for node in site.cluster.nodes() {
+        size = size.max(site.figure(&node, table, Figure::DiskBytes).await.ok().flatten().unwrap_or(0));
+    }
+    room::PEAK_TIMES_SIZE * if size == 0 { staging_bytes } else { size }
 }
 
 impl Masking {
@@ -113,7 +139,7 @@ impl Masking {
             config.cluster(Some(&job.file.cluster))?,
             &Arc::new(Journal::detached()),
             &self.store,
-            job.file.max_rows_per_second,
+            Some(job),
         )
         .await?;
         Sites::with_source(target, &config, job).await
@@ -132,21 +158,28 @@ impl Masking {
         let job = config.job(job)?;
         let (sites, secret) = (self.sites(job).await?, self.store.secret(config.secret.as_ref())?);
         let mut checks = Checks::new(&sites.target, job);
+        checks.findings.extend(self.config.unloaded_edits());
         let is_busy = self.unfinished()?.iter().any(|run| run.cluster == job.file.cluster && run.job == job.name);
         let (checked, origins) = sites.check(&mut checks, &secret, !is_busy).await?;
         let (mut findings, mut samples, mut tables) = (checks.findings, Vec::new(), Vec::new());
         for plan in &checked.plans {
-            let schema = origins.as_ref().map_or(&plan.schema, |origins| &origins.tables[&plan.schema.name]);
-            let (sample, rows) = match sample(sites.source.as_ref().unwrap_or(&sites.target), schema).await {
+            let origin = origins.as_ref().and_then(|origins| origins.tables.get(&plan.schema.name));
+            let (site, schema) = sites.source.as_ref().zip(origin).unwrap_or((&sites.target, &plan.schema));
+            let (sample, rows) = match sample(site, schema).await {
                 Ok(sampled) => sampled,
                 Err(failure) => {
-                    findings.push(Finding::warning(failure.error.message));
+                    findings.push(failure.error.into_finding());
                     (Sample { schema: schema.clone(), rows: Vec::new() }, 0)
                 }
             };
             let mut table =
                 tokio::task::block_in_place(|| describe(plan, &sample, rows, shows_originals, &mut findings));
-            table.estimated_staging_bytes *= u64::from(origins.is_none());
+            if origins.is_some() {
+                table.estimated_staging_bytes = 0;
+            } else if plan.action == Action::Mask {
+                table.estimated_peak_bytes =
+                    peak_bytes(&sites.target, &schema.name, table.estimated_staging_bytes).await;
+            }
             tables.push(table);
             samples.push(sample);
         }

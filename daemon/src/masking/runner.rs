@@ -12,9 +12,10 @@ use tokio::io::AsyncWriteExt;
 
 use super::{
     Masking, Registry,
-    attempt::{attempt, conclude, is_touched},
+    attempt::attempt,
     failure::{Cause, Failure},
     journal::Journal,
+    verdict::{conclude, is_touched},
 };
 use crate::{
     config::{Config, JobConfig},

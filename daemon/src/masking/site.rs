@@ -6,41 +6,75 @@ use cassmask_core::{
     cql::{TableName, TableSchema},
     digest::{Digester, Purpose},
     plan::Limits,
+    receipt::{Examiner, Receipt},
 };
 use futures::future::{join_all, try_join_all};
 
 use super::{
     failure::{During, Failure},
     journal::{Journal, Timer},
-    pass::{self, Pass, Sink, Source, Tally},
+    pass::{self, Pass, Sink, Source, Tally, Totals},
 };
 use crate::{
     cassandra::{
-        Cluster, CqlError, Node, Pace, Settings, Throttle,
-        scan::{Level, Scanner},
+        Clock, Cluster, CqlError, Node, Pace, Settings, Throttle, page_size,
+        scan::{self, Level, Scanner},
         staging::Staging,
         write::Writer,
     },
-    config::ClusterConfig,
+    config::{ClusterConfig, JobConfig},
     jmx::Jmx,
     store::Store,
 };
 
 /// Below this many rows, more ranges only mean more requests.
 const FEW_ROWS: u64 = 2000;
+const SETTINGS_PATIENCE: Duration = Duration::from_secs(6);
 
 pub struct Site {
     pub cluster: Arc<Cluster>,
     pub journal: Arc<Journal>,
     pub store: Arc<Store>,
+    /// That of the node which is furthest behind, so that a later write through any node wins over ours.
+    pub clock: Clock,
     pub rate: Option<NonZeroU32>,
+    /// The job's own limit on a page, in place of the one that the table's statistics give.
+    pub page_rows: Option<NonZeroU32>,
     /// A copy's source, which applications may be writing to.
     pub is_live: bool,
     /// One per node; none unless every node has shown its own.
     pub settings: Vec<Settings>,
+    /// Why there are no settings.
+    pub settings_error: Option<CqlError>,
     /// Guardrails and server-side masks apply to our role.
     pub is_guarded: bool,
     pub limits: Limits,
+}
+
+/// How a whole table is to be read.
+#[derive(Clone, Copy)]
+pub struct Scan<'a> {
+    pub filters: &'a [&'a str],
+    pub level: Level,
+    /// Tokens to step round.
+    pub denied: &'a [i64],
+    /// What an earlier pass over the same rows saw.
+    pub known: Option<&'a Totals>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn of_every_replica(denied: &'a [i64]) -> Self {
+        Self { filters: &[], level: Level::All, denied, known: None }
+    }
+}
+
+/// A node that has just answered is asked again if it is slow, since unknown limits could stop a run after TRUNCATE.
+async fn read_settings(cluster: &Cluster, answering: &[(Node, Clock)]) -> Result<Vec<Settings>, CqlError> {
+    if answering.len() < cluster.reachable_nodes().len() {
+        return Err(CqlError::NoConnection);
+    }
+    let pace = &Pace::with_patience(SETTINGS_PATIENCE);
+    try_join_all(answering.iter().map(|(node, _)| pace.retry("the settings", |_| cluster.settings(node, &[])))).await
 }
 
 impl Site {
@@ -49,24 +83,39 @@ impl Site {
         config: &Arc<ClusterConfig>,
         journal: &Arc<Journal>,
         store: &Arc<Store>,
-        rate: Option<NonZeroU32>,
+        job: Option<&JobConfig>,
     ) -> Result<Self, Failure> {
         let cluster = Arc::new(Cluster::connect(config).await?);
-        let nodes = cluster.reachable_nodes();
-        let settings = try_join_all(nodes.iter().map(|node| cluster.settings(node, &[]))).await.unwrap_or_default();
-        let is_guarded = journal
-            .pace
-            .retry("our role", |_| cluster.is_ordinary_role())
-            .await
-            .during("look up our role in", &config.name)?;
-        let limits = Settings::limits(&settings, is_guarded, journal.written());
+        let pace = &journal.pace;
+
+        let clocks =
+            pace.retry("the time", |_| cluster.node_clocks()).await.during("read the time in", &config.name)?;
+        let slowest = clocks.iter().map(|(_, clock)| *clock).min_by_key(Clock::micros);
+        let clock = slowest.ok_or(CqlError::NoConnection).during("read the time in", &config.name)?;
+        journal.fix_write_time(clock.micros());
+
+        let (settings, settings_error) = match read_settings(&cluster, &clocks).await {
+            Ok(settings) => (settings, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        let is_guarded =
+            pace.retry("our role", |_| cluster.is_ordinary_role()).await.during("look up our role in", &config.name)?;
+        let mut limits = Settings::limits(&settings, is_guarded, clock.micros());
+        if !cluster.has_element_times() {
+            // An expiry takes four bytes on 4.1, and eight on 5.0.
+            limits.cell_overhead -= 4;
+        }
+
         Ok(Self {
             cluster,
             journal: journal.clone(),
             store: store.clone(),
-            rate,
+            clock,
+            rate: job.and_then(|job| job.file.max_rows_per_second),
+            page_rows: job.and_then(|job| job.file.page_rows),
             is_live: false,
             settings,
+            settings_error,
             is_guarded,
             limits,
         })
@@ -113,11 +162,13 @@ impl Site {
             .unwrap_or(Duration::from_secs(60))
     }
 
+    pub fn jmx_of(&self, node: &Node) -> Option<Jmx<'_>> {
+        Some(Jmx { config: self.cluster.config.jmx.as_ref()?, address: node.address })
+    }
+
     /// Empty without JMX.
     pub fn jmx(&self) -> Vec<(Node, Jmx<'_>)> {
-        let with_jmx =
-            |node: Node| Some((node.clone(), Jmx { config: self.cluster.config.jmx.as_ref()?, address: node.address }));
-        self.cluster.nodes().into_iter().filter_map(with_jmx).collect()
+        self.cluster.nodes().into_iter().filter_map(|node| Some((node.clone(), self.jmx_of(&node)?))).collect()
     }
 
     pub async fn denied_tokens(&self, schema: &TableSchema) -> Vec<i64> {
@@ -139,34 +190,55 @@ impl Site {
         self.cluster.drop_table(scratch, false, self.pace()).await.during("drop", scratch)
     }
 
-    pub async fn scanner(&self, schema: &Arc<TableSchema>, filters: &[&str], level: Level) -> Result<Scanner, Failure> {
-        self.pace()
-            .retry("a scan", |_| Scanner::new(&self.cluster, schema, filters, level))
-            .await
-            .during("read", &schema.name)
+    /// With pages that are safe for any table.
+    pub fn scan_settings<'a>(&self, filters: &'a [&'a str], level: Level) -> scan::Settings<'a> {
+        let own_limit = self.page_rows.map_or(usize::MAX, |rows| rows.get() as usize);
+        scan::Settings {
+            filters,
+            level,
+            page_rows: page_size::ALWAYS_SAFE_ROWS.min(own_limit),
+            step_rows: page_size::MOST_ROWS,
+            clock: self.clock,
+            is_live: self.is_live,
+        }
     }
 
-    /// `rows` is how many there were at the last look.
-    pub async fn table(
-        &self,
-        schema: &Arc<TableSchema>,
-        filters: &[&str],
-        level: Level,
-        denied: &[i64],
-        rows: Option<u64>,
-    ) -> Result<Source, Failure> {
-        let mut scanner = self.scanner(schema, filters, level).await?;
-        scanner.is_live = self.is_live;
-        self.rate.inspect(|rate| scanner.limit_pages(rate.get() as usize / 20));
+    pub async fn scanner(&self, schema: &Arc<TableSchema>, settings: scan::Settings<'_>) -> Result<Scanner, Failure> {
+        let scanner = self.pace().retry("a scan", |_| Scanner::new(&self.cluster, schema, settings)).await;
+        scanner.during("read", &schema.name)
+    }
+
+    /// Has the server judge a `where`.
+    pub async fn try_filter(&self, schema: &Arc<TableSchema>, condition: &str) -> Result<(), CqlError> {
+        let filters = [condition];
+        Scanner::new(&self.cluster, schema, self.scan_settings(&filters, Level::LocalQuorum)).await?.try_filters().await
+    }
+
+    pub async fn table(&self, schema: &Arc<TableSchema>, scan: Scan<'_>) -> Result<Source, Failure> {
+        let mut settings = self.scan_settings(scan.filters, scan.level);
+        settings.page_rows = match (self.page_rows, scan.known) {
+            (Some(rows), _) => rows.get() as usize,
+            // A page repeats a partition's static cells with each row.
+            (None, Some(known)) => page_size::safe_rows(Some(2 * known.largest_row)),
+            (None, None) => page_size::safe_rows(self.largest_partition(&schema.name).await),
+        };
+        if let Some(rate) = self.rate {
+            settings.step_rows = settings.step_rows.min(rate.get() as usize / 20).max(1);
+            settings.page_rows = settings.page_rows.min(settings.step_rows);
+        }
+        let scanner = self.scanner(schema, settings).await?;
+
+        let rows = scan.known.map(|known| known.rows);
         let size = match rows {
             Some(rows) => rows,
             None => self.cluster.estimate(&schema.name).await.0.max(FEW_ROWS),
         };
         let count = if size < FEW_ROWS { 1 } else { ((size / 50_000) as usize).clamp(4 * pass::workers(), 4096) };
         Ok(Source::Table {
-            ranges: scanner.ranges(count, denied),
+            ranges: scanner.ranges(count, scan.denied),
             scanner: scanner.into(),
             throttle: Throttle::new(self.rate),
+            rows,
         })
     }
 
@@ -177,10 +249,14 @@ impl Site {
     pub async fn writer(&self, schema: &Arc<TableSchema>, written: i64) -> Result<Sink, Failure> {
         let writer = self
             .pace()
-            .retry("a write", |_| Writer::new(&self.cluster, schema, written))
+            .retry("a write", |_| Writer::new(&self.cluster, schema, written, self.clock))
             .await
             .during("write to", &schema.name)?;
         Ok(Sink::Table { writer: writer.into(), throttle: Throttle::new(self.rate) })
+    }
+
+    pub fn examiner(&self, receipt: &Receipt, schema: &TableSchema) -> Examiner {
+        Examiner::new(receipt, schema, self.cluster.has_element_times())
     }
 
     /// A pass that only takes stock.
@@ -193,6 +269,9 @@ impl Site {
             masking: None,
             digester,
             surveyor: None,
+            recognizer: None,
+            guesses_expiries: true,
+            clock: self.clock,
             own_time: i64::MIN,
         }
     }

@@ -1,16 +1,22 @@
 //! The steps before TRUNCATE. Wherever the process dies in them, the table is untouched.
 
-use cassmask_core::{digest::Purpose, manifest::Phase, receipt::Examiner};
+use cassmask_core::{
+    digest::Purpose,
+    manifest::{Action, Phase},
+    write_counts::Activity,
+};
 use cassmask_schemas::run::{Outcome, Step};
 
 use super::{
     claim::Claim,
     erase,
     failure::{During, Failure},
-    pass::{Masking, Pass, Sink, Source},
-    site::Site,
+    pass::{Pass, Sink, Source},
+    refill::Detour,
+    room,
+    site::{Scan, Site},
 };
-use crate::cassandra::scan::Level;
+use crate::cassandra::figures::Figure;
 
 const BLOCK_BYTES: usize = 512 << 10;
 
@@ -25,66 +31,123 @@ impl Claim {
         Ok(())
     }
 
-    /// Returns the bytes staged.
+    /// Returns the bytes staged. It reads every replica, since after a restore they may differ.
     pub async fn stage(&mut self, site: &Site) -> Result<u64, Failure> {
-        let Some(plan) = self.plan.clone().filter(|_| !self.manifest.empties) else { return Ok(0) };
+        let Some(plan) = self.plan.clone() else { return Ok(0) };
+        if self.manifest.empties {
+            self.remember_emptied_rows(site, &plan.schema).await?;
+            return Ok(0);
+        }
+
         let timer = site.journal.step(Step::Stage, Some(&self.name));
-        let (schema, key, denied) = (self.schema(site).await?, crate::random(), self.manifest.denied.clone());
-        let source = site.table(&schema, &plan.conditions(), Level::LocalQuorum, &denied, None).await?;
+        let schema = self.schema(site).await?;
+        room::confirm_cdc_takes_writes(site, &schema).await?;
+        self.counts_before_staging = site.write_counts(&self.name).await?;
+
+        let key = crate::random();
+        let scan = Scan { filters: &plan.conditions(), ..Scan::of_every_replica(&self.manifest.denied) };
+        let source = site.table(&schema, scan).await?;
         let block_bytes =
             BLOCK_BYTES.min(site.limits.request_bytes() / 2).min(site.limits.value_bytes.unwrap_or(usize::MAX) / 2);
-        let examiner = Examiner::new(&self.manifest.receipt, &schema);
+        // A second staging takes new numbers, so that no late write of the first can replace one of its blocks.
+        let first_block = self.manifest.blocks;
         let pass = Pass {
-            sink: Sink::Staging { staging: site.staging(&self.staging()).await?, block_bytes },
-            masking: Some(Masking {
-                plan,
-                written: self.manifest.receipt.written,
-                limits: site.limits.clone(),
-                denied,
-                examiner,
-            }),
+            sink: Sink::Staging { staging: site.staging(&self.staging()).await?, first_block, block_bytes },
+            masking: self.masking(site, &schema),
             ..site.reading(&schema, source, key, Purpose::Found)
         };
         let mut tally = site.run(pass, &timer).await?;
-        let (manifest, totals) = (&mut self.manifest, &mut tally.totals);
-        (manifest.blocks, manifest.rows, manifest.rows_masked) = (tally.blocks, totals.rows, totals.rows_masked);
-        (manifest.horizon, manifest.lasting_times) = (totals.horizon.unwrap_or(i64::MIN), totals.lasting_times);
-        manifest.receipt.evidence = std::mem::take(&mut totals.evidence);
-        Ok(self.original.insert((tally, key)).0.totals.bytes)
+
+        self.manifest.first_block = first_block;
+        self.manifest.blocks = tally.blocks;
+        self.manifest.horizon = tally.totals.horizon.unwrap_or(i64::MIN);
+        self.manifest.lasting_times = tally.totals.lasting_times;
+        self.take_results(site, &schema, &mut tally.totals);
+
+        let bytes = tally.totals.bytes;
+        self.original = Some((tally, key));
+        room::confirm_cdc_can_hold(site, &schema, bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn has_blocks(&self) -> bool {
+        self.manifest.blocks > self.manifest.first_block
     }
 
     pub async fn staged(&self, site: &Site) -> Result<Source, Failure> {
-        if self.manifest.blocks == 0 {
+        if !self.has_blocks() {
             return Ok(Source::Nothing);
         }
-        Ok(Source::Staging { staging: site.staging(&self.staging()).await?, blocks: self.manifest.blocks })
+        let blocks = self.manifest.first_block..self.manifest.blocks;
+        Ok(Source::Staging { staging: site.staging(&self.staging()).await?, blocks })
     }
 
     /// Each block's checksum covers its number, so reading them all proves that all are there.
-    pub async fn read_back(&self, site: &Site) -> Result<(), Failure> {
-        let Some(plan) = self.plan.as_ref().filter(|_| self.manifest.blocks > 0) else { return Ok(()) };
+    pub async fn read_back(&mut self, site: &Site) -> Result<(), Failure> {
+        let Some(plan) = self.plan.clone().filter(|_| self.has_blocks()) else { return Ok(()) };
         let timer = site.journal.step(Step::ReadBack, Some(&self.name));
-        let pass = site.reading(&plan.schema, self.staged(site).await?, [0; 32], Purpose::Written);
-        site.run(Pass { digester: None, ..pass }, &timer).await.map(drop)
+
+        let pass = Pass {
+            digester: None,
+            recognizer: self.recognizer_of_masked_keys(&plan.schema),
+            ..site.reading(&plan.schema, self.staged(site).await?, [0; 32], Purpose::Written)
+        };
+        let staged = site.run(pass, &timer).await?;
+        self.discount_originals(&staged.totals);
+        Ok(())
     }
 
-    pub async fn rescan(&mut self, site: &Site) -> Result<(), Failure> {
-        let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else { return Ok(()) };
+    /// Makes sure that the table is still as it was staged. If rows have expired unseen, it may ask to stage it again.
+    pub async fn rescan(&mut self, site: &Site) -> Result<Detour, Failure> {
+        let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else { return Ok(None) };
         let timer = site.journal.step(Step::Rescan, Some(&self.name));
-        let source = site
-            .table(&plan.schema, &plan.conditions(), Level::All, &self.manifest.denied, Some(self.manifest.rows))
-            .await?;
-        let surveyor = Some(Examiner::new(&self.manifest.receipt, &plan.schema));
-        let now =
-            site.run(Pass { surveyor, ..site.reading(&plan.schema, source, *key, Purpose::Found) }, &timer).await?;
-        if !original.matches(&now)? {
-            return Err(Failure::lasting(
-                format!("{} was written to while it was being staged, so it was left as it is", self.name),
-                "stop whatever writes to it, and run the job again. Replicas that differ look the same, and this run has repaired them",
-            ));
+        self.manifest.write_counts = site.write_counts(&self.name).await?;
+
+        let scan = Scan {
+            filters: &plan.conditions(),
+            known: Some(&original.totals),
+            ..Scan::of_every_replica(&self.manifest.denied)
+        };
+        let source = site.table(&plan.schema, scan).await?;
+        let surveyor = Some(site.examiner(&self.manifest.receipt, &plan.schema));
+        let pass = Pass { surveyor, ..site.reading(&plan.schema, source, *key, Purpose::Found) };
+        let now = site.run(pass, &timer).await?;
+
+        let difference = original.difference(&now)?;
+        if !original.has_same_lasting_cells(&now) || difference.extra > 0 {
+            return Err(self.was_written_to());
         }
         self.manifest.receipt.evidence.discount(&now.totals.survey);
-        Ok(())
+        if difference.missing == 0 && difference.vanished == 0 {
+            return Ok(None);
+        }
+
+        // Where CQL shows no TTL, expiry and deletion look alike. Only the nodes' counts tell them apart.
+        let counts = site.write_counts(&self.name).await?;
+        let is_counted = counts.0.len() == site.cluster.nodes().len();
+        match self.counts_before_staging.until(&counts) {
+            Activity::Written => Err(self.was_written_to()),
+            Activity::Quiet if is_counted => {
+                // Staged, those rows would come back. Once is enough, since others may go on expiring.
+                let may_stage_again = self.manifest.first_block == 0 && self.manifest.phase == Phase::Claimed;
+                Ok(may_stage_again.then_some(Action::Stage))
+            }
+            Activity::Quiet | Activity::Unknown if difference.missing == 0 => Ok(None),
+            Activity::Quiet | Activity::Unknown => Err(Failure::passing(
+                format!(
+                    "rows of {} expired or were deleted while it was being staged, so it was left as it is",
+                    self.name
+                ),
+                &format!("the nodes' write counts tell which: {}", site.cluster.grant("SELECT", Figure::Writes.view())),
+            )),
+        }
+    }
+
+    pub fn was_written_to(&self) -> Failure {
+        Failure::lasting(
+            format!("{} was written to while it was being staged, so it was left as it is", self.name),
+            "stop whatever writes to it, and run the job again",
+        )
     }
 
     /// `snapshots` are those that exist now, if the run is to erase its own.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use cassmask_core::{
     cql::name::LEDGER_TABLE,
     manifest::{Action, Phase},
+    secret::Secret,
 };
 use cassmask_schemas::run::Step;
 
@@ -54,7 +55,7 @@ impl<'a> Wave<'a> {
     pub async fn mask_all(
         site: &'a Site,
         assignments: Vec<Assignment>,
-        secret: &str,
+        secret: &Secret,
         erases_snapshots: bool,
     ) -> Result<(), Failure> {
         let mut waiting = assignments.into_iter().peekable();
@@ -128,19 +129,24 @@ impl<'a> Wave<'a> {
     async fn solo(&mut self, action: Action, at: usize) -> Result<Detour, Failure> {
         let (site, claim) = (self.site, &mut self.claims[at]);
         match action {
+            Action::Stage => _ = site.unless_cancelled(claim.stage(site)).await?,
             Action::ReadBack => {
                 if self.erases_snapshots && self.snapshots.is_none() {
                     self.snapshots = Some(Listing::read(site).await?);
                 }
                 site.unless_cancelled(claim.read_back(site)).await?;
             }
-            Action::Rescan => self.just_scanned = site.unless_cancelled(claim.rescan(site)).await.map(|()| Some(at))?,
+            Action::Rescan => {
+                let detour = site.unless_cancelled(claim.rescan(site)).await?;
+                self.just_scanned = Some(at);
+                return Ok(detour);
+            }
             Action::Arm => claim.arm(site, self.snapshots.as_ref()).await?,
             Action::Inspect => self.just_scanned = claim.inspect(site, self.force).await.map(|()| Some(at))?,
             Action::Truncate => {
                 let is_vouched_for = self.just_scanned.take() == Some(at);
                 if !claim.is_touched {
-                    site.unless_cancelled(async { if is_vouched_for { Ok(()) } else { claim.rescan(site).await } })
+                    site.unless_cancelled(async { if is_vouched_for { Ok(None) } else { claim.rescan(site).await } })
                         .await?;
                 } else if !is_vouched_for {
                     claim.inspect(site, self.force).await?;

@@ -5,14 +5,17 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use bytes::Bytes;
 use cassmask_core::{
     block::{self, BlockName, Packer},
+    cql::name,
     digest::Mark,
+    expiry,
     plan::{Masker, RowError},
     row::{Cell, NEVER, Row, Scanned, StaticSplitter},
 };
+use cassmask_schemas::text::list;
 
 use super::{
     failure::{During, Failure},
-    pass::{Masking, Shared, Sink, Totals, scratch_failure},
+    pass::{Masking, Shared, Sink, Source, Totals, scratch_failure},
 };
 use crate::{
     cassandra::{
@@ -42,6 +45,8 @@ struct Yield<'a> {
     marks: Vec<Mark>,
     blocks: Vec<(u64, Vec<u8>)>,
     batcher: Option<Batcher<'a>>,
+    /// In seconds, by the nodes' clock.
+    now: u32,
 }
 
 pub struct Worker {
@@ -53,26 +58,55 @@ pub struct Worker {
     packer: Packer,
     /// The current partition's rows so far, and how many of them no rule applied to.
     partition: (u64, u64),
+    /// Of the table that is scanned. None if its rows get no guessed expiries.
+    default_ttl: Option<u32>,
+}
+
+fn token(shared: &Shared, row: &Row) -> i64 {
+    ring::token(&shared.layout.partition_key(&row.cells))
+}
+
+/// Names the row by its token, which finds it and gives no value away.
+fn unmaskable(shared: &Shared, row: &Row, error: &RowError) -> Failure {
+    let schema = &shared.pass.schema;
+    let token = token(shared, row);
+    let key = list(schema.partition_key().iter().map(|column| name::show(&column.name)));
+    let remedy = match error {
+        RowError::Mask { .. } => "correct the value, or give the rule `fallback_masks`",
+        RowError::SplitPartition | RowError::Unfit(_) => "change the rule, the row or the limit",
+    };
+
+    Failure::lasting(
+        format!("in {} at token {token}, {error}", schema.name),
+        format!("`WHERE token({key}) = {token}` finds the partition; {remedy}, and run the job again"),
+    )
 }
 
 impl Worker {
     pub fn new(shared: &Shared) -> Self {
         let masker = shared.pass.masking.as_ref().map(|it| Masker::new(it.plan.clone(), it.written));
         let (position, totals, packer, partition) = Default::default();
-        Self { splitter: StaticSplitter::new(shared.layout.clone()), position, totals, masker, packer, partition }
+        let default_ttl = match &shared.pass.source {
+            Source::Table { scanner, .. } if shared.pass.guesses_expiries => Some(scanner.schema.default_ttl),
+            _ => None,
+        };
+        let splitter = StaticSplitter::new(shared.layout.clone());
+        Self { splitter, position, totals, masker, packer, partition, default_ttl }
     }
 
     /// Each row goes all the way before the next is decoded, which keeps the work in the processor's cache.
     pub fn work(&mut self, shared: &Shared, input: Input) -> Result<Output, Failure> {
         let batcher = if let Sink::Table { writer, .. } = &shared.pass.sink { Some(writer.batcher()) } else { None };
-        let (mut out, mut split) = (Yield { marks: Vec::new(), blocks: Vec::new(), batcher }, Vec::new());
+        let mut out = Yield { marks: Vec::new(), blocks: Vec::new(), batcher, now: shared.pass.clock.seconds() };
+        let mut split = Vec::new();
         match input {
             Input::Page(page, scanner) => {
                 let name = &scanner.schema.name;
+                let rows = page.rows();
                 for (number, scanned) in (1..).zip(scanner.decode(&page).during("read", name)?) {
                     let scanned = scanned.during("read", name)?;
-                    if number == page.rows() {
-                        self.position = ring::token(&shared.layout.partition_key(&scanned.row.cells));
+                    if number == rows {
+                        self.position = token(shared, &scanned.row);
                     }
                     self.splitter.push(scanned, &mut split);
                     split.drain(..).try_for_each(|scanned| self.take(shared, scanned, &mut out))?;
@@ -110,7 +144,7 @@ impl Worker {
         let (block, name) =
             (block.ok_or_else(|| lost(&"it is missing"))?, BlockName { table: &schema.name.table, number });
         let mut rows = block::unpack(&block, name, schema.columns.len()).map_err(|error| lost(&error))?;
-        if shared.pass.digester.is_none() {
+        if shared.pass.digester.is_none() && shared.pass.recognizer.is_none() {
             return Ok(());
         }
         rows.try_for_each(|row| {
@@ -118,18 +152,29 @@ impl Worker {
         })
     }
 
-    fn take(&mut self, shared: &Shared, scanned: Scanned, out: &mut Yield<'_>) -> Result<(), Failure> {
+    fn take(&mut self, shared: &Shared, mut scanned: Scanned, out: &mut Yield<'_>) -> Result<(), Failure> {
         let (pass, is_static) = (&shared.pass, shared.layout.is_static(&scanned.row));
+        let is_taken_as_lasting = self
+            .default_ttl
+            .is_some_and(|default_ttl| expiry::guess(&shared.layout, &mut scanned.row, default_ttl, out.now));
         if out.batcher.is_none() {
             self.take_stock(shared, &scanned, &mut out.marks);
         }
+        self.weigh(shared, &scanned.row);
+
         let (row, is_masked) = match &pass.masking {
-            Some(masking) => self.mask(shared, masking, &scanned).map_err(|error| {
-                Failure::lasting(format!("in {}, {error}", pass.schema.name), "change the rule, and run the job again")
-            })?,
+            Some(masking) if masking.plan.drops(scanned.selected) => {
+                self.drop_row(shared, masking, &scanned.row);
+                return Ok(());
+            }
+            Some(masking) => {
+                self.mask(shared, masking, &scanned).map_err(|error| unmaskable(shared, &scanned.row, &error))?
+            }
             None => (Some(scanned.row), false),
         };
         self.count(is_static, is_masked);
+        self.totals.rows_taken_as_lasting += u64::from(is_taken_as_lasting);
+
         let Some(row) = row else { return Ok(()) };
         if let Some(batcher) = &mut out.batcher {
             pass.digester.iter().for_each(|digester| digester.add(&row, &mut self.totals.digest, &mut out.marks));
@@ -144,6 +189,10 @@ impl Worker {
     }
 
     fn take_stock(&mut self, shared: &Shared, scanned: &Scanned, marks: &mut Vec<Mark>) {
+        if let Some(recognizer) = &shared.pass.recognizer {
+            recognizer.survey(&scanned.row, &mut self.totals.signs);
+        }
+
         let Some(digester) = &shared.pass.digester else { return };
         digester.add(&scanned.row, &mut self.totals.digest, marks);
         digester.add_selection(scanned, marks);
@@ -173,8 +222,48 @@ impl Worker {
         {
             return Err(RowError::Unfit("a row would be written to a denylisted partition".into()));
         }
+
         masking.examiner.record(row, masked.changed, &mut self.totals.evidence);
+        masking.recognizer.note_masked(row, &mut self.totals.originals);
+        if masked.changed {
+            let token = token(shared, &scanned.row);
+            masking.recognizer.note_original(&scanned.row, Some(row), token, &mut self.totals.originals);
+        }
+        if masked.selected {
+            self.count_cells(shared, masking, &scanned.row, row);
+        }
+        self.weigh(shared, row);
         Ok((Some(masked.row), masked.selected))
+    }
+
+    /// Leaves out a row that a `where` does not select.
+    fn drop_row(&mut self, shared: &Shared, masking: &Masking, row: &Row) {
+        masking.recognizer.note_original(row, None, token(shared, row), &mut self.totals.originals);
+
+        let rows_before = self.totals.rows;
+        let is_static = shared.layout.is_static(row);
+        // Counted as masked, it does not become exempt when the partition's static cells are.
+        self.count(is_static, !is_static);
+        self.totals.rows_masked -= u64::from(!is_static);
+        self.totals.rows_dropped += self.totals.rows - rows_before;
+    }
+
+    fn weigh(&mut self, shared: &Shared, row: &Row) {
+        self.totals.largest_row = self.totals.largest_row.max(shared.layout.weight(row) as u64);
+    }
+
+    /// Null and zero-length cells have nothing to hide, so they do not count as equal.
+    fn count_cells(&mut self, shared: &Shared, masking: &Masking, original: &Row, masked: &Row) {
+        let positions = shared.layout.key(masked).chain(shared.layout.own(masked));
+        for position in positions.filter(|position| masking.plan.columns[*position].masked) {
+            let counts = self.totals.cells.entry(position).or_default();
+            let cell = &original.cells[position];
+            if !cell.has_same_value(&masked.cells[position]) {
+                counts.changed += 1;
+            } else if cell.size() > 0 {
+                counts.equal += 1;
+            }
+        }
     }
 
     /// Counts as CQL does: static cells are part of each row of their partition, and are a row where it has none.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cassmask_core::{cql::TableName, receipt::Receipt};
 use cassmask_schemas::{
-    Code,
+    Code, Finding,
     denylist::{Change, Partition, Stage},
     run::{Outcome, Run},
 };
@@ -18,6 +18,8 @@ pub struct Options {
     pub expect_fresh: bool,
     pub take_over: bool,
     pub assume_fresh: bool,
+    #[serde(default)]
+    pub overwrite: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -34,6 +36,21 @@ pub struct RunRecord {
     pub spared: BTreeSet<(TableName, String)>,
     /// It has come so close to a TRUNCATE that after a crash it must go on.
     pub has_armed: bool,
+    /// Of all that it masks, in microseconds by the nodes' clock. None where that is the run's start by the daemon's.
+    #[serde(default)]
+    pub write_time: Option<i64>,
+    /// Tables that took a write in the instant before their TRUNCATE.
+    #[serde(default)]
+    pub lost_writes: BTreeSet<TableName>,
+    /// Tables in which a copy replaces rows that may be originals.
+    #[serde(default)]
+    pub overwritten: BTreeSet<TableName>,
+    /// A copy has written and verified every table, and has only to clean up.
+    #[serde(default)]
+    pub is_copied: bool,
+    /// Why the rules that the run was given may not be the latest.
+    #[serde(skip)]
+    pub stale_rules: Option<Finding>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ pub mod name;
 pub mod nested;
 mod order;
 mod schema;
+pub mod slice;
 mod span;
 pub mod temporal;
 mod types;

@@ -83,6 +83,8 @@ pub struct TableSchema {
     pub default_ttl: u32,
     pub compact: bool,
     pub cdc: bool,
+    /// It is compacted by TimeWindowCompactionStrategy.
+    pub time_windowed: bool,
     /// False where 5.0's `allow_auto_snapshot` is off.
     pub auto_snapshot: bool,
     pub indexes: Vec<Index>,
@@ -100,6 +102,7 @@ impl TableSchema {
             default_ttl: 0,
             compact: false,
             cdc: false,
+            time_windowed: false,
             auto_snapshot: true,
             indexes: Vec::new(),
             views: Vec::new(),
@@ -119,6 +122,10 @@ impl TableSchema {
 
     pub fn primary_key(&self) -> &[Column] {
         &self.columns[..self.range(ColumnKind::Clustering).end]
+    }
+
+    pub fn clustering(&self) -> &[Column] {
+        &self.columns[self.range(ColumnKind::Clustering)]
     }
 
     pub fn position(&self, column: &str) -> Option<usize> {

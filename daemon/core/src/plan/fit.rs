@@ -1,13 +1,15 @@
 //! Finds rows that the table would reject, while there is still time to leave it alone.
 
+use std::collections::BTreeMap;
+
 use super::RowError;
 use crate::{
-    cql::{CqlType, TableSchema, key::MAX_KEY_BYTES, name},
-    row::{Cell, Layout, Row},
+    cql::{Column, CqlType, Index, TableSchema, key::MAX_KEY_BYTES, name, nested},
+    row::{Cell, Layout, Row, Stamp},
 };
 
-const MAX_INDEX_TERM: usize = 8 << 10;
-const MAX_VECTOR_TERM: usize = 32 << 10;
+/// What the server counts for the path of a list's element.
+const LIST_PATH_BYTES: usize = 16;
 
 /// What the cluster takes from our role.
 #[derive(Debug, Clone)]
@@ -16,6 +18,12 @@ pub struct Limits {
     pub value_bytes: Option<usize>,
     pub collection_bytes: Option<usize>,
     pub collection_items: Option<usize>,
+    /// What the server adds to each cell of a collection when it weighs one.
+    pub cell_overhead: usize,
+    /// The longest terms that a storage-attached index takes.
+    pub string_term_bytes: usize,
+    pub frozen_term_bytes: usize,
+    pub vector_term_bytes: usize,
     /// In microseconds.
     pub write_times: std::ops::RangeInclusive<i64>,
 }
@@ -27,6 +35,10 @@ impl Default for Limits {
             value_bytes: None,
             collection_bytes: None,
             collection_items: None,
+            cell_overhead: 20,
+            string_term_bytes: 8 << 10,
+            frozen_term_bytes: 8 << 10,
+            vector_term_bytes: 32 << 10,
             write_times: i64::MIN..=i64::MAX,
         }
     }
@@ -75,33 +87,69 @@ impl Limits {
         if exceeds(longest, self.value_bytes) {
             return Some("is past the guardrail column_value_size_fail_threshold".into());
         }
-        if column.multi_cell
-            && (exceeds(cell.size(), self.collection_bytes) || exceeds(cell.pieces().count(), self.collection_items))
-        {
-            return Some(
-                "is past the guardrail collection_size_fail_threshold or items_per_collection_fail_threshold".into(),
-            );
+        if self.collection_bytes.is_some() || self.collection_items.is_some() {
+            for (items, bytes) in self.collection_writes(column, cell) {
+                if exceeds(items, self.collection_items) {
+                    return Some("is past the guardrail items_per_collection_fail_threshold".into());
+                }
+                if exceeds(bytes, self.collection_bytes) {
+                    return Some("is past the guardrail collection_size_fail_threshold".into());
+                }
+            }
         }
         if cell.pieces().any(|(.., stamp)| stamp.is_known() && !self.write_times.contains(&stamp.written)) {
             return Some("has a write time past the guardrail minimum_timestamp_fail_threshold or maximum_timestamp_fail_threshold".into());
         }
         for index in schema.indexes.iter().filter(|index| index.column == column.name) {
-            let is_vector = matches!(column.ty, CqlType::Vector(..));
-            let limit = match (index.storage_attached, is_vector) {
-                (false, _) => MAX_KEY_BYTES,
-                (true, false) => MAX_INDEX_TERM,
-                (true, true) => MAX_VECTOR_TERM,
-            };
-            if longest > limit || (is_vector && index.cosine && !cell.whole().is_some_and(has_direction)) {
-                return Some(format!(
-                    "is too long for the index {}, or a vector that it cannot hold",
-                    name::show(&index.name)
-                ));
+            let (limit, setting) = self.term_limit(column, index);
+            let index_name = name::show(&index.name);
+            if longest > limit {
+                return Some(format!("is longer than the {limit} bytes that the index {index_name} takes{setting}"));
+            }
+            if matches!(column.ty, CqlType::Vector(..)) && index.cosine && !cell.whole().is_some_and(has_direction) {
+                return Some(format!("is refused by the index {index_name}, as a vector that it cannot hold"));
             }
         }
         let view =
             schema.views.iter().find(|view| longest > MAX_KEY_BYTES && view.key_columns.contains(&column.name))?;
         Some(format!("is too long for the key of the view {}", name::show(&view.name)))
+    }
+
+    /// The items and bytes of each statement that writes to a collection, as the guardrails count them.
+    fn collection_writes(&self, column: &Column, cell: &Cell) -> Vec<(usize, usize)> {
+        let (path_bytes, parts_per_item) = match column.ty {
+            _ if column.is_key() => return Vec::new(),
+            CqlType::List(_) => (LIST_PATH_BYTES, 1),
+            CqlType::Set(_) => (0, 1),
+            CqlType::Map(..) => (0, 2),
+            _ => return Vec::new(),
+        };
+
+        if let Some(frozen) = cell.whole() {
+            let parts = nested::split(&column.ty, frozen).map_or(0, |parts| parts.len());
+            return vec![(parts / parts_per_item, frozen.len() + self.cell_overhead)];
+        }
+
+        // Elements with one write time and expiry share a statement.
+        let mut statements = BTreeMap::<Stamp, (usize, usize)>::new();
+        for (key, value, stamp) in cell.pieces() {
+            let (items, bytes) = statements.entry(stamp).or_default();
+            *items += 1;
+            *bytes += key.len() + value.len() + path_bytes + self.cell_overhead;
+        }
+        statements.into_values().collect()
+    }
+
+    /// The longest term that the index takes, and words that name the setting behind that.
+    fn term_limit(&self, column: &Column, index: &Index) -> (usize, &'static str) {
+        match column.ty {
+            _ if !index.storage_attached => (MAX_KEY_BYTES, ""),
+            CqlType::Vector(..) => (self.vector_term_bytes, "; see sai_vector_term_size_fail_threshold"),
+            _ if column.ty.is_nested() && !column.multi_cell => {
+                (self.frozen_term_bytes, "; see sai_frozen_term_size_fail_threshold")
+            }
+            _ => (self.string_term_bytes, "; see sai_string_term_size_fail_threshold"),
+        }
     }
 }
 

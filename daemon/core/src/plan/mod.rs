@@ -17,7 +17,7 @@ pub use checks::readable;
 pub use fit::Limits;
 pub use masker::{Masked, Masker, RowError};
 use rule::RuleBinder;
-pub use table::{Action, Filter, TablePlan};
+pub use table::{Action, Filter, Others, TablePlan};
 
 use crate::{
     cql::{KeyspaceSchema, TableName, name},

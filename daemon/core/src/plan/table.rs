@@ -27,6 +27,25 @@ pub enum Action {
 pub struct Filter {
     pub cql: String,
     pub place: Place,
+    /// None if the task does not say.
+    pub others: Option<Others>,
+}
+
+/// What becomes of the rows that a `where` does not select.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Others {
+    Keep,
+    Drop,
+}
+
+impl Others {
+    fn of(task: &Task) -> Option<Self> {
+        match task.node.get("others")?.text()?.to_lowercase().as_str() {
+            "keep" => Some(Self::Keep),
+            "drop" => Some(Self::Drop),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Pass {
@@ -54,6 +73,12 @@ impl TablePlan {
         self.filters.iter().map(|filter| filter.cql.as_str()).collect()
     }
 
+    /// Whether a task leaves out the row that these filters select.
+    pub fn drops(&self, selected: u64) -> bool {
+        let mut filters = self.filters.iter().enumerate();
+        filters.any(|(bit, filter)| filter.others == Some(Others::Drop) && selected >> bit & 1 == 0)
+    }
+
     pub fn masks_any(&self, kind: ColumnKind) -> bool {
         self.columns[self.schema.range(kind)].iter().any(|column| column.masked)
     }
@@ -79,17 +104,24 @@ impl TablePlan {
                 .chain([ruleset.skip_defaults.as_ref()])
                 .flatten()
                 .for_each(|it| it.fingerprint(&mut binder.fingerprint));
+            let others = Others::of(task);
+            if others == Some(Others::Drop) {
+                binder.fingerprint.update(b"others: drop");
+            }
             let exempt = kept.iter().map(|(position, _)| *position).collect();
             let skip_defaults = ruleset.skip_defaults.as_ref();
             let mut rules =
                 RuleBinder { binder, task: &task.node, skip_defaults, exempt, uses: Vec::new(), named: Vec::new() };
             let filter = task.node.get("where").filter(|node| !node.is_null()).map(|node| {
                 let cql = node.text().unwrap_or_default().trim().trim_end_matches(';').to_owned();
-                filters.push(Filter { cql, place: node.place.clone() });
+                filters.push(Filter { cql, place: node.place.clone(), others });
                 filters.len() - 1
             });
             passes.push(Pass { filter, rules: rules.bind() });
             let RuleBinder { uses: of_task, named: named_by_task, .. } = rules;
+            if let Some(node) = task.node.get("others").filter(|_| filter.is_none()) {
+                binder.findings.push(node.error("`others` needs a `where`").hint("add one, or remove `others`"));
+            }
             binder.findings.extend(checks::wildcard(schema, &of_task, &named_by_task, &kept));
             binder
                 .findings
@@ -106,7 +138,7 @@ impl TablePlan {
         }
         let action = match tasks.iter().any(|task| task.empties) {
             true => Action::Empty,
-            false if uses.is_empty() => Action::Keep,
+            false if uses.is_empty() && filters.iter().all(|it| it.others != Some(Others::Drop)) => Action::Keep,
             false => Action::Mask,
         };
         if let Some(task) = tasks.iter().find(|task| !task.empties).filter(|_| action != Action::Empty) {

@@ -33,7 +33,16 @@ pub const TOP: &[Param] = &[
 pub const MASK_TABLE: &[Param] = &[
     TABLE,
     Param::required("rules", Shape::Rules, "The rules, applied from top to bottom."),
-    Param::optional("where", Shape::Text, "A CQL condition on the original rows. Other rows stay unmasked."),
+    Param::optional(
+        "where",
+        Shape::Text,
+        "A CQL condition on the original rows. The rules apply to those that it selects.",
+    ),
+    Param::optional(
+        "others",
+        Shape::OneOf(&["keep", "drop"]),
+        "For the rows that `where` does not select: `keep` them unmasked, or `drop` them. A copy job must say which.",
+    ),
     HASH_COLUMNS,
     Param::optional("key", Shape::Any, "Columns that identify a row. They must exist; the primary key is what counts."),
     Param::or("use_calculated_bounds", Shape::Flag, "true", "Only true is supported."),
