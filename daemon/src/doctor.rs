@@ -1,12 +1,12 @@
 //! Checks every cluster and job, and gives the fix for each finding.
 
-use cassmask_schemas::{Error, Finding, service::Checkup, text::count};
+use cassmask_schemas::{Error, Finding, Severity, service::Checkup, text::count};
 use futures::future::join_all;
 
 use crate::{
     app::App,
     cassandra::{Cluster, CqlError, denylist::TABLE},
-    denylist::settings::Poll,
+    denylist::{needs_superuser_or_jmx, settings::Poll},
     jmx::Jmx,
 };
 
@@ -111,14 +111,29 @@ async fn denylist(cluster: &Cluster, checkup: &mut Checkup) {
         );
     }
     let list = cluster.denylist(&settings.consistency);
-    for (permission, answer) in [("SELECT", list.tables().await.map(drop)), ("MODIFY", list.try_modify().await)] {
-        let result = answer.map_err(|error| match error {
-            CqlError::Unauthorized(_) => Finding::warning(format!("the role lacks {permission} on the denylist")).hint(cluster.grant(permission, TABLE)),
-            error => Finding::warning(format!("the denylist cannot be used at {}: {error}", settings.consistency)).hint(format!(
-                "bring every node up, or ALTER KEYSPACE system_distributed WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': {}}};",
-                cluster.nodes().len().min(3)
-            )),
-        });
-        note(checkup, &format!("{permission} on the denylist works at {}", settings.consistency), result);
+    let readable = list.tables().await.map(drop).map_err(|error| match error {
+        CqlError::Unauthorized(_) => {
+            Finding::warning("the role lacks SELECT on the denylist").hint(cluster.grant("SELECT", TABLE))
+        }
+        error => Finding::warning(format!("the denylist cannot be used at {}: {error}", settings.consistency)).hint(format!(
+            "bring every node up, or ALTER KEYSPACE system_distributed WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': {}}};",
+            cluster.nodes().len().min(3)
+        )),
+    });
+    note(checkup, &format!("SELECT on the denylist works at {}", settings.consistency), readable);
+
+    match list.may_write().await {
+        Ok(true) => checkup.passed.push("the role may write the denylist".into()),
+        Ok(false) if cluster.config.jmx.is_some() => {
+            checkup.passed.push("denylist changes go through JMX, since the role is no superuser".into());
+        }
+        Ok(false) => {
+            let finding = needs_superuser_or_jmx(cluster).into_finding();
+            checkup.findings.push(Finding { severity: Severity::Warning, ..finding });
+        }
+        Err(error) => {
+            let message = format!("cannot find out whether the role may write the denylist: {error}");
+            checkup.findings.push(Finding::warning(message));
+        }
     }
 }

@@ -113,14 +113,17 @@ impl List<'_> {
             .map(drop)
     }
 
-    /// Deletes nothing.
-    pub async fn try_modify(&self) -> Result<(), CqlError> {
-        self.cluster
-            .query(format!("DELETE FROM {TABLE} WHERE ks_name IN () AND table_name IN ()"))
-            .at(self.level)
-            .run()
-            .await
-            .map(drop)
+    /// Whether the role may write the table by CQL. The statement that finds out deletes nothing.
+    pub async fn may_write(&self) -> Result<bool, CqlError> {
+        if self.cluster.role().is_none() {
+            return Ok(true);
+        }
+        let cql = format!("DELETE FROM {TABLE} WHERE ks_name IN () AND table_name IN ()");
+        match self.cluster.query(cql).at(self.level).run().await {
+            Ok(_) => Ok(true),
+            Err(CqlError::Unauthorized(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     /// Removes what was written at `written` or before.

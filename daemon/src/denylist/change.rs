@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_core::cql::{TableName, key};
+use cassmask_core::cql::key;
 use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{Action, Change, Stage, Standing},
@@ -21,11 +21,9 @@ use super::{
     Denylist,
     enforce::{Expectation, Reload, Round},
     request::{Request, Target, WHOLE_LIST_PATIENCE},
-    settings::Poll,
     snapshot::{Keys, orphan_warning},
-    unreadable,
 };
-use crate::{cassandra::Pace, lock, store::ChangeRecord};
+use crate::{lock, store::ChangeRecord};
 
 /// Long enough for gossip to give up on a dead node, and shorter than a caller's default patience.
 const DEADLINE: Duration = Duration::from_secs(25);
@@ -45,40 +43,49 @@ impl Denylist {
         let mut turn = self.turn.clone().lock_owned().await;
         let (change, keys) = self.draft(request, &target).await?;
         *turn = Timestamp::now().as_microsecond().max(*turn + 1);
-        let record = self.record(change, *turn)?;
-        let (view, own) = (watch::Sender::new(record.change.clone()), self.clone());
-        let receiver = view.subscribe();
-        tokio::spawn(async move { own.carry(record, Ok((target, keys)), turn, started, view).await });
-        Ok(receiver)
+        let record = self.record(change, *turn, target.is_through_mbean())?;
+        Ok(self.carry_in_background(record, Ok((target, keys)), turn, started))
     }
 
-    pub(super) fn record(&self, mut change: Change, written: i64) -> Result<ChangeRecord, Error> {
+    pub(super) fn record(&self, mut change: Change, written: i64, through_mbean: bool) -> Result<ChangeRecord, Error> {
         let id = self.barrier.last_issued() + 1;
         (change.change_id, change.stage) = (Some(id), Stage::Recorded);
-        let record = ChangeRecord { id, change, written };
+        let record = ChangeRecord { id, change, written, through_mbean };
         self.store.save_change(&self.name, &record)?;
         self.barrier.issue(id);
         Ok(record)
     }
 
-    /// For a change that comes from the record alone: after a crash, or when a block runs out.
-    pub(super) async fn replay(self: &Arc<Self>, record: ChangeRecord, turn: Turn, until: Instant) {
-        let partition = &record.change.partition;
-        let (table, key) =
-            (TableName::new(&partition.keyspace, &partition.table), key::parse_hex(&partition.hex).unwrap_or_default());
+    /// Returns a view of the change as it goes on by itself.
+    pub(super) fn carry_in_background(
+        self: &Arc<Self>,
+        record: ChangeRecord,
+        found: Result<(Target, Vec<Vec<u8>>), Error>,
+        turn: Turn,
+        started: Instant,
+    ) -> watch::Receiver<Change> {
+        let (view, receiver) = watch::channel(record.change.clone());
+        let own = self.clone();
+        tokio::spawn(async move { own.carry(record, found, turn, started, view).await });
+        receiver
+    }
+
+    /// Goes on with a change that a crash cut off.
+    async fn replay(self: &Arc<Self>, record: ChangeRecord, turn: Turn, until: Instant) {
         let look = async || {
-            let cluster = self.cluster().await?;
-            let (poll, schema) = tokio::try_join!(Poll::take(&cluster), cluster.outline(&table)).map_err(unreadable)?;
-            let keys = cluster.denylist(&poll.combined().consistency).keys(&table).await.map_err(unreadable)?;
-            Ok((Target { cluster, poll, table: table.clone(), schema: schema.map(Arc::new), key: key.clone() }, keys))
+            let target = self.recorded_target(&record.change).await?;
+            let keys = target.keys().await?;
+            if record.change.stage == Stage::Recorded {
+                target.route_for(record.change.action, &keys)?;
+            }
+            Ok((target, keys))
         };
         let mut found = look().await;
         while found.is_err() && Instant::now() < until {
             tokio::time::sleep(Duration::from_secs(1)).await;
             found = look().await;
         }
-        let (view, own) = (watch::Sender::new(record.change.clone()), self.clone());
-        tokio::spawn(async move { own.carry(record, found, turn, Instant::now(), view).await });
+        self.carry_in_background(record, found, turn, Instant::now());
     }
 
     pub(super) async fn replay_all(self: &Arc<Self>, pending: Vec<ChangeRecord>, mut first_turn: Option<Turn>) {
@@ -147,32 +154,21 @@ impl Denylist {
         target: &Target,
         mut keys: Vec<Vec<u8>>,
     ) -> Result<Keys, Error> {
-        let (settings, ChangeRecord { change, written, .. }) = (target.poll.combined(), &*record);
-        let rows = target.cluster.denylist(&settings.consistency);
-        if change.stage == Stage::Recorded {
-            let ttl =
-                || change.until.map_or(0, |until| (until.duration_since(Timestamp::now()).as_secs() + 1).max(1) as i32);
-            let write = |_| async {
-                if change.action == Action::Add {
-                    rows.insert(&target.table, &target.key, *written, ttl()).await
-                } else {
-                    rows.delete(&target.table, &target.key, *written).await
-                }
-            };
-            Pace::with_patience(Duration::from_secs(8)).retry("the denylist", write).await.map_err(
-                |error| match error.is_transient() {
-                    true => Error::new(
-                        Code::Incomplete,
-                        format!("cannot write to the denylist, so the change may or may not be stored: {error}"),
-                    )
-                    .hint("repeat the command"),
-                    false => super::unwritable(&target.cluster, error),
-                },
-            )?;
+        let action = record.change.action;
+        if record.change.stage == Stage::Recorded {
+            // The configuration may have changed since a replayed change was recorded.
+            record.through_mbean |= target.is_through_mbean();
+            if let Some(route) = target.route_for(action, &keys)? {
+                self.write_row(record, target, route).await?;
+            }
             keys.retain(|key| *key != target.key);
-            keys.extend((change.action == Action::Add).then(|| target.key.clone()));
-            if change.action == Action::Expire {
-                keys = rows.keys(&target.table).await.map_err(unreadable)?;
+            keys.extend((action == Action::Add).then(|| target.key.clone()));
+            if action == Action::Expire {
+                keys = target.keys().await?;
+                if record.through_mbean && keys.contains(&target.key) {
+                    let error = Error::new(Code::Failed, "the row is still listed after its removal");
+                    return Err(error.hint("check that the clocks of the daemon and the nodes agree"));
+                }
             }
             record.change.stage = Stage::Stored;
             // Unsaved, it is replayed, which changes nothing.
@@ -183,7 +179,7 @@ impl Denylist {
             self.expiry.notify_one();
         }
         let keys = Keys::new(target.schema.clone(), keys);
-        self.amend(&target.table, &keys, settings);
+        self.amend(&target.table, &keys, target.poll.combined());
         Ok(keys)
     }
 

@@ -4,8 +4,10 @@ mod admin;
 mod barrier;
 mod change;
 mod enforce;
+mod expiry;
 mod questions;
 mod request;
+mod route;
 pub mod settings;
 mod snapshot;
 mod upkeep;
@@ -21,7 +23,9 @@ use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{NodeStanding, Standing},
 };
+use expiry::Overdue;
 pub use request::{Request, table_name};
+pub use route::needs_superuser_or_jmx;
 use snapshot::{Keys, Snapshot};
 use tokio::{
     sync::{Notify, watch},
@@ -59,6 +63,8 @@ pub struct Denylist {
     /// How changes ended while the disk failed.
     unsaved: Mutex<HashMap<u64, Option<Error>>>,
     reloading: Mutex<HashMap<uuid::Uuid, Arc<tokio::sync::Mutex<()>>>>,
+    /// By the id of the change that made the block.
+    overdue: Mutex<HashMap<u64, Overdue>>,
     repair: Notify,
     expiry: Notify,
 }
@@ -74,31 +80,29 @@ pub struct Health {
 impl Denylist {
     fn start(name: &str, store: &Arc<Store>, config: &Arc<LiveConfig>) -> Result<(Arc<Self>, AbortHandle), StoreError> {
         let (pending, last) = (store.pending_changes(name)?, store.changes(name, RECHECKED)?);
-        let (link, snapshot, recent, version, attempts, successes, first_attempt) = Default::default();
-        let (load_error, doubts, standings, unsaved, reloading, repair, expiry) = Default::default();
         let barrier = Barrier::new(last.first().map_or(0, |it| it.id), pending.iter().map(|it| it.id).collect());
         let turn = Arc::new(tokio::sync::Mutex::new(last.iter().map(|it| it.written).max().unwrap_or(0)));
-        let (name, store, config) = (name.to_owned(), store.clone(), config.clone());
         let own = Arc::new(Self {
-            name,
-            store,
-            config,
-            link,
+            name: name.to_owned(),
+            store: store.clone(),
+            config: config.clone(),
+            link: Link::default(),
             barrier,
             turn,
-            snapshot,
-            recent,
-            version,
-            attempts,
-            successes,
-            first_attempt,
-            load_error,
-            doubts,
-            standings,
-            unsaved,
-            reloading,
-            repair,
-            expiry,
+            snapshot: Mutex::default(),
+            recent: Mutex::default(),
+            version: AtomicU64::default(),
+            attempts: AtomicU64::default(),
+            successes: AtomicU64::default(),
+            first_attempt: watch::Sender::default(),
+            load_error: Mutex::default(),
+            doubts: Mutex::default(),
+            standings: Mutex::default(),
+            unsaved: Mutex::default(),
+            reloading: Mutex::default(),
+            overdue: Mutex::default(),
+            repair: Notify::new(),
+            expiry: Notify::new(),
         });
         lock(&own.doubts).extend(last.iter().filter_map(|it| {
             Some((
@@ -144,6 +148,7 @@ impl Denylist {
         let mut problems: Vec<_> = lock(&self.standings).iter().filter(is_behind).map(describe).collect();
         let nodes_out_of_step = problems.len();
         problems.extend(snapshot.iter().flat_map(|snapshot| snapshot.warnings()));
+        problems.extend(self.overdue_blocks());
         // A role that only masks has no need to read the list.
         let load_error = lock(&self.load_error)
             .clone()
@@ -198,17 +203,12 @@ impl Denylists {
     }
 }
 
-fn unreadable(error: CqlError) -> Error {
+fn unreadable(cluster: &Cluster, error: CqlError) -> Error {
     let hint = match error {
-        CqlError::Unauthorized(_) => format!("grant the role SELECT and MODIFY on {}", cassandra::denylist::TABLE),
+        CqlError::Unauthorized(_) => cluster.grant("SELECT", cassandra::denylist::TABLE),
         CqlError::Unavailable { .. } => "bring the nodes back; or, if there are fewer nodes than system_distributed has replicas, lower its replication factor".into(),
         _ => "`nodetool status` shows which nodes are down".into(),
     };
     let code = if error.is_transient() { Code::Unreachable } else { error.clone().during("").code };
     Error { code, ..error.during("read the denylist") }.hint(hint)
-}
-
-fn unwritable(cluster: &Cluster, error: CqlError) -> Error {
-    let hint = matches!(error, CqlError::Unauthorized(_)).then(|| cluster.grant("MODIFY", cassandra::denylist::TABLE));
-    Error { hint, ..error.during("write to the denylist") }
 }

@@ -13,7 +13,7 @@ use cassmask_schemas::{
 };
 use jiff::Timestamp;
 
-use super::{Denylist, settings::Poll, snapshot::partition, unreadable};
+use super::{Denylist, route::Route, settings::Poll, snapshot::partition, unreadable};
 use crate::{cassandra::Cluster, lock};
 
 const MAX_REASON_CHARS: usize = 1000;
@@ -44,6 +44,29 @@ pub struct Target {
     /// None for a table that no longer exists.
     pub schema: Option<Arc<TableSchema>>,
     pub key: Vec<u8>,
+    /// How the key's row can be written, or why it cannot.
+    route: Result<Route, Error>,
+}
+
+impl Target {
+    /// The table's keys as they are now.
+    pub async fn keys(&self) -> Result<Vec<Vec<u8>>, Error> {
+        let rows = self.cluster.denylist(&self.poll.combined().consistency);
+        rows.keys(&self.table).await.map_err(|error| unreadable(&self.cluster, error))
+    }
+
+    /// None if the change needs no write that the role cannot make: it removes a key that is not among `listed`.
+    pub fn route_for(&self, action: Action, listed: &[Vec<u8>]) -> Result<Option<&Route>, Error> {
+        match &self.route {
+            Ok(route) => Ok(Some(route)),
+            Err(_) if action != Action::Add && !listed.contains(&self.key) => Ok(None),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    pub fn is_through_mbean(&self) -> bool {
+        matches!(self.route, Ok(Route::MBean { .. }))
+    }
 }
 
 /// `keyspace.table` as a person types it.
@@ -97,8 +120,10 @@ impl Denylist {
         let cluster = self.cluster().await?;
         let (poll, schema, may_probe) =
             tokio::join!(Poll::take(&cluster), cluster.outline(table), cluster.may_select(table));
-        let (poll, schema) =
-            (poll.map_err(unreadable)?, schema.map_err(|error| error.during("read the schema"))?.map(Arc::new));
+        let (poll, schema) = (
+            poll.map_err(|error| unreadable(&cluster, error))?,
+            schema.map_err(|error| error.during("read the schema"))?.map(Arc::new),
+        );
         let key = match (&schema, &request.key) {
             // Rows that others wrote need not be keys at all.
             (_, Key::Hex(digits)) if !is_add => {
@@ -121,7 +146,20 @@ impl Denylist {
             let message = format!("the role may not read {table}, so no node could be shown to refuse the key");
             return Err(Error::new(Code::NotAllowed, message).hint(cluster.grant("SELECT", &table.to_string())));
         }
-        Ok(Target { cluster, poll, table: table.clone(), schema, key })
+        let route = Route::find(&cluster, &poll, table, schema.as_deref(), &key, request.action).await;
+        Ok(Target { cluster, poll, table: table.clone(), schema, key, route })
+    }
+
+    /// For a change that comes from the record alone: after a crash, or when a block runs out.
+    pub(super) async fn recorded_target(&self, change: &Change) -> Result<Target, Error> {
+        let table = TableName::new(&change.partition.keyspace, &change.partition.table);
+        let key = key::parse_hex(&change.partition.hex).unwrap_or_default();
+        let cluster = self.cluster().await?;
+        let found = tokio::try_join!(Poll::take(&cluster), cluster.outline(&table));
+        let (poll, schema) = found.map_err(|error| unreadable(&cluster, error))?;
+
+        let route = Route::find(&cluster, &poll, &table, schema.as_ref(), &key, change.action).await;
+        Ok(Target { cluster, poll, table, schema: schema.map(Arc::new), key, route })
     }
 
     /// The change, not yet recorded, and the table's keys before it. The caller keeps other changes out meanwhile.
@@ -132,8 +170,8 @@ impl Denylist {
             let hint = "`cassmaskctl denylist set enabled true` turns it on until the nodes restart; partition_denylist_enabled in cassandra.yaml does for good";
             return Err(Error::new(Code::Refused, "the denylist is switched off on every node").hint(hint));
         }
-        let rows = target.cluster.denylist(&settings.consistency);
-        let keys = rows.keys(&target.table).await.map_err(unreadable)?;
+        let keys = target.keys().await?;
+        target.route_for(request.action, &keys)?;
         let mut change = Change {
             change_id: None,
             action: request.action,
@@ -201,7 +239,7 @@ impl Denylist {
             Some(known) => tokio::time::timeout(WHOLE_LIST_PATIENCE, count_if_near_limit).await.unwrap_or(Ok(known)),
             None => count_if_near_limit.await,
         };
-        match total.map_err(unreadable)? {
+        match total.map_err(|error| unreadable(&target.cluster, error))? {
             total if total >= settings.max_keys_total => {
                 Err(full(format!("the denylist has {total} keys"), "max_keys_total"))
             }

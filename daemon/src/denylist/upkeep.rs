@@ -1,4 +1,4 @@
-//! What goes on by itself: loading the list, probing and repairing the nodes, and lifting timed blocks.
+//! What goes on by itself: loading the list, and probing and repairing the nodes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,7 +9,7 @@ use std::{
 use cassmask_core::cql::{TableName, key};
 use cassmask_schemas::{
     Code, Error,
-    denylist::{Action, Change, NodeStanding, Partition, Standing},
+    denylist::{Change, NodeStanding, Partition, Standing},
 };
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -21,7 +21,7 @@ use super::{
     snapshot::{Keys, Snapshot},
     unreadable,
 };
-use crate::{cassandra::Cluster, lock, store::Block};
+use crate::{cassandra::Cluster, lock};
 
 const RETRY: Duration = Duration::from_secs(5);
 /// A node loads a table's keys whole, so a few of them show whether it has.
@@ -48,19 +48,21 @@ impl Denylist {
 
     async fn read_whole(&self) -> Result<Loaded, Error> {
         let (cluster, version) = (self.cluster().await?, self.version.load(Relaxed));
-        let poll = Poll::take(&cluster).await.map_err(unreadable)?;
+        let poll = Poll::take(&cluster).await.map_err(|error| unreadable(&cluster, error))?;
         let settings = poll.combined();
         // Where it is off, nobody has set its replication up, and a quorum may be out of reach for good.
         let rows = cluster
             .denylist(if settings.enabled { &settings.consistency } else { "ONE" })
             .all()
             .await
-            .map_err(unreadable)?;
+            .map_err(|error| unreadable(&cluster, error))?;
         let keys_of = async |rows: &[crate::cassandra::denylist::Listed]| {
             let schema = cluster.outline(&rows[0].table).await?.map(Arc::new);
             Ok((rows[0].table.clone(), Keys::new(schema, rows.iter().map(|row| row.key.clone()).collect())))
         };
-        let tables = try_join_all(rows.chunk_by(|a, b| a.table == b.table).map(keys_of)).await.map_err(unreadable)?;
+        let tables = try_join_all(rows.chunk_by(|a, b| a.table == b.table).map(keys_of))
+            .await
+            .map_err(|error| unreadable(&cluster, error))?;
         let mut snapshot = Snapshot::new(tables.into_iter().collect(), settings);
         let (mut current, mut recent) = (lock(&self.snapshot), lock(&self.recent));
         if self.version.load(Relaxed) == version {
@@ -181,54 +183,18 @@ impl Denylist {
         let (Ok(_turn), Some(snapshot)) = (self.turn.try_lock(), lock(&self.snapshot).clone()) else { return };
         for block in self.store.blocks(&self.name).unwrap_or_default() {
             let Change { partition, until, .. } = &block.added.change;
+            // Only we can end a timed block that has no TTL, so it stays on record while the snapshot could be wrong
+            // about it: a failed write may still land, and a list that is switched off is read from one replica.
+            let is_in_doubt = block.added.change.error.is_some() || !snapshot.settings.enabled;
+            if block.added.through_mbean && until.is_some() && is_in_doubt {
+                continue;
+            }
             let is_listed = snapshot.lists(
                 &TableName::new(&partition.keyspace, &partition.table),
                 &key::parse_hex(&partition.hex).unwrap_or_default(),
             );
             if !is_listed && until.is_none_or(|until| until > Timestamp::now() + RETRY) {
                 _ = self.store.forget_block(&self.name, &block);
-            }
-        }
-    }
-
-    /// The row's TTL removes it without us, but no node would notice before its next reload.
-    pub(super) async fn expire_for_ever(self: &Arc<Self>) {
-        loop {
-            let first = || {
-                self.store
-                    .blocks(&self.name)
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter_map(|block| Some((block.added.change.until?, block)))
-                    .min_by_key(|(until, _)| *until)
-            };
-            let left = first().map_or(Duration::MAX, |(until, _)| {
-                until.duration_since(Timestamp::now()).try_into().unwrap_or_default()
-            });
-            if !left.is_zero() {
-                // The wall clock may be set, so look again now and then.
-                _ = tokio::time::timeout(left.min(RETRY * 6), self.expiry.notified()).await;
-                continue;
-            }
-            if self.load(false).await.is_err() {
-                tokio::time::sleep(RETRY).await;
-                continue;
-            }
-            let turn = self.turn.clone().lock_owned().await;
-            let Some((_, Block { added })) = first().filter(|(until, _)| *until <= Timestamp::now()) else { continue };
-            let (author, at, (nodes, warnings, error, milliseconds)) =
-                ("cassmaskd".into(), Timestamp::now(), Default::default());
-            match self.record(
-                Change { action: Action::Expire, author, at, nodes, warnings, error, milliseconds, ..added.change },
-                added.written,
-            ) {
-                Ok(record) => self.replay(record, turn, Instant::now()).await,
-                Err(error) => drop((turn, tracing::error!("cannot lift a timed block: {error}"))),
-            }
-            // Its block stays on record until the change is stored, which is when the turn comes free.
-            drop(self.turn.lock().await);
-            if first().is_some_and(|(_, block)| block.added.id == added.id) {
-                tokio::time::sleep(RETRY).await;
             }
         }
     }

@@ -1,12 +1,14 @@
 //! The MBean operations that we need, by Jolokia or by nodetool.
 
 mod jolokia;
+mod keys;
 mod nodetool;
 
 use std::{net::IpAddr, time::Duration};
 
 use cassmask_core::cql::TableName;
 use cassmask_schemas::{Code, Error};
+pub use keys::KeyArgument;
 use serde_json::{Value, json};
 
 use crate::config::JmxConfig;

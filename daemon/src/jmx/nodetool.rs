@@ -1,4 +1,4 @@
-//! JMX through a command. Its arguments are names and numbers alone, so they are safe behind ssh as well.
+//! JMX through a command. No argument has a character that means anything to a shell, so it may be behind ssh.
 
 use std::{process::Stdio, time::Duration};
 
@@ -7,11 +7,28 @@ use cassmask_core::cql::TableName;
 use super::{Jmx, JmxError, QUICK, SLOW, Sampled, Snapshot};
 use crate::config::JmxConfig;
 
+/// nodetool and `sjk` take a leading `-` for an option and a leading `@` for a file name. This control character hides
+/// both from them, a shell passes it on, and `sjk` trims it off as white space.
+const SHIELD: char = '\u{1f}';
+
+fn is_shell_safe(word: &str) -> bool {
+    word.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:=,@/+%".contains(c))
+}
+
+/// The word that gives an MBean operation exactly this text, if there is a safe one.
+pub(super) fn sjk_argument(text: &str) -> Option<String> {
+    if text.is_empty() || !is_shell_safe(text) {
+        return None;
+    }
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphanumeric());
+    Some(if is_plain { text.to_owned() } else { format!("{SHIELD}{text}") })
+}
+
 impl Jmx<'_> {
     pub(super) async fn nodetool(self, arguments: &[&str], timeout: Duration) -> Result<String, JmxError> {
         let failed = |words: &str| JmxError::Failed(self.address, words.chars().take(300).collect());
         let JmxConfig::Nodetool(command) = self.config else { return Err(failed("it is not set up for nodetool")) };
-        if !arguments.iter().all(|word| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:=,".contains(c))) {
+        if !arguments.iter().all(|word| is_shell_safe(word.strip_prefix(SHIELD).unwrap_or(word))) {
             return Err(failed("a name is not safe to pass to a command"));
         }
         let mut words = command.iter().map(|word| word.replace("{address}", &self.address.to_string()));

@@ -49,6 +49,9 @@ pub struct ChangeRecord {
     pub change: Change,
     /// The write time of its statement, so that a replay changes nothing.
     pub written: i64,
+    /// The MBean writes its row, which then has no TTL, and a write time that we do not know.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub through_mbean: bool,
 }
 
 /// What we know about a row of the denylist that we wrote.

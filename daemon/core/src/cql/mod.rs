@@ -2,6 +2,7 @@
 
 pub mod ddl;
 pub mod key;
+pub mod key_string;
 pub mod literal;
 pub mod name;
 pub mod nested;

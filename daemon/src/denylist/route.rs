@@ -1,0 +1,204 @@
+//! Writes a change's row. Cassandra lets only a superuser do that by CQL, so other roles ask a node's MBean.
+
+use std::time::Duration;
+
+use cassmask_core::cql::{TableName, TableSchema, key_string};
+use cassmask_schemas::{
+    Code, Error,
+    denylist::{Action, Change},
+};
+use futures::future::select_ok;
+use jiff::Timestamp;
+
+use super::{Denylist, request::Target, settings::Poll, unreadable};
+use crate::{
+    cassandra::{Cluster, CqlError, Node, Pace, denylist::TABLE},
+    config::JmxConfig,
+    jmx::{Jmx, JmxError, KeyArgument},
+    store::ChangeRecord,
+};
+
+const WRITE_PATIENCE: Duration = Duration::from_secs(8);
+/// At consistency ONE, a read may reach a replica before the write does.
+const READ_BACKS: usize = 10;
+const READ_BACK_PAUSE: Duration = Duration::from_millis(100);
+
+/// How one key's row can be written.
+#[derive(Clone)]
+pub enum Route {
+    Cql,
+    MBean { node: Node, key: KeyArgument },
+}
+
+impl Route {
+    /// The error says why there is no way, and nothing has been changed.
+    pub async fn find(
+        cluster: &Cluster,
+        poll: &Poll,
+        table: &TableName,
+        schema: Option<&TableSchema>,
+        key: &[u8],
+        action: Action,
+    ) -> Result<Self, Error> {
+        let may_write = cluster.denylist(&poll.combined().consistency).may_write().await;
+        if may_write.map_err(|error| error.during("find out whether the role may write the denylist"))? {
+            return Ok(Self::Cql);
+        }
+
+        let Some(config) = &cluster.config.jmx else {
+            return Err(needs_superuser_or_jmx(cluster));
+        };
+        let by_hand = format!("as a superuser, run: {}", statement(table, key, action));
+        let Some(schema) = schema else {
+            let message = format!("{table} does not exist, so it takes a superuser to remove its denylist rows");
+            return Err(Error::new(Code::NotAllowed, message).hint(by_hand));
+        };
+        let Some(text) = key_string::print(schema.partition_key(), key) else {
+            let message =
+                "the MBean's key syntax cannot express these bytes, so it takes a superuser to write their row";
+            return Err(Error::new(Code::NotAllowed, message).hint(by_hand));
+        };
+        let Some(key) = KeyArgument::new(config, &text) else {
+            let message = "the key cannot be passed to nodetool safely, because a shell on the way could change it";
+            let hint = format!("use `jmx.jolokia` or a superuser's login for the cluster; or, {by_hand}");
+            return Err(Error::new(Code::Refused, message).hint(hint));
+        };
+
+        let node = node_with_jmx(cluster, config, poll).await?;
+        Ok(Self::MBean { node, key })
+    }
+}
+
+pub fn needs_superuser_or_jmx(cluster: &Cluster) -> Error {
+    let message = format!("without JMX it takes a superuser to change the denylist of cluster {}", cluster.config.name);
+    Error::new(Code::NotAllowed, message).hint(
+        "add `jmx: {jolokia: \"http://{address}:8778/jolokia\"}` or `jmx: {nodetool: [ssh, \"{address}\", nodetool]}` \
+         to the cluster, or log in as a superuser",
+    )
+}
+
+/// The change as CQL, for a person to run. Cassandra allows no quote in the name of a keyspace or table, but a row
+/// that someone else wrote may have one.
+fn statement(table: &TableName, key: &[u8], action: Action) -> String {
+    let keyspace = table.keyspace.replace('\'', "''");
+    let table = table.table.replace('\'', "''");
+    let key = hex::encode(key);
+    if action == Action::Add {
+        format!("INSERT INTO {TABLE} (ks_name, table_name, key) VALUES ('{keyspace}', '{table}', 0x{key});")
+    } else {
+        format!("DELETE FROM {TABLE} WHERE ks_name = '{keyspace}' AND table_name = '{table}' AND key = 0x{key};")
+    }
+}
+
+/// The first node whose JMX answers as that very node. A wrong `jmx` must not change another cluster's list.
+async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
+    let confirm = async |node: Node| {
+        Jmx { config, address: node.address }.confirm(node.id).await?;
+        Ok::<Node, JmxError>(node)
+    };
+    let answering = cluster.nodes().into_iter().filter(|node| poll.0.contains_key(&node.id));
+    let attempts: Vec<_> = answering.map(|node| Box::pin(confirm(node))).collect();
+    if attempts.is_empty() {
+        return Err(CqlError::NoConnection.during("write to the denylist"));
+    }
+
+    match select_ok(attempts).await {
+        Ok((node, _)) => Ok(node),
+        Err(error) => {
+            let message = format!("a role that is no superuser changes the denylist through JMX, but {error}");
+            Err(Error { message, ..error.into() })
+        }
+    }
+}
+
+impl Denylist {
+    /// Writes or deletes the row. Doing so twice does no harm.
+    pub(super) async fn write_row(&self, record: &ChangeRecord, target: &Target, route: &Route) -> Result<(), Error> {
+        match route {
+            Route::Cql => write_by_cql(record, target).await,
+            Route::MBean { node, key } => self.write_by_mbean(&record.change, target, node, key).await,
+        }
+    }
+
+    async fn write_by_mbean(
+        &self,
+        change: &Change,
+        target: &Target,
+        node: &Node,
+        key: &KeyArgument,
+    ) -> Result<(), Error> {
+        let cluster = &target.cluster;
+        let config = cluster.config.jmx.as_ref().ok_or_else(|| needs_superuser_or_jmx(cluster))?;
+        let jmx = Jmx { config, address: node.address };
+        let rows = cluster.denylist(&target.poll.combined().consistency);
+        let is_listed = || rows.has_on(node, &target.table, &target.key);
+        let is_add = change.action == Action::Add;
+
+        // The MBean also reloads the table's keys, which lifts every block on a node that cannot read them.
+        let reloading = self.reload_lock(node);
+        let _reloading = reloading.lock().await;
+        let was_listed = is_listed().await.map_err(|error| unreadable(cluster, error))?;
+
+        let called = if is_add {
+            jmx.add_denylist_key(&target.table, key).await
+        } else {
+            jmx.remove_denylist_key(&target.table, key).await
+        };
+
+        // Only the row shows what happened: a call can fail after it has written, or succeed and write nothing.
+        let mut listed = is_listed().await;
+        for _ in 1..READ_BACKS {
+            if listed == Ok(is_add) {
+                break;
+            }
+            tokio::time::sleep(READ_BACK_PAUSE).await;
+            listed = is_listed().await;
+        }
+
+        match (called, listed) {
+            (Ok(()), Ok(listed)) if listed == is_add => Ok(()),
+            (Err(_), Ok(listed)) if listed == is_add && listed != was_listed => Ok(()),
+            (Err(error @ JmxError::Failed(..)), Ok(_)) => {
+                let message = format!("cannot write to the denylist: {error}");
+                Err(Error { message, ..error.into() })
+            }
+            (Err(error), _) => Err(uncertain(error)),
+            (Ok(()), Err(error)) => Err(uncertain(format!("the row cannot be read back: {error}"))),
+            (Ok(()), Ok(_)) => Err(uncertain(format!(
+                "{} took the change, but the list does not show it; the nodes' clocks may differ",
+                node.address
+            ))),
+        }
+    }
+}
+
+async fn write_by_cql(record: &ChangeRecord, target: &Target) -> Result<(), Error> {
+    let rows = target.cluster.denylist(&target.poll.combined().consistency);
+    let ttl = || match record.change.until {
+        Some(until) => (until.duration_since(Timestamp::now()).as_secs() + 1).max(1) as i32,
+        None => 0,
+    };
+    let write = |_| async {
+        match record.change.action {
+            Action::Add => rows.insert(&target.table, &target.key, record.written, ttl()).await,
+            // A row that the MBean wrote has its node's write time, which is later than the one on record.
+            Action::Expire if record.through_mbean => {
+                rows.delete(&target.table, &target.key, Timestamp::now().as_microsecond()).await
+            }
+            Action::Remove | Action::Expire => rows.delete(&target.table, &target.key, record.written).await,
+        }
+    };
+
+    match Pace::with_patience(WRITE_PATIENCE).retry("the denylist", write).await {
+        Ok(()) => Ok(()),
+        Err(error) if error.is_transient() => Err(uncertain(error)),
+        // The role could write a moment ago, and the next try goes through the MBean.
+        Err(error @ CqlError::Unauthorized(_)) => Err(error.during("write to the denylist").hint("repeat the command")),
+        Err(error) => Err(error.during("write to the denylist")),
+    }
+}
+
+fn uncertain(cause: impl std::fmt::Display) -> Error {
+    let message = format!("cannot write to the denylist, so the change may or may not be stored: {cause}");
+    Error::new(Code::Incomplete, message).hint("repeat the command")
+}
