@@ -214,7 +214,7 @@ impl Cluster {
                     key_list(partition),
                     key_condition(schema.primary_key())
                 );
-                match ask(cql, Consistency::LocalQuorum).bind(whole_key).run().await {
+                match ask(cql, self.quorum_in(&node.datacenter, &schema.name.keyspace)).bind(whole_key).run().await {
                     Err(CqlError::Denylisted(_)) => Ok(true),
                     reply => reply.map(|_| false).map_err(CqlError::scrubbed),
                 }
@@ -248,7 +248,7 @@ impl Cluster {
 
     /// The tokens that a scan of the table must step round. What the list does not show, or is closed to us, is found by halving.
     pub async fn denied_tokens(&self, schema: &TableSchema, trusts_list: bool) -> Vec<i64> {
-        let listed = match self.denylist("LOCAL_ONE").keys(&schema.name).await {
+        let listed = match self.denylist("ONE").keys(&schema.name).await {
             Ok(keys) if trusts_list => keys,
             _ => Vec::new(),
         };
@@ -265,7 +265,7 @@ impl Cluster {
                 let query = self
                     .query(&cql)
                     .bind([Bound::Long(range.after), Bound::Long(range.last)])
-                    .at(Consistency::LocalQuorum)
+                    .at(self.quorum(&schema.name.keyspace))
                     .on(node.id);
                 match (query.within(ANSWER_TIMEOUT).run().await, range.halves()) {
                     (Err(CqlError::Denylisted(_)), Some(halves)) => suspects.extend(halves),

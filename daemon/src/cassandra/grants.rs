@@ -17,7 +17,7 @@ impl Cluster {
             schema.name.cql(),
             in_range(schema)
         );
-        for level in [Consistency::LocalQuorum].into_iter().chain(needs_all.then_some(Consistency::All)) {
+        for level in [self.quorum(&schema.name.keyspace)].into_iter().chain(needs_all.then_some(Consistency::All)) {
             self.query(&cql).bind([Bound::Long(i64::MAX - 1), Bound::Long(i64::MAX)]).at(level).run().await?;
         }
         Ok(())
@@ -42,7 +42,7 @@ impl Cluster {
             format!("USING TIMESTAMP {}", jiff::Timestamp::now().as_microsecond())
         };
         self.query(format!("DELETE FROM {} {time} WHERE {}", schema.name.cql(), none.join(" AND ")))
-            .at(Consistency::LocalQuorum)
+            .at(self.quorum(&schema.name.keyspace))
             .once()
             .run()
             .await

@@ -10,6 +10,7 @@ pub mod ledger;
 mod nodes;
 mod pace;
 mod query;
+mod quorum;
 pub mod ring;
 pub mod scan;
 mod schema;

@@ -80,7 +80,7 @@ impl Cluster {
         let mut prepared = tokio::time::timeout(REQUEST_TIMEOUT, self.session.prepare(cql).boxed())
             .await
             .map_err(|_| CqlError::Timeout)??;
-        prepared.set_consistency(Consistency::LocalQuorum);
+        prepared.set_consistency(self.quorum(prepared.get_keyspace_name().unwrap_or_default()));
         Ok(prepared)
     }
 }

@@ -113,7 +113,11 @@ impl Scanner {
             if statement.get_variable_col_specs().len() != 2 {
                 return Err(CqlError::Invalid("it must be one condition, without `?`, `;` or an open comment".into()));
             }
-            statement.set_consistency(if level == Level::All { Consistency::All } else { Consistency::LocalQuorum });
+            statement.set_consistency(if level == Level::All {
+                Consistency::All
+            } else {
+                cluster.quorum(&schema.name.keyspace)
+            });
             Ok(Paged { statement, page_rows: FIRST_PAGE_ROWS.into(), ceiling: MAX_PAGE_ROWS.into() })
         };
         let rows = paged(format!(

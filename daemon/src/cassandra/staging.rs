@@ -62,7 +62,7 @@ impl Staging {
     pub async fn get(&self, table: &str, number: u64, pace: &Pace) -> Result<Option<Bytes>, CqlError> {
         let values = [table.into(), Bound::Long(number as i64)];
         // A replica that lost the block, or another datacenter's quorum, must not make it look lost.
-        for level in [Consistency::LocalQuorum, Consistency::All] {
+        for level in [self.cluster.quorum(self.get.get_keyspace_name().unwrap_or_default()), Consistency::All] {
             let mut statement = self.get.clone();
             statement.set_consistency(level);
             let read = |_| async { records(self.cluster.session.execute_unpaged(&statement, &values[..]).await?) };

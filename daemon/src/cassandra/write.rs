@@ -127,7 +127,7 @@ impl Writer {
         }
         let kind = if is_counter { BatchType::Counter } else { BatchType::Unlogged };
         let mut request = Request::new_with_statements(kind, statements);
-        request.set_consistency(Consistency::LocalQuorum);
+        request.set_consistency(self.cluster.quorum(&self.schema.name.keyspace));
         if !values.is_empty() {
             Box::pin(self.cluster.session.batch(&request, values)).await?;
         }
