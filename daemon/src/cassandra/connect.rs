@@ -17,8 +17,8 @@ use scylla::{
 use secrecy::ExposeSecret;
 use uuid::Uuid;
 
-use super::{Cluster, query::REQUEST_TIMEOUT};
-use crate::config::ClusterConfig;
+use super::{Cluster, CqlError, Node, query::REQUEST_TIMEOUT};
+use crate::config::{ClusterConfig, verifier::WRONG_NAME_HINT};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -81,6 +81,14 @@ impl Cluster {
         Ok(cluster)
     }
 
+    /// The driver does not say why it has no connection to a node. This does, if the node's certificate is the cause.
+    pub fn explain(&self, node: &Node, error: CqlError) -> CqlError {
+        match self.config.tls.as_ref().and_then(|tls| tls.verifier.wrong_name(node.address)) {
+            Some(refusal) if error == CqlError::NoConnection => CqlError::WrongName(refusal.to_string()),
+            _ => error,
+        }
+    }
+
     fn check(&self) -> Result<(), Error> {
         let refuse = |message: String, hint: &str| {
             Err(Error::new(Code::Refused, format!("cluster {} {message}", self.config.name)).hint(hint))
@@ -140,7 +148,7 @@ fn builder(config: &ClusterConfig) -> SessionBuilder {
         .pool_size(PoolSize::PerHost(NonZeroUsize::MIN))
         .keepalive_interval(Duration::from_secs(3))
         .keepalive_timeout(Duration::from_secs(10))
-        .tls_context(config.tls.clone());
+        .tls_context(config.tls.as_ref().map(|tls| tls.config.clone()));
     match &config.login {
         Some(login) => builder.user(&login.username, login.password.expose_secret()),
         None => builder,
@@ -167,10 +175,13 @@ fn refusal(config: &ClusterConfig, cause: &str) -> Error {
     };
     let last = cause.rsplit(": ").next().unwrap_or(cause);
     match cause.split_once("invalid peer certificate: ") {
+        Some((_, why)) if why.contains("not valid for name") => {
+            error(Code::Unreachable, &format!("its certificate is refused: {why}"), WRONG_NAME_HINT)
+        }
         Some((_, why)) => error(
             Code::Unreachable,
             &format!("its certificate is refused: {why}"),
-            "`ca_file` must hold the certificate's issuers, or a self-signed certificate itself. It must be X.509 v3, and without `ca_file` name the node's address",
+            "`ca_file` must hold the certificate's issuers, or the certificate itself. It must be X.509 v3",
         ),
         _ if cause.contains("password are incorrect") || cause.contains("not permitted to log in") => {
             error(Code::NotAllowed, "the username or password is wrong", "check `username` and `password_file`")

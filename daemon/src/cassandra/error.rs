@@ -3,11 +3,15 @@
 use cassmask_schemas::{Code, Error};
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 
+use crate::config::verifier::WRONG_NAME_HINT;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum CqlError {
     /// The request was not sent.
     #[error("no node can be reached")]
     NoConnection,
+    #[error("{0}; {WRONG_NAME_HINT}")]
+    WrongName(String),
     #[error("the connection broke")]
     Broken,
     #[error("the request timed out")]

@@ -61,6 +61,7 @@ impl Cluster {
     pub async fn roll_call(&self) -> Vec<(Node, Result<String, CqlError>)> {
         let ask = async |node: Node| {
             let version = self.local(&node, "release_version").await.map(|local| local.text("release_version"));
+            let version = version.map_err(|error| self.explain(&node, error));
             (node, version)
         };
         join_all(self.reachable_nodes().into_iter().map(ask)).await

@@ -1,6 +1,6 @@
 //! A cluster's settings, with its files read.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use cassmask_core::yaml::Node;
 use cassmask_schemas::Finding;
@@ -10,7 +10,7 @@ use secrecy::SecretString;
 use super::{
     file,
     reader::{Reader, at},
-    tls::{self, Names},
+    tls,
 };
 
 pub struct ClusterConfig {
@@ -19,7 +19,7 @@ pub struct ClusterConfig {
     pub port: u16,
     pub login: Option<Login>,
     pub local_datacenter: Option<String>,
-    pub tls: Option<Arc<ClientConfig>>,
+    pub tls: Option<tls::Client>,
     pub direct: bool,
     pub maskable: bool,
     pub cluster_name: Option<String>,
@@ -56,11 +56,6 @@ impl ClusterConfig {
             let hint = "add the name that `nodetool describecluster` prints, so that a wrong address cannot mask the wrong cluster";
             return Err(at(node, "maskable").error("`maskable` needs `cluster_name`").hint(hint));
         }
-        let names = |tls: &file::Tls| match ServerName::try_from(file.hosts[0].clone()) {
-            Ok(host @ ServerName::DnsName(_)) if file.direct_connection => Names::Host(host),
-            _ if tls.ca_file.is_some() => Names::Anything,
-            _ => Names::Dialled,
-        };
         // Taken as absent, a bare `tls:` would turn encryption off.
         if node.get("tls").is_some_and(Node::is_null) {
             return Err(at(node, "tls")
@@ -68,9 +63,9 @@ impl ClusterConfig {
                 .hint("write `tls: {}` to trust the system's roots, or remove the line"));
         }
         let earlier = std::mem::take(&mut reader.seen);
-        let tls = file.tls.as_ref().map(|tls| tls::client(tls, names(tls), at(node, "tls"), reader)).transpose();
+        let tls = file.tls.as_ref().map(|tls| tls::client(tls, &file.hosts, at(node, "tls"), reader)).transpose();
         let login = login(file.username, file.password_file, node, reader);
-        let jmx = file.jmx.map(|jmx| JmxConfig::resolve(jmx, at(node, "jmx"), reader)).transpose();
+        let jmx = file.jmx.map(|jmx| JmxConfig::resolve(jmx, &file.hosts, at(node, "jmx"), reader)).transpose();
         let mut fingerprint = blake3::Hasher::new();
         node.fingerprint(&mut fingerprint);
         reader.seen.values().flatten().for_each(|hash| _ = fingerprint.update(hash.as_bytes()));
@@ -81,7 +76,7 @@ impl ClusterConfig {
             port: file.port.unwrap_or(9042),
             login: login?,
             local_datacenter: file.local_datacenter,
-            tls: tls?.map(Arc::new),
+            tls: tls?,
             direct: file.direct_connection,
             maskable: file.maskable,
             cluster_name: file.cluster_name,
@@ -95,7 +90,7 @@ impl ClusterConfig {
 }
 
 impl JmxConfig {
-    fn resolve(file: file::Jmx, node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
+    fn resolve(file: file::Jmx, hosts: &[String], node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
         let url = match (file.jolokia, file.nodetool) {
             (None, Some(command)) if !command.is_empty() => return Ok(Self::Nodetool(reader.command(command))),
             (Some(url), None) => url,
@@ -123,9 +118,8 @@ impl JmxConfig {
         let builder = builder.pool_max_idle_per_host(0);
         let builder = match &file.tls {
             Some(tls) => {
-                let names =
-                    if tls.ca_file.is_some() && url.contains("//{address}") { Names::Anything } else { Names::Dialled };
-                builder.tls_backend_preconfigured(tls::client(tls, names, at(node, "tls"), reader)?)
+                let tls = tls::client(tls, hosts, at(node, "tls"), reader)?;
+                builder.tls_backend_preconfigured(ClientConfig::clone(&tls.config))
             }
             None if parsed.scheme() == "http" => builder.tls_certs_only([]),
             None => builder,

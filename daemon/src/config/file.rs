@@ -79,6 +79,10 @@ pub struct Cluster {
 pub struct Tls {
     /// The certificates to trust: PEM, or a zip that holds `ca.pem`. Default: the system's roots.
     pub ca_file: Option<PathBuf>,
+    /// A name that the nodes' certificates share. Default: each must have its node's address, or its name under `hosts`.
+    pub server_name: Option<String>,
+    /// With `false`, any trusted certificate passes for any node. Default: true.
+    pub verify_name: Option<bool>,
     /// A client certificate chain, in PEM.
     pub cert_file: Option<PathBuf>,
     /// Its unencrypted key, in PEM.

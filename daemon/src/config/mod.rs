@@ -7,6 +7,7 @@ pub mod live;
 mod reader;
 pub mod reference;
 mod tls;
+pub mod verifier;
 
 use std::{
     collections::BTreeMap,

@@ -9,35 +9,29 @@ use std::{
 use cassmask_core::yaml::Node;
 use cassmask_schemas::Finding;
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme,
-    client::{
-        WebPkiServerVerifier,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    },
+    ClientConfig, RootCertStore, ServerConfig,
+    client::WebPkiServerVerifier,
     crypto::CryptoProvider,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
 };
 
 use super::{
     file,
     reader::{MAX_FILE_BYTES, Reader, at},
+    verifier::{Names, Verifier},
 };
 
-/// What a server's certificate must name.
-#[derive(Debug, Clone)]
-pub enum Names {
-    /// The address or name that was dialled.
-    Dialled,
-    /// Nothing: the CA signs only this cluster's certificates.
-    Anything,
-    Host(ServerName<'static>),
+pub struct Client {
+    pub config: Arc<ClientConfig>,
+    pub verifier: Arc<Verifier>,
 }
 
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
-pub fn client(tls: &file::Tls, names: Names, node: &Node, reader: &mut Reader) -> Result<ClientConfig, Finding> {
+/// `hosts` are the cluster's, whose names a certificate may have in place of their addresses.
+pub fn client(tls: &file::Tls, hosts: &[String], node: &Node, reader: &mut Reader) -> Result<Client, Finding> {
     let trusted = match &tls.ca_file {
         Some(path) => certificates(path, at(node, "ca_file"), reader)?,
         None => rustls_native_certs::load_native_certs().certs,
@@ -48,19 +42,35 @@ pub fn client(tls: &file::Tls, names: Names, node: &Node, reader: &mut Reader) -
         node.error("there is no certificate to trust").hint("name a `ca_file`, or install ca-certificates")
     })?;
     let pinned = if tls.ca_file.is_some() { trusted } else { Vec::new() };
+    let verifier = Arc::new(Verifier::new(chain, pinned, names(tls, hosts, node)?));
     let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(|error| node.error(error.to_string()))?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier { chain, pinned, names }));
-    match (&tls.cert_file, &tls.key_file) {
-        (None, None) => Ok(builder.with_no_client_auth()),
+        .with_custom_certificate_verifier(verifier.clone());
+    let config = match (&tls.cert_file, &tls.key_file) {
+        (None, None) => builder.with_no_client_auth(),
         (Some(cert), Some(key)) => {
             let (chain, key) = identity(cert, key, node, reader)?;
-            builder.with_client_auth_cert(chain, key).map_err(|error| mismatch(node, &error))
+            builder.with_client_auth_cert(chain, key).map_err(|error| mismatch(node, &error))?
         }
-        _ => Err(node.error("`cert_file` and `key_file` go together").hint("give both, or neither")),
+        _ => return Err(node.error("`cert_file` and `key_file` go together").hint("give both, or neither")),
+    };
+    Ok(Client { config: Arc::new(config), verifier })
+}
+
+fn names(tls: &file::Tls, hosts: &[String], node: &Node) -> Result<Names, Finding> {
+    if tls.verify_name == Some(false) {
+        return Ok(Names::Anything);
     }
+    let Some(name) = &tls.server_name else {
+        return Ok(Names::Node { hosts: hosts.to_vec() });
+    };
+    ServerName::try_from(name.clone()).map(Names::Shared).map_err(|_| {
+        at(node, "server_name")
+            .error(format!("`{name}` is not a host name or address"))
+            .hint("for a wildcard certificate, give any name that it covers")
+    })
 }
 
 pub fn server(tcp: &file::Tcp, node: &Node, reader: &mut Reader) -> Result<ServerConfig, Finding> {
@@ -110,62 +120,4 @@ fn unzip(archive: Vec<u8>) -> Option<Vec<u8>> {
     let (name, mut bytes) = (archive.file_names().find(is_it)?.to_owned(), Vec::new());
     archive.by_name(&name).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(bytes)
-}
-
-#[derive(Debug)]
-struct Verifier {
-    chain: Arc<WebPkiServerVerifier>,
-    /// A self-signed certificate that is in the CA file vouches for itself.
-    pinned: Vec<CertificateDer<'static>>,
-    names: Names,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        dialled: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let name = if let Names::Host(host) = &self.names { host } else { dialled };
-        let refusal = match self.chain.verify_server_cert(own, intermediates, name, ocsp, now) {
-            Err(rustls::Error::InvalidCertificate(refusal)) => refusal,
-            verdict => return verdict,
-        };
-        match refusal {
-            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
-                if matches!(self.names, Names::Anything) => {}
-            // It calls itself a CA, which is checked after its dates and before its names.
-            CertificateError::Other(_) if self.pinned.contains(own) && matches!(self.names, Names::Anything) => {}
-            CertificateError::Other(_) if self.pinned.contains(own) => {
-                rustls::client::verify_server_name(&own.try_into()?, name)?
-            }
-            refusal => return Err(refusal.into()),
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chain.verify_tls12_signature(message, cert, signed)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        cert: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chain.verify_tls13_signature(message, cert, signed)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.chain.supported_verify_schemes()
-    }
 }

@@ -76,7 +76,7 @@ impl Round<'_> {
                     Err(_) if !node.is_reachable => {
                         (Standing::Unreachable, Some("`direct_connection` does not lead to it".into()))
                     }
-                    Err(error) => (Standing::Unreachable, Some(error.to_string())),
+                    Err(error) => (Standing::Unreachable, Some(self.cluster.explain(node, error).to_string())),
                 }
             };
             let least = if pause == Duration::from_millis(20) { FIRST_TRY } else { Duration::from_secs(1) };

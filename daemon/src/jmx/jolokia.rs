@@ -1,13 +1,22 @@
 //! JMX over HTTP.
 
-use std::{net::IpAddr, time::Duration};
+use std::{error::Error, net::IpAddr, time::Duration};
 
 use cassmask_core::cql::TableName;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::{Jmx, JmxError, QUICK, SLOW, STORAGE, Sampled, Snapshot};
-use crate::config::JmxConfig;
+use crate::config::{JmxConfig, verifier::is_wrong_name};
+
+/// An I/O error's `source` skips the error that it wraps, which is where a TLS error is.
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref());
+    match wrapped {
+        Some(wrapped) => root_cause(wrapped),
+        None => error.source().map_or(error, root_cause),
+    }
+}
 
 impl Jmx<'_> {
     pub(super) async fn post(self, request: Value, timeout: Duration) -> Result<Value, JmxError> {
@@ -25,8 +34,13 @@ impl Jmx<'_> {
             post = post.basic_auth(&login.username, Some(login.password.expose_secret()));
         }
         let unreachable = |error: reqwest::Error| {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            JmxError::Unreachable(self.address, causes.last().map(ToString::to_string).unwrap_or_default())
+            let cause = root_cause(&error);
+            match cause.downcast_ref() {
+                Some(rustls::Error::InvalidCertificate(refusal)) if is_wrong_name(refusal) => {
+                    JmxError::WrongName(self.address, refusal.to_string())
+                }
+                _ => JmxError::Unreachable(self.address, cause.to_string()),
+            }
         };
         let response = post.send().await.map_err(unreachable)?;
         let status = response.status();

@@ -11,7 +11,7 @@ use cassmask_schemas::{Code, Error};
 pub use keys::KeyArgument;
 use serde_json::{Value, json};
 
-use crate::config::JmxConfig;
+use crate::config::{JmxConfig, verifier::WRONG_NAME_HINT};
 
 const STORAGE: &str = "org.apache.cassandra.db:type=StorageService";
 const PROXY: &str = "org.apache.cassandra.db:type=StorageProxy";
@@ -27,6 +27,8 @@ pub enum JmxError {
     Failed(IpAddr, String),
     #[error("JMX for {0} leads to another node")]
     WrongNode(IpAddr),
+    #[error("JMX on {0} is refused: {1}; in `jmx`, {WRONG_NAME_HINT}")]
+    WrongName(IpAddr, String),
 }
 
 impl From<JmxError> for Error {
