@@ -12,7 +12,8 @@ use scylla::{
         host_filter::HostFilter,
         retry::FallthroughRetryPolicy,
     },
-    statement::Consistency,
+    response::PagingState,
+    statement::{Consistency, Statement},
 };
 use secrecy::ExposeSecret;
 use uuid::Uuid;
@@ -21,6 +22,8 @@ use super::{Cluster, CqlError, Node, query::REQUEST_TIMEOUT};
 use crate::config::{ClusterConfig, verifier::WRONG_NAME_HINT};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The driver reads the ring and the keyspaces in pages of this many rows, and cannot be told otherwise.
+const DRIVER_PAGE_ROWS: i32 = 1024;
 
 /// Sends everything to one address, which must be one node.
 struct Only(SocketAddr, Option<Uuid>);
@@ -124,6 +127,7 @@ async fn greet(config: &Arc<ClusterConfig>, address: SocketAddr) -> Result<(Sock
         datacenter,
         contact,
     };
+    check_page_size(&cluster).await?;
     let local = cluster
         .query("SELECT cluster_name, release_version, partitioner, data_center, host_id FROM system.local")
         .one()
@@ -133,6 +137,27 @@ async fn greet(config: &Arc<ClusterConfig>, address: SocketAddr) -> Result<(Sock
         ["cluster_name", "release_version", "partitioner", "data_center"].map(|it| local.text(it));
     cluster.contact = local.uuid("host_id").unwrap_or_default();
     Ok((address, cluster))
+}
+
+/// Under this guardrail the driver cannot learn the ring, and would only say that it has no connection.
+async fn check_page_size(cluster: &Cluster) -> Result<(), Error> {
+    let statement = Statement::new("SELECT key FROM system.local").with_page_size(DRIVER_PAGE_ROWS);
+    let answer = Box::pin(cluster.session.query_single_page(statement, (), PagingState::start())).await;
+    match answer.map_err(CqlError::from) {
+        Err(CqlError::Guardrail(name)) if name == "page_size" => Err(small_pages(&cluster.config)),
+        _ => Ok(()),
+    }
+}
+
+fn small_pages(config: &ClusterConfig) -> Error {
+    let message = format!(
+        "cluster {} has a page_size_fail_threshold under {DRIVER_PAGE_ROWS}, the page size in which the driver reads the ring",
+        config.name
+    );
+    Error::new(Code::Refused, message).hint(format!(
+        "set `page_size_fail_threshold: {DRIVER_PAGE_ROWS}` or more in cassandra.yaml on every node, \
+         or log in as a superuser, whom guardrails do not bind"
+    ))
 }
 
 fn builder(config: &ClusterConfig) -> SessionBuilder {
@@ -189,11 +214,7 @@ fn refusal(config: &ClusterConfig, cause: &str) -> Error {
         _ if cause.contains("Authentication is required") => {
             error(Code::NotAllowed, "it asks for a login", "set `username` and `password_file`")
         }
-        _ if cause.contains("page size") => error(
-            Code::Refused,
-            last,
-            "the driver reads the schema in pages of 1024 rows: raise page_size_fail_threshold to that",
-        ),
+        _ if cause.contains("Guardrail page_size violated") => small_pages(config),
         _ if cause.contains("Connection refused") => {
             error(Code::Unreachable, "connection refused", "check `hosts` and `port`, and that the node is up")
         }
