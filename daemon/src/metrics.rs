@@ -18,8 +18,7 @@ pub fn render(app: &App) -> Result<String, Error> {
         let family = Gauges::default();
         registry.register(name, help, family.clone());
         move |labels: &[(&'static str, &str)], value: f64| {
-            let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            family.get_or_create(&labels.iter().map(|(name, text)| (*name, escaped(text))).collect()).set(value);
+            family.get_or_create(&labels.iter().map(|(name, text)| (*name, (*text).to_owned())).collect()).set(value);
         }
     };
     let config_ok = gauges("config_ok", "1 if the configuration and every ruleset on disk are free of errors");
