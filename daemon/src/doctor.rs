@@ -44,6 +44,7 @@ pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Erro
         if !found.findings.iter().any(Finding::is_error) {
             found.passed.push("the ruleset fits the schema, and the role has every grant that a run needs".into());
         }
+        found.findings.extend(crate::on_finish::check(job));
         all.push(found);
     }
     Ok(all)

@@ -9,6 +9,7 @@ mod jmx;
 mod logging;
 mod masking;
 mod metrics;
+mod on_finish;
 mod rpc;
 mod scheduler;
 mod status;
@@ -73,7 +74,8 @@ fn report(findings: &[Finding], code: Code) -> ExitCode {
 }
 
 fn check(config: &Config) -> ExitCode {
-    let findings: Vec<Finding> = config.jobs.values().flat_map(|job| job.rules.findings.clone()).collect();
+    let mut findings: Vec<Finding> = config.jobs.values().flat_map(|job| job.rules.findings.clone()).collect();
+    findings.extend(config.jobs.values().filter_map(on_finish::check));
     if !findings.iter().any(Finding::is_error) {
         println!(
             "The configuration is valid: {}, {}.",

@@ -67,6 +67,10 @@ pub async fn status(app: &App) -> Result<DaemonStatus, Error> {
         problems.extend(
             errors.map(|it| Finding { message: format!("job {}{fallback}: {}", job.name, it.message), ..it.clone() }),
         );
+        if !job.file.on_finish.is_empty() {
+            problems.extend(crate::on_finish::check(job));
+            problems.extend(app.store.on_finish_failure(&job.name)?);
+        }
     }
     let last = jobs.iter().filter_map(|job| app.masking.show(&job.last_run.as_ref()?.id).ok());
     let others = app

@@ -1,6 +1,6 @@
 //! The task that carries a run: it queues, attempts, retries, records and tells.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use cassmask_schemas::{
     Code, Error, Finding,
@@ -8,7 +8,6 @@ use cassmask_schemas::{
 };
 use futures::FutureExt;
 use jiff::Timestamp;
-use tokio::io::AsyncWriteExt;
 
 use super::{
     Masking, Registry,
@@ -21,8 +20,6 @@ use crate::{
     lock,
     store::RunRecord,
 };
-
-const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How a run is to be carried out.
 pub struct Order {
@@ -113,24 +110,21 @@ impl Masking {
         }
     }
 
-    /// Runs `on_finish`. Its failure goes on the run's record, since nobody else would hear of it.
+    /// Runs `on_finish`. Its failure goes on the run's record and into `status`, since nobody else would hear of it.
     pub(super) async fn tell(&self, job: Option<&JobConfig>, run: &Run) {
         let Some((program, arguments)) = job.and_then(|job| job.file.on_finish.split_first()) else { return };
-        let hook = async {
-            let mut child = crate::command(program).args(arguments).stdin(Stdio::piped()).spawn()?;
-            if let Some(mut input) = child.stdin.take() {
-                // A command need not read it.
-                _ = input.write_all(&[serde_json::to_vec(run)?, vec![b'\n']].concat()).await;
-            }
-            child.wait().await
-        };
-        let trouble = match tokio::time::timeout(HOOK_TIMEOUT, hook).await {
-            Ok(Ok(status)) if status.success() => return,
-            Ok(Ok(status)) => status.to_string(),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("it was killed after {} s", HOOK_TIMEOUT.as_secs()),
-        };
-        let message = format!("the `on_finish` command {program} failed: {trouble}");
+        let result = crate::on_finish::run(program, arguments, run).await;
+        let message = result.err().map(|error| format!("the `on_finish` command {program} failed: {error}"));
+
+        let failure = message.as_ref().map(|message| {
+            Finding::error(format!("after run {} of job {}, {message}", run.id, run.job))
+                .hint("the daemon's log has its output; this goes away when the command next succeeds")
+        });
+        if let Err(error) = self.store.save_on_finish_failure(&run.job, failure.as_ref()) {
+            tracing::error!("cannot save how `on_finish` ended: {error}");
+        }
+
+        let Some(message) = message else { return };
         tracing::error!("{message}");
         let registry = lock(&self.registry);
         if let Some(mut record) =

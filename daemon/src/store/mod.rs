@@ -1,5 +1,6 @@
 //! What the daemon keeps in `state_dir`: JSON records in one redb file, and the secret.
 
+mod on_finish;
 mod records;
 mod secret;
 #[cfg(test)]
