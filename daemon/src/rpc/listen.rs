@@ -1,7 +1,6 @@
 //! The listeners: the Unix socket, TCP behind TLS and a token, and the metrics port.
 
 use std::{
-    convert::Infallible,
     fs::Permissions,
     io,
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
@@ -10,29 +9,21 @@ use std::{
     time::Duration,
 };
 
-use cassmask_schemas::{Access, Code, Error, MAX_REQUEST_BYTES};
-use hyper::{Method, Request, StatusCode, body::Incoming, header};
-use jsonrpsee::{
-    Methods,
-    server::{
-        BatchRequestConfig, HttpBody, HttpResponse, Server, ServerConfig, serve_with_graceful_shutdown, stop_channel,
-    },
-};
+use cassmask_schemas::{Code, Error};
+use jsonrpsee::Methods;
 use nix::unistd::Gid;
-use secrecy::ExposeSecret;
-use subtle::ConstantTimeEq;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, UnixListener, UnixSocket},
     sync::Semaphore,
 };
-use tower::ServiceExt;
 
-use super::access::{Caller, admit_group};
+use super::{
+    access::{Caller, admit_group},
+    budget::SharedBudget,
+    connection::{Connection, Entry},
+};
 use crate::{app::App, config::Listening};
 
-const MAX_BATCH: u32 = 100;
-/// For each listener, and on the socket for readers and writers each, so that none can crowd out another.
 const MAX_CONNECTIONS: usize = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -43,11 +34,16 @@ pub struct Listeners {
     metrics: Option<TcpListener>,
 }
 
-#[derive(Clone)]
-enum Entry {
-    Socket(Caller),
-    Token(std::net::IpAddr),
-    MetricsOnly,
+/// There is one for each listener, and on the socket for readers and writers each, so that none can crowd out another.
+struct Limits {
+    connections: Semaphore,
+    bytes: SharedBudget,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { connections: Semaphore::new(MAX_CONNECTIONS), bytes: SharedBudget::default() }
+    }
 }
 
 impl Listeners {
@@ -79,32 +75,35 @@ impl Listeners {
 }
 
 async fn serve_socket(listener: UnixListener, writers: Option<Gid>, app: Arc<App>, methods: Methods) {
-    let rooms = Arc::new([Semaphore::new(MAX_CONNECTIONS), Semaphore::new(MAX_CONNECTIONS)]);
+    let limits = Arc::new([Limits::default(), Limits::default()]);
     loop {
         let Some((stream, _)) = accepted(listener.accept().await).await else { continue };
-        let (app, methods, rooms) = (app.clone(), methods.clone(), rooms.clone());
+        let (app, methods, limits) = (app.clone(), methods.clone(), limits.clone());
         tokio::spawn(async move {
             let peer = stream.peer_cred().ok()?;
             let caller = tokio::task::spawn_blocking(move || Caller::of(peer, writers)).await.ok()?;
-            let _place = rooms[caller.access as usize].try_acquire().ok()?;
-            converse(stream, app, methods, Entry::Socket(caller)).await
+            let limits = &limits[caller.access as usize];
+            let _place = limits.connections.try_acquire().ok()?;
+            let budget = limits.bytes.for_connection();
+            Connection::new(app, methods, Entry::Socket(caller), budget).serve(stream).await.ok()
         });
     }
 }
 
 async fn serve_port(listener: TcpListener, is_rpc: bool, app: Arc<App>, methods: Methods) {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let limits = Arc::new(Limits::default());
     loop {
         let Some((stream, peer)) = accepted(listener.accept().await).await else { continue };
-        let (app, methods, room) = (app.clone(), methods.clone(), room.clone());
+        let (app, methods, limits) = (app.clone(), methods.clone(), limits.clone());
         tokio::spawn(async move {
-            let _place = room.try_acquire().ok()?;
+            let _place = limits.connections.try_acquire().ok()?;
+            let budget = limits.bytes.for_connection();
             if !is_rpc {
-                return converse(stream, app, methods, Entry::MetricsOnly).await;
+                return Connection::new(app, methods, Entry::MetricsOnly, budget).serve(stream).await.ok();
             }
             let acceptor = tokio_rustls::TlsAcceptor::from(app.config.get().tcp.as_ref()?.tls.clone());
             let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await.ok()?.ok()?;
-            converse(stream, app, methods, Entry::Token(peer.ip())).await
+            Connection::new(app, methods, Entry::Token(peer.ip()), budget).serve(stream).await.ok()
         });
     }
 }
@@ -132,76 +131,4 @@ async fn accepted<T>(connection: io::Result<T>) -> Option<T> {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     connection.ok()
-}
-
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    app: Arc<App>,
-    methods: Methods,
-    entry: Entry,
-) -> Option<()> {
-    let settings = ServerConfig::builder()
-        .max_request_body_size(MAX_REQUEST_BYTES)
-        .max_response_body_size(128 << 20)
-        .set_batch_request_config(BatchRequestConfig::Limit(MAX_BATCH));
-    let (stop, _keeps_running) = stop_channel();
-    let mut rpc = Server::builder().set_config(settings.build()).to_service_builder().build(methods, stop.clone());
-    let (closed, upgraded) = (rpc.on_session_closed(), Arc::new(std::sync::atomic::AtomicBool::new(false)));
-    let is_upgraded = upgraded.clone();
-    let service = tower::service_fn(move |mut request: Request<Incoming>| {
-        let (app, rpc, entry, upgraded) = (app.clone(), rpc.clone(), entry.clone(), upgraded.clone());
-        async move {
-            let caller = match entry {
-                Entry::Socket(caller) => Some(caller),
-                Entry::Token(peer) if has_token(&app, &request) => {
-                    Some(Caller { name: format!("token from {peer}"), access: Access::Write })
-                }
-                Entry::Token(_) => {
-                    return Ok::<_, Infallible>(plain(
-                        StatusCode::UNAUTHORIZED,
-                        "send the token as `Authorization: Bearer TOKEN`\n".into(),
-                    ));
-                }
-                Entry::MetricsOnly => None,
-            };
-            if request.method() == Method::GET && request.uri().path() == "/metrics" {
-                return Ok(crate::metrics::render(&app).map_or_else(
-                    |error| plain(StatusCode::INTERNAL_SERVER_ERROR, error.message),
-                    |text| plain(StatusCode::OK, text),
-                ));
-            }
-            let Some(caller) = caller else {
-                return Ok(plain(StatusCode::NOT_FOUND, "only /metrics is served here\n".into()));
-            };
-            request.extensions_mut().insert(caller);
-            let response = rpc
-                .oneshot(request)
-                .await
-                .unwrap_or_else(|error| plain(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
-            upgraded.store(response.status() == StatusCode::SWITCHING_PROTOCOLS, std::sync::atomic::Ordering::Relaxed);
-            Ok(response)
-        }
-    });
-    serve_with_graceful_shutdown(stream, service, stop.shutdown()).await.ok()?;
-    // A WebSocket lives on in a task of its own, for as long as the stop handle does.
-    if is_upgraded.load(std::sync::atomic::Ordering::Relaxed) {
-        closed.await;
-    }
-    Some(())
-}
-
-fn has_token(app: &App, request: &Request<Incoming>) -> bool {
-    let sent = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (Some((scheme, sent)), Some(tcp)) = (sent, &app.config.get().tcp) else { return false };
-    scheme.eq_ignore_ascii_case("bearer")
-        && sent.trim().as_bytes().ct_eq(tcp.token.expose_secret().trim().as_bytes()).into()
-}
-
-fn plain(status: StatusCode, text: String) -> HttpResponse {
-    let mut response = HttpResponse::new(HttpBody::from(text));
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
-    response
 }

@@ -1,12 +1,18 @@
 //! The JSON-RPC server. Each noun's file ties its methods to the part of the daemon that does the work.
 
 mod access;
+mod budget;
+mod connection;
 mod denylist;
+mod dispatch;
 mod job;
 mod listen;
 mod mbean;
+mod meter;
+mod post;
 mod registry;
 mod run;
+mod websocket;
 
 use std::sync::Arc;
 

@@ -48,7 +48,8 @@ impl Registry {
     }
 }
 
-struct Reply(Error);
+/// An error on its way to the client.
+pub struct Reply(Error);
 
 impl From<Error> for Reply {
     fn from(error: Error) -> Self {

@@ -1,0 +1,116 @@
+//! JSON-RPC over a WebSocket. Its calls run side by side, and each is answered when it ends.
+
+use std::sync::{Arc, Mutex};
+
+use cassmask_schemas::MAX_REQUEST_BYTES;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use jsonrpsee::types::ErrorCode;
+use soketto::{
+    Receiver, Sender,
+    connection::{Builder, Error, Mode},
+};
+use tokio::{io::BufWriter, sync::mpsc, task::JoinSet};
+use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
+
+use super::{
+    budget::{ARRIVAL_TIMEOUT, Budget, Refusal, Reservation},
+    dispatch::{Dispatcher, rejection},
+    meter::{Arrival, Meter},
+};
+use crate::lock;
+
+type Socket = Compat<Meter<BufWriter<TokioIo<Upgraded>>>>;
+
+/// Enough to send a small response and its frame header in one write.
+const WRITE_BUFFER_BYTES: usize = 1 << 10;
+
+enum Received {
+    Message(Vec<u8>, Reservation),
+    /// A message that was too large, and has been skipped.
+    TooLarge,
+    /// A message that was cut off, so that nothing more can be read.
+    CutOff(Refusal),
+}
+
+/// Returns when the connection ends.
+pub async fn serve(upgraded: Upgraded, dispatcher: Dispatcher, budget: Budget) {
+    let arrival = Arc::new(Mutex::new(Arrival::default()));
+    let stream = BufWriter::with_capacity(WRITE_BUFFER_BYTES, TokioIo::new(upgraded));
+    let mut builder = Builder::new(Meter::new(stream, budget, arrival.clone()).compat(), Mode::Server);
+    builder.set_max_message_size(MAX_REQUEST_BYTES as usize);
+    let (sender, receiver) = builder.finish();
+
+    let (queue, queued) = mpsc::channel(1);
+    let receiving = async {
+        receive(receiver, &arrival, queue).await;
+        // Answering ends by itself once the queue is empty.
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = receiving => {}
+        _ = answer(sender, queued, dispatcher) => {}
+    }
+}
+
+async fn receive(mut receiver: Receiver<Socket>, arrival: &Mutex<Arrival>, queue: mpsc::Sender<Received>) {
+    loop {
+        let mut message = Vec::new();
+        let result = receiver.receive_data(&mut message).await;
+        let reservation = std::mem::take(&mut *lock(arrival)).reservation;
+
+        let received = match result {
+            Ok(_) => Received::Message(message, reservation),
+            Err(Error::MessageTooLarge { .. }) => Received::TooLarge,
+            Err(Error::Io(error)) => match error.downcast::<Refusal>() {
+                Ok(refusal) => Received::CutOff(refusal),
+                Err(_) => return,
+            },
+            Err(_) => return,
+        };
+        let is_last = matches!(received, Received::CutOff(_));
+        if queue.send(received).await.is_err() || is_last {
+            return;
+        }
+    }
+}
+
+/// While a response waits to be sent, no new call starts: a client that does not read cannot pile up responses.
+async fn answer(
+    mut sender: Sender<Socket>,
+    mut queued: mpsc::Receiver<Received>,
+    dispatcher: Dispatcher,
+) -> Result<(), Error> {
+    let mut calls = JoinSet::new();
+    loop {
+        tokio::select! {
+            biased;
+            Some(ended) = calls.join_next() => match ended {
+                Ok((Some(response), _reservation)) => send(&mut sender, response).await?,
+                Ok((None, _)) => {}
+                Err(_) => send(&mut sender, rejection(ErrorCode::InternalError)).await?,
+            },
+            received = queued.recv() => match received {
+                Some(Received::Message(message, reservation)) => {
+                    let dispatcher = dispatcher.clone();
+                    calls.spawn(async move { (dispatcher.answer(&message).await, reservation) });
+                }
+                Some(Received::TooLarge) => send(&mut sender, rejection(Refusal::TooLarge)).await?,
+                Some(Received::CutOff(refusal)) => {
+                    send(&mut sender, rejection(refusal)).await?;
+                    return sender.close().await;
+                }
+                None => return Ok(()),
+            },
+        }
+    }
+}
+
+/// A client that stops reading is dropped, so that it cannot hold its share of the budget for ever.
+async fn send(sender: &mut Sender<Socket>, response: String) -> Result<(), Error> {
+    let sending = async {
+        sender.send_text_owned(response).await?;
+        sender.flush().await
+    };
+    tokio::time::timeout(ARRIVAL_TIMEOUT * 6, sending).await.unwrap_or(Err(Error::Closed))
+}
