@@ -14,7 +14,7 @@ use super::{Denylist, request::Target, settings::Poll, unreadable};
 use crate::{
     cassandra::{Cluster, CqlError, Node, Pace, denylist::TABLE},
     config::JmxConfig,
-    jmx::{Jmx, JmxError, KeyArgument},
+    jmx::{Jmx, JmxError, KeyArgument, UnsafeKey},
     store::ChangeRecord,
 };
 
@@ -58,11 +58,13 @@ impl Route {
                 "the MBean's key syntax cannot express these bytes, so it takes a superuser to write their row";
             return Err(Error::new(Code::NotAllowed, message).hint(by_hand));
         };
-        let Some(key) = KeyArgument::new(config, &text) else {
-            let message = "the key cannot be passed to nodetool safely, because a shell on the way could change it";
-            let hint = format!("use `jmx.jolokia` or a superuser's login for the cluster; or, {by_hand}");
-            return Err(Error::new(Code::Refused, message).hint(hint));
-        };
+        let key = KeyArgument::new(config, &text).map_err(|cause| {
+            let hint = match cause {
+                UnsafeKey::ForNodetool => format!("use `jmx.jolokia` for the cluster; or, {by_hand}"),
+                UnsafeKey::ForJolokia => by_hand,
+            };
+            Error::new(Code::Refused, cause.to_string()).hint(hint)
+        })?;
 
         let node = node_with_jmx(cluster, config, poll).await?;
         Ok(Self::MBean { node, key })

@@ -28,6 +28,8 @@ impl Jmx<'_> {
             if let IpAddr::V6(address) = self.address { format!("[{address}]") } else { self.address.to_string() };
         let mut post = client
             .post(url.replace("{address}", &host).trim_end_matches('/').to_owned() + "/")
+            // Without it, some agents decode a key in their JVM's default charset.
+            .header(reqwest::header::CONTENT_TYPE, "application/json; charset=utf-8")
             .json(&request)
             .timeout(timeout);
         if let Some(login) = login {

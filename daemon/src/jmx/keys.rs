@@ -10,12 +10,20 @@ use crate::config::JmxConfig;
 #[derive(Clone)]
 pub struct KeyArgument(String);
 
+#[derive(Debug, thiserror::Error)]
+pub enum UnsafeKey {
+    #[error("the key cannot be passed to nodetool safely, because a shell on the way could change it")]
+    ForNodetool,
+    #[error("the key cannot be passed to Jolokia, which takes this text for a null or an empty string")]
+    ForJolokia,
+}
+
 impl KeyArgument {
-    /// None if the key cannot travel this way.
-    pub fn new(config: &JmxConfig, key_string: &str) -> Option<Self> {
+    pub fn new(config: &JmxConfig, key_string: &str) -> Result<Self, UnsafeKey> {
         match config {
-            JmxConfig::Jolokia { .. } => Some(Self(key_string.to_owned())),
-            JmxConfig::Nodetool(_) => nodetool::sjk_argument(key_string).map(Self),
+            JmxConfig::Jolokia { .. } if ["[null]", "\"\""].contains(&key_string) => Err(UnsafeKey::ForJolokia),
+            JmxConfig::Jolokia { .. } => Ok(Self(key_string.to_owned())),
+            JmxConfig::Nodetool(_) => nodetool::sjk_argument(key_string).map(Self).ok_or(UnsafeKey::ForNodetool),
         }
     }
 }

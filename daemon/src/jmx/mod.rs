@@ -8,7 +8,7 @@ use std::{net::IpAddr, time::Duration};
 
 use cassmask_core::cql::TableName;
 use cassmask_schemas::{Code, Error};
-pub use keys::KeyArgument;
+pub use keys::{KeyArgument, UnsafeKey};
 use serde_json::{Value, json};
 
 use crate::config::{JmxConfig, verifier::WRONG_NAME_HINT};
