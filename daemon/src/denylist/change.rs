@@ -143,6 +143,8 @@ impl Denylist {
         if record.change.nodes.iter().any(|node| node.standing != Standing::InStep) || record.change.error.is_some() {
             self.doubt(&record.change.partition);
         }
+        // A failed add may have left a timed block on record.
+        self.expiry.notify_one();
         self.barrier.end(record.id);
         view.send_replace(record.change);
     }
@@ -171,11 +173,14 @@ impl Denylist {
                 }
             }
             record.change.stage = Stage::Stored;
-            // Unsaved, it is replayed, which changes nothing.
-            _ = self
-                .store
-                .save_change(&self.name, record)
-                .inspect_err(|error| tracing::error!("cannot save denylist change {}: {error}", record.id));
+            // Unsaved, it is replayed, which changes nothing. But a row without a TTL ends only if its block is on record.
+            if let Err(error) = self.store.save_change(&self.name, record) {
+                tracing::error!("cannot save denylist change {}: {error}", record.id);
+                if action == Action::Add && record.through_mbean && record.change.until.is_some() {
+                    let message = format!("change {} is stored, but not the time at which it ends: {error}", record.id);
+                    return Err(Error::new(Code::Incomplete, message).hint("repeat the command once the disk works"));
+                }
+            }
             self.expiry.notify_one();
         }
         let keys = Keys::new(target.schema.clone(), keys);

@@ -25,6 +25,7 @@ use cassmask_schemas::{
 };
 use expiry::Overdue;
 pub use request::{Request, table_name};
+use route::Confirmation;
 pub use route::needs_superuser_or_jmx;
 use snapshot::{Keys, Snapshot};
 use tokio::{
@@ -63,6 +64,7 @@ pub struct Denylist {
     /// How changes ended while the disk failed.
     unsaved: Mutex<HashMap<u64, Option<Error>>>,
     reloading: Mutex<HashMap<uuid::Uuid, Arc<tokio::sync::Mutex<()>>>>,
+    confirmation: tokio::sync::Mutex<Option<Confirmation>>,
     /// By the id of the change that made the block.
     overdue: Mutex<HashMap<u64, Overdue>>,
     repair: Notify,
@@ -100,6 +102,7 @@ impl Denylist {
             standings: Mutex::default(),
             unsaved: Mutex::default(),
             reloading: Mutex::default(),
+            confirmation: tokio::sync::Mutex::default(),
             overdue: Mutex::default(),
             repair: Notify::new(),
             expiry: Notify::new(),

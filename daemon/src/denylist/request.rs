@@ -146,7 +146,7 @@ impl Denylist {
             let message = format!("the role may not read {table}, so no node could be shown to refuse the key");
             return Err(Error::new(Code::NotAllowed, message).hint(cluster.grant("SELECT", &table.to_string())));
         }
-        let route = Route::find(&cluster, &poll, table, schema.as_deref(), &key, request.action).await;
+        let route = self.route(&cluster, &poll, table, schema.as_deref(), &key, request.action).await;
         Ok(Target { cluster, poll, table: table.clone(), schema, key, route })
     }
 
@@ -158,7 +158,7 @@ impl Denylist {
         let found = tokio::try_join!(Poll::take(&cluster), cluster.outline(&table));
         let (poll, schema) = found.map_err(|error| unreadable(&cluster, error))?;
 
-        let route = Route::find(&cluster, &poll, &table, schema.as_ref(), &key, change.action).await;
+        let route = self.route(&cluster, &poll, &table, schema.as_ref(), &key, change.action).await;
         Ok(Target { cluster, poll, table, schema: schema.map(Arc::new), key, route })
     }
 

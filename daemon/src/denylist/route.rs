@@ -1,6 +1,6 @@
 //! Writes a change's row. Cassandra lets only a superuser do that by CQL, so other roles ask a node's MBean.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cassmask_core::cql::{TableName, TableSchema, key_string};
 use cassmask_schemas::{
@@ -19,6 +19,7 @@ use crate::{
 };
 
 const WRITE_PATIENCE: Duration = Duration::from_secs(8);
+const CONFIRMATION_LASTS: Duration = Duration::from_secs(5);
 /// At consistency ONE, a read may reach a replica before the write does.
 const READ_BACKS: usize = 10;
 const READ_BACK_PAUSE: Duration = Duration::from_millis(100);
@@ -30,19 +31,27 @@ pub enum Route {
     MBean { node: Node, key: KeyArgument },
 }
 
-impl Route {
+/// A node whose JMX has answered as that node, under the configuration with this fingerprint.
+pub struct Confirmation {
+    node: Node,
+    fingerprint: blake3::Hash,
+    at: Instant,
+}
+
+impl Denylist {
     /// The error says why there is no way, and nothing has been changed.
-    pub async fn find(
+    pub(super) async fn route(
+        &self,
         cluster: &Cluster,
         poll: &Poll,
         table: &TableName,
         schema: Option<&TableSchema>,
         key: &[u8],
         action: Action,
-    ) -> Result<Self, Error> {
+    ) -> Result<Route, Error> {
         let may_write = cluster.denylist(&poll.combined().consistency).may_write().await;
         if may_write.map_err(|error| error.during("find out whether the role may write the denylist"))? {
-            return Ok(Self::Cql);
+            return Ok(Route::Cql);
         }
 
         let Some(config) = &cluster.config.jmx else {
@@ -66,54 +75,27 @@ impl Route {
             Error::new(Code::Refused, cause.to_string()).hint(hint)
         })?;
 
-        let node = node_with_jmx(cluster, config, poll).await?;
-        Ok(Self::MBean { node, key })
-    }
-}
-
-pub fn needs_superuser_or_jmx(cluster: &Cluster) -> Error {
-    let message = format!("without JMX it takes a superuser to change the denylist of cluster {}", cluster.config.name);
-    Error::new(Code::NotAllowed, message).hint(
-        "add `jmx: {jolokia: \"http://{address}:8778/jolokia\"}` or `jmx: {nodetool: [ssh, \"{address}\", nodetool]}` \
-         to the cluster, or log in as a superuser",
-    )
-}
-
-/// The change as CQL, for a person to run. Cassandra allows no quote in the name of a keyspace or table, but a row
-/// that someone else wrote may have one.
-fn statement(table: &TableName, key: &[u8], action: Action) -> String {
-    let keyspace = table.keyspace.replace('\'', "''");
-    let table = table.table.replace('\'', "''");
-    let key = hex::encode(key);
-    if action == Action::Add {
-        format!("INSERT INTO {TABLE} (ks_name, table_name, key) VALUES ('{keyspace}', '{table}', 0x{key});")
-    } else {
-        format!("DELETE FROM {TABLE} WHERE ks_name = '{keyspace}' AND table_name = '{table}' AND key = 0x{key};")
-    }
-}
-
-/// The first node whose JMX answers as that very node. A wrong `jmx` must not change another cluster's list.
-async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
-    let confirm = async |node: Node| {
-        Jmx { config, address: node.address }.confirm(node.id).await?;
-        Ok::<Node, JmxError>(node)
-    };
-    let answering = cluster.nodes().into_iter().filter(|node| poll.0.contains_key(&node.id));
-    let attempts: Vec<_> = answering.map(|node| Box::pin(confirm(node))).collect();
-    if attempts.is_empty() {
-        return Err(CqlError::NoConnection.during("write to the denylist"));
+        let node = self.confirmed_node(cluster, config, poll).await?;
+        Ok(Route::MBean { node, key })
     }
 
-    match select_ok(attempts).await {
-        Ok((node, _)) => Ok(node),
-        Err(error) => {
-            let message = format!("a role that is no superuser changes the denylist through JMX, but {error}");
-            Err(Error { message, ..error.into() })
+    /// Changes that come together share one confirmation, which under nodetool starts a JVM for each node.
+    async fn confirmed_node(&self, cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
+        let fingerprint = cluster.config.fingerprint;
+        let mut last = self.confirmation.lock().await;
+        if let Some(last) = &*last
+            && last.at.elapsed() < CONFIRMATION_LASTS
+            && last.fingerprint == fingerprint
+            && poll.0.contains_key(&last.node.id)
+        {
+            return Ok(last.node.clone());
         }
-    }
-}
 
-impl Denylist {
+        let node = node_with_jmx(cluster, config, poll).await?;
+        *last = Some(Confirmation { node: node.clone(), fingerprint, at: Instant::now() });
+        Ok(node)
+    }
+
     /// Writes or deletes the row. Doing so twice does no harm.
     pub(super) async fn write_row(&self, record: &ChangeRecord, target: &Target, route: &Route) -> Result<(), Error> {
         match route {
@@ -170,6 +152,48 @@ impl Denylist {
                 "{} took the change, but the list does not show it; the nodes' clocks may differ",
                 node.address
             ))),
+        }
+    }
+}
+
+pub fn needs_superuser_or_jmx(cluster: &Cluster) -> Error {
+    let message = format!("without JMX it takes a superuser to change the denylist of cluster {}", cluster.config.name);
+    Error::new(Code::NotAllowed, message).hint(
+        "add `jmx: {jolokia: \"http://{address}:8778/jolokia\"}` or `jmx: {nodetool: [ssh, \"{address}\", nodetool]}` \
+         to the cluster, or log in as a superuser",
+    )
+}
+
+/// The change as CQL, for a person to run. Cassandra allows no quote in the name of a keyspace or table, but a row
+/// that someone else wrote may have one.
+fn statement(table: &TableName, key: &[u8], action: Action) -> String {
+    let keyspace = table.keyspace.replace('\'', "''");
+    let table = table.table.replace('\'', "''");
+    let key = hex::encode(key);
+    if action == Action::Add {
+        format!("INSERT INTO {TABLE} (ks_name, table_name, key) VALUES ('{keyspace}', '{table}', 0x{key});")
+    } else {
+        format!("DELETE FROM {TABLE} WHERE ks_name = '{keyspace}' AND table_name = '{table}' AND key = 0x{key};")
+    }
+}
+
+/// The first node whose JMX answers as that very node. A wrong `jmx` must not change another cluster's list.
+async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
+    let confirm = async |node: Node| {
+        Jmx { config, address: node.address }.confirm(node.id).await?;
+        Ok::<Node, JmxError>(node)
+    };
+    let answering = cluster.nodes().into_iter().filter(|node| poll.0.contains_key(&node.id));
+    let attempts: Vec<_> = answering.map(|node| Box::pin(confirm(node))).collect();
+    if attempts.is_empty() {
+        return Err(CqlError::NoConnection.during("write to the denylist"));
+    }
+
+    match select_ok(attempts).await {
+        Ok((node, _)) => Ok(node),
+        Err(error) => {
+            let message = format!("a role that is no superuser changes the denylist through JMX, but {error}");
+            Err(Error { message, ..error.into() })
         }
     }
 }
