@@ -1,8 +1,12 @@
 //! JSON-RPC over a WebSocket. Its calls run side by side, and each is answered when it ends.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use cassmask_schemas::MAX_REQUEST_BYTES;
+use futures::{StreamExt, stream::FuturesUnordered};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use jsonrpsee::types::ErrorCode;
@@ -10,11 +14,14 @@ use soketto::{
     Receiver, Sender,
     connection::{Builder, Error, Mode},
 };
-use tokio::{io::BufWriter, sync::mpsc, task::JoinSet};
-use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
+use tokio::{io::BufWriter, sync::mpsc};
+use tokio_util::{
+    compat::{Compat, TokioAsyncReadCompatExt},
+    sync::CancellationToken,
+};
 
 use super::{
-    budget::{ARRIVAL_TIMEOUT, Budget, Refusal, Reservation},
+    budget::{Budget, Refusal, Reservation},
     dispatch::{Dispatcher, rejection},
     meter::{Arrival, Meter},
 };
@@ -24,6 +31,7 @@ type Socket = Compat<Meter<BufWriter<TokioIo<Upgraded>>>>;
 
 /// Enough to send a small response and its frame header in one write.
 const WRITE_BUFFER_BYTES: usize = 1 << 10;
+const SEND_TIMEOUT: Duration = Duration::from_secs(60);
 
 enum Received {
     Message(Vec<u8>, Reservation),
@@ -81,19 +89,20 @@ async fn answer(
     mut queued: mpsc::Receiver<Received>,
     dispatcher: Dispatcher,
 ) -> Result<(), Error> {
-    let mut calls = JoinSet::new();
+    let mut calls = FuturesUnordered::new();
+    let hung_up = CancellationToken::new();
+    let _hangs_up = hung_up.clone().drop_guard();
     loop {
         tokio::select! {
             biased;
-            Some(ended) = calls.join_next() => match ended {
+            Some(ended) = calls.next() => match ended {
                 Ok((Some(response), _reservation)) => send(&mut sender, response).await?,
                 Ok((None, _)) => {}
                 Err(_) => send(&mut sender, rejection(ErrorCode::InternalError)).await?,
             },
             received = queued.recv() => match received {
                 Some(Received::Message(message, reservation)) => {
-                    let dispatcher = dispatcher.clone();
-                    calls.spawn(async move { (dispatcher.answer(&message).await, reservation) });
+                    calls.push(tokio::spawn(call(dispatcher.clone(), message, reservation, hung_up.clone())));
                 }
                 Some(Received::TooLarge) => send(&mut sender, rejection(Refusal::TooLarge)).await?,
                 Some(Received::CutOff(refusal)) => {
@@ -106,11 +115,27 @@ async fn answer(
     }
 }
 
+/// The call starts even if its client has already hung up, and a change goes on by itself from there.
+/// The reservation is handed back, to be held until the response is sent.
+async fn call(
+    dispatcher: Dispatcher,
+    message: Vec<u8>,
+    reservation: Reservation,
+    hung_up: CancellationToken,
+) -> (Option<String>, Reservation) {
+    let response = tokio::select! {
+        biased;
+        response = dispatcher.answer(&message) => response,
+        () = hung_up.cancelled() => None,
+    };
+    (response, reservation)
+}
+
 /// A client that stops reading is dropped, so that it cannot hold its share of the budget for ever.
 async fn send(sender: &mut Sender<Socket>, response: String) -> Result<(), Error> {
     let sending = async {
         sender.send_text_owned(response).await?;
         sender.flush().await
     };
-    tokio::time::timeout(ARRIVAL_TIMEOUT * 6, sending).await.unwrap_or(Err(Error::Closed))
+    tokio::time::timeout(SEND_TIMEOUT, sending).await.unwrap_or(Err(Error::Closed))
 }
