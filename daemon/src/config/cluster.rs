@@ -42,7 +42,7 @@ pub enum JmxConfig {
 }
 
 impl ClusterConfig {
-    pub fn resolve(name: &str, file: file::Cluster, node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
+    pub fn resolve(name: &str, mut file: file::Cluster, node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
         let hosts = at(node, "hosts");
         if file.hosts.is_empty() || (file.direct_connection && file.hosts.len() > 1) {
             return Err(hosts.error("`hosts` needs a host, and with `direct_connection` exactly one"));
@@ -55,6 +55,12 @@ impl ClusterConfig {
         if file.maskable && file.cluster_name.is_none() {
             let hint = "add the name that `nodetool describecluster` prints, so that a wrong address cannot mask the wrong cluster";
             return Err(at(node, "maskable").error("`maskable` needs `cluster_name`").hint(hint));
+        }
+        // Every connection goes to the one host, so its name is checked, and not an address that DNS gave for it.
+        if let Some(tls) = &mut file.tls
+            && file.direct_connection
+        {
+            tls.server_name.get_or_insert_with(|| file.hosts[0].clone());
         }
         // Taken as absent, a bare `tls:` would turn encryption off.
         if node.get("tls").is_some_and(Node::is_null) {
