@@ -5,8 +5,8 @@ use std::{path::PathBuf, sync::LazyLock};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 
 /// Holds NAME.pem, NAME.key, and NAME.both with the key first, for each of:
-/// `ca`; `named` (127.0.0.1 and localhost), `client` and `middle`, which it has signed; `unnamed`, which `middle` has;
-/// and the self-signed `other`. chain.pem is `ca` and `middle`.
+/// `ca`; `named` (127.0.0.1 and localhost), `host` (localhost alone), `client` and `middle`, which it has signed;
+/// `unnamed`, which `middle` has; and the self-signed `other`. chain.pem is `ca` and `middle`.
 pub fn path(file: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = crate::process::folder("certs");
@@ -27,6 +27,7 @@ pub fn path(file: &str) -> PathBuf {
         };
         let ca = make("ca", &[], None);
         make("named", &["127.0.0.1", "localhost"], Some(&ca));
+        make("host", &["localhost"], Some(&ca));
         make("unnamed", &["elsewhere.test"], Some(&make("middle", &[], Some(&ca))));
         make("client", &["client.test"], Some(&ca));
         make("other", &["elsewhere.test"], None);

@@ -40,12 +40,17 @@ impl std::ops::Deref for Lease {
     }
 }
 
-fn with_logins_and_tls(certificate: &str, wants_client: bool) -> Value {
-    let mut tls = json!({
+/// `client_encryption_options` under which a client may use TLS, and need not.
+pub fn tls(certificate: &str, wants_client: bool) -> Value {
+    json!({
         "enabled": true, "optional": true, "keystore": certs::path(&format!("{certificate}.both")), "require_client_auth": wants_client,
         "ssl_context_factory": {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"},
-    });
-    tls["truststore"] = json!(certs::path("ca.pem"));
+        "truststore": certs::path("ca.pem"),
+    })
+}
+
+fn with_logins_and_tls(certificate: &str, wants_client: bool) -> Value {
+    let tls = tls(certificate, wants_client);
     json!({"authenticator": "PasswordAuthenticator", "authorizer": "CassandraAuthorizer", "permissions_validity": "100ms", "client_encryption_options": tls})
 }
 
@@ -79,8 +84,22 @@ impl Cluster {
         Self::start(version, 1, settings, &SMALL)
     }
 
+    /// One small node in each of these datacenters.
+    pub fn in_datacenters(version: Version, datacenters: &[&str], mut settings: Value) -> Self {
+        settings["endpoint_snitch"] = json!("GossipingPropertyFileSnitch");
+        let mut cluster = Self::lay_out(version, datacenters.len(), settings, &SMALL);
+        for (node, datacenter) in cluster.nodes.iter_mut().zip(datacenters) {
+            node.place_in(datacenter);
+        }
+        cluster.launch()
+    }
+
     /// `settings` go into cassandra.yaml, where null brings back the server's default.
     pub fn start(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
+        Self::lay_out(version, count, settings, options).launch()
+    }
+
+    fn lay_out(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
         let mut yaml = json!({
             "cluster_name": NAME, "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner", "endpoint_snitch": "SimpleSnitch",
             "commitlog_sync": "periodic", "commitlog_sync_period": "10000ms", "num_tokens": 1, "auto_bootstrap": false,
@@ -116,17 +135,14 @@ impl Cluster {
                 options.iter().map(|it| it.to_string()).chain([replicas]).chain(has_logins.then_some(secure)).collect(),
             )
         };
-        let cluster = Self {
-            version,
-            nodes: (0..count).map(node).collect(),
-            has_logins,
-            secure_jolokia_port,
-            turn: Mutex::default(),
-        };
-        cluster.nodes[0].launch();
-        cluster.nodes[0].wait_until_listening();
-        cluster.heal();
-        cluster
+        Self { version, nodes: (0..count).map(node).collect(), has_logins, secure_jolokia_port, turn: Mutex::default() }
+    }
+
+    fn launch(self) -> Self {
+        self.nodes[0].launch();
+        self.nodes[0].wait_until_listening();
+        self.heal();
+        self
     }
 
     fn lease(&'static self) -> Lease {

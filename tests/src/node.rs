@@ -51,6 +51,13 @@ impl Node {
         }
     }
 
+    /// For GossipingPropertyFileSnitch, before the node first starts.
+    pub fn place_in(&mut self, datacenter: &str) {
+        let file = self.folder.join("cassandra-rackdc.properties");
+        std::fs::write(&file, format!("dc={datacenter}\nrack=rack1\n")).unwrap();
+        self.options.push(format!("-Dcassandra-rackdc.properties=file://{}", file.display()));
+    }
+
     fn java(&self) -> Vec<String> {
         let exports = EXPORTS.split_whitespace().map(|package| format!("--add-exports={package}=ALL-UNNAMED"));
         let opens = OPENS_IN_BASE

@@ -15,7 +15,7 @@ fn connects(it: &mut Scene<'_>, tls: serde_json::Value) -> Result<(), String> {
 }
 
 #[test]
-fn a_private_ca_vouches_for_nodes_whatever_they_are_called() {
+fn a_private_ca_vouches_only_for_the_name_that_is_expected() {
     let mut it = shared(Version::V5);
     users(&it, 3);
     let mut archive = zip::ZipWriter::new(std::fs::File::create(it.folder.join("ca.zip")).unwrap());
@@ -32,15 +32,26 @@ fn a_private_ca_vouches_for_nodes_whatever_they_are_called() {
 
     let rotate = |it: &Scene<'_>, file| it.write("nodes.pem", &std::fs::read_to_string(certs::path(file)).unwrap());
     rotate(&it, "ca.pem");
-    assert!(connects(&mut it, json!({"ca_file": "nodes.pem"})).unwrap_err().contains("UnknownIssuer"));
+    assert!(
+        connects(&mut it, json!({"ca_file": "nodes.pem", "server_name": "elsewhere.test"}))
+            .unwrap_err()
+            .contains("UnknownIssuer")
+    );
     rotate(&it, "chain.pem");
     wait_until("the new certificates to be used", || it.json("status")["clusters"][0]["connected"] == true);
     assert!(connects(&mut it, json!({})).unwrap_err().contains("not valid for name"));
-    connects(&mut it, json!({"ca_file": "ca.zip"})).unwrap();
+    for tls in [json!({"ca_file": "ca.zip"}), json!({"ca_file": "ca.zip", "server_name": "another.test"})] {
+        let refusal = connects(&mut it, tls).unwrap_err();
+        assert!(refusal.contains("not valid for name") && refusal.contains("verify_name: false"), "{refusal}");
+    }
+    assert!(connects(&mut it, json!({"ca_file": certs::path("other.pem"), "verify_name": false})).is_err());
+    connects(&mut it, json!({"ca_file": certs::path("unnamed.pem")})).unwrap();
+    connects(&mut it, json!({"ca_file": "ca.zip", "verify_name": false})).unwrap();
     it.run("succeeded");
 
     it.set("clusters.c.direct_connection", true).run("skipped");
-    it.set("clusters.c.hosts", json!(["localhost"])).ctl("job run j").exits(3).says("not valid for name");
+    it.set("clusters.c.hosts", json!(["localhost"])).set("clusters.c.tls.verify_name", ());
+    it.ctl("job run j").exits(3).says("not valid for name");
 }
 
 #[test]
@@ -67,6 +78,8 @@ fn a_self_signed_node_and_a_jolokia_behind_tls_and_a_login() {
 
     assert!(connects(&mut it, json!({"ca_file": certs::path("ca.pem")})).is_err());
     connects(&mut it, json!({"ca_file": certs::path("other.pem")})).unwrap();
+    it.ctl("job run j").exits(4).says("not valid for name").says("verify_name: false");
+    it.set("clusters.c.jmx.tls.server_name", "elsewhere.test");
     it.ctl("job run j").exits(4).says("Jolokia refuses the login");
 
     it.write("jmx.password", "secret");
@@ -146,6 +159,13 @@ fn guardrails_are_met_before_the_table_is_touched() {
     threshold("setItemsPerCollectionThreshold", -1);
     reply.exits(5).says("items_per_collection_fail_threshold");
     assert_eq!(census(&it), (4000, 4000));
+
+    threshold("setPageSizeThreshold", 1023);
+    let replies = ["job run j", "discover $ks", "doctor"].map(|command| it.ctl(command));
+    threshold("setPageSizeThreshold", -1);
+    for (reply, code) in replies.into_iter().zip([4, 4, 1]) {
+        reply.exits(code).says("page_size_fail_threshold: 1024");
+    }
 
     threshold("setPageSizeThreshold", 1024);
     let reply = it.ctl("job run j");

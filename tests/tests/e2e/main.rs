@@ -21,14 +21,17 @@ mod cells;
 mod connections;
 mod copy;
 mod crashes;
+mod datacenters;
 mod denylist;
 mod denylist_nodes;
+mod denylist_roles;
 mod discovery;
 mod erasing;
 mod faults;
 mod nights;
 mod packaging;
 mod refusals;
+mod rpc;
 mod service;
 mod shapes;
 

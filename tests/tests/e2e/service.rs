@@ -1,7 +1,10 @@
 //! The daemon as a service: schedules, reloads, signals, access and metrics.
 
 use std::{
-    os::unix::{fs::symlink, net::UnixDatagram},
+    os::unix::{
+        fs::{PermissionsExt, symlink},
+        net::UnixDatagram,
+    },
     process::Command,
 };
 
@@ -276,4 +279,50 @@ fn history_is_pruned_but_for_the_last_success() {
         it.json("run list").as_array().unwrap().iter().map(|run| &run["id"]).eq(["4", "1"])
     });
     assert_eq!(it.start().run("failed")["id"], "5");
+}
+
+#[test]
+fn an_on_finish_command_that_cannot_start_is_named_and_stops_no_masking() {
+    let mut scene = shared(Version::V5);
+    users(&scene, 3);
+    let script = |scene: &Scene<'_>, name: &str, text: &str, mode: u32| {
+        scene.write(name, text);
+        std::fs::set_permissions(scene.folder.join(name), PermissionsExt::from_mode(mode)).unwrap();
+    };
+    let check = |scene: &Scene<'_>| Reply::from(scene.daemon().arg("--check").output().unwrap());
+    script(&scene, "hooks/plain.sh", "#!/bin/sh\n", 0o644);
+    script(&scene, "hooks/windows.sh", "#!/bin/sh\r\ntrue\r\n", 0o755);
+
+    for (program, cause) in [
+        ("./hooks/plain.sh", "is not executable"),
+        ("./hooks/windows.sh", r#"names the interpreter "/bin/sh\r""#),
+        ("./hooks", "is a directory"),
+        ("true --quiet", "is not on PATH"),
+        ("./nosuch.sh", "nosuch.sh` does not exist"),
+    ] {
+        scene.set("jobs.j.on_finish", json!([program]));
+        check(&scene).exits(2).says("job j: the `on_finish` command").says(cause);
+    }
+    scene.start().ctl("doctor").exits(1).says("nosuch.sh` does not exist");
+    scene.run("succeeded");
+    assert_eq!(census(&scene), (3, 0));
+    wait_until("the failure to show", || scene.ok("status").out.contains("after run 1 of job j, the `on_finish`"));
+
+    script(&scene, "nosuch.sh", "#!/bin/sh\nexit 3\n", 0o755);
+    check(&scene).exits(0);
+    scene.run("skipped");
+    wait_until("the exit status to show", || scene.ok("status").out.contains("failed: exit status: 3"));
+    scene.start().ok("status").says("after run 2 of job j");
+
+    scene.set("jobs.j.on_finish", json!(["true"])).run("skipped");
+    wait_until("the failure to go", || !scene.ok("status").out.contains("on_finish"));
+}
+
+#[test]
+fn a_metric_label_is_escaped_once() {
+    let mut scene = shared(Version::V5);
+    let job = scene.get("jobs.j");
+    scene.set("jobs", json!({"a\"b\\c\nd": job})).start();
+
+    scene.curl("/metrics", &[]).says(r#"cassmask_job_paused{name="a\"b\\c\nd"} 0"#);
 }
