@@ -21,7 +21,7 @@ fn absent_table(keyspace: &str) -> TableName {
 
 impl Cluster {
     pub async fn try_select(&self, schema: &TableSchema, needs_all: bool) -> Result<(), CqlError> {
-        for level in [Consistency::LocalQuorum].into_iter().chain(needs_all.then_some(Consistency::All)) {
+        for level in [self.quorum(&schema.name.keyspace)].into_iter().chain(needs_all.then_some(Consistency::All)) {
             self.try_select_at(schema, i64::MAX, level).await?;
         }
         Ok(())
@@ -30,7 +30,7 @@ impl Cluster {
     /// Fails if any set of the keyspace's replicas lacks its quorum.
     pub async fn try_each_replica_set(&self, schema: &TableSchema) -> Result<(), CqlError> {
         let tokens = self.ring(&schema.name.keyspace).token_of_each_set();
-        let read = async |token: i64| match self.try_select_at(schema, token, Consistency::LocalQuorum).await {
+        let read = async |token: i64| match self.try_select_at(schema, token, self.quorum(&schema.name.keyspace)).await {
             Err(CqlError::Denylisted(_) | CqlError::Tombstones(_)) => Ok(()),
             answer => answer,
         };
@@ -62,7 +62,7 @@ impl Cluster {
             schema.partition_key().iter().map(|column| format!("{} IN ()", quote(&column.name))).collect();
         let time = if schema.is_counter() { String::new() } else { format!("USING TIMESTAMP {written}") };
         self.query(format!("DELETE FROM {} {time} WHERE {}", schema.name.cql(), none.join(" AND ")))
-            .at(Consistency::LocalQuorum)
+            .at(self.quorum(&schema.name.keyspace))
             .once()
             .run()
             .await

@@ -15,6 +15,7 @@ mod pace;
 pub mod page_size;
 mod pager;
 mod query;
+mod quorum;
 pub mod ring;
 pub mod scan;
 mod schema;

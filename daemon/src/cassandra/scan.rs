@@ -101,7 +101,7 @@ impl Scanner {
             schema: schema.clone(),
             ring: cluster.ring(&schema.name.keyspace),
             clock,
-            level: if level == Level::All { Consistency::All } else { Consistency::LocalQuorum },
+            level: if level == Level::All { Consistency::All } else { cluster.quorum(&schema.name.keyspace) },
         };
 
         let select = |column: &Column| match has_times(column, cluster.has_element_times()) {

@@ -1,6 +1,7 @@
 //! The MBean operations that we need, by Jolokia or by nodetool.
 
 mod jolokia;
+mod keys;
 mod nodetool;
 mod tables;
 
@@ -8,9 +9,10 @@ use std::{net::IpAddr, time::Duration};
 
 use cassmask_core::cql::TableName;
 use cassmask_schemas::{Code, Error};
+pub use keys::{KeyArgument, UnsafeKey};
 use serde_json::{Value, json};
 
-use crate::config::JmxConfig;
+use crate::config::{JmxConfig, verifier::WRONG_NAME_HINT};
 
 const STORAGE: &str = "org.apache.cassandra.db:type=StorageService";
 const PROXY: &str = "org.apache.cassandra.db:type=StorageProxy";
@@ -26,6 +28,8 @@ pub enum JmxError {
     Failed(IpAddr, String),
     #[error("JMX for {0} leads to another node")]
     WrongNode(IpAddr),
+    #[error("JMX on {0} is refused: {1}; in `jmx`, {WRONG_NAME_HINT}")]
+    WrongName(IpAddr, String),
 }
 
 impl From<JmxError> for Error {
