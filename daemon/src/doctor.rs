@@ -1,6 +1,6 @@
 //! Checks every cluster and job, and gives the fix for each finding.
 
-use cassmask_schemas::{Error, Finding, Severity, service::Checkup, text::count};
+use cassmask_schemas::{Duration, Error, Finding, Severity, service::Checkup, text::count};
 use futures::future::join_all;
 
 use crate::{
@@ -9,6 +9,9 @@ use crate::{
     denylist::{needs_superuser_or_jmx, settings::Poll},
     jmx::Jmx,
 };
+
+/// More than the time that a busy node takes to answer.
+const MAX_SKEW: std::time::Duration = std::time::Duration::from_secs(5);
 
 pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Error> {
     let config = app.config.refresh();
@@ -27,6 +30,7 @@ pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Erro
         match Cluster::connect(cluster).await {
             Ok(cluster) => {
                 nodes(&cluster, &mut found).await;
+                clocks(&cluster, &mut found).await;
                 denylist(&cluster, &mut found).await;
                 found.findings.extend(app.denylists.get(Some(&cluster.config.name))?.health().problems);
             }
@@ -55,6 +59,19 @@ fn note(checkup: &mut Checkup, passed: &str, result: Result<(), Finding>) {
         Ok(()) => checkup.passed.push(passed.into()),
         Err(finding) => checkup.findings.push(finding),
     }
+}
+
+async fn clocks(cluster: &Cluster, checkup: &mut Checkup) {
+    let Ok(clocks) = cluster.node_clocks().await else { return };
+    let Some((node, skew)) = clocks.iter().map(|(node, clock)| (node, clock.skew())).max_by_key(|(_, skew)| *skew)
+    else {
+        return;
+    };
+
+    let seconds = Duration::seconds((skew.as_secs_f64().round()) as u64);
+    let warning = Finding::warning(format!("the daemon's clock and that of node {} differ by {seconds}", node.address))
+        .hint("synchronise them. Write times and TTLs go by the nodes' clocks, and schedules by the daemon's");
+    note(checkup, "the daemon's clock agrees with every node's", if skew > MAX_SKEW { Err(warning) } else { Ok(()) });
 }
 
 async fn nodes(cluster: &Cluster, checkup: &mut Checkup) {

@@ -62,10 +62,9 @@ pub async fn status(app: &App) -> Result<DaemonStatus, Error> {
     problems.extend(app.store.secret(config.secret.as_ref()).err().map(Error::into_finding));
     problems.extend(of_clusters.into_iter().flatten());
     for job in config.jobs.values() {
-        let fallback = if job.last_good.is_some() { ", whose schedule uses the last good ruleset" } else { "" };
         let errors = job.rules.findings.iter().filter(|it| it.is_error());
         problems.extend(
-            errors.map(|it| Finding { message: format!("job {}{fallback}: {}", job.name, it.message), ..it.clone() }),
+            errors.map(|it| Finding { message: format!("job {} cannot run: {}", job.name, it.message), ..it.clone() }),
         );
         if !job.file.on_finish.is_empty() {
             problems.extend(crate::on_finish::check(job));

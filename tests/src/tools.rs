@@ -61,6 +61,19 @@ pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
     })
 });
 
+/// A library that, once preloaded, shows a program another wall clock.
+pub static FAKETIME: LazyLock<PathBuf> = LazyLock::new(|| {
+    let find = || {
+        let folders = Path::new("/usr/lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders = folders.chain(["/usr/lib", "/usr/lib64"].map(PathBuf::from));
+        folders.map(|folder| folder.join("faketime/libfaketimeMT.so.1")).find(|library| library.exists())
+    };
+    find().unwrap_or_else(|| {
+        install("libfaketime", "libfaketime");
+        find().expect("libfaketime is installed")
+    })
+});
+
 /// The folder with these `group:artifact:version[:classifier]`, fetched once. Only the first brings what it depends on.
 pub fn jars(name: &str, artifacts: &[&str], with_dependencies: bool) -> PathBuf {
     let cache = root().join("target/jars");

@@ -30,7 +30,8 @@ impl Cluster {
     /// Fails if any set of the keyspace's replicas lacks its quorum.
     pub async fn try_each_replica_set(&self, schema: &TableSchema) -> Result<(), CqlError> {
         let tokens = self.ring(&schema.name.keyspace).token_of_each_set();
-        let read = async |token: i64| match self.try_select_at(schema, token, self.quorum(&schema.name.keyspace)).await {
+        let read = async |token: i64| match self.try_select_at(schema, token, self.quorum(&schema.name.keyspace)).await
+        {
             Err(CqlError::Denylisted(_) | CqlError::Tombstones(_)) => Ok(()),
             answer => answer,
         };

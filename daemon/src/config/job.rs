@@ -24,8 +24,6 @@ pub struct JobConfig {
     pub file: file::Job,
     pub schedule: Option<Schedule>,
     pub rules: Arc<Rules>,
-    /// The ruleset as it last was without an error, if it has one now.
-    pub last_good: Option<Arc<Rules>>,
 }
 
 /// A ruleset, and the files that it read, as they were at one moment.
@@ -104,7 +102,7 @@ impl JobConfig {
         })?;
         file.on_finish = reader.command(file.on_finish);
         let rules = Arc::new(Rules::read(&file.ruleset, &file.keyspace, at(node, "ruleset"), reader));
-        Ok(Self { name: job.into(), file, schedule, rules, last_good: None })
+        Ok(Self { name: job.into(), file, schedule, rules })
     }
 
     pub fn grace(&self) -> Duration {

@@ -6,7 +6,7 @@ use cassmask_tests::{Cluster, Scene, Version, certs, json, proxy::Proxy, wait_un
 
 use crate::{census, mask_t, shared, users};
 
-on_both!(the_four_grants_are_enough_and_each_missing_one_is_named, a_direct_connection_works_through_a_port_forward);
+on_both!(the_grants_are_enough_and_each_missing_one_is_named, a_direct_connection_works_through_a_port_forward);
 
 #[track_caller]
 fn connects(it: &mut Scene<'_>, tls: serde_json::Value) -> Result<(), String> {
@@ -100,14 +100,14 @@ fn a_direct_connection_works_through_a_port_forward(version: Version) {
     assert_eq!(census(&it), (50, 0));
 }
 
-fn the_four_grants_are_enough_and_each_missing_one_is_named(version: Version) {
+fn the_grants_are_enough_and_each_missing_one_is_named(version: Version) {
     let mut it = shared(version);
     users(&it, 3);
     it.use_role(&[]);
     let (refusal, doctor) =
         (it.start().ctl("job run j").exits(4), it.ctl("doctor").exits(1).says("GRANT SELECT ON system_views.settings"));
     let grants: Vec<&str> = refusal.err.lines().filter_map(|line| line.strip_prefix("help: ")).collect();
-    assert!(grants.len() == 4 && grants.iter().all(|grant| doctor.out.contains(grant)), "{}", refusal.err);
+    assert!(grants.len() == 5 && grants.iter().all(|grant| doctor.out.contains(grant)), "{}", refusal.err);
     it.ctl("denylist add $ks.t 1").exits(8).says("GRANT SELECT");
 
     grants.iter().for_each(|grant| it.cql(grant));

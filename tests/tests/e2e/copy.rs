@@ -1,12 +1,12 @@
 //! Copy jobs.
 
 use cassmask_tests::{
-    Cluster, Point, Scene, Version, json,
+    Point, Version, json,
     proxy::{Fate, Gate, INVALID},
     scene::entry,
 };
 
-use crate::{EMAIL, census, mask_t, shared, users};
+use crate::{EMAIL, census, mask_t, shared, source_and_target, users};
 
 on_both!(a_keyspace_is_copied_masked_to_another_cluster);
 
@@ -33,7 +33,11 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
     to.write("rules.yaml", &from.ruleset(&(mask_t(EMAIL) + "\n- {type: truncate_table, table: sessions}")));
     let source_tables = from.tables();
 
-    to.start().ok("job run j").says("without 1 denylisted partition (token 1634052884888577606)");
+    to.start().ctl("job run j").exits(4).says("has 1 denylisted partition").says("on_denylisted: drop");
+    assert_eq!(to.tables(), [""; 0]);
+    to.set("jobs.j.on_denylisted", "drop")
+        .ok("job run j")
+        .says("without 1 denylisted partition (token 1634052884888577606)");
     to.cql("INSERT INTO $ks.t (id, email) VALUES (999, 'yesterday')");
     to.run("succeeded");
 
@@ -54,18 +58,9 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
     to.ctl("denylist list").exits(2).says("--cluster");
 }
 
-/// A source and a target.
-fn within_one_cluster(rows: usize) -> (Scene<'static>, Scene<'static>) {
-    let from = shared(Version::V5);
-    users(&from, rows);
-    let mut to = Scene::on(Cluster::shared(Version::V5));
-    to.set("jobs.j.source", json!({"keyspace": from.keyspace})).write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
-    (from, to)
-}
-
 #[test]
 fn a_target_that_differs_or_is_the_source_is_refused() {
-    let (from, mut to) = within_one_cluster(3);
+    let (from, mut to) = source_and_target(3);
     to.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email blob, plan text)");
     to.start().ctl("job run j").exits(4).says("only the source has email text; only the target has email blob");
 
@@ -80,8 +75,8 @@ fn a_target_that_differs_or_is_the_source_is_refused() {
 
 #[test]
 fn a_row_that_comes_to_match_during_the_copy_is_masked() {
-    let (from, mut to) = within_one_cluster(50);
-    to.write("rules.yaml", &from.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'")));
+    let (from, mut to) = source_and_target(50);
+    to.write("rules.yaml", &from.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'\n  others: keep")));
     let (proxy, gate) = (to.proxy(), Gate::default());
     let held = gate.clone();
     proxy.rule(move |it| {
@@ -99,7 +94,7 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
 
 #[test]
 fn a_copy_that_was_stopped_is_just_run_again() {
-    let (from, mut to) = within_one_cluster(200);
+    let (from, mut to) = source_and_target(200);
     from.cql("CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);\n UPDATE $ks.hits SET n = n + 5 WHERE id = 1");
     to.write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
     let proxy = to.proxy();
@@ -121,7 +116,7 @@ fn a_copy_that_was_stopped_is_just_run_again() {
 
 #[test]
 fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
-    let (_from, mut to) = within_one_cluster(20);
+    let (_from, mut to) = source_and_target(20);
     let (proxy, late) = (to.proxy(), Gate::default());
     to.start().run("succeeded");
     let held = late.clone();

@@ -35,6 +35,22 @@ fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
 }
 
 #[test]
+fn a_run_whose_node_dies_while_it_cleans_up_ends_as_succeeded() {
+    let cluster = Cluster::lone(Version::V4);
+    let mut it = crash::scene(&cluster);
+    let (_proxy, _gate) = crate::hold_run(&mut it, Point::DropStaging);
+
+    cluster.nodes[0].kill();
+    it.ctl("run wait 1").exits(6).says("No table is incomplete").says("2 tables masked");
+    it.ctl("job check j --max-age 1h").exits(1).says("interrupted");
+    cluster.heal();
+
+    it.wait_for_state("1", "succeeded");
+    it.cql = cluster.cql();
+    crash::assert_masked(&it);
+}
+
+#[test]
 fn a_lone_node_dies_with_its_commit_log_while_staging() {
     kill_at(&Cluster::lone(Version::V4), Point::ReadBlock, false, true);
 }

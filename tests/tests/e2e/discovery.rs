@@ -62,7 +62,8 @@ fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
     let table = &it.json("job plan j")["tables"][0];
     assert!(
         (2400..3600).contains(&table["estimated_rows"].as_u64().unwrap())
-            && table["estimated_staging_bytes"].as_u64() > Some(100_000),
+            && table["estimated_staging_bytes"].as_u64() > Some(100_000)
+            && table["estimated_peak_bytes"].as_u64() > Some(300_000),
         "{table:#}"
     );
     it.rules(&mask_t("{column: emial, $X}"));
@@ -89,7 +90,7 @@ fn a_report_has_the_evidence_and_no_value() {
         .says("&lt;script&gt;&amp;")
         .says(hash);
     page.says("the snapshot truncated-")
-        .says("Paxos")
+        .says("freed disk blocks")
         .says("copy back")
         .omits("<script")
         .omits("src=")

@@ -4,18 +4,15 @@ use std::{os::unix::fs::PermissionsExt, process::Command};
 
 use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json};
 
-use crate::{EMAIL, census, mask_t, shared, users};
+use crate::{census, shared, users};
 
-on_both!(only_the_runs_own_snapshots_go_and_the_rest_is_named, nodetool_does_all_that_jolokia_does);
+on_both!(only_the_runs_own_snapshots_go_and_the_others_are_named, nodetool_does_all_that_jolokia_does);
 
-fn only_the_runs_own_snapshots_go_and_the_rest_is_named(version: Version) {
+fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     let mut it = shared(version);
     users(&it, 5);
-    it.cql(
-        "TRUNCATE $ks.t;\n CREATE TABLE $ks.kept (id int PRIMARY KEY, phone text);\n ALTER TABLE $ks.kept DROP phone",
-    );
+    it.cql("TRUNCATE $ks.t");
     crate::load_users(&it, 5);
-    it.rules(&mask_t(EMAIL));
     let node = &it.cluster.nodes[0];
     node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", format!("backup-{}", it.keyspace)]));
     let mut before = node.snapshots(&it.keyspace);
@@ -26,7 +23,7 @@ fn only_the_runs_own_snapshots_go_and_the_rest_is_named(version: Version) {
     before.sort();
     after.sort();
     assert_eq!((before.len(), &before), (2, &after));
-    reply.says(&before[0]).says(&before[1]).says("dropped columns phone").says("Paxos");
+    reply.says(&before[0]).says(&before[1]).omits("dropped columns").omits("paxos").omits("cdc_raw");
 }
 
 fn nodetool_does_all_that_jolokia_does(version: Version) {
@@ -41,8 +38,18 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
         .exits(4)
         .says("durable_writes off");
 
-    it.set("clusters.c.jmx", json!({"nodetool": node.nodetool()})).set("jobs.j.snapshots", ()).run("succeeded");
+    let tag = it.fill("before $ks upgrade");
+    node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", tag]));
+    it.set("clusters.c.jmx", json!({"nodetool": node.nodetool()})).set("jobs.j.snapshots", ());
 
+    it.ok("job run j").says(&format!("nodetool clearsnapshot -t '{tag}' -- {}", it.keyspace));
+
+    let nodetool = node.nodetool();
+    let clear = Command::new(&nodetool[0])
+        .args(&nodetool[1..])
+        .args(["clearsnapshot", "-t", &tag, "--", &it.keyspace])
+        .output();
+    Reply::from(clear.unwrap()).exits(0);
     assert_eq!((census(&it), it.files_with("plain-$ks-"), node.snapshots(&it.keyspace)), ((5, 0), vec![], vec![]));
     it.ok("denylist add $ks.t 1").says("refused by 1 of 1");
     assert!(it.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());

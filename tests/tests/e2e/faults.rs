@@ -8,7 +8,7 @@ use cassmask_tests::{
     wait_until,
 };
 
-use crate::{EMAIL, census, load_users, mask_t, shared, users};
+use crate::{EMAIL, census, hold_run, load_users, mask_t, shared, users};
 
 on_both!(lost_replies_double_no_list, a_write_during_staging_stops_the_run);
 
@@ -16,10 +16,7 @@ on_both!(lost_replies_double_no_list, a_write_during_staging_stops_the_run);
 fn held_at(place: impl Into<Place>, version: Version) -> (Scene<'static>, Proxy, Gate) {
     let mut it = shared(version);
     users(&it, 50);
-    let proxy = it.proxy();
-    let gate = proxy.hold(place);
-    it.start().ok("job run j --detach");
-    gate.wait_until_reached();
+    let (proxy, gate) = hold_run(&mut it, place);
     (it, proxy, gate)
 }
 
@@ -336,7 +333,7 @@ fn a_changed_ruleset_never_drops_staged_rows() {
     let (it, _proxy) = interrupted();
     it.rules("tasks: [{type: nonsense}]");
     it.ctl("run cancel 1").exits(4);
-    it.ok("job run j");
+    it.ctl("job run j").exits(5).says("nonsense").says("1 table masked");
     assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
 }
 

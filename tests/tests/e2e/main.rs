@@ -19,8 +19,10 @@ macro_rules! on_both {
 
 mod cells;
 mod census;
+mod clocks;
 mod connections;
 mod copy;
+mod copy_refusals;
 mod crashes;
 mod datacenters;
 mod denylist;
@@ -28,15 +30,24 @@ mod denylist_nodes;
 mod denylist_roles;
 mod discovery;
 mod erasing;
+mod expiries;
 mod faults;
+mod guardrails;
+mod job_check;
 mod nights;
 mod packaging;
 mod refusals;
+mod remains;
 mod rpc;
+mod scans;
 mod service;
 mod shapes;
+mod writers;
 
-use cassmask_tests::{Cluster, Scene, Version};
+use cassmask_tests::{
+    Cluster, Place, Reply, Scene, Version, json,
+    proxy::{Gate, Proxy},
+};
 use census::{census, times_masked};
 
 const EMAIL: &str = "{column: email, masks: [{type: email}]}";
@@ -58,6 +69,38 @@ fn users(scene: &Scene<'_>, rows: usize) {
     scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, plan text) WITH compression = {'enabled': false}");
     load_users(scene, rows);
     scene.rules(&mask_t(EMAIL));
+}
+
+/// As a restore of the table's files does, with their old write times.
+fn restore(scene: &Scene<'_>, rows: usize) {
+    scene.cql("TRUNCATE $ks.t");
+    load_users(scene, rows);
+}
+
+/// Sends the daemon's requests through a proxy, starts the job, and waits until it has come to this place.
+fn hold_run(scene: &mut Scene<'_>, place: impl Into<Place>) -> (Proxy, Gate) {
+    let proxy = scene.proxy();
+    let gate = proxy.hold(place);
+    scene.start().ok("job run j --detach");
+    gate.wait_until_reached();
+    (proxy, gate)
+}
+
+/// A source of `rows` users, and a target whose job copies it.
+fn source_and_target(rows: usize) -> (Scene<'static>, Scene<'static>) {
+    let from = shared(Version::V5);
+    users(&from, rows);
+
+    let mut to = shared(Version::V5);
+    to.set("jobs.j.source", json!({"keyspace": from.keyspace}));
+    to.write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
+    (from, to)
+}
+
+/// The GRANT statements that a reply advises.
+fn grants(reply: &Reply) -> Vec<String> {
+    let lines = reply.out.lines().chain(reply.err.lines());
+    lines.filter_map(|line| Some(line[line.find("GRANT ")?..].to_owned())).collect()
 }
 
 fn load_users(scene: &Scene<'_>, rows: usize) {

@@ -5,14 +5,9 @@ use cassmask_tests::{
     proxy::{Fate, INVALID},
 };
 
-use crate::{census, load_users, mask_t, shared, times_masked, users};
+use crate::{census, mask_t, restore, shared, times_masked, users};
 
 on_both!(a_masked_table_is_skipped_and_a_restored_one_masked_alike);
-
-fn restore(it: &Scene<'_>, rows: usize) {
-    it.cql("TRUNCATE $ks.t");
-    load_users(it, rows);
-}
 
 /// `t`, and a table `u` that joins it.
 fn two_tables() -> Scene<'static> {
@@ -75,7 +70,7 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
 
     assert!(it.set("jobs.j.on_changed", "keep").run("skipped")["reason"].as_str().unwrap().contains("changed"));
     assert_eq!(it.lines("* FROM $ks.t"), changed);
-    assert_eq!(it.ctl("--json job check j --max-age 1h").json()["run"], "1");
+    assert_eq!(it.ctl("--json job check j --max-age 1h").exits(1).json()["run"], "1");
 
     it.set("jobs.j.on_changed", "mask").run("succeeded");
     assert!(joins(&it));
@@ -196,4 +191,82 @@ fn a_column_that_is_new_tonight_stops_the_run() {
     it.ctl("job run j").exits(4).says("keep:\n  t: [phone]\n  notes: [id]");
 
     assert_eq!(census(&it), (3, 3));
+}
+
+#[test]
+fn a_table_whose_masked_cells_were_all_overwritten_is_not_taken_for_fresh() {
+    let mut it = shared(Version::V5);
+    users(&it, 20);
+    it.start().run("succeeded");
+    (0..20).for_each(|id| it.cql(&format!("UPDATE $ks.t SET email = 'tester-{id}' WHERE id = {id}")));
+    let edited = it.lines("* FROM $ks.t");
+
+    it.ctl("job run j").exits(4).says("nothing shows that its originals are back").says("--expect-fresh");
+    assert_eq!(it.lines("* FROM $ks.t"), edited);
+
+    it.ok("job run j --expect-fresh").says("1 table masked");
+}
+
+#[test]
+fn a_table_that_testers_refilled_is_not_masked_beside_masked_ones() {
+    let it = two_tables();
+    let masked = it.select("email FROM $ks.t WHERE id = 2")[0]["email"].as_str().unwrap().to_owned();
+    it.cql(&format!("TRUNCATE $ks.u;\n INSERT INTO $ks.u (email, n) VALUES ('{masked}', 2)"));
+
+    it.ctl("job run j").exits(4).says("other tables are still masked");
+
+    assert_eq!(it.lines("email FROM $ks.u"), it.lines("email FROM $ks.t WHERE id = 2"));
+}
+
+#[test]
+fn a_reloaded_dump_is_fresh_and_vouches_for_a_table_whose_rows_are_all_new() {
+    let it = two_tables();
+    it.cql("TRUNCATE $ks.t;\n TRUNCATE $ks.u;\n INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-7@mail.test', 7)");
+    (0..20).for_each(|id| it.cql(&format!("INSERT INTO $ks.t (id, email) VALUES ({id}, 'plain-$ks-{id}@mail.test')")));
+
+    it.ok("job run j").says("2 tables masked");
+
+    assert_eq!(census(&it), (20, 0));
+    assert_eq!(it.lines("email FROM $ks.u"), it.lines("email FROM $ks.t WHERE id = 7"));
+}
+
+#[test]
+fn a_job_that_masks_nothing_says_so() {
+    let mut it = shared(Version::V5);
+    users(&it, 3);
+    it.rules("tasks: []");
+
+    it.start().ok("job run j").says("warning: no rule masks any table").omits("still masked");
+
+    it.ok("run report 1 --format html").says("Nothing was masked").omits("verdict good");
+    it.ok("status").says("no rule masks any table");
+    it.ctl("job check j --max-age 1h").exits(1);
+}
+
+#[test]
+fn a_table_that_has_lost_its_rows_is_named_night_after_night() {
+    let mut it = shared(Version::V5);
+    users(&it, 3);
+    it.start().run("succeeded");
+    it.cql("TRUNCATE $ks.t");
+    let warning = it.fill("warning: $ks.t has lost all of its rows");
+
+    it.ok("job check j --max-age 1h").says(&warning).says("no rows to mask");
+    it.ok("job run j").says(&warning).says("1 table with no rows to mask").omits("1 table masked");
+    it.ok("job run j").says(&warning).says("is empty").omits("still masked");
+
+    it.ok("run report 2 --format html").says("No rows to mask").omits("verdict good");
+}
+
+#[test]
+fn cells_that_come_out_equal_are_counted() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.cql("UPDATE $ks.t SET email = 'x' WHERE id = 1;\n DELETE plan FROM $ks.t WHERE id = 2");
+    it.rules(&mask_t("{column: email, $X}, {column: plan, masks: [{type: transform_case, transform: lowercase}]}"));
+
+    it.start().ok("job run j").says(&it.fill("masking changed none of the 4 values of $ks.t.plan")).omits("t.email");
+
+    assert_eq!(it.json("run show 1")["tables"][0]["cells_equal"], 5);
+    it.ok("run report 1 --format html").says("cells that came out equal: 5");
 }

@@ -30,8 +30,8 @@ fn states(it: &Scene<'_>, job: &str) -> Vec<String> {
 /// By the real clock, so the scenes share their two minutes.
 #[test]
 fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
-    let [mut sound, mut slow, mut absent, mut retrying] = [(); 4].map(|()| shared(Version::V5));
-    [&sound, &slow, &absent, &retrying].into_iter().for_each(|it| users(it, 5));
+    let [mut sound, mut slow, mut absent, mut retrying, mut edited] = [(); 5].map(|()| shared(Version::V5));
+    [&sound, &slow, &absent, &retrying, &edited].into_iter().for_each(|it| users(it, 5));
     let (stall, late) = (slow.proxy(), retrying.proxy());
     stall.hold(Point::CreateStaging);
     sound.write("gone.yaml", "{version: '1.0', tasks: [{type: truncate_table, table: dropped}]}");
@@ -47,9 +47,10 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
     late.rule(|_| Fate::Fail(OVERLOADED));
     absent.set("jobs.j.grace", "1s");
     wait_until("a minute with time left to set up", || jiff::Timestamp::now().as_second() % 60 < 45);
-    for it in [&mut sound, &mut slow, &mut absent, &mut retrying] {
+    for it in [&mut edited, &mut sound, &mut slow, &mut absent, &mut retrying] {
         it.set("jobs.j.schedule", "* * * * *").start().ok("job unpause j").says("fires next at");
     }
+    edited.rules(&mask_t("{column: email, $X}, {column: plan, masks: [{type: imitat}]}"));
     absent.stop();
     sound.ok("job pause paused");
 
@@ -65,6 +66,8 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
     absent.start();
     wait_until("a missed firing", || absent.ok("run list").out.contains("missed 1 firing"));
     assert_eq!((census(&sound), census(&absent)), ((5, 0), (5, 5)));
+    edited.ctl("run wait 1").exits(4).says("did you mean `imitate`?");
+    assert_eq!(census(&edited), (5, 5));
 
     wait_until("the second firing", || {
         states(&sound, "j") == ["succeeded", "skipped"] && states(&sound, "broken") == ["failed", "failed"]
@@ -106,7 +109,7 @@ fn edits_take_effect_and_a_bad_one_keeps_the_last_good() {
     wait_until("the seed file to be seen", || it.log().matches("reloaded").count() > reloads);
     it.ok("job plan j").says("second");
     it.rules("tasks: [{type: nonsense}]");
-    it.ok("status").says("whose schedule uses the last good ruleset");
+    it.ok("status").says("job j cannot run");
 }
 
 #[test]

@@ -1,0 +1,127 @@
+//! Writes that come behind the cursor of the last scan, which only the nodes' write counts show.
+
+use cassmask_tests::{Cluster, Point, Scene, Version, proxy::Fate, wait_until};
+
+use crate::{census, grants, hold_run, shared, users};
+
+on_both!(a_write_after_the_last_scan_stops_the_run, a_write_that_slips_in_is_reported_and_its_snapshot_kept);
+
+const INSERT: &str = "INSERT INTO $ks.t (id, email) VALUES (99, 'late-$ks')";
+
+fn a_write_after_the_last_scan_stops_the_run(version: Version) {
+    // The superuser reads the counts by CQL, and the ordinary role by JMX.
+    for is_superuser in [true, false] {
+        let mut it = shared(version);
+        users(&it, 50);
+        if !is_superuser {
+            it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+        }
+        let (_proxy, gate) = hold_run(&mut it, Point::AnnounceTruncate);
+
+        it.cql(INSERT);
+        gate.open();
+
+        it.ctl("run wait 1").exits(5).says("was written to").says("No table was touched");
+        assert_eq!((census(&it), it.has_staging()), ((51, 51), false));
+    }
+}
+
+/// Makes a write that changes nothing, as a hint does, each time that a TRUNCATE is announced.
+fn disturb(it: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Proxy {
+    let proxy = it.proxy();
+    let session = it.cluster.cql();
+    let write = it.fill("UPDATE $ks.t USING TIMESTAMP 5 SET plan = 'free' WHERE id = 1");
+
+    proxy.rule(move |statement| {
+        if statement.is_at(Point::AnnounceTruncate) && times > 0 {
+            times -= 1;
+            std::thread::scope(|scope| _ = scope.spawn(|| session.run(&write)));
+        }
+        Fate::Pass
+    });
+    proxy
+}
+
+#[test]
+fn writes_that_change_nothing_cost_a_few_more_scans() {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+
+    let _endless = disturb(&mut it, usize::MAX);
+    it.start().ctl("job run j").exits(5).says("keeps being written to").says("No table was touched");
+    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+
+    let _twice = disturb(&mut it, 2);
+    it.run("succeeded");
+    assert_eq!(census(&it), (50, 0));
+}
+
+fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
+    let mut it = shared(version);
+    users(&it, 50);
+    let (_proxy, gate) = hold_run(&mut it, Point::Truncate);
+
+    it.cql(INSERT);
+    gate.open();
+
+    it.ctl("run wait 1").exits(5).says("in the instant before TRUNCATE").says("may hold unmasked rows: truncated-");
+    assert_eq!(census(&it), (50, 0));
+    assert!(it.files_with("late-$ks").iter().any(|file| file.contains("/snapshots/truncated-")));
+}
+
+#[test]
+fn a_write_that_slips_in_while_the_daemon_is_dead_is_reported_too() {
+    let mut it = shared(Version::V5);
+    users(&it, 50);
+    let (_proxy, gate) = hold_run(&mut it, Point::Truncate);
+    it.kill();
+    it.cql(INSERT);
+    gate.open();
+    wait_until("the TRUNCATE to land", || it.lines("id FROM $ks.t").is_empty());
+
+    it.start().ctl("run wait 1").exits(5).says("in the instant before TRUNCATE");
+
+    assert!(it.files_with("late-$ks").iter().any(|file| file.contains("/snapshots/truncated-")));
+}
+
+#[test]
+fn a_deleted_cell_with_a_ttl_does_not_come_back_after_a_crash() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.cql("UPDATE $ks.t USING TIMESTAMP 6 AND TTL 9000 SET plan = 'trial' WHERE id = 1");
+    let (_proxy, _gate) = hold_run(&mut it, Point::AnnounceTruncate);
+    it.kill();
+    it.cql("DELETE plan FROM $ks.t WHERE id = 1");
+
+    it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+
+    assert_eq!(it.lines("plan FROM $ks.t WHERE id = 1"), ["[null]"]);
+}
+
+#[test]
+fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start();
+
+    let reply = it.ok("job run j").says("a write during the last scan could be lost unseen");
+
+    grants(&reply).iter().for_each(|grant| it.cql(grant));
+    crate::restore(&it, 5);
+    wait_until("the grants to take effect", || grants(&it.ok("job plan j")).is_empty());
+    it.ok("job run j").omits("GRANT").omits("paxos").says("1 table masked");
+}
+
+#[test]
+fn replicas_that_differ_are_masked_at_the_first_try() {
+    let cluster = Cluster::trio(Version::V5);
+    let mut it = Scene::on(&cluster);
+    it.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    users(&it, 60);
+    it.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}");
+
+    it.start().run("succeeded");
+
+    assert_eq!(census(&it), (60, 0));
+}
