@@ -7,7 +7,7 @@ use jiff::{
     tz::{AmbiguousOffset, TimeZone},
 };
 
-const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 /// 29 February falls on each weekday within this many days.
 const LOOKAHEAD_DAYS: usize = 366 * 41;
 
@@ -50,17 +50,23 @@ impl Schedule {
         };
         let fields: Vec<&str> = line.split_whitespace().collect();
         let [minute, hour, day, month, weekday] = fields[..] else { return Err(ScheduleError::Fields(fields.len())) };
+
+        // In a day field, `?` leaves the choice to the other day field, as `*` does.
+        let [day, weekday] = [day, weekday].map(|field| if field == "?" { "*" } else { field });
+        let minutes = without_whole_steps(minute, "60");
+        let hours = without_whole_steps(hour, "24");
+
         let parse = |what, field: &str, line: String| {
             line.parse::<cron::Schedule>()
                 .ok()
-                .filter(|_| !field.contains("**"))
+                .filter(|_| !field.contains("**") && !field.contains('?'))
                 .ok_or_else(|| ScheduleError::Field(what, field.into()))
         };
         let schedule = Self {
             text: text.trim().into(),
             zone,
-            minutes: parse("minute", minute, format!("0 {minute} * * * *"))?.minutes().iter().collect(),
-            hours: parse("hour", hour, format!("0 0 {hour} * * *"))?.hours().iter().collect(),
+            minutes: parse("minute", minute, format!("0 {minutes} * * * *"))?.minutes().iter().collect(),
+            hours: parse("hour", hour, format!("0 0 {hours} * * *"))?.hours().iter().collect(),
             days: parse("day of month", day, format!("0 0 0 {day} * *"))?.days_of_month().iter().collect(),
             months: parse("month", month, format!("0 0 0 * {month} *"))?.months().iter().collect(),
             weekdays: weekdays(weekday).ok_or_else(|| ScheduleError::Field("day of week", weekday.into()))?,
@@ -107,9 +113,25 @@ impl Schedule {
     }
 }
 
+/// Rewrites `*/60` as `0`: the cron crate refuses a step as long as the whole field, which leaves the first value alone.
+fn without_whole_steps(field: &str, whole: &str) -> String {
+    let rewrite = |part: &str| match part.split_once('/') {
+        Some(("*", step)) if step == whole => "0".to_owned(),
+        Some((range, step)) if step == whole => {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let bounds = [first, last, whole].map(|number| number.parse::<u8>().ok());
+            let is_range = matches!(bounds, [Some(first), Some(last), Some(end)] if first <= last && last < end);
+            if is_range { first.to_owned() } else { part.to_owned() }
+        }
+        _ => part.to_owned(),
+    };
+    field.split(',').map(rewrite).collect::<Vec<_>>().join(",")
+}
+
 fn weekdays(field: &str) -> Option<Vec<u32>> {
     let day = |text: &str| {
-        WEEKDAYS.iter().position(|name| *name == text).map(|at| at as u32).or(text.parse().ok()).filter(|day| *day <= 7)
+        let named = WEEKDAYS.iter().position(|name| text.len() >= 3 && name.starts_with(text));
+        named.map(|index| index as u32).or(text.parse().ok()).filter(|day| *day <= 7)
     };
     let mut days = Vec::new();
     for part in field.split(',') {
@@ -145,6 +167,12 @@ mod tests {
             ("30 2 * * FRI-SUN", "2027-01-02T12:00Z", ["2027-01-03T01:30", "2027-01-08T01:30"]),
             ("30 2 1,15 * MON", "2027-01-11T12:00Z", ["2027-01-15T01:30", "2027-01-18T01:30"]),
             ("30 2 */2 * MON", "2027-01-01T00:00Z", ["2027-01-11T01:30", "2027-01-25T01:30"]),
+            ("0 3 ? * mon", "2027-01-01T00:00Z", ["2027-01-04T02:00", "2027-01-11T02:00"]),
+            ("0 3 ? * Monday", "2027-01-01T00:00Z", ["2027-01-04T02:00", "2027-01-11T02:00"]),
+            ("0 3 15 * ?", "2027-01-01T00:00Z", ["2027-01-15T02:00", "2027-02-15T02:00"]),
+            ("*/60 * * * *", "2027-01-01T00:00Z", ["2027-01-01T01:00", "2027-01-01T02:00"]),
+            ("5-59/60 */24 * * *", "2027-01-01T00:00Z", ["2027-01-01T23:05", "2027-01-02T23:05"]),
+            ("0 3 */31 */12 *", "2027-01-02T00:00Z", ["2028-01-01T02:00", "2029-01-01T02:00"]),
             ("@MIDNIGHT", "2027-01-01T00:00Z", ["2027-01-01T23:00", "2027-01-02T23:00"]),
             ("30 2 * * *", "2027-03-27T12:00Z", ["2027-03-28T01:00", "2027-03-29T00:30"]),
             ("30 2 * * *", "2027-10-30T12:00Z", ["2027-10-31T00:30", "2027-11-01T01:30"]),
@@ -164,6 +192,10 @@ mod tests {
             "0 0 30 2 *",
             "*/90 * * * *",
             "60 * * * *",
+            "0-99/60 * * * *",
+            "0 */25 * * *",
+            "? 3 * * *",
+            "0 3 ?,1 * mon",
             "* * * * 8",
             "** * * * *",
             "* * L * *",
