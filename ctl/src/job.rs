@@ -151,8 +151,13 @@ fn planned(plan: &PlannedTable) -> String {
 
 pub async fn discover(Discover { keyspace, ruleset, job }: Discover, context: &Context) -> Result<u8, Error> {
     let read = |path: &PathBuf| {
-        std::fs::read_to_string(path)
-            .map_err(|error| Error::new(Code::Usage, format!("cannot read {}: {error}", path.display())))
+        let file = path.to_string_lossy();
+        let bytes = cassmask_schemas::text::read_file(path)
+            .map_err(|error| Error::new(Code::Usage, format!("cannot read {file}: {error}")))?;
+        cassmask_schemas::text::decode(&file, &bytes).map_err(|finding| {
+            let place = finding.place.unwrap_or_default();
+            Error::new(Code::Usage, format!("{place}: {}", finding.message)).hint(finding.hint.unwrap_or_default())
+        })
     };
     let request = job::Discover {
         keyspace,

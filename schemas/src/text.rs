@@ -1,6 +1,35 @@
-//! Wording that the daemon and its clients share.
+//! Text as the daemon and its clients both read and word it.
 
-use std::fmt::Display;
+use std::{
+    fmt::Display,
+    io::{self, Read},
+    path::Path,
+};
+
+use crate::Finding;
+
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// The bytes of a file that a user named.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// The text of a user's file: UTF-8, or UTF-16 behind its byte order mark.
+pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Finding> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let line = readable.matches('\n').count() + 1;
+        return Err(Finding::error("the file is not UTF-8 text").at(format!("{file}:{line}")).hint("save it as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
 
 /// `1 row`, `2,000 rows`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -48,6 +77,14 @@ pub fn shell_word(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_is_utf8_or_marked_utf16() {
+        for saved in [&b"Zo\xc3\xab"[..], b"\xef\xbb\xbfZo\xc3\xab", b"\xff\xfeZ\0o\0\xeb\0", b"\xfe\xff\0Z\0o\0\xeb"] {
+            assert_eq!(decode("f", saved).unwrap(), "Zoë");
+        }
+        assert_eq!(decode("f", b"name\nZo\xeb\n").unwrap_err().place.unwrap(), "f:2");
+    }
 
     #[test]
     fn text_stays_text() {

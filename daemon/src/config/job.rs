@@ -9,12 +9,12 @@ use std::{
 };
 
 use cassmask_core::{cql::name, plan, ruleset::Ruleset, schedule::Schedule, yaml::Node};
-use cassmask_schemas::Finding;
+use cassmask_schemas::{Finding, text::read_file};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
     file,
-    reader::{Reader, at, read_limited},
+    reader::{Reader, at},
 };
 
 #[derive(Clone)]
@@ -65,7 +65,7 @@ impl Rules {
     pub fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
         match self.files.get(name) {
             Some(Some(bytes)) => Ok(bytes.clone()),
-            _ if !self.is_sound() => read_limited(&self.folder.join(name)),
+            _ if !self.is_sound() => read_file(&self.folder.join(name)).map(Arc::from),
             _ => Err(io::ErrorKind::NotFound.into()),
         }
     }

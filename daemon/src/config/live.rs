@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
-use cassmask_schemas::Finding;
+use cassmask_schemas::{Finding, text::read_file};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::{Notify, watch};
 
-use super::{Config, Files, Listening, reader::read_limited};
+use super::{Config, Files, Listening};
 use crate::lock;
 
 /// Lets an editor finish saving.
@@ -53,7 +53,7 @@ impl LiveConfig {
     pub fn refresh(&self) -> Arc<Config> {
         tokio::task::block_in_place(|| {
             let files = lock(&self.attempt).0.clone();
-            if files.iter().any(|(path, hash)| read_limited(path).ok().map(|bytes| blake3::hash(&bytes)) != *hash) {
+            if files.iter().any(|(path, hash)| read_file(path).ok().map(|bytes| blake3::hash(&bytes)) != *hash) {
                 self.reload();
             }
         });

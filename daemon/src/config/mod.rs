@@ -78,23 +78,25 @@ impl Config {
         let file: file::File = yaml::deserialize(root).map_err(|finding| vec![finding])?;
         let mut findings = Vec::new();
         let listening = Listening::resolve(&file, root, reader).map_err(|finding| findings.push(finding));
-        let mut long_secret = |path: &Path, node: &Node, reader: &mut Reader| {
+        let mut long_secret = |path: &Path, node: &Node, text: Result<SecretString, Finding>| {
             let too_short = || {
                 node.error(format!("{} has fewer than {MIN_SECRET_CHARS} characters", path.display()))
                     .hint("make one with `openssl rand -hex 32`")
             };
-            let text = reader
-                .secret(path, node)
-                .and_then(|text| Ok((Secret::new(text.expose_secret()).ok_or_else(too_short)?, text)));
+            let text = text.and_then(|text| Ok((Secret::new(text.expose_secret()).ok_or_else(too_short)?, text)));
             text.map_err(|finding| findings.push(finding)).ok()
         };
-        let secret = file
-            .secret_file
-            .as_ref()
-            .and_then(|path| long_secret(path, at(root, "secret_file"), reader))
-            .map(|(secret, _)| secret);
-        let token =
-            file.tcp.as_ref().and_then(|tcp| long_secret(&tcp.token_file, at(at(root, "tcp"), "token_file"), reader));
+        // The masking secret may have several lines, and all of them are part of it.
+        let secret = file.secret_file.as_ref().and_then(|path| {
+            let node = at(root, "secret_file");
+            long_secret(path, node, reader.text(path, node)).map(|(secret, _)| secret)
+        });
+        let token = file.tcp.as_ref().and_then(|tcp| {
+            let node = at(at(root, "tcp"), "token_file");
+            // An HTTP header cannot carry spaces around its value.
+            let token = reader.secret(&tcp.token_file, node).map(|line| line.expose_secret().trim().into());
+            long_secret(&tcp.token_file, node, token)
+        });
         let tcp = file.tcp.as_ref().zip(token).and_then(|(tcp, (_, token))| {
             let tls = tls::server(tcp, at(root, "tcp"), reader).map_err(|finding| findings.push(finding)).ok()?;
             Some(TcpAccess { tls: tls.into(), token })

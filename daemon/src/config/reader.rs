@@ -2,25 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use cassmask_core::yaml::{self, Node};
-use cassmask_schemas::Finding;
-use secrecy::SecretString;
-
-pub const MAX_FILE_BYTES: u64 = 64 << 20;
-
-pub fn read_limited(path: &Path) -> io::Result<Arc<[u8]>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    Ok(bytes.into())
-}
+use cassmask_core::yaml::Node;
+use cassmask_schemas::{Finding, text};
+use secrecy::{ExposeSecret, SecretString};
 
 pub struct Reader {
     folder: PathBuf,
@@ -51,7 +40,7 @@ impl Reader {
 
     pub fn read(&mut self, path: &Path) -> io::Result<Arc<[u8]>> {
         let path = self.resolve(path);
-        let bytes = read_limited(&path);
+        let bytes = text::read_file(&path).map(Arc::<[u8]>::from);
         self.seen.insert(path, bytes.as_ref().ok().map(|bytes| blake3::hash(bytes)));
         bytes
     }
@@ -64,13 +53,27 @@ impl Reader {
         })
     }
 
-    /// A file's one line, without its line end.
+    /// `node` is the key that names the file.
+    pub fn text(&mut self, path: &Path, node: &Node) -> Result<SecretString, Finding> {
+        let bytes = self.bytes(path, node)?;
+        Ok(text::decode(&path.to_string_lossy(), &bytes)?.into())
+    }
+
+    /// A password or token: the file's one line that is not blank. Spaces on that line are part of it.
     pub fn secret(&mut self, path: &Path, node: &Node) -> Result<SecretString, Finding> {
-        let text = yaml::decode(&path.to_string_lossy(), &self.bytes(path, node)?)?;
-        match text.trim_matches(['\r', '\n']) {
-            "" => Err(node.error(format!("{} is empty", path.display()))),
-            line => Ok(line.into()),
+        let text = self.text(path, node)?;
+        let lines = text.expose_secret().lines().zip(1..);
+        let mut filled = lines.filter(|(line, _)| !line.trim().is_empty());
+
+        let Some((line, _)) = filled.next() else {
+            return Err(node.error(format!("{} is empty", path.display())));
+        };
+        if let Some((_, number)) = filled.next() {
+            return Err(Finding::error("the file has a second line of text")
+                .at(format!("{}:{number}", path.display()))
+                .hint("leave only the line with the password or token"));
         }
+        Ok(line.trim_matches('\r').into())
     }
 }
 
@@ -78,4 +81,37 @@ impl Reader {
 pub fn at<'a>(map: &'a Node, key: &str) -> &'a Node {
     let exact = map.entries().into_iter().flatten().find(|(name, _)| name.text() == Some(key));
     exact.map(|(_, value)| value).or_else(|| map.get(key)).unwrap_or(map)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn password(saved: &[u8]) -> Result<String, String> {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("password"), saved).unwrap();
+        let node = cassmask_core::yaml::parse("config.yaml", b"password").unwrap();
+
+        match Reader::new(folder.path()).secret(Path::new("password"), &node) {
+            Ok(line) => Ok(line.expose_secret().to_owned()),
+            Err(finding) => Err(finding.to_string()),
+        }
+    }
+
+    #[test]
+    fn blank_lines_are_no_part_of_a_password() {
+        for saved in
+            [&b"a b "[..], b"a b \r\n", b"a b \n \n\t\n", b" \r\n\r\na b \r\r\n  ", b"\xff\xfea\0 \0b\0 \0\n\0 \0"]
+        {
+            assert_eq!(password(saved).unwrap(), "a b ");
+        }
+    }
+
+    #[test]
+    fn a_file_without_exactly_one_line_is_refused_and_not_quoted() {
+        assert!(password(b" \n\n").unwrap_err().contains("password is empty"));
+
+        let refusal = password(b"hunter2\n\nhunter3\n").unwrap_err();
+        assert!(refusal.contains("password:3") && !refusal.contains("hunter"), "{refusal}");
+    }
 }

@@ -20,7 +20,7 @@ use rustls::{
 
 use super::{
     file,
-    reader::{MAX_FILE_BYTES, Reader, at},
+    reader::{Reader, at},
 };
 
 /// What a server's certificate must name.
@@ -101,14 +101,14 @@ fn pem(path: &Path, node: &Node, reader: &mut Reader) -> Result<Vec<u8>, Finding
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) {
         bytes = unzip(bytes).ok_or_else(|| node.error(format!("{} is not a zip that holds ca.pem", path.display())))?;
     }
-    Ok(cassmask_core::yaml::decode(&path.to_string_lossy(), &bytes)?.into())
+    Ok(cassmask_schemas::text::decode(&path.to_string_lossy(), &bytes)?.into())
 }
 
 fn unzip(archive: Vec<u8>) -> Option<Vec<u8>> {
     let mut archive = zip::ZipArchive::new(Cursor::new(archive)).ok()?;
     let is_it = |name: &&str| name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("ca.pem"));
     let (name, mut bytes) = (archive.file_names().find(is_it)?.to_owned(), Vec::new());
-    archive.by_name(&name).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    archive.by_name(&name).ok()?.take(cassmask_schemas::text::MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cassmask_schemas::Finding;
 
-use crate::{suggest, yaml};
+use crate::suggest;
 
 /// Title rows may stand above the header, up to this many.
 const HEADER_WITHIN: usize = 20;
@@ -19,7 +19,7 @@ pub struct Seeds {
 impl Seeds {
     /// The separator is the one that makes a header with the wanted column in it.
     pub fn parse(file: &str, bytes: &[u8], column: Option<&str>, filter: Option<&str>) -> Result<Self, Finding> {
-        let text = yaml::decode(file, bytes)?;
+        let text = cassmask_schemas::text::decode(file, bytes)?;
         let mut readings =
             [b',', b';', b'\t', b'|'].map(|separator| (separator, rows(&text, separator, HEADER_WITHIN)));
         readings.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.first().map_or(0, |header| header.fields.len())));

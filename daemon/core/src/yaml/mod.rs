@@ -11,17 +11,6 @@ pub use deserialize::deserialize;
 pub use fields::{Fields, Param, Shape};
 pub use parse::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, parse};
 
-/// A file's text: UTF-8, or UTF-16 behind its byte order mark.
-pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Finding> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (text, _, true) => {
-            let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
-            Err(Finding::error("the file is not UTF-8 text").at(format!("{file}:{line}")).hint("save it as UTF-8"))
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Place {
     pub file: Arc<str>,

@@ -3,7 +3,10 @@ use std::{
     sync::Arc,
 };
 
-use cassmask_schemas::{Finding, text::grouped};
+use cassmask_schemas::{
+    Finding,
+    text::{decode, grouped},
+};
 use granit_parser::{Event, Marker, Parser, ScalarStyle};
 
 use super::{Content, Node, Place};
@@ -25,7 +28,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Finding::error(format!("{file} is larger than {} MiB", MAX_FILE_BYTES >> 20)).hint("split it up"));
     }
-    let text = super::decode(file, bytes)?;
+    let text = decode(file, bytes)?;
     let file: Arc<str> = file.into();
     let place_of = |marker: &Marker| Place { file: file.clone(), line: marker.line(), column: marker.col() + 1 };
     let mut anchors = HashMap::new();

@@ -16,7 +16,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let file = args.text("file")?;
     let value = match args.read(file) {
         Ok(bytes) if args.word("encoding").is_some() || args.input.as_ref().is_some_and(CqlType::is_text) => {
-            Value::Text(args.binder.accept(crate::yaml::decode(file, &bytes))?)
+            Value::Text(args.binder.accept(cassmask_schemas::text::decode(file, &bytes))?)
         }
         Ok(bytes) => Value::Blob(bytes.to_vec()),
         Err(error) => return args.refuse("file", format!("cannot read {file}: {error}"), "put it beside the ruleset"),
