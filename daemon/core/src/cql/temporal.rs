@@ -38,6 +38,11 @@ pub fn parse_date(text: &str) -> Option<i64> {
     Some(from_civil(Pieces::parse(text).ok()?.date().into()) / DAY)
 }
 
+/// CQL reads a plain number as days since the year -5877641, which is never what a spreadsheet's `32936` means.
+pub fn is_stray_day_number(text: &str) -> bool {
+    text.parse::<i64>().is_ok() && parse_date(text).and_then(|days| to_civil(days * DAY)).is_none()
+}
+
 pub fn print_date(days: i64) -> String {
     to_civil(days * DAY).map_or_else(|| (days + (1 << 31)).to_string(), |moment| moment.date().to_string())
 }

@@ -8,6 +8,9 @@ use super::{CqlType, literal, nested, span, temporal};
 /// Past this, printing or rounding a decimal could take all memory.
 const MAX_PLAIN_SCALE: u64 = 1000;
 
+/// The time to read a number grows with the square of its length.
+const MAX_DIGITS: usize = 100_000;
+
 /// A decoded cell, or a part of one.
 #[derive(Clone, PartialEq)]
 pub enum Value {
@@ -150,7 +153,12 @@ impl Value {
                     .map(|number| Self::Int(number.with_scale(0).into_bigint_and_scale().0))
             }
             T::Decimal => parse_decimal(trimmed).map(Self::Decimal),
-            T::Float | T::Double => trimmed.parse().ok().map(Self::Float),
+            T::Float | T::Double => match trimmed.parse::<f64>() {
+                Ok(number) if number.is_infinite() && trimmed.contains(|c: char| c.is_ascii_digit()) => {
+                    return Err(ValueError::OutOfRange(ty.clone()));
+                }
+                parsed => parsed.ok().map(Self::Float),
+            },
             T::Uuid | T::TimeUuid => Uuid::try_parse(trimmed).ok().map(Self::Uuid),
             T::Inet => trimmed.parse::<IpAddr>().ok().map(|address| Self::Inet(address.to_canonical())),
             T::Date => temporal::parse_date(trimmed).map(Self::Date),
@@ -204,7 +212,7 @@ pub(super) fn strip_hex_prefix(text: &str) -> &str {
 
 fn parse_decimal(text: &str) -> Option<BigDecimal> {
     // The crate would read `1_000`, which is no CQL.
-    if text.contains('_') { None } else { text.parse().ok() }
+    if text.contains('_') || text.len() > MAX_DIGITS { None } else { text.parse().ok() }
 }
 
 fn is_tame(number: &BigDecimal) -> bool {
@@ -281,6 +289,7 @@ mod tests {
             ("int", "1.5"),
             ("int", "1e999999999"),
             ("float", "1e39"),
+            ("double", "9.5e308"),
             ("ascii", "é"),
             ("smallint", ""),
             ("timeuuid", "3f2b1c9e-7d4a-4e8b-9c6f-1a2b3c4d5e6f"),

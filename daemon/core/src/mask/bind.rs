@@ -2,15 +2,17 @@
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
-use cassmask_schemas::Finding;
+use cassmask_schemas::{Finding, text::grouped};
 
-use super::{ALL, Definition, Mask, seeds::Seeds};
+use super::{ALIASES, ALL, Definition, Effect, Mask, Path, limits, seeds::Seeds};
 use crate::{
-    cql::{CqlType, TableSchema, Value, key, literal, name},
+    cql::{CqlType, TableSchema, Value, literal, name},
     secret::Secret,
     suggest,
     yaml::{Content, Fields, Node},
 };
+
+pub(super) const KEEP_INSTEAD: &str = "to leave a column as it is, remove its rule and list it under `keep`";
 
 /// Reads a file that a ruleset names, relative to the ruleset.
 pub type Files<'a> = dyn FnMut(&str) -> std::io::Result<Arc<[u8]>> + 'a;
@@ -26,6 +28,16 @@ pub struct Binder<'a> {
     /// Covers the current table's rules, and the files that they read.
     pub(crate) fingerprint: blake3::Hasher,
     pub(super) seeds: HashMap<[String; 3], Arc<Seeds>>,
+    pub(super) patterns: HashMap<String, regex::Regex>,
+    /// The name and type of the column that the current rule masks.
+    own_name: Option<String>,
+    pub(super) own_type: Option<CqlType>,
+    /// The path of the `json` transform that is being bound.
+    pub(super) own_path: Option<Path>,
+    /// The size of the values that the current rule's masks hold.
+    constant_bytes: usize,
+    /// The current rule has been refused for its size, so no more of it is bound.
+    pub(super) is_too_large: bool,
     secret: &'a Secret,
     /// The run's start, in milliseconds.
     now: i64,
@@ -34,8 +46,32 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(secret: &'a Secret, now: i64, files: &'a mut Files<'a>) -> Self {
-        let (findings, reads, names, seeds) = Default::default();
-        Self { schema: None, findings, reads, names, fingerprint: blake3::Hasher::new(), seeds, secret, now, files }
+        Self {
+            schema: None,
+            findings: Vec::new(),
+            reads: Vec::new(),
+            names: Vec::new(),
+            fingerprint: blake3::Hasher::new(),
+            seeds: HashMap::new(),
+            patterns: HashMap::new(),
+            own_name: None,
+            own_type: None,
+            own_path: None,
+            constant_bytes: 0,
+            is_too_large: false,
+            secret,
+            now,
+            files,
+        }
+    }
+
+    /// Begins the rule for a column, whose name and type may be unknown.
+    pub fn start_rule(&mut self, name: Option<String>, ty: Option<CqlType>) {
+        self.names.clear();
+        self.own_name = name;
+        self.own_type = ty;
+        self.constant_bytes = 0;
+        self.is_too_large = false;
     }
 
     pub fn refuse<T>(&mut self, finding: Finding) -> Option<T> {
@@ -59,55 +95,18 @@ impl<'a> Binder<'a> {
         self.refuse(node.error(format!("column `{}` is not in {}", name::show(&column), schema.name)).hint(hint))
     }
 
-    /// Binds a series of masks from `input` to `target`, either of which may be unknown.
-    pub fn pipeline(&mut self, node: &Node, mut input: Option<CqlType>, target: Option<&CqlType>) -> Option<Mask> {
-        let nodes = node.series(&["type"]);
-        let Some(last) = nodes.last() else {
-            return self
-                .refuse(node.error("`masks` is empty").hint("to leave a column as it is, list it under `keep`"));
-        };
-        let mut masks = Vec::new();
-        for node in &nodes {
-            let mask = self.mask(node, input.clone());
-            input = mask.as_ref().and_then(|mask| mask.yields.clone().unwrap_or(input));
-            masks.push(mask);
-        }
-        let masks: Vec<Mask> = masks.into_iter().collect::<Option<_>>()?;
-        let extremes = masks.iter().rfind(|mask| !mask.keeps).map(|mask| mask.extremes.clone()).unwrap_or_default();
-        if let Some(target) = target {
-            self.check_fit(last, input.as_ref(), &extremes, target)?;
-        }
-        Some(Mask {
-            yields: Some(input),
-            extremes,
-            one_to_one: masks.iter().all(|mask| mask.one_to_one),
-            generates: masks.iter().any(|mask| mask.generates),
-            keeps: masks.iter().all(|mask| mask.keeps),
-            ..Mask::new(move |value, context| masks.iter().try_fold(value, |value, mask| mask.apply(value, context)))
-        })
-    }
-
-    fn check_fit(&mut self, node: &Node, output: Option<&CqlType>, extremes: &[Value], target: &CqlType) -> Option<()> {
-        // Text may spell anything; only the run can tell.
-        let typical = output.filter(|ty| !ty.is_text() && *ty != target && extremes.is_empty());
-        let typical = typical.and_then(|ty| Value::decode(ty, Some(&key::filler(ty, 1)?.1)).ok());
-        let Some(error) = extremes.iter().chain(&typical).find_map(|value| value.encode(target).err()) else {
-            return Some(());
-        };
-        let mask = node.get("type").and_then(Node::text).unwrap_or_default();
-        let hint = if target.is_nested() {
-            "give JSON of the same shape, or use the `json` mask to reach inside".into()
-        } else {
-            format!("change its parameters so that all it gives fits {target}, or use another mask")
-        };
-        self.refuse(node.error(format!("`{mask}` can give a value that is {error}")).hint(hint))
-    }
-
     pub(super) fn mask(&mut self, node: &Node, input: Option<CqlType>) -> Option<Mask> {
+        if self.is_too_large || self.names.len() >= limits::MAX_MASKS {
+            let limit = format!("{} masks", grouped(limits::MAX_MASKS as u64));
+            return self.refuse_size(node, &limit, "use fewer; nested masks count, and so does each use of an alias");
+        }
+
         let Some((type_node, typed)) = node.get("type").and_then(|it| Some((it, it.text()?))) else {
             return self.refuse(node.error("a mask needs a `type`").hint("write it like this: {type: imitate}"));
         };
-        let Some(definition) = ALL.iter().find(|known| known.name.eq_ignore_ascii_case(typed)) else {
+        let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(typed));
+        let name = alias.map_or(typed, |(_, name)| name);
+        let Some(definition) = ALL.iter().find(|known| known.name.eq_ignore_ascii_case(name)) else {
             return self.refuse(unknown_mask(type_node, typed));
         };
         let fields =
@@ -120,15 +119,46 @@ impl<'a> Binder<'a> {
         }
         let occurrence = self.names.iter().filter(|name| **name == definition.name).count();
         self.names.push(definition.name);
-        (definition.bind)(&mut Args { binder: self, fields, definition, input, occurrence })
+        let mask = (definition.bind)(&mut Args { binder: self, fields, definition, input, occurrence })?;
+
+        if mask.extremes.iter().any(|value| limits::size_of(value) > limits::MAX_VALUE_BYTES) {
+            return self.refuse(too_large(node));
+        }
+        self.hold(node, mask.extremes.iter().map(limits::size_of).sum())?;
+        Some(Mask { goes_inside: definition.takes.is_single_value(), ..mask })
     }
+
+    /// Counts memory that the current rule's masks keep for the whole run.
+    pub(super) fn hold(&mut self, node: &Node, bytes: usize) -> Option<()> {
+        self.constant_bytes += bytes;
+        if self.constant_bytes > limits::MAX_CONSTANT_BYTES {
+            let limit = format!("{} MiB of fixed values and seed cells", limits::MAX_CONSTANT_BYTES >> 20);
+            return self.refuse_size(node, &limit, "use shorter lists, or fewer");
+        }
+        Some(())
+    }
+
+    /// Aliases can make a short rule very large, so only its first excess is reported.
+    fn refuse_size<T>(&mut self, node: &Node, limit: &str, hint: &str) -> Option<T> {
+        if self.is_too_large {
+            return None;
+        }
+        self.is_too_large = true;
+        self.refuse(node.error(format!("a rule has more than the limit of {limit}")).hint(hint))
+    }
+}
+
+pub(super) fn too_large(node: &Node) -> Finding {
+    let limit = limits::MAX_VALUE_BYTES >> 20;
+    node.error(format!("this mask can give a value larger than the limit of {limit} MiB"))
+        .hint("make its values shorter")
 }
 
 fn unknown_mask(node: &Node, typed: &str) -> Finding {
     let instead = match typed.to_lowercase().as_str() {
         "secure_shuffle" => "from_file or from_choices",
-        "from_unique" | "from_unique_imitate" | "imitate_nz_ird" => "imitate_unique",
-        "substitute" | "brazilian_cpf" => "imitate",
+        "from_unique" | "imitate_nz_ird" => "imitate_unique",
+        "brazilian_cpf" => "imitate",
         "xml" => "replace_regex",
         _ => {
             return node
@@ -160,6 +190,31 @@ impl<'a> Deref for Args<'a, '_> {
 impl Args<'_, '_> {
     pub(super) fn refuse<T>(&mut self, param: &str, message: impl Into<String>, hint: &str) -> Option<T> {
         self.binder.refuse(self.fields.place(param).error(message).hint(hint))
+    }
+
+    /// Refuses settings with which the mask can change no value.
+    pub(super) fn refuse_idle<T>(&mut self, param: &str, cause: &str, fix: &str) -> Option<T> {
+        let message = format!("`{}` would mask nothing: {cause}", self.definition.name);
+        self.refuse(param, message, &format!("{fix}; {KEEP_INSTEAD}"))
+    }
+
+    /// For a mask that hands parts of its input to the `inner` masks. One of those must change something.
+    pub(super) fn nesting<'m>(&mut self, inner: impl IntoIterator<Item = &'m Mask>) -> Option<Nesting> {
+        let inner: Vec<&Mask> = inner.into_iter().collect();
+        if !inner.iter().any(|mask| mask.effect.can_change()) {
+            return self.refuse_idle("type", "the masks inside it change no value", "give it a mask such as `imitate`");
+        }
+
+        Some(Nesting {
+            generates: inner.iter().any(|mask| mask.generates),
+            copies: inner.iter().map(|mask| mask.copies).fold(1, usize::max),
+        })
+    }
+
+    /// Whether `node` names the column that the rule masks.
+    pub(super) fn is_own_column(&self, node: &Node) -> bool {
+        let named = node.text().and_then(|text| name::parse(text).ok());
+        named.is_some() && named == self.binder.own_name
     }
 
     /// The same wherever this mask and seed are used, so that joins hold.
@@ -195,6 +250,18 @@ impl Args<'_, '_> {
     }
 }
 
+/// What a mask takes over from the masks inside it.
+pub(super) struct Nesting {
+    generates: bool,
+    copies: usize,
+}
+
+impl Nesting {
+    pub fn around(self, mask: Mask) -> Mask {
+        Mask { generates: self.generates, copies: self.copies, effect: Effect::Edits, ..mask }
+    }
+}
+
 /// A value written in a ruleset. It prints as it was typed, so `00123` and `1.10` lose nothing.
 pub fn constant(node: &Node) -> Value {
     let json = |node| literal::print(&constant(node), literal::Style::Json);
@@ -214,13 +281,4 @@ pub fn constant(node: &Node) -> Value {
             Value::Json(format!("{{{}}}", entries.iter().map(member).collect::<Vec<_>>().join(",")))
         }
     }
-}
-
-pub fn regex(node: &Node, pattern: &str) -> Result<regex::Regex, Finding> {
-    regex::RegexBuilder::new(pattern).size_limit(8 << 20).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        node.error(format!("invalid regular expression: {cause}"))
-            .hint("the syntax is that of Rust's regex crate: like Python's, without look-around and backreferences")
-    })
 }

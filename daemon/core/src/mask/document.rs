@@ -13,7 +13,7 @@ use crate::{
     yaml::Node,
 };
 
-pub const NOT_JSON: MaskError = MaskError::Unfit("a value is not JSON; `fallback_masks` can mask such values");
+pub const NOT_JSON: MaskError = MaskError::Unfit("a value is not JSON");
 
 /// A value and the documents around it.
 pub struct Trail<'a> {
@@ -80,6 +80,15 @@ impl Path {
         Ok(types)
     }
 
+    /// Whether following this path from the end of `place` leads to that very value.
+    pub fn leads_back_to(&self, place: &Self) -> bool {
+        let ups = self.0.iter().take_while(|step| *step == "..").count();
+        let shared = if ups == 0 { 0 } else { place.0.len().saturating_sub(ups) };
+        let steps = &self.0[ups..];
+        // `*` leads to the first member, which need not be the one in hand.
+        *steps == place.0[shared..] && steps.iter().all(|step| step != "*")
+    }
+
     /// The first value at this path in a cell.
     pub fn read(&self, cell: &Value) -> Result<Value, MaskError> {
         self.follow(&Trail { value: &Opened::document(cell)?, parent: None })
@@ -140,9 +149,14 @@ impl<'a> Opened<'a> {
 
     /// The inverse of `document`.
     pub fn stored(original: &Value, document: Value) -> Value {
+        let print = |old: &[u8]| match (old.trim_ascii_start(), &document) {
+            // Masks give numbers as text, and a document that is one number stays one.
+            ([b'-' | b'0'..=b'9', ..], Value::Text(_)) => json_like("0", document.clone(), Side::Value),
+            _ => literal::print(&document, literal::Style::Json),
+        };
         match original {
-            Value::Text(_) => Value::Text(literal::print(&document, literal::Style::Json)),
-            Value::Blob(_) => Value::Blob(literal::print(&document, literal::Style::Json).into()),
+            Value::Text(old) => Value::Text(print(old.as_bytes())),
+            Value::Blob(old) => Value::Blob(print(old).into()),
             _ => document,
         }
     }
@@ -222,7 +236,7 @@ impl<'a> Opened<'a> {
                 for (index, value) in edits {
                     let (at, part_type) = locate(ty, index, side)?;
                     parts.resize(parts.len().max(at + 1), None);
-                    parts[at] = value.encode(part_type)?.map(Cow::from);
+                    parts[at] = value.encode(part_type).map_err(MaskError::Output)?.map(Cow::from);
                 }
                 Ok(Value::Nested((*ty).clone(), nested::join(ty, &parts)?))
             }

@@ -1,6 +1,6 @@
 //! Where a mask's randomness comes from. The output is fixed by BLAKE3 and this file, and by no other library.
 
-use super::document::Trail;
+use super::{MaskError, document::Trail, limits};
 use crate::{cql::Value, row::Cell};
 
 /// What a mask may know besides its input.
@@ -15,11 +15,35 @@ pub struct Context<'a> {
     pub(crate) cells: &'a [Cell],
     pub(crate) originals: &'a [Cell],
     pub(crate) trail: Option<&'a Trail<'a>>,
+    /// Another mask in the series masks the whole value, so a slice that misses leaves no original behind.
+    pub(super) is_covered: bool,
+    /// The work done on this cell so far.
+    pub(super) work: &'a std::cell::Cell<usize>,
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn new(material: &'a [u8], hashed: bool, cells: &'a [Cell], originals: &'a [Cell]) -> Self {
-        Self { material, hashed, position: 0, cells, originals, trail: None }
+    pub(crate) fn new(
+        material: &'a [u8],
+        hashed: bool,
+        cells: &'a [Cell],
+        originals: &'a [Cell],
+        work: &'a std::cell::Cell<usize>,
+    ) -> Self {
+        Self { material, hashed, position: 0, cells, originals, trail: None, is_covered: false, work }
+    }
+
+    pub(super) fn count_work(&self, amount: usize) -> Result<(), MaskError> {
+        let work = self.work.get().saturating_add(amount);
+        self.work.set(work);
+        if work <= limits::BASE_WORK {
+            return Ok(());
+        }
+
+        let row_bytes: usize = self.originals.iter().map(Cell::size).sum();
+        if work > limits::BASE_WORK + row_bytes * limits::WORK_PER_BYTE {
+            return Err(MaskError::TooMuchWork);
+        }
+        Ok(())
     }
 
     /// The context of the `index`th match inside this value.

@@ -34,21 +34,25 @@ impl Definition {
 
 impl Trial {
     pub fn new(secret: &str, column_type: &str, masks: &str) -> Result<Self, Vec<Finding>> {
+        Self::with_file(secret, column_type, masks, ("placeholder.png", b"\x89PNG"))
+    }
+
+    /// `file` is the name and content of the one file beside the ruleset.
+    pub fn with_file(secret: &str, column_type: &str, masks: &str, file: (&str, &[u8])) -> Result<Self, Vec<Finding>> {
         let address = vec![("street".into(), "text".into()), ("zip".into(), "int".into())];
         let udts = UdtSources::from([("address".into(), address)]);
         let columns = [("name", "text"), ("value", column_type)]
             .map(|(name, ty)| Column::new(name, ColumnKind::Regular, ty, &udts));
         let ty = columns[1].ty.clone();
         let secret = Secret::new(secret).ok_or_else(|| vec![Finding::error("the secret is too short")])?;
-        let mut files = |name: &str| match name {
-            "placeholder.png" => Ok(Arc::from(&b"\x89PNG"[..])),
-            _ => Err(std::io::ErrorKind::NotFound.into()),
-        };
+        let mut files =
+            |name: &str| if name == file.0 { Ok(Arc::from(file.1)) } else { Err(std::io::ErrorKind::NotFound.into()) };
         let mut binder = Binder::new(&secret, NOW, &mut files);
         binder.schema =
             Some(Arc::new(TableSchema::new(TableName::new("shop", "t"), uuid::Uuid::nil(), columns.into())));
         let node = yaml::parse("example", masks.as_bytes()).map_err(|finding| vec![finding])?;
-        match binder.pipeline(&node, Some(ty.clone()), Some(&ty)) {
+        binder.start_rule(Some("value".into()), Some(ty.clone()));
+        match binder.column_masks(&node) {
             Some(mask) if binder.findings.is_empty() => Ok(Self {
                 ty,
                 mask,
@@ -56,6 +60,12 @@ impl Trial {
             }),
             _ => Err(binder.findings),
         }
+    }
+
+    /// The same, in a row with another `name`.
+    pub fn named(mut self, name: &str) -> Self {
+        self.cells[0] = Cell::Whole(Bytes::copy_from_slice(name.as_bytes()), Stamp::UNKNOWN);
+        self
     }
 
     /// The cell that this text spells.
@@ -66,8 +76,10 @@ impl Trial {
     /// Decodes, masks and encodes, as a run does for each cell.
     pub fn mask(&self, row: u64, cell: Option<&[u8]>) -> Result<Option<Vec<u8>>, MaskError> {
         let material = row.to_be_bytes();
-        let context = Context::new(&material, false, &self.cells, &self.cells);
-        Ok(self.mask.apply(Value::decode(&self.ty, cell)?, &context)?.encode(&self.ty)?)
+        let work = std::cell::Cell::new(0);
+        let context = Context::new(&material, false, &self.cells, &self.cells, &work);
+        let masked = self.mask.apply(Value::decode(&self.ty, cell)?, &context)?;
+        masked.encode(&self.ty).map_err(MaskError::Output)
     }
 
     /// From text to text, with `null` for null.

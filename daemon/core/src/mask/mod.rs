@@ -5,23 +5,31 @@ mod bind;
 pub mod checksum;
 mod document;
 mod draw;
+mod effect;
 pub mod example;
 mod identifier;
+mod inside;
 mod integers;
 mod kinds;
+mod layout;
+mod limits;
 pub mod lists;
 mod matcher;
 mod moment;
+mod pattern;
 mod permutation;
+mod pipeline;
 mod seeds;
 mod slice;
 #[cfg(test)]
 mod tests;
 
-pub use bind::{Args, Binder, Files, constant, regex};
+pub use bind::{Args, Binder, Files, constant};
 pub(crate) use document::{Opened, Path};
 pub use draw::Context;
-pub use kinds::ALL;
+use effect::Effect;
+pub use kinds::{ALIASES, ALL};
+pub use pattern::regex;
 
 use crate::{
     cql::{CqlType, Value, ValueError},
@@ -37,6 +45,16 @@ pub enum MaskError {
     Unfit(&'static str),
     #[error("a document has nothing at path {0}; `on_missing: skip` allows that")]
     Missing(String),
+    #[error("the masked value is {0}")]
+    Output(ValueError),
+    #[error("a value of column `{0}` is not JSON, so `json_path` cannot be read in it")]
+    Operand(String),
+    #[error("a masked value would be larger than the limit of {} MiB", limits::MAX_VALUE_BYTES >> 20)]
+    TooLarge,
+    #[error("a JSON value is nested deeper than the limit of {} levels", limits::MAX_JSON_DEPTH)]
+    TooDeep,
+    #[error("the masks multiply a value, and reach the limit on the work for one cell")]
+    TooMuchWork,
 }
 
 pub struct Definition {
@@ -64,6 +82,12 @@ pub struct Takes {
 }
 
 impl Takes {
+    /// Whether it takes text or the like, but nothing that has members.
+    fn is_single_value(self) -> bool {
+        let map = CqlType::Map(CqlType::Text.into(), CqlType::Text.into());
+        (self.test)(&CqlType::Text) && !(self.test)(&map)
+    }
+
     const NOTHING: Self = Self { words: "nothing: it makes a value up, and fills a null", test: |_| true };
     const ANYTHING: Self = Self { words: "anything", test: |_| true };
     const TEXT: Self = Self { words: "text", test: CqlType::is_text };
@@ -91,8 +115,13 @@ pub struct Mask {
     pub one_to_one: bool,
     /// It looks at the row's key, unless `hash_columns` takes its place.
     pub generates: bool,
-    /// It changes nothing.
-    pub keeps: bool,
+    effect: Effect,
+    /// How many times its output repeats its input.
+    copies: usize,
+    /// It is applied to each value inside a JSON list or object, and not to the whole.
+    goes_inside: bool,
+    /// The seed file that its output comes from as it stands. Every cell must fit where it goes.
+    seeds: Option<seeds::Source>,
 }
 
 impl Mask {
@@ -103,7 +132,10 @@ impl Mask {
             extremes: Vec::new(),
             one_to_one: false,
             generates: false,
-            keeps: false,
+            effect: Effect::Replaces,
+            copies: 1,
+            goes_inside: false,
+            seeds: None,
         }
     }
 
@@ -114,7 +146,13 @@ impl Mask {
 
     /// A mask that ignores its input, and gives values between its `extremes`.
     fn generator(extremes: Vec<Value>, run: impl Fn(&Context<'_>) -> Value + Send + Sync + 'static) -> Self {
-        Self { extremes, generates: true, yields: Some(None), ..Self::new(move |_, context| Ok(run(context))) }
+        Self {
+            extremes,
+            generates: true,
+            yields: Some(None),
+            copies: 0,
+            ..Self::new(move |_, context| Ok(run(context)))
+        }
     }
 
     fn yielding(self, ty: Option<CqlType>) -> Self {
@@ -125,7 +163,25 @@ impl Mask {
         Self { one_to_one, ..self }
     }
 
+    fn with_effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    /// Whether it is `do_nothing`.
+    pub fn keeps(&self) -> bool {
+        self.effect == Effect::Keeps
+    }
+
     pub fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
-        (self.run)(value, context)
+        if self.goes_inside { inside::apply(self, value, context, 0) } else { self.run(value, context) }
+    }
+
+    fn run(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
+        let masked = (self.run)(value, context)?;
+
+        let size = limits::size_of(&masked);
+        limits::check_size(size)?;
+        context.count_work(size + limits::WORK_PER_STEP)?;
+        Ok(masked)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Args, Context, Mask, MaskError};
+use super::{Args, Context, Mask, MaskError, limits};
 use crate::{
     cql::Value,
     yaml::{Param, Shape},
@@ -23,6 +23,19 @@ pub struct Slice {
 impl Slice {
     pub fn bind(args: &Args<'_, '_>) -> Self {
         Self { start: args.integer("start_index").unwrap_or(0), end: args.integer("end_index").unwrap_or(i64::MAX) }
+    }
+
+    /// Whether it has no character, whatever the text.
+    pub fn is_always_empty(self) -> bool {
+        let counts_from_one_end = (self.start < 0) == (self.end < 0);
+        self.end == 0 || (counts_from_one_end && self.start >= self.end)
+    }
+
+    /// Whether it has every character, whatever the text.
+    pub fn is_always_whole(self) -> bool {
+        // No value has as many characters as this.
+        let beyond = limits::MAX_VALUE_BYTES as i64;
+        (self.start == 0 || self.start <= -beyond) && self.end >= beyond
     }
 
     /// In bytes.
@@ -47,6 +60,7 @@ pub fn replace(
         replaced.push_str(&text[done..range.start]);
         done = range.end;
         replaced.push_str(&replacement(index, &text[range])?);
+        limits::check_size(replaced.len())?;
     }
     Ok(Value::Text(replaced + &text[done..]))
 }

@@ -6,12 +6,13 @@ use bytes::Bytes;
 
 use super::{
     TablePlan,
+    operand::HashColumn,
     rule::{ColumnRule, Rule},
 };
 use crate::{
     cql::{Column, ColumnKind, CqlType, TableSchema, Value, name},
     digest::{self, Mark},
-    mask::{Context, MaskError},
+    mask::{Context, Mask, MaskError},
     row::{Cell, Element, Layout, NEVER, Row, Scanned, Stamp},
     vint,
 };
@@ -19,8 +20,12 @@ use crate::{
 /// Why a row cannot be masked. It never quotes a value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RowError {
-    #[error("column `{column}` cannot be masked: {source}")]
+    #[error("column `{column}` cannot be masked: {source}; the rule's `fallback_masks` can mask such values")]
     Mask { column: String, source: MaskError },
+    #[error("column `{column}` cannot be masked: {first}; and under `fallback_masks`, {second}")]
+    Fallback { column: String, first: MaskError, second: MaskError },
+    #[error("the `if` for column `{column}` cannot be tested: {source}")]
+    Condition { column: String, source: MaskError },
     #[error(
         "rows of one partition are given different partition keys; mask the key by its own value alone, in every row"
     )]
@@ -42,6 +47,15 @@ struct Partition {
     masked: Vec<Cell>,
     /// When its longest-lived row goes.
     expires: u32,
+}
+
+/// The cell that a rule is masking.
+struct Target<'a> {
+    rule: &'a ColumnRule,
+    column: &'a Column,
+    /// The row as it was read, and as earlier rules left it.
+    original: &'a Row,
+    row: &'a Row,
 }
 
 pub struct Masker {
@@ -131,20 +145,19 @@ impl Masker {
         original: &Row,
         row: &mut Row,
     ) -> Result<bool, RowError> {
-        let failed = |at: usize, source| RowError::Mask { column: name::show(&schema.columns[at].name), source };
         let mut applied = false;
         for rule in rules {
             applied |= match rule {
-                Rule::Column(rule) if !is_target(schema.columns[rule.position].kind) || rule.mask.keeps => false,
-                Rule::Column(rule) => {
-                    let column = &schema.columns[rule.position];
-                    self.apply_one(rule, column, original, row).map_err(|source| failed(rule.position, source))?
-                }
+                Rule::Column(rule) if !is_target(schema.columns[rule.position].kind) || rule.mask.keeps() => false,
+                Rule::Column(rule) => self.apply_one(rule, &schema.columns[rule.position], original, row)?,
                 Rule::If { condition, then, otherwise, targets } => {
                     let Some(&target) = targets.iter().find(|at| is_target(schema.columns[**at].kind)) else {
                         continue;
                     };
-                    let holds = condition.holds(&row.cells).map_err(|source| failed(target, source))?;
+                    let holds = condition.holds(&row.cells).map_err(|source| RowError::Condition {
+                        column: name::show(&schema.columns[target].name),
+                        source,
+                    })?;
                     self.apply(schema, if holds { then } else { otherwise }, is_target, original, row)?
                 }
             };
@@ -152,30 +165,77 @@ impl Masker {
         Ok(applied)
     }
 
+    /// Whether the rule masked the cell.
     fn apply_one(
         &mut self,
         rule: &ColumnRule,
         column: &Column,
         original: &Row,
         row: &mut Row,
-    ) -> Result<bool, MaskError> {
-        let (ty, old) = (&column.ty, &row.cells[rule.position]);
-        let value = Value::decode(ty, old.bytes(ty)?.as_deref())?;
+    ) -> Result<bool, RowError> {
+        let shown = || name::show(&column.name);
+        let read = || {
+            let bytes = row.cells[rule.position].bytes(&column.ty);
+            let value = bytes.and_then(|bytes| Value::decode(&column.ty, bytes.as_deref()));
+            value.map_err(|error| RowError::Unfit(format!("column `{}` holds a value that is {error}", shown())))
+        };
+
+        let value = read()?;
         if (rule.is_wildcard && value.is_null()) || rule.skip.iter().any(|test| test.passes(&value)) {
             return Ok(false);
         }
+
+        let target = Target { rule, column, original, row };
+        let masked = self
+            .gather_material(&rule.hash_columns, &target)
+            .and_then(|hashed| self.masked_cell(&rule.mask, value, hashed, &target));
+
+        let cell = match (masked, &rule.fallback) {
+            (Ok(cell), _) => cell,
+            (Err(source), None) => return Err(RowError::Mask { column: shown(), source }),
+            (Err(_), Some(fallback)) if fallback.mask.keeps() => return Ok(false),
+            (Err(first), Some(fallback)) => {
+                let value = read()?;
+                // It may be `hash_columns` that could not be read. The row's key then takes their place.
+                self.gather_material(&fallback.hash_columns, &target)
+                    .or_else(|_| self.gather_material(&[], &target))
+                    .and_then(|hashed| self.masked_cell(&fallback.mask, value, hashed, &target))
+                    .map_err(|second| RowError::Fallback { column: shown(), first, second })?
+            }
+        };
+        row.cells[rule.position] = cell;
+        Ok(true)
+    }
+
+    /// Fills `material` with what masks draw from, and says whether that is `hash_columns`.
+    fn gather_material(&mut self, hash_columns: &[HashColumn], target: &Target<'_>) -> Result<bool, MaskError> {
         self.material.clear();
-        if rule.hash_columns.is_empty() {
-            self.layout.write_key(original, &mut self.material);
-            self.material.extend(column.name.as_bytes());
+        if hash_columns.is_empty() {
+            self.layout.write_key(target.original, &mut self.material);
+            self.material.extend(target.column.name.as_bytes());
+            return Ok(false);
         }
-        rule.hash_columns.iter().try_for_each(|it| it.write(&original.cells, &mut self.material))?;
-        let context = Context::new(&self.material, !rule.hash_columns.is_empty(), &row.cells, &original.cells);
-        let masked = rule.mask.apply(value, &context)?;
+
+        for hash_column in hash_columns {
+            hash_column.write(&target.original.cells, &mut self.material)?;
+        }
+        Ok(true)
+    }
+
+    fn masked_cell(&self, mask: &Mask, value: Value, hashed: bool, target: &Target<'_>) -> Result<Cell, MaskError> {
+        let Target { rule, column, original, row } = *target;
+        let ty = &column.ty;
+        let old = &row.cells[rule.position];
+
+        let work = std::cell::Cell::new(0);
+        let context = Context::new(&self.material, hashed, &row.cells, &original.cells, &work);
+        let masked = mask.apply(value, &context)?;
+
         let newest = || old.pieces().map(|(.., stamp)| stamp).filter(Stamp::is_known).map(|it| it.written).max();
         let own_time = rule.keeps_write_time.then(newest).flatten();
         let stamp = Stamp { written: own_time.unwrap_or(self.written), expires: old.expires().unwrap_or(row.expires) };
-        row.cells[rule.position] = match masked.encode(ty)?.map(Bytes::from) {
+
+        Ok(match masked.encode(ty).map_err(MaskError::Output)?.map(Bytes::from) {
             None if column.is_key() => return Err(MaskError::Unfit("a key cannot become null")),
             None => Cell::Null,
             Some(bytes) if column.is_key() => Cell::Whole(bytes, Stamp::UNKNOWN),
@@ -185,8 +245,7 @@ impl Masker {
                 Value::Nested(own, unsorted) if own == *ty => restamp(ty, old, &unsorted.into(), stamp, rule, true)?,
                 _ => restamp(ty, old, &bytes, stamp, rule, false)?,
             },
-        };
-        Ok(true)
+        })
     }
 
     fn mark_key(&mut self, row: &Row, opens_partition: bool) {

@@ -3,7 +3,7 @@
 use cassmask_schemas::Finding;
 
 use crate::{
-    cql::{CqlType, Value},
+    cql::{CqlType, Value, name},
     mask::{Binder, MaskError, Path},
     row::Cell,
     ruleset::HASH_COLUMN,
@@ -13,6 +13,8 @@ use crate::{
 
 pub struct Operand {
     position: usize,
+    /// For messages.
+    name: String,
     /// None without a schema.
     column_type: Option<CqlType>,
     path: Option<Path>,
@@ -28,7 +30,9 @@ impl Operand {
             Ok(path)
         };
         let path = binder.accept(path.map(check).transpose())?;
-        Some(Self { position, column_type, path })
+        let column = binder.schema.as_ref().and_then(|schema| schema.columns.get(position));
+        let name = column.map(|column| name::show(&column.name)).unwrap_or_default();
+        Some(Self { position, name, column_type, path })
     }
 
     /// The type of what it reads, if that is known.
@@ -40,7 +44,7 @@ impl Operand {
         let ty = self.column_type.as_ref().unwrap_or(&CqlType::Blob);
         let value = Value::decode(ty, cells[self.position].bytes(ty)?.as_deref())?;
         match &self.path {
-            Some(path) if !value.is_blank() => path.read(&value),
+            Some(path) if !value.is_blank() => path.read(&value).map_err(|_| MaskError::Operand(self.name.clone())),
             _ => Ok(value),
         }
     }

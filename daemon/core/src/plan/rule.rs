@@ -5,7 +5,7 @@ use super::{
     operand::HashColumn,
 };
 use crate::{
-    cql::{ColumnKind, CqlType},
+    cql::{ColumnKind, CqlType, name},
     mask::{Binder, Mask},
     ruleset::{COLUMN_RULE, IF_RULE},
     yaml::{Fields, Node},
@@ -22,9 +22,17 @@ pub struct ColumnRule {
     pub position: usize,
     pub mask: Mask,
     pub hash_columns: Vec<HashColumn>,
+    pub fallback: Option<Fallback>,
     pub skip: Vec<Test>,
     pub keeps_write_time: bool,
     pub is_wildcard: bool,
+}
+
+/// Masks the values that a rule's own masks cannot take.
+pub struct Fallback {
+    pub mask: Mask,
+    /// The rule's list, which its own masks may be ignoring.
+    pub hash_columns: Vec<HashColumn>,
 }
 
 /// What a rule does to one column, for the checks across rules.
@@ -130,17 +138,32 @@ impl RuleBinder<'_, '_> {
         is_wildcard: bool,
     ) -> Option<ColumnRule> {
         let (binder, node, (position, ty)) = (&mut *self.binder, fields.node, column.clone());
-        binder.names.clear();
+        let column_name = match &binder.schema {
+            Some(schema) => schema.columns.get(position).map(|column| column.name.clone()),
+            None => fields.text("column").and_then(|text| name::parse(text).ok()),
+        };
+        binder.start_rule(column_name, ty.clone());
+
         let tested = binder.reads.len();
-        let mask = binder.pipeline(fields.place("masks"), ty.clone(), ty.as_ref());
+        let mask = binder.column_masks(fields.place("masks"));
+        let is_fixed = binder.names == ["from_fixed"];
         let read_by_masks = binder.reads.len();
+
+        // Whether two columns join is judged by their own masks, so what the fallback reads is kept apart.
         let hashed = node.get("hash_columns").or(self.task.get("hash_columns"));
+        let fallback = fields.get("fallback_masks").map(|masks| Fallback::bind(binder, masks, hashed, &column));
+        let read_by_fallback = binder.reads.split_off(read_by_masks);
+
         let hash_columns = hashed.map_or(Some(Vec::new()), |list| HashColumn::bind_all(binder, list, &column));
         let skipped = node.get("skip").map(|list| (list, false)).or(self.skip_defaults.map(|list| (list, true)));
         let skip = skipped
             .map_or(Some(Vec::new()), |(list, are_defaults)| Test::bind_skips(binder, list, ty.as_ref(), are_defaults));
         let (mask, mut hash_columns, skip) = (mask.filter(|_| position != usize::MAX)?, hash_columns?, skip?);
-        if mask.one_to_one || binder.names == ["from_fixed"] {
+        let fallback = match fallback {
+            Some(bound) => Some(bound?),
+            None => None,
+        };
+        if mask.one_to_one || is_fixed {
             hash_columns.clear();
             binder.reads.truncate(read_by_masks);
         }
@@ -148,18 +171,35 @@ impl RuleBinder<'_, '_> {
             binder.reads[tested..].iter().all(|read| *read == position) && !(mask.generates && hash_columns.is_empty());
         let mut mapping = blake3::Hasher::new();
         fields.place("masks").fingerprint(mapping.update(&[hash_columns.len() as u8]));
+        binder.reads.extend(read_by_fallback);
         self.uses.push(Use {
             position,
             node: node.clone(),
             outermost: outermost.unwrap_or(node).clone(),
             reads: binder.reads.iter().copied().filter(|read| *read != position).collect(),
             masks: binder.names.clone(),
-            keeps: mask.keeps,
+            keeps: mask.keeps(),
             is_wildcard,
             is_conditional: outermost.is_some() || self.task.get("where").is_some(),
             mapping: is_by_value.then(|| mapping.finalize()),
         });
         let keeps_write_time = fields.word("write_time") == Some("keep");
-        Some(ColumnRule { position, mask, hash_columns, skip, keeps_write_time, is_wildcard })
+        Some(ColumnRule { position, mask, hash_columns, fallback, skip, keeps_write_time, is_wildcard })
+    }
+}
+
+impl Fallback {
+    fn bind(
+        binder: &mut Binder<'_>,
+        masks: &Node,
+        hashed: Option<&Node>,
+        column: &(usize, Option<CqlType>),
+    ) -> Option<Self> {
+        let mask = binder.column_masks(masks)?;
+        let hash_columns = match hashed {
+            Some(list) if !mask.one_to_one => HashColumn::bind_all(binder, list, column)?,
+            _ => Vec::new(),
+        };
+        Some(Self { mask, hash_columns })
     }
 }

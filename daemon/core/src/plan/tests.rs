@@ -15,6 +15,7 @@ fn plan(columns: &str, text: &str) -> (Plan, Ruleset) {
     let keyspaces = BTreeMap::from([("shop".into(), KeyspaceSchema { tables, ..KeyspaceSchema::default() })]);
     let mut files = |name: &str| match name {
         "acme/lib.yaml" => Ok(Arc::from(LIBRARY.as_bytes())),
+        "seeds.csv" => Ok(Arc::from(&b"name\nAda\nBo\n"[..])),
         _ => Err(std::io::ErrorKind::NotFound.into()),
     };
     let ruleset = Ruleset::parse("r.yaml", text.replace("$X", X).as_bytes(), "shop", &mut files);
@@ -97,6 +98,55 @@ fn rules_apply_as_the_language_says() {
             "{rules}"
         );
     }
+}
+
+#[test]
+fn fallback_masks_take_the_values_that_a_rule_cannot() {
+    let run = |rule: &str, input: &str| {
+        let rule = rule.replace("$F", "fallback_masks: [{type: from_fixed, value: 7}]");
+        match masked("*id int; a text; n tinyint", &task(&format!("[{{{rule}}}]")), &[input]) {
+            Ok(rows) => rows.concat(),
+            Err(error) => error,
+        }
+    };
+    let from_third = "column: a, masks: [{type: replace_substring, start_index: 3, $X}]";
+    let by_path = "column: a, hash_columns: [{source: self, json_path: [k]}], masks: [{type: imitate}]";
+
+    for (rule, input, expected) in [
+        (format!("{from_third}, $F"), "1|Adam@1~50", "1|Adax@9~50"),
+        (format!("{from_third}, $F"), "1|Ada@1~50", "1|7@9~50"),
+        (format!("{from_third}, fallback_masks: [{{type: do_nothing}}]"), "1|Ada@1", "1|Ada@1"),
+        (from_third.into(), "1|Ada@1", "would stay as it is; the rule's `fallback_masks` can mask such values"),
+        (
+            format!("{from_third}, fallback_masks: [{{type: imitate_inet}}]"),
+            "1|Ada@1",
+            "under `fallback_masks`, a value is not one IP",
+        ),
+        (
+            "column: n, masks: [{type: concat, masks: [{type: do_nothing}, {type: do_nothing}]}], $F".into(),
+            "1||99@1",
+            "1||7@9",
+        ),
+        (by_path.into(), "1|Ada@1", "a value of column `a` is not JSON, so `json_path`"),
+        (format!("{by_path}, $F"), "1|Ada@1", "1|7@9"),
+        (
+            "if: [{column: a, json_path: [k], equals: 1}], rules: [{column: n, masks: [{type: imitate}]}]".into(),
+            "1|Ada@1",
+            "the `if` for column `n` cannot be tested: a value of column `a` is not JSON",
+        ),
+    ] {
+        let output = run(&rule, input);
+        assert!(output.contains(expected), "{rule}: {output}");
+    }
+}
+
+#[test]
+fn a_fallback_follows_hash_columns_that_a_one_to_one_mask_ignores() {
+    let rules = "[{column: a, hash_columns: [a], masks: [{type: imitate_inet}], fallback_masks: [{type: from_random_text, max: 20}]}]";
+    let rows = masked("*id int; a text", &task(rules), &["1|x@1", "2|x@1", "3|y@1"]).unwrap();
+
+    assert_eq!(rows[0][1..], rows[1][1..]);
+    assert_ne!(rows[0][1..], rows[2][1..]);
 }
 
 #[test]
@@ -194,4 +244,17 @@ fn the_lines_that_a_refusal_prints_complete_the_ruleset() {
         first.tables[0].fingerprint,
         plan(columns, &task("[{column: a, $X, skip: [b]}]")).0.tables[0].fingerprint
     );
+}
+
+/// Stored receipts hold the fingerprint, and would all turn stale if it changed.
+#[test]
+fn the_fingerprint_of_unchanged_rules_is_pinned() {
+    let own = "{type: from_file, seed_file: seeds.csv}";
+    let built_in = "{type: from_file, seed_file: last_names.csv}";
+    let rules = format!(
+        "[{{column: a, masks: [{own}, {own}]}}, {{column: '*', hash_columns: [id], masks: [{built_in}, {{type: imitate}}]}}]"
+    );
+
+    let (plan, _) = plan("*id int; a text; b text", &task(&rules));
+    assert_eq!(plan.tables[0].fingerprint, "b3c1fe42d76a5a2a31a89c9ff907b766");
 }

@@ -49,6 +49,7 @@ pub const GROUP: &[Param] = &[Param::required("tasks", Shape::Tasks, "The tasks 
 pub const COLUMN_RULE: &[Param] = &[
     Param::required("column", Shape::Text, "A column, or \"*\" for each regular column that nothing else names."),
     Param::required("masks", Shape::Masks, "The masks to apply, in order."),
+    Param::optional("fallback_masks", Shape::Masks, "For a value that `masks` cannot take. Default: it stops the run."),
     HASH_COLUMNS,
     Param::optional("skip", Shape::Any, "Values to leave alone, or `{matches: REGEX}`. Replaces `skip_defaults`."),
     Param::or(

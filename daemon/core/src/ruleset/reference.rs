@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::grammar;
 use crate::{
-    mask::{ALL, Definition},
+    mask::{ALIASES, ALL, Definition},
     yaml::{Param, Shape},
 };
 
@@ -25,15 +25,23 @@ pub fn json_schema() -> Value {
         ("serial", "A group of tasks.", grammar::GROUP),
         ("parallel", "A group of tasks.", grammar::GROUP),
     ];
+    let masks = ALL.iter().flat_map(|mask| {
+        let names = [mask.name].into_iter().chain(aliases(mask));
+        names.map(|name| (name, mask.summary, mask.params))
+    });
     let mut schema = object(grammar::TOP);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("cassmask ruleset");
     schema["definitions"] = json!({
         "task": by_type(tasks),
         "rule": {"anyOf": [object(grammar::COLUMN_RULE), object(grammar::IF_RULE), {"required": ["$ref"]}]},
-        "mask": by_type(ALL.iter().map(|mask| (mask.name, mask.summary, mask.params)).collect()),
+        "mask": by_type(masks.collect()),
     });
     schema
+}
+
+fn aliases(mask: &Definition) -> impl Iterator<Item = &'static str> {
+    ALIASES.iter().filter(|(_, name)| *name == mask.name).map(|(alias, _)| *alias)
 }
 
 fn object(params: &[Param]) -> Value {
@@ -76,6 +84,7 @@ pub fn markdown() -> String {
 
 fn section(mask: &Definition) -> String {
     let mut text = format!("\n## {}\n\n{}\n\nTakes {}.\n", mask.name, mask.summary, mask.takes.words);
+    text.extend(aliases(mask).map(|alias| format!("\n`{alias}` is another name for this mask.\n")));
     if !mask.params.is_empty() {
         text += "\n| Parameter | Default | Meaning |\n|---|---|---|\n";
         rows("", mask.params, &mut text);

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::mask::{bind::too_large, limits};
 
 pub const DEFINITION: Definition = Definition {
     name: "concat",
@@ -21,17 +22,53 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     if parts.is_empty() {
         return args.refuse("masks", "`masks` is empty", "give the masks to join");
     }
+
     let glue = args.text("glue")?.to_owned();
-    let longest = parts.iter().map(|part| part.extremes.iter().map(Value::text).max_by_key(|text| text.len()));
-    let extremes =
-        longest.collect::<Option<Vec<_>>>().map(|texts| Value::Text(texts.join(&glue))).into_iter().collect();
+    let effect = effect(&parts, &glue);
     let generates = parts.iter().any(|part| part.generates);
-    let mask = Mask::new(move |value, context| {
-        let results = parts.iter().map(|part| part.apply(value.clone(), context)).collect::<Result<Vec<_>, _>>()?;
-        if results.iter().all(Value::is_null) {
-            return Ok(Value::Null);
+    let copies = parts.iter().map(|part| part.copies).sum();
+
+    let longest = parts.iter().map(|part| part.extremes.iter().map(Value::text).max_by_key(|text| text.len()));
+    let longest: Vec<_> = longest.collect();
+    let known_size = longest.iter().flatten().map(|text| text.len()).sum::<usize>() + glue.len() * (parts.len() - 1);
+    if known_size > limits::MAX_VALUE_BYTES {
+        let finding = too_large(args.node);
+        return args.binder.refuse(finding);
+    }
+    let longest: Option<Vec<_>> = longest.into_iter().collect();
+    let extremes = longest.map(|texts| Value::Text(texts.join(&glue))).into_iter().collect();
+
+    let mask = Mask::new(move |value, context| join(&parts, &glue, &value, context));
+    Some(Mask { extremes, generates, copies, effect, ..mask.yielding(Some(CqlType::Text)) })
+}
+
+fn effect(parts: &[Mask], glue: &str) -> Effect {
+    if parts.iter().all(|part| part.effect == Effect::Replaces) {
+        return Effect::Replaces;
+    }
+
+    let adds_nothing =
+        |part: &Mask| part.copies == 0 && !part.extremes.is_empty() && part.extremes.iter().all(Value::is_blank);
+    let adding: Vec<&Mask> = parts.iter().filter(|part| !(glue.is_empty() && adds_nothing(part))).collect();
+    match adding[..] {
+        [only] if only.keeps() => Effect::Converts,
+        [only] => only.effect,
+        _ => Effect::Edits,
+    }
+}
+
+fn join(parts: &[Mask], glue: &str, value: &Value, context: &Context<'_>) -> Result<Value, MaskError> {
+    let mut joined = String::new();
+    let mut is_null = true;
+    for (index, part) in parts.iter().enumerate() {
+        let result = part.apply(value.clone(), context)?;
+        is_null &= result.is_null();
+        if index > 0 {
+            joined.push_str(glue);
         }
-        Ok(Value::Text(results.iter().map(Value::text).collect::<Vec<_>>().join(&glue)))
-    });
-    Some(Mask { extremes, generates, ..mask.yielding(Some(CqlType::Text)) })
+        joined.push_str(&result.text());
+        limits::check_size(joined.len())?;
+    }
+
+    Ok(if is_null { Value::Null } else { Value::Text(joined) })
 }

@@ -10,5 +10,5 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(_: &mut Args<'_, '_>) -> Option<Mask> {
-    Some(Mask { keeps: true, ..Mask::new(|value, _| Ok(value)).unique(true) })
+    Some(Mask::new(|value, _| Ok(value)).unique(true).with_effect(Effect::Keeps))
 }

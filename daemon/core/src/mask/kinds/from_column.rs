@@ -14,5 +14,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let source = ty.clone().unwrap_or(CqlType::Text);
     let copy =
         move |_, context: &Context<'_>| Ok(Value::decode(&source, context.cells[position].bytes(&source)?.as_deref())?);
-    Some(Mask::new(copy).yielding(ty))
+    // The other column may still hold an original, so a copy of it does not count as masked.
+    let effect = if args.is_own_column(args.place("source_column")) { Effect::Restores } else { Effect::Edits };
+    Some(Mask::new(copy).yielding(ty).with_effect(effect))
 }

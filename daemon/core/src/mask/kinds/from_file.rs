@@ -1,15 +1,13 @@
-use std::{io::ErrorKind, sync::Arc};
-
 use super::prelude::*;
-use crate::mask::{lists, seeds::Seeds};
+use crate::mask::seeds;
 
 pub const DEFINITION: Definition = Definition {
     name: "from_file",
     summary: "Picks a row of a CSV file. Rules with the same file and `hash_columns` pick the same row.",
     takes: Takes::NOTHING,
     params: &[
-        Param::required("seed_file", Shape::Text, "A path from the ruleset, or the name of a built-in list."),
-        Param::optional("seed_column", Shape::Text, "The header of the column to use, if the file has several."),
+        seeds::SEED_FILE,
+        seeds::SEED_COLUMN,
         Param::optional(
             "table_filter_column",
             Shape::Text,
@@ -36,40 +34,27 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         (None, None) => None,
         _ => return args.refuse("seed_file", "only one of the two filter columns is given", "give both, or neither"),
     };
-    let seeds = load(args, file)?;
-    let null = args.text("null_string").map(str::to_owned);
-    let value_of =
-        move |text: &String| if Some(text) == null.as_ref() { Value::Null } else { Value::Text(text.clone()) };
-    let extremes = seeds.values.iter().map(&value_of).collect();
+
+    let fields = **args;
+    let source = seeds::load(args, fields)?;
+    let seeds = Some(source.clone());
+    let extremes = (0..source.seeds.values.len()).map(|row| source.value(row)).collect();
+    let effect = if looks_itself_up(args) { Effect::Restores } else { Effect::Replaces };
+
     let key = args.key_for(&file.rsplit('/').next().unwrap_or(file).to_lowercase());
     let pick = move |_, context: &Context<'_>| {
         let mut draw = context.draw(&key);
-        let Some((position, ty)) = &filter else { return Ok(value_of(&seeds.values[draw.below(seeds.values.len())])) };
+        let Some((position, ty)) = &filter else { return Ok(source.value(draw.below(source.seeds.values.len()))) };
         let wanted = Value::decode(ty, context.cells[*position].bytes(ty)?.as_deref())?;
-        let rows = seeds.by_filter.get(&wanted.text().trim().to_lowercase()).ok_or(NO_MATCH)?;
-        Ok(value_of(&seeds.values[rows[draw.below(rows.len())]]))
+        let rows = source.seeds.rows_with(&wanted.text()).ok_or(NO_MATCH)?;
+        Ok(source.value(rows[draw.below(rows.len())]))
     };
-    Some(Mask { extremes, generates: true, ..Mask::new(pick).yielding(Some(CqlType::Text)) })
+    Some(Mask { extremes, seeds, effect, copies: 0, generates: true, ..Mask::new(pick).yielding(Some(CqlType::Text)) })
 }
 
-/// The user's own file if there is one, else the built-in list of that name.
-fn load(args: &mut Args<'_, '_>, file: &str) -> Option<Arc<Seeds>> {
-    let bytes = match (args.read(file), lists::built_in(file)) {
-        (Ok(bytes), _) => bytes,
-        (Err(error), Some(list)) if error.kind() == ErrorKind::NotFound => list.into_bytes().into(),
-        (Err(error), _) => {
-            let hint = format!("put the file beside the ruleset, or use a built-in list: {}", lists::NAMES.join(", "));
-            return args.refuse("seed_file", format!("cannot read {file}: {error}"), &hint);
-        }
-    };
-    let (column, filter) = (args.text("seed_column"), args.text("seed_filter_column"));
-    let identity = [Some(file), column, filter].map(|part| part.unwrap_or_default().to_owned());
-    if let Some(seeds) = args.binder.seeds.get(&identity) {
-        return Some(seeds.clone());
-    }
-    let place = &args.place("seed_column").place;
-    let parsed = Seeds::parse(file, &bytes, column, filter);
-    let seeds = Arc::new(args.binder.accept(parsed.map_err(|it| if it.place.is_some() { it } else { it.at(place) }))?);
-    args.binder.seeds.insert(identity, seeds.clone());
-    Some(seeds)
+/// Whether it picks only among the cells that equal the value to be masked.
+fn looks_itself_up(args: &Args<'_, '_>) -> bool {
+    let Some(filter) = args.text("seed_filter_column") else { return false };
+    let is_picked_column = args.text("seed_column").is_none_or(|column| column.eq_ignore_ascii_case(filter));
+    is_picked_column && args.is_own_column(args.place("table_filter_column"))
 }

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::mask::alphabet::Group;
+use crate::mask::{alphabet::Group, bind::too_large, limits};
 
 pub const DEFINITION: Definition = Definition {
     name: "from_format_string",
@@ -34,6 +34,12 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
         return args.refuse("format", "`format` has a group that cannot be read", &hint);
     };
+    let most_characters = |piece: &Piece| if let Piece::Characters(_, (_, most)) = piece { *most } else { 0 };
+    if pieces.iter().map(most_characters).sum::<i128>() > limits::MAX_VALUE_BYTES as i128 {
+        let finding = too_large(args.node);
+        return args.binder.refuse(finding);
+    }
+
     let extremes = vec![fill(&pieces, |low, _| low), fill(&pieces, |_, high| high)];
     let key = args.own_key();
     let generate = move |context: &Context<'_>| {

@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::{
     cql::temporal::DAY,
     mask::{
+        layout::Layout,
         moment::{self, Format},
         permutation::Permutation,
     },
@@ -32,7 +33,12 @@ pub const DEFINITION: Definition = Definition {
 
 /// The first days of the years 1, 1900, 2100 and 10000. Without bounds, a date stays between the same two.
 const ERAS: [i64; 4] = [-719_162, -25_567, 47_482, 2_932_897];
-const OUTSIDE: MaskError = MaskError::Unfit("a date is outside the `min` and `max` of `imitate_date`");
+const BEFORE_MIN: MaskError = MaskError::Unfit("a date is before the `min` of `imitate_date`");
+const AFTER_MAX: MaskError = MaskError::Unfit("a date is after the `max` of `imitate_date`");
+const NO_DATE: MaskError =
+    MaskError::Unfit("a timestamp is more than five million years from 1970, where no date exists");
+
+const NANOS_IN_A_MILLI: i64 = 1_000_000;
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let (min, max) = (moment::bound(args, "min"), moment::bound(args, "max"));
@@ -46,20 +52,46 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         [min.unwrap_or(i32::MIN.into())].into_iter().chain(inner).chain([max.unwrap_or(i32::MAX.into()) + 1]).collect();
     let (format, permutation) = (Format::bind(args)?, Permutation::new(args.key()));
     let mask = Mask::transformer(move |value, _| {
-        let millis = format.read(&value)?;
-        let (day, time) = (millis.div_euclid(DAY), millis.rem_euclid(DAY));
-        let era = edges.windows(2).find(|era| (era[0]..era[1]).contains(&day)).ok_or(OUTSIDE)?;
-        let moved =
-            era[0] + permutation.derange((day - era[0]) as u128, (era[1] - era[0]) as u128, era[0] as u128) as i64;
-        // Seconds and milliseconds move apart, so that a value in whole seconds stays so.
-        let shift = |part: i64, size: u128, tweak: i64| match part {
-            0 => 0,
-            _ => 1 + permutation.derange(part as u128 - 1, size - 1, (size << 64) ^ tweak as u128) as i64,
+        let original = format.read(&value)?;
+        let resolution = original.layout.as_ref().map_or(NANOS_IN_A_MILLI, Layout::resolution);
+        // One instant masks alike in every zone and type. A layout without seconds cannot show that result.
+        let offset = if resolution <= 1000 * NANOS_IN_A_MILLI { original.offset } else { 0 };
+        let millis = original.local - offset;
+
+        let day = millis.div_euclid(DAY);
+        let Some(era) = edges.windows(2).find(|era| (era[0]..era[1]).contains(&day)) else {
+            return Err(match (min, max) {
+                (Some(min), _) if day < min => BEFORE_MIN,
+                (_, Some(max)) if day > max => AFTER_MAX,
+                _ => NO_DATE,
+            });
         };
-        format.write(
-            &value,
-            moved * DAY + shift(time / 1000, 86_400, day) * 1000 + shift(time % 1000, 1000, millis.div_euclid(1000)),
-        )
+        let moved_day =
+            era[0] + permutation.derange((day - era[0]) as u128, (era[1] - era[0]) as u128, era[0] as u128) as i64;
+
+        let nanos = original.layout.as_ref().map_or(0, |layout| layout.nanos);
+        let (time, nanos) = move_time(&permutation, millis, nanos, resolution);
+        format.write(&original, moved_day * DAY + time + offset, nanos)
     });
     Some(mask.unique(true))
+}
+
+/// The masked time of day in milliseconds, and its nanoseconds below that, in steps of `resolution` nanoseconds.
+///
+/// Seconds, milliseconds and the rest move apart, so that a value in whole seconds stays so.
+fn move_time(permutation: &Permutation, millis: i64, nanos: i64, resolution: i64) -> (i64, i64) {
+    let shift = |part: i64, size: i64, unit: i64, tweak: i64| {
+        if part == 0 {
+            return 0;
+        }
+        let step = (resolution / unit).max(1);
+        let steps = (size / step) as u128;
+        let moved = permutation.derange((part / step) as u128 - 1, steps - 1, (steps << 64) ^ tweak as u128);
+        (1 + moved as i64) * step
+    };
+
+    let time = millis.rem_euclid(DAY);
+    let seconds = shift(time / 1000, 86_400, 1000 * NANOS_IN_A_MILLI, millis.div_euclid(DAY));
+    let fraction = shift(time % 1000, 1000, NANOS_IN_A_MILLI, millis.div_euclid(1000));
+    (seconds * 1000 + fraction, shift(nanos, NANOS_IN_A_MILLI, 1, millis))
 }

@@ -1,4 +1,4 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use super::prelude::*;
 use crate::{cql::ValueError, mask::permutation::Permutation};
@@ -27,7 +27,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         prefix << free | permutation.derange(bits & ((1 << free) - 1), 1 << free, prefix)
     };
     let mask = Mask::transformer(move |value, _| {
-        let parsed = if let Value::Inet(_) = value { value } else { Value::parse(&CqlType::Inet, &value.text())? };
+        let parsed = if let Value::Inet(_) = value { value } else { parse(&value.text())? };
         Ok(match parsed {
             Value::Inet(IpAddr::V4(address)) => {
                 Value::Inet(Ipv4Addr::from_bits(imitate(address.to_bits().into(), 32) as u32).into())
@@ -39,4 +39,14 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         })
     });
     Some(mask.unique(true))
+}
+
+fn parse(text: &str) -> Result<Value, MaskError> {
+    Value::parse(&CqlType::Inet, text).map_err(|_| {
+        MaskError::Unfit(if text.trim().parse::<SocketAddr>().is_ok() {
+            "a value has a port after its IP address, and `imitate_inet` takes an address alone"
+        } else {
+            "a value is not one IP address"
+        })
+    })
 }

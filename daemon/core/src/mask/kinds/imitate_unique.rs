@@ -51,19 +51,35 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     };
     let (skip_letters, skip_digits) = (args.flag("skip_letters"), args.flag("skip_digits"));
+    let is_masked = |c: char| if c.is_numeric() { !skip_digits } else { !skip_letters };
+    let is_skipped_whole = |group: &Group| !(0..group.size).any(|place| is_masked(group.at(place)));
+    if (skip_letters && skip_digits) || (!groups.is_empty() && groups.iter().all(is_skipped_whole)) {
+        let cause = "every character that it could replace is skipped";
+        return args.refuse_idle("type", cause, "remove `skip_letters` or `skip_digits`");
+    }
+
     let is_plain = prefix + suffix == 0 && groups.is_empty() && !skip_digits;
     if !is_plain && args.input.as_ref().is_some_and(CqlType::is_integer) {
         let hint = "an integer's digits are replaced all together, so that it stays in its type's range";
         return args.refuse("type", "on an integer, `imitate_unique` takes no parameter but `seed`", hint);
     }
+    let effect = if skip_letters || skip_digits || !groups.is_empty() { Effect::Edits } else { Effect::Replaces };
     let scheme =
         Scheme { permutation: Permutation::new(args.key()), groups, prefix, suffix, skip_letters, skip_digits };
     let mask = Mask::transformer(move |value, _| {
         let text = value.text();
+        // A JSON number stays one only if its exponent is left alone.
+        if let Value::Decimal(_) = value
+            && is_plain
+            && let Some((digits, exponent)) = text.split_once('E')
+        {
+            return Ok(Value::Text(format!("{}E{exponent}", scheme.plain(digits))));
+        }
+
         let masked = if is_plain { scheme.plain(&text) } else { scheme.characters(&text)? };
         Ok(Value::Text(masked))
     });
-    Some(mask.unique(true))
+    Some(mask.unique(true).with_effect(effect))
 }
 
 impl Scheme {

@@ -22,7 +22,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let fallback =
         args.get("fallback_masks").map(|node| args.binder.pipeline(node, Some(CqlType::Blob), Some(&CqlType::Blob)));
     let (inner, fallback) = (inner?, fallback.map_or(Some(None), |mask| mask.map(Some))?);
-    let (one_to_one, generates) = (inner.one_to_one && fallback.is_none(), inner.generates);
+    let nesting = args.nesting([&inner].into_iter().chain(&fallback))?;
+    let one_to_one = inner.one_to_one && fallback.is_none();
     let mask = Mask::transformer(move |value, context| {
         let text = if let Value::Blob(bytes) = &value { str::from_utf8(bytes).ok() } else { None };
         match (text, &fallback) {
@@ -31,8 +32,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
                 masked => Value::Blob(masked.text().into_owned().into()),
             }),
             (None, Some(fallback)) => fallback.apply(value, context),
-            (None, None) => Err(MaskError::Unfit("a blob is not UTF-8 text; `fallback_masks` can mask such values")),
+            (None, None) => Err(MaskError::Unfit("a blob is not UTF-8 text")),
         }
     });
-    Some(Mask { one_to_one, generates, ..mask })
+    Some(Mask { one_to_one, ..nesting.around(mask) })
 }

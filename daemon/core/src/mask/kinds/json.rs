@@ -1,6 +1,9 @@
 use super::prelude::*;
 use crate::{
-    mask::document::{Opened, Path, Side, Trail},
+    mask::{
+        document::{Opened, Path, Side, Trail},
+        limits,
+    },
     vint,
     yaml::Fields,
 };
@@ -64,7 +67,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         return args.refuse("transforms", "`transforms` is empty", "give a `path` and its `masks`");
     }
     let inner = || transforms.iter().map(|it| &it.mask).chain(&fallback);
-    let (one_to_one, generates) = (inner().all(|mask| mask.one_to_one), inner().any(|mask| mask.generates));
+    let nesting = args.nesting(inner())?;
+    let one_to_one = inner().all(|mask| mask.one_to_one);
     let mask = Mask::transformer(move |value, context| {
         let mut document = match (Opened::document(&value), &fallback) {
             (Err(_), Some(fallback)) => return fallback.apply(value, context),
@@ -74,10 +78,12 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             let edited =
                 transform.descend(&Trail { value: &document, parent: None }, &transform.path.0, context, &mut 0)?;
             document = edited.unwrap_or(document);
+            limits::check_size(limits::size_of(&document))?;
+            context.count_work(limits::size_of(&document))?;
         }
         Ok(Opened::stored(&value, document))
     });
-    Some(Mask { one_to_one, generates, ..mask })
+    Some(Mask { one_to_one, ..nesting.around(mask) })
 }
 
 impl Transform {
@@ -85,16 +91,26 @@ impl Transform {
         let binder = &mut *args.binder;
         let fields = Fields::check(node, "a transform", TRANSFORM, &mut binder.findings)?;
         let path = binder.accept(Path::parse(fields.place("path")))?;
+        if path.0.iter().any(|step| step == "..") {
+            let finding = fields.place("path").error("a transform's path cannot go up with `..`");
+            return binder.refuse(finding.hint("write the path from the root of the document"));
+        }
         let types = binder
             .accept(args.input.as_ref().map_or(Ok(Vec::new()), |root| path.end_types(root, fields.place("path"))))?;
-        let mask = binder.pipeline(fields.place("masks"), types.first().cloned(), types.first())?;
-        for ty in types.iter().skip(1) {
-            binder.pipeline(fields.place("masks"), Some(ty.clone()), Some(ty))?;
+
+        let outer_path = binder.own_path.replace(path.clone());
+        let mask = binder.pipeline(fields.place("masks"), types.first().cloned(), types.first());
+        let fits = |ty: &CqlType| binder.pipeline(fields.place("masks"), Some(ty.clone()), Some(ty)).is_some();
+        let fits_all = mask.is_some() && types.iter().skip(1).all(fits);
+        binder.own_path = outer_path;
+        if !fits_all {
+            return None;
         }
+
         let sources = fields.items("hash_sources").iter().map(|it| Path::parse(it.get("json_path").unwrap_or(it)));
         Some(Self {
             path,
-            mask,
+            mask: mask?,
             on_null: fields.word("on_null")?,
             skips_missing: fields.word("on_missing")? == "skip",
             force_consistency: fields.flag("force_consistency"),
@@ -128,9 +144,14 @@ impl Transform {
             return missing();
         }
         let mut edits = Vec::new();
+        let mut size = 0;
         for index in chosen {
             let member = Trail { value: &opened.value(index)?, parent: Some(trail) };
-            edits.extend(self.descend(&member, rest, context, matches)?.map(|new| (index, new)));
+            if let Some(new) = self.descend(&member, rest, context, matches)? {
+                size += limits::size_of(&new);
+                limits::check_size(size)?;
+                edits.push((index, new));
+            }
         }
         if edits.is_empty() { Ok(None) } else { opened.edited(Side::Value, edits).map(Some) }
     }

@@ -6,7 +6,7 @@ use super::Definition;
 mod prelude {
     pub(super) use crate::{
         cql::{CqlType, Value},
-        mask::{Args, Context, Definition, Example, MASKS, Mask, MaskError, SEED, Takes, constant},
+        mask::{Args, Context, Definition, Effect, Example, MASKS, Mask, MaskError, SEED, Takes, constant},
         yaml::{Node, Param, Shape},
     };
 }
@@ -49,6 +49,9 @@ mod take_substring;
 mod transform_case;
 mod typecast;
 mod unstructured_text;
+
+/// Other names that the ruleset language has for a mask. They give the same values as the mask itself.
+pub const ALIASES: &[(&str, &str)] = &[("from_unique_imitate", "imitate_unique"), ("substitute", "imitate")];
 
 pub const ALL: &[Definition] = &[
     chain::DEFINITION,

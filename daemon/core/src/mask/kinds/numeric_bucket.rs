@@ -42,6 +42,13 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         let hint = "give two or more ascending numbers, or one and `max`; `scale_to` must be above 0";
         return args.refuse("buckets", "these are no buckets", hint);
     }
+    let first_integer = |bound: i128| (bound + ONE - 1).div_euclid(ONE);
+    let has_one_integer = |bucket: &[i128]| first_integer(bucket[1]) - first_integer(bucket[0]) <= 1;
+    if step.is_none() && args.input.as_ref().is_some_and(CqlType::is_integer) && bounds.windows(2).all(has_one_integer)
+    {
+        return args.refuse_idle("buckets", "no bucket has two integers in it", "make the buckets wider");
+    }
+
     let (key, force_change) = (args.key(), args.flag("force_change"));
     let extremes = [bounds[0], bounds[bounds.len() - 1] - 1].map(|bound| Value::int(bound / ONE)).into();
     let mask = Mask::transformer(move |value, context| {

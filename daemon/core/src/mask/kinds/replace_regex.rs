@@ -1,9 +1,9 @@
 use super::prelude::*;
-use crate::mask::{regex, slice};
+use crate::mask::{pattern, slice};
 
 pub const DEFINITION: Definition = Definition {
     name: "replace_regex",
-    summary: "Masks each match of a regular expression, and keeps the rest.",
+    summary: "Masks each match of a regular expression, and keeps the rest. A text without a match stays as it is.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[Param::required("regex", Shape::Text, "What to find."), MASKS, slice::PRESERVE_LENGTH],
     example: Example {
@@ -16,14 +16,15 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let pattern = args.binder.accept(regex(args.place("regex"), args.text("regex")?));
+    let node = args.place("regex");
+    let pattern = pattern::search(args.binder, node, node.text()?);
     let preserve_length = args.flag("preserve_length");
     let (inner, pattern) = (args.masks(Some(CqlType::Text), None)?, pattern?);
-    let generates = inner.generates;
+    let nesting = args.nesting([&inner])?;
     let mask = Mask::transformer(move |value, context| {
         let text = value.text();
         let matches = pattern.find_iter(&text).map(|found| found.range());
         slice::replace(&text, matches, |index, old| slice::masked(&inner, old, &context.at(index), preserve_length))
     });
-    Some(Mask { generates, ..mask.yielding(Some(CqlType::Text)) })
+    Some(nesting.around(mask).yielding(Some(CqlType::Text)))
 }

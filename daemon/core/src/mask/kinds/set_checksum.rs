@@ -17,10 +17,11 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let checksum = Checksum::named(args.word("checksum")?);
-    Some(Mask::transformer(move |value, _| {
+    let mask = Mask::transformer(move |value, _| {
         checksum
             .set(&value.text())
             .map(Value::Text)
             .ok_or(MaskError::Unfit("a value is too short to have check digits"))
-    }))
+    });
+    Some(mask.with_effect(Effect::Edits))
 }

@@ -15,7 +15,7 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let transform = args.word("transform")?;
-    Some(Mask::transformer(move |value, _| {
+    let mask = Mask::transformer(move |value, _| {
         let text = value.text();
         Ok(Value::Text(match transform {
             "uppercase" => text.to_uppercase(),
@@ -23,7 +23,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             "capitalize_words" => text.split_inclusive(char::is_whitespace).map(capitalize).collect(),
             _ => capitalize(&text),
         }))
-    }))
+    });
+    Some(mask.with_effect(Effect::Edits))
 }
 
 fn capitalize(text: &str) -> String {

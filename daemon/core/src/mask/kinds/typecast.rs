@@ -33,15 +33,29 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         _ => CqlType::Text,
     };
     let (format, yields) = (Format::bind(args)?, Some(ty.clone()));
+    let effect = effect(args, &ty, &format);
     let mask = Mask::transformer(move |value, _| {
         let value = match (&value, &ty) {
-            (_, CqlType::Date | CqlType::Timestamp) => Value::Timestamp(format.read(&value)?),
+            (_, CqlType::Date) => Value::Timestamp(format.read(&value)?.local),
+            (_, CqlType::Timestamp) => Value::Timestamp(format.read(&value)?.instant()),
             (Value::Date(_) | Value::Timestamp(_), CqlType::Text) if format.is_given() => {
-                Value::Text(format.print(format.read(&value)?)?)
+                Value::Text(format.print(format.read(&value)?.local, 0)?)
             }
             _ => value,
         };
         Ok(Value::decode(&ty, value.encode(&ty)?.as_deref())?)
     });
-    Some(mask.yielding(yields))
+    Some(mask.yielding(yields).with_effect(effect))
+}
+
+/// A cast that loses nothing is undone when the value goes back into its column.
+fn effect(args: &Args<'_, '_>, ty: &CqlType, format: &Format) -> Effect {
+    let Some(input) = &args.input else { return Effect::Edits };
+
+    let is_same = input == ty || (input.is_text() && ty.is_text());
+    let respells = input.is_text() && args.binder.own_type.as_ref().is_none_or(CqlType::is_text);
+    let rounds = *ty == CqlType::Double && matches!(input, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal);
+    let drops_time = *ty == CqlType::Date && args.binder.own_type != Some(CqlType::Date);
+
+    if !is_same && (respells || rounds || drops_time || format.is_given()) { Effect::Edits } else { Effect::Converts }
 }

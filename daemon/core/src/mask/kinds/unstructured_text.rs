@@ -10,7 +10,7 @@ use crate::{
 
 pub const DEFINITION: Definition = Definition {
     name: "unstructured_text",
-    summary: "Finds things in free text, and masks each by its label. Matches that overlap are masked as one.",
+    summary: "Finds things in free text, and masks each by its label. Matches that overlap are masked as one, and a text without a match stays as it is. [Rulesets](rulesets.md#free-text) lists the spellings that are found.",
     takes: Takes::TEXT,
     params: &[
         Param::required("matchers", Shape::Object(MATCHERS), "What to find."),
@@ -23,7 +23,7 @@ pub const DEFINITION: Definition = Definition {
     ],
     example: Example {
         column: "text",
-        params: "matchers: {context_sources: [{label: NAME, column: name}], checksum: [{label: CARD, type: luhn}]}, masks: [{label: NAME, masks: [{type: imitate}]}, {label: CARD, masks: [{type: from_fixed, value: '[card]'}]}]",
+        params: "matchers: {context_sources: [{label: NAME, column: name}], checksum: [{label: CARD, type: credit_card}]}, masks: [{label: NAME, masks: [{type: imitate}]}, {label: CARD, masks: [{type: from_fixed, value: '[card]'}]}]",
         input: "ADA BYRON paid with 4111 1111 1111 1111.",
         output: "PKK WMZGR paid with [card].",
     },
@@ -49,22 +49,26 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     };
     let (masks, matchers) = (labelled.into_iter().collect::<Option<Vec<Mask>>>()?, matchers?);
-    let generates = masks.iter().any(|mask| mask.generates);
+    let nesting = args.nesting(matchers.iter().map(|matcher| &masks[matcher.label]))?;
     let mask = Mask::transformer(move |value, context| {
         let text = value.text();
         let found = matcher::find_all(&matchers, &text, context)?;
+        let first_match = |label: usize| {
+            let first = found.iter().find(|(_, own)| *own == label);
+            first.map_or("", |(range, _)| &text[range.clone()])
+        };
+        let deciding: Vec<Option<&str>> = sources.iter().map(|source| source.map(first_match)).collect();
+
         slice::replace(&text, found.iter().map(|(range, _)| range.clone()), |index, old| {
             let mut material = Vec::new();
-            for source in &sources {
-                let first =
-                    |label| found.iter().find(|(_, it)| *it == label).map_or("", |(range, _)| &text[range.clone()]);
-                vint::put_bytes(&mut material, source.map_or(old, first).as_bytes());
+            for source in &deciding {
+                vint::put_bytes(&mut material, source.unwrap_or(old).as_bytes());
             }
             let context = if sources.is_empty() { context.at(index) } else { context.hashing(&material) };
             slice::masked(&masks[found[index].1], old, &context, false)
         })
     });
-    Some(Mask { generates, ..mask })
+    Some(nesting.around(mask))
 }
 
 fn bind_label(args: &mut Args<'_, '_>, node: &Node) -> Option<Mask> {

@@ -1,3 +1,8 @@
+mod dates;
+mod idle;
+mod json;
+mod limits;
+
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
@@ -16,6 +21,45 @@ fn masked(column: &str, masks: &str, input: &str) -> String {
     trial(column, masks).run(1, input).unwrap_or_else(|error| error.to_string())
 }
 
+/// The first finding, with its place and hint.
+fn refusal(column: &str, masks: &str) -> String {
+    let findings = Trial::new(SECRET, column, masks).err().unwrap_or_else(|| panic!("{masks} was accepted"));
+    findings[0].to_string()
+}
+
+#[test]
+fn another_name_for_a_mask_gives_the_same_values() {
+    for (alias, name) in [
+        ("{type: substitute, force_change: true}", "{type: imitate, force_change: true}"),
+        ("{type: From_Unique_Imitate, skip_digits: true}", "{type: imitate_unique, skip_digits: true}"),
+    ] {
+        assert_eq!(trial("text", alias).run(1, "CUST-1815").unwrap(), masked("text", name, "CUST-1815"));
+    }
+}
+
+#[test]
+fn a_value_that_a_mask_cannot_take_gives_its_true_cause() {
+    let last_moment = i64::MAX.to_string();
+    for (column, masks, input, cause) in [
+        ("text", "{type: imitate_inet}", "203.0.113.7:39158", "has a port"),
+        ("text", "{type: imitate_inet}", "unknown", "not one IP address"),
+        ("timestamp", "{type: imitate_date}", &last_moment, "where no date exists"),
+        ("timestamp", "{type: imitate_date, min: 2000-01-01}", &last_moment, "where no date exists"),
+        ("timestamp", "{type: imitate_date, max: 2000-01-01}", &last_moment, "after the `max`"),
+        ("date", "{type: imitate_date, min: 2000-01-01}", "1999-12-31", "before the `min`"),
+        ("timestamp", "{type: retain_year}", &last_moment, "outside the years"),
+        (
+            "tinyint",
+            "{type: replace_regex, regex: '1', masks: [{type: from_fixed, value: 99}]}",
+            "11",
+            "the masked value is out of range",
+        ),
+    ] {
+        let error = trial(column, masks).run(1, input).unwrap_err().to_string();
+        assert!(error.contains(cause), "{masks}: {error}");
+    }
+}
+
 #[test]
 fn every_example_gives_its_pinned_output() {
     let mut wrong = Vec::new();
@@ -24,6 +68,22 @@ fn every_example_gives_its_pinned_output() {
         wrong.extend((output != mask.example.output).then(|| format!("{} gives {output}", mask.name)));
     }
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+/// Users' data joins on these, so they must never change.
+#[test]
+fn times_and_fractions_give_their_pinned_outputs() {
+    for (column, masks, input, output) in [
+        ("text", "{type: retain_year}", "1985-12-10T08:30:00.000Z", "1985-07-30T02:19:45.000Z"),
+        ("text", "{type: imitate_date}", "1985-12-10T08:30:00.250Z", "2048-03-20T23:08:01.795Z"),
+        ("timestamp", "{type: imitate_date}", "1985-12-10T08:30:00.250Z", "2048-03-20T23:08:01.795Z"),
+        ("text", "{type: retain_year, date_format: '%d/%m/%Y'}", "10/12/1985", "30/07/1985"),
+        ("double", "{type: imitate}", "1.25e300", "7.4e300"),
+        ("float", "{type: imitate}", "36.6", "12.8"),
+        ("decimal", "{type: imitate}", "15E+307", "59E+307"),
+    ] {
+        assert_eq!(masked(column, masks, input), output, "{masks}");
+    }
 }
 
 #[test]
@@ -129,11 +189,11 @@ fn right_values() {
         ("text", json("[a]", &format!("on_null: mask, {fixed}")), r#"{"a": null}"#, r#"{"a": 7}"#),
         ("text", json("[a]", fixed), "{}", "a document has nothing at path [a]; `on_missing: skip` allows that"),
         ("text", json("[a]", &format!("on_missing: skip, {fixed}")), "[1]", "[1]"),
-        ("text", json("[a]", fixed), "oops", "a value is not JSON; `fallback_masks` can mask such values"),
+        ("text", json("[a]", fixed), "oops", "a value is not JSON"),
         ("text", json("[u, b]", "masks: [{type: from_json_path, path: ['..', a]}]"), r#"{"u":{"a":"x","b":"y"}}"#, r#"{"u":{"a":"x","b":"x"}}"#),
         ("blob", json("[]", fixed), "0x31", "0x37"),
         ("list<frozen<address>>", json("['*', zip]", fixed), "[{street: 'a', zip: 1}, {street: 'b'}]", r#"[{"street": "a", "zip": 7}, {"street": "b", "zip": null}]"#),
-        ("set<int>", json("['*']", fixed), "[1, 2]", "a value is a set<int> with two equal elements or keys"),
+        ("set<int>", json("['*']", fixed), "[1, 2]", "the masked value is a set<int> with two equal elements or keys"),
         ("map<int, text>", "{type: map_keys, masks: [{type: from_fixed, value: 1}]}".into(), "{1: 'a', 2: 'b'}", "two keys of one map became equal; use a one-to-one mask"),
         ("text", "{type: unstructured_text, matchers: {checksum: [{label: C, type: credit_card}], regex: [{label: C, pattern: '11 x'}]}, masks: [{label: C, masks: [{type: from_fixed, value: _}]}]}".into(), "no. 77 4111 1111 1111 1111 x!", "no. 77 _!"),
     ] {
@@ -154,6 +214,7 @@ fn a_mask_that_cannot_fit_is_refused_when_it_is_bound() {
         ("smallint", "{type: numeric_bucket, buckets: [0, 30000]}", "out of range for smallint"),
         ("ascii", "{type: from_choices, choices: [a, é]}", "not a valid ascii"),
         ("uuid", "{type: from_file, seed_file: last_names.csv}", "not a valid uuid"),
+        ("date", "{type: from_fixed, value: 32936}", "a plain number, which is not a date"),
         ("uuid", "{type: imitate}", "`imitate` takes text or a number, not uuid"),
         ("list<int>", "{type: from_fixed, value: 3}", "not a valid list<int>"),
         (
@@ -169,8 +230,8 @@ fn a_mask_that_cannot_fit_is_refused_when_it_is_bound() {
         ("text", "{type: replace_regex, regex: '(?<=a)b', masks: [{type: imitate}]}", "look-around"),
         ("text", "{type: from_file, seed_file: nowhere.csv}", "cannot read nowhere.csv"),
     ] {
-        let findings = Trial::new(SECRET, column, mask).err().unwrap_or_else(|| panic!("{mask} was accepted"));
-        assert!(findings[0].to_string().contains(message), "{}", findings[0]);
+        let refusal = refusal(column, mask);
+        assert!(refusal.contains(message), "{refusal}");
     }
 }
 

@@ -1,0 +1,30 @@
+//! What a mask can do to a value. It is known before any row is read, so masks that can change nothing are refused.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It gives its input back, and the ruleset says so with `do_nothing`.
+    Keeps,
+    /// It gives its input back in another type or by another way.
+    Converts,
+    /// It gives the column's own value back, whatever came before.
+    Restores,
+    /// It changes some values, or some part of them.
+    Edits,
+    /// It masks every value.
+    Replaces,
+}
+
+impl Effect {
+    /// The effect of this mask followed by the next one.
+    pub fn then(self, next: Self) -> Self {
+        match (self, next) {
+            (_, Self::Restores | Self::Replaces) | (Self::Keeps, _) => next,
+            (_, Self::Keeps | Self::Converts) | (Self::Replaces, Self::Edits) => self,
+            (_, Self::Edits) => Self::Edits,
+        }
+    }
+
+    pub fn can_change(self) -> bool {
+        matches!(self, Self::Edits | Self::Replaces)
+    }
+}
