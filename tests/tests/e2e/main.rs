@@ -31,6 +31,7 @@ mod packaging;
 mod refusals;
 mod service;
 mod shapes;
+mod values;
 
 use cassmask_tests::{Cluster, Scene, Version};
 
