@@ -29,6 +29,13 @@ impl Clock {
 }
 
 impl Cluster {
+    /// A write time, from whichever node answers first. It is later than that of any write which that node has stamped.
+    pub async fn write_time(&self) -> Result<i64, CqlError> {
+        let local = self.query("SELECT toUnixTimestamp(currentTimestamp()) AS clock FROM system.local").one().await?;
+        let millis = local.number("clock").ok_or(CqlError::Malformed)?;
+        Ok(millis.saturating_mul(1000).saturating_add(999))
+    }
+
     /// The clock of each node that answers. It is an error if none does.
     pub async fn node_clocks(&self) -> Result<Vec<(Node, Clock)>, CqlError> {
         let read = async |node: Node| {

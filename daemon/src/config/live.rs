@@ -7,11 +7,11 @@ use std::{
     time::Duration,
 };
 
-use cassmask_schemas::Finding;
+use cassmask_schemas::{Finding, text::read_file};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::{Notify, watch};
 
-use super::{Config, Files, Listening, reader::read_limited};
+use super::{Config, Files, Listening};
 use crate::lock;
 
 /// Lets an editor finish saving.
@@ -28,7 +28,7 @@ pub struct LiveConfig {
 }
 
 fn hash_of(path: &Path) -> Option<blake3::Hash> {
-    read_limited(path).ok().map(|bytes| blake3::hash(&bytes))
+    read_file(path).ok().map(|bytes| blake3::hash(&bytes))
 }
 
 impl LiveConfig {

@@ -41,8 +41,10 @@ impl Denylist {
     pub(super) async fn submit(self: &Arc<Self>, request: Request) -> Result<watch::Receiver<Change>, Error> {
         let (started, target) = (Instant::now(), self.target(&request).await?);
         let mut turn = self.turn.clone().lock_owned().await;
-        let (change, keys) = self.draft(request, &target).await?;
-        *turn = Timestamp::now().as_microsecond().max(*turn + 1);
+        let (drafted, now) = tokio::join!(self.draft(request, &target), target.cluster.write_time());
+        let (change, keys) = drafted?;
+        let now = now.map_err(|error| error.during("read the nodes' time"))?;
+        *turn = now.max(*turn + 1);
         let record = self.record(change, *turn, target.is_through_mbean())?;
         Ok(self.carry_in_background(record, Ok((target, keys)), turn, started))
     }

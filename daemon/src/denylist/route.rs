@@ -209,7 +209,7 @@ async fn write_by_cql(record: &ChangeRecord, target: &Target) -> Result<(), Erro
             Action::Add => rows.insert(&target.table, &target.key, record.written, ttl()).await,
             // A row that the MBean wrote has its node's write time, which is later than the one on record.
             Action::Expire if record.through_mbean => {
-                rows.delete(&target.table, &target.key, Timestamp::now().as_microsecond()).await
+                rows.delete(&target.table, &target.key, target.cluster.write_time().await?).await
             }
             Action::Remove | Action::Expire => rows.delete(&target.table, &target.key, record.written).await,
         }

@@ -71,14 +71,12 @@ fn unmaskable(shared: &Shared, row: &Row, error: &RowError) -> Failure {
     let schema = &shared.pass.schema;
     let token = token(shared, row);
     let key = list(schema.partition_key().iter().map(|column| name::show(&column.name)));
-    let remedy = match error {
-        RowError::Mask { .. } => "correct the value, or give the rule `fallback_masks`",
-        RowError::SplitPartition | RowError::Unfit(_) => "change the rule, the row or the limit",
-    };
 
     Failure::lasting(
         format!("in {} at token {token}, {error}", schema.name),
-        format!("`WHERE token({key}) = {token}` finds the partition; {remedy}, and run the job again"),
+        format!(
+            "`WHERE token({key}) = {token}` finds the partition; change the row or the rule, and run the job again"
+        ),
     )
 }
 

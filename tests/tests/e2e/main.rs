@@ -42,6 +42,7 @@ mod rpc;
 mod scans;
 mod service;
 mod shapes;
+mod values;
 mod writers;
 
 use cassmask_tests::{
