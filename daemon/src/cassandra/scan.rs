@@ -226,8 +226,9 @@ impl Scanner {
         let mut cursor = self.open(range, 0, pace).await?;
         let Some(page) = self.next(&mut cursor, pace).await? else { return Ok((Vec::new(), true)) };
 
-        let rows = self.decode(&page)?.map(|scanned| Ok(scanned?.row)).collect::<Result<_, CqlError>>()?;
-        Ok((rows, cursor.parts.is_done()))
+        let first = self.decode(&page)?.take(self.step_rows);
+        let rows = first.map(|scanned| Ok(scanned?.row)).collect::<Result<_, CqlError>>()?;
+        Ok((rows, cursor.parts.is_done() && page.rows() <= self.step_rows))
     }
 
     /// Has the server judge each `where`, on a range that holds next to nothing.

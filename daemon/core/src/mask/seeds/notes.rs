@@ -43,7 +43,7 @@ pub fn check_no_title(file: &str, first: &Row<'_>, body: &[Row<'_>]) -> Result<(
 
     let is_identifier = name.chars().all(|c| c.is_lowercase() || c.is_ascii_digit() || "_-".contains(c));
     let is_title = if is_identifier || is_usual_header(name) {
-        is_usual_header(next.field(0)) && !body[1..].iter().take(TITLE_ROWS).any(|row| is_usual_header(row.field(0)))
+        is_header_of(next, &body[1..])
     } else {
         reads_like_prose(name)
             || below.iter().any(|row| row.follows_gap || is_usual_header(row.field(0)))
@@ -56,6 +56,15 @@ pub fn check_no_title(file: &str, first: &Row<'_>, body: &[Row<'_>]) -> Result<(
     Err(Finding::error("this line may be a title or a comment, and not the header")
         .at(format!("{file}:{}", first.line))
         .hint(format!("name the header in `seed_column`; if this line is the header, add seed_column: {name:?}")))
+}
+
+/// Under a line that could itself be the header, a word such as `first` or `mail` may just as well be a value.
+fn is_header_of(row: &Row<'_>, values: &[Row<'_>]) -> bool {
+    let text = row.field(0);
+    let is_alone = !values.iter().take(TITLE_ROWS).any(|value| is_usual_header(value.field(0)));
+    let is_plain_word = text.chars().all(char::is_lowercase) && !text.contains("name");
+
+    !values.is_empty() && is_usual_header(text) && is_alone && (!is_plain_word || stands_out(row, values))
 }
 
 fn is_usual_header(text: &str) -> bool {

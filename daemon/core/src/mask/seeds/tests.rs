@@ -25,6 +25,7 @@ fn a_file_of_one_column_gives_its_values_alone() {
         ("name\nAda\nBo\n", ["Ada", "Bo"]),
         ("First Name\n\nAda\n\nBo\n\n", ["Ada", "Bo"]),
         ("Vorname\nAda\nBo", ["Ada", "Bo"]),
+        ("name\nfirst\nsecond\n", ["first", "second"]),
         ("sep=,\r\nname\r\nAda\r\nBo\r\n", ["Ada", "Bo"]),
         ("```\nsep=;\nname\nAda\nBo\n```", ["Ada", "Bo"]),
         ("name\nAda\nBo\n\u{1a}", ["Ada", "Bo"]),
