@@ -1,10 +1,10 @@
 //! `denylist` and `sync`.
 
+use cassmask_model::text::{count, grouped};
 use cassmask_schemas::{
     Duration, Error,
     denylist::{self, Action, Change, DenylistStatus, Entry, HotPartition, Key, NodeStatus, Stage, Standing},
     mbean::SyncId,
-    text::{count, grouped},
 };
 use clap::{Args, Subcommand};
 

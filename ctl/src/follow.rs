@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
+use cassmask_model::text::{count, grouped, printable};
 use cassmask_schemas::{
     Code, Duration, Error, Finding,
     run::{Outcome, Progress, Run, State, Wait},
-    text::{count, grouped, printable},
 };
 use indicatif::{ProgressBar, ProgressStyle};
 

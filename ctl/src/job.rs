@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use cassmask_model::text::{count, grouped};
 use cassmask_schemas::{
     Code, Duration, Error, Finding,
     job::{self, Freshness, Job, PlannedTable},
-    text::{count, grouped},
 };
 use clap::{Args, Subcommand};
 
@@ -174,9 +174,9 @@ fn planned(plan: &PlannedTable) -> String {
 pub async fn discover(Discover { keyspace, ruleset, job }: Discover, context: &Context) -> Result<u8, Error> {
     let read = |path: &PathBuf| {
         let file = path.to_string_lossy();
-        let bytes = cassmask_schemas::text::read_file(path)
+        let bytes = cassmask_model::text::read_file(path)
             .map_err(|error| Error::new(Code::Usage, format!("cannot read {file}: {error}")))?;
-        cassmask_schemas::text::decode(&file, &bytes).map_err(|finding| {
+        cassmask_model::text::decode(&file, &bytes).map_err(|finding| {
             let place = finding.place.unwrap_or_default();
             Error::new(Code::Usage, format!("{place}: {}", finding.message)).hint(finding.hint.unwrap_or_default())
         })

@@ -2,7 +2,8 @@
 
 use std::io::{ErrorKind, Write};
 
-use cassmask_schemas::{Code, Error, Finding, text::printable};
+use cassmask_model::text::printable;
+use cassmask_schemas::{Code, Error, Finding};
 use comfy_table::{Table, presets::NOTHING};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;

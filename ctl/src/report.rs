@@ -1,9 +1,7 @@
 //! A run's evidence, as text and as one page.
 
-use cassmask_schemas::{
-    run::{Outcome, Run, State, Table},
-    text::grouped,
-};
+use cassmask_model::text::grouped;
+use cassmask_schemas::run::{Outcome, Run, State, Table};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::{

@@ -1,9 +1,9 @@
 //! `run`.
 
+use cassmask_model::text::grouped;
 use cassmask_schemas::{
     Duration, Error,
     run::{self, Run, State},
-    text::grouped,
 };
 use clap::{Subcommand, ValueEnum};
 

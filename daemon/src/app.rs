@@ -11,8 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     config::{Config, Files, live::LiveConfig},
     denylist::Denylists,
-    masking::Masking,
     rpc::Listeners,
+    runs::Runs,
     scheduler::Scheduler,
     store::Store,
 };
@@ -20,7 +20,7 @@ use crate::{
 pub struct App {
     pub config: Arc<LiveConfig>,
     pub store: Arc<Store>,
-    pub masking: Arc<Masking>,
+    pub runs: Arc<Runs>,
     pub denylists: Denylists,
     pub scheduler: Scheduler,
     pub started_at: Timestamp,
@@ -48,11 +48,11 @@ pub async fn run(path: &Path, config: Config, files: Files) -> Result<(), Error>
         tracing::error!("no job can run: {}", error.into_finding());
     }
     let (listeners, config) = (Listeners::bind(&listening).await?, Arc::new(LiveConfig::new(path, config, files)));
-    let masking = Masking::new(store.clone(), config.clone())?;
-    masking.pick_up()?;
+    let runs = Runs::new(store.clone(), config.clone())?;
+    runs.pick_up()?;
     let (denylists, scheduler) =
-        (Denylists::new(store.clone(), config.clone()), Scheduler::new(store.clone(), config.clone(), masking.clone()));
-    let app = Arc::new(App { config, store, masking, denylists, scheduler, started_at: Timestamp::now() });
+        (Denylists::new(store.clone(), config.clone()), Scheduler::new(store.clone(), config.clone(), runs.clone()));
+    let app = Arc::new(App { config, store, runs, denylists, scheduler, started_at: Timestamp::now() });
     let [for_denylists, for_scheduler, for_watch] = [(); 3].map(|()| app.clone());
     listeners.serve(&app);
     tokio::spawn(async move { for_denylists.denylists.follow_configuration().await });
@@ -64,7 +64,7 @@ pub async fn run(path: &Path, config: Config, files: Files) -> Result<(), Error>
             .inspect_err(|error| tracing::warn!("cannot watch files, so reload with SIGHUP: {error}"))
     });
     let starters =
-        [tokio::spawn(async move { for_scheduler.scheduler.run().await }), tokio::spawn(app.masking.clone().sweep())];
+        [tokio::spawn(async move { for_scheduler.scheduler.run().await }), tokio::spawn(app.runs.clone().sweep())];
     tokio::spawn(async {
         while let Some(period) = sd_notify::watchdog_enabled() {
             tell_systemd(NotifyState::Watchdog);
@@ -85,7 +85,7 @@ pub async fn run(path: &Path, config: Config, files: Files) -> Result<(), Error>
     tell_systemd(NotifyState::Stopping);
     tracing::info!("stopping");
     starters.iter().for_each(|task| task.abort());
-    app.masking.stop().await;
+    app.runs.stop().await;
     _ = std::fs::remove_file(&listening.socket);
     // Lets those who wait for a run hear how it ended.
     tokio::time::sleep(std::time::Duration::from_millis(50)).await;

@@ -1,13 +1,16 @@
 //! Checks every cluster and job, and gives the fix for each finding.
 
-use cassmask_schemas::{Duration, Error, Finding, Severity, service::Checkup, text::count};
+use cassmask_cassandra::{
+    admin::Jmx,
+    cql::{Cluster, CqlError, denylist::TABLE},
+};
+use cassmask_model::text::count;
+use cassmask_schemas::{Duration, Error, Finding, Severity, service::Checkup};
 use futures::future::join_all;
 
 use crate::{
     app::App,
-    cassandra::{Cluster, CqlError, denylist::TABLE},
     denylist::{needs_superuser_or_jmx, settings::Poll},
-    jmx::Jmx,
 };
 
 /// More than the time that a busy node takes to answer.
@@ -17,12 +20,12 @@ pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Erro
     let config = app.config.refresh();
     only.map(|name| config.cluster(Some(name))).transpose()?;
     let checkup = |subject: String| Checkup { subject, passed: Vec::new(), findings: Vec::new() };
-    let mut own = Checkup { findings: app.config.problems(), ..checkup("daemon".into()) };
+    let mut own = Checkup { findings: Finding::all(app.config.problems()), ..checkup("daemon".into()) };
     own.passed.extend(own.findings.is_empty().then(|| "the configuration is in force".into()));
     note(
         &mut own,
         "the masking secret is there",
-        app.store.secret(config.secret.as_ref()).map(drop).map_err(Error::into_finding),
+        app.store.secret(config.secret.as_ref()).map(drop).map_err(|error| error.into_finding().into()),
     );
     let mut all = vec![own];
     for cluster in config.clusters.values().filter(|it| only.is_none_or(|name| name == it.name)) {
@@ -34,21 +37,22 @@ pub async fn examine(app: &App, only: Option<&str>) -> Result<Vec<Checkup>, Erro
                 denylist(&cluster, &mut found).await;
                 found.findings.extend(app.denylists.get(Some(&cluster.config.name))?.health().problems);
             }
-            Err(error) => found.findings.push(error.into_finding()),
+            Err(error) => found.findings.push(error.into_finding().into()),
         }
         all.push(found);
     }
     for job in config.jobs.values().filter(|job| only.is_none_or(|name| name == job.file.cluster)) {
         let mut found = checkup(format!("job {}", job.name));
-        found.findings = app
-            .masking
+        let findings = app
+            .runs
             .examine(job)
             .await
             .unwrap_or_else(|error| job.rules.findings.iter().cloned().chain([error.into_finding()]).collect());
+        found.findings = Finding::all(findings);
         if !found.findings.iter().any(Finding::is_error) {
             found.passed.push("the ruleset fits the schema, and the role has every grant that a run needs".into());
         }
-        found.findings.extend(crate::on_finish::check(job));
+        found.findings.extend(crate::on_finish::check(job).map(Finding::from));
         all.push(found);
     }
     Ok(all)
@@ -103,7 +107,7 @@ async fn nodes(cluster: &Cluster, checkup: &mut Checkup) {
         note(
             checkup,
             &format!("JMX answers on {}", node.address),
-            answer.map_err(|error| Error::from(error).into_finding()),
+            answer.map_err(|error| cassmask_model::Error::from(error).into_finding().into()),
         );
     }
 }

@@ -7,7 +7,7 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub fn start(level: LevelFilter) {
     // Only our own lines: the driver's and the RPC server's can quote keys and values.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    let ours = Targets::new().with_target("cassmask", level);
     let journal = std::env::var_os("JOURNAL_STREAM")
         .and(std::env::var_os("NOTIFY_SOCKET"))
         .and_then(|_| tracing_journald::layer().ok());

@@ -1,28 +1,27 @@
 //! cassmaskd: masks personal data in Apache Cassandra, and manages its partition denylist.
 
 mod app;
-mod cassandra;
 mod config;
 mod denylist;
 mod doctor;
-mod jmx;
 mod logging;
-mod masking;
 mod metrics;
 mod on_finish;
 mod rpc;
+mod runs;
+mod schedule;
 mod scheduler;
 mod status;
 mod store;
-mod system;
+mod wire;
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use cassmask_core::ruleset::reference;
-use cassmask_schemas::{Code, Finding, text};
+use cassmask_model::{Finding, text};
+use cassmask_rules::ruleset::reference;
+use cassmask_schemas::Code;
 use clap::{CommandFactory, Parser, ValueEnum};
 use config::Config;
-use system::{command, lock, random};
 
 /// Rows are made on one thread and freed on another, which costs the system's allocator dearly.
 #[global_allocator]
@@ -104,5 +103,8 @@ fn main() -> ExitCode {
     let result = runtime.block_on(app::run(&arguments.config, config, files));
     // What is still going has been dropped at a safe point, and need not be waited for.
     std::mem::forget(runtime);
-    result.map_or_else(|error| report(&[error.clone().into_finding()], error.code), |()| ExitCode::SUCCESS)
+    result.map_or_else(
+        |error| report(&[Finding { hint: error.hint, ..Finding::error(error.message) }], error.code),
+        |()| ExitCode::SUCCESS,
+    )
 }

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::AtomicU64;
 
-use cassmask_schemas::{Code, Error, run::State};
+use cassmask_engine::run::report::State;
+use cassmask_schemas::{Code, Error};
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
@@ -50,7 +51,7 @@ pub fn render(app: &App) -> Result<String, Error> {
         );
         job.next_run.inspect(|at| next(&[name], at.as_second() as f64));
         paused(&[name], job.paused.into());
-        let Some(run) = job.last_run.as_ref().map(|run| app.masking.show(&run.id)).transpose()? else { continue };
+        let Some(run) = job.last_run.as_ref().map(|run| app.runs.show(&run.id)).transpose()? else { continue };
         State::ALL.iter().for_each(|it| state(&[name, ("state", &it.to_string())], f64::from(*it == run.state)));
         run.progress.inspect(|it| progress(&[name, ("step", &it.step.to_string())], it.fraction));
         rows(&[name], run.tables.iter().map(|table| table.rows as f64).fold(0.0, |a, b| a + b));

@@ -8,7 +8,9 @@ use std::{
     time::Duration,
 };
 
-use cassmask_schemas::{Finding, run::Run, text::shell_word};
+use cassmask_model::Finding;
+use cassmask_model::text::shell_word;
+use cassmask_schemas::run::Run;
 use nix::unistd::{AccessFlags, access};
 use tokio::io::AsyncWriteExt;
 
@@ -35,7 +37,7 @@ pub async fn run(program: &str, arguments: &[String], run: &Run) -> Result<(), R
     let mut line = serde_json::to_vec(run).map_err(io::Error::from)?;
     line.push(b'\n');
 
-    let mut child = crate::command(program).args(arguments).stdin(Stdio::piped()).spawn()?;
+    let mut child = cassmask_cassandra::admin::command(program).args(arguments).stdin(Stdio::piped()).spawn()?;
     let feed_and_wait = async {
         if let Some(mut input) = child.stdin.take() {
             // A command need not read it.

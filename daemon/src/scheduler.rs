@@ -5,14 +5,16 @@ use std::{
     time::Duration,
 };
 
-use cassmask_core::schedule::Schedule;
-use cassmask_schemas::{Error, job::Job, run::State, text::count};
+use cassmask_engine::run::report::State;
+use cassmask_model::Error;
+use cassmask_model::{system::lock, text::count};
+use cassmask_schemas::job::Job;
 use jiff::Timestamp;
 
 use crate::{
     config::{JobConfig, live::LiveConfig},
-    lock,
-    masking::{Masking, Trigger},
+    runs::{Runs, Trigger},
+    schedule::Schedule,
     store::Store,
 };
 
@@ -24,7 +26,7 @@ const MAX_COUNTED: usize = 1000;
 pub struct Scheduler {
     store: Arc<Store>,
     config: Arc<LiveConfig>,
-    masking: Arc<Masking>,
+    runs: Arc<Runs>,
     /// Held while a job's state is read and written back.
     turn: Mutex<()>,
 }
@@ -54,8 +56,8 @@ fn zone_name(schedule: &Schedule) -> &str {
 }
 
 impl Scheduler {
-    pub fn new(store: Arc<Store>, config: Arc<LiveConfig>, masking: Arc<Masking>) -> Self {
-        Self { store, config, masking, turn: Mutex::default() }
+    pub fn new(store: Arc<Store>, config: Arc<LiveConfig>, runs: Arc<Runs>) -> Self {
+        Self { store, config, runs, turn: Mutex::default() }
     }
 
     pub async fn run(&self) {
@@ -111,7 +113,7 @@ impl Scheduler {
         self.store.save_job_state(&job.name, &state)?;
         let shown = |at: Timestamp| at.to_zoned_datetime(schedule.zone.clone()).strftime("%F %R %Z").to_string();
         if let Some((number, first)) = missed {
-            self.masking.skip(
+            self.runs.skip(
                 job,
                 format!(
                     "missed {} from {} on, while the daemon was not running",
@@ -121,15 +123,14 @@ impl Scheduler {
             )?;
         }
         let Some(fire) = fire else { return Ok(()) };
-        if let Some(run) =
-            self.masking.unfinished()?.into_iter().find(|run| run.job == job.name && run.state.is_active())
+        if let Some(run) = self.runs.unfinished()?.into_iter().find(|run| run.job == job.name && run.state.is_active())
         {
             return Ok(self
-                .masking
+                .runs
                 .skip(job, format!("missed the firing at {}, because run {} was still going", shown(fire), run.id))?);
         }
         let before_next = schedule.next_after(now).map_or(Timestamp::MAX, |next| next - Duration::from_secs(30));
-        self.masking
+        self.runs
             .start(&job.name, Trigger::Schedule { retry_until: before_next.min(now.max(fire + job.grace())) })
             .map(drop)
     }
@@ -145,12 +146,12 @@ impl Scheduler {
 
     pub fn describe(&self, job: &JobConfig) -> Result<Job, Error> {
         let paused = self.store.job_state(&job.name)?.paused;
-        let runs = self.masking.list(Some(&job.name), None, 50)?;
+        let runs = self.runs.list(Some(&job.name), None, 50)?;
         let open = runs.iter().find(|run| run.state.is_active() || run.state == State::Interrupted);
         Ok(Job {
             name: job.name.clone(),
             cluster: job.file.cluster.clone(),
-            keyspace: cassmask_core::cql::name::show(&job.file.keyspace),
+            keyspace: cassmask_model::cql::name::show(&job.file.keyspace),
             schedule: job.schedule.as_ref().map(|schedule| schedule.text.clone()),
             timezone: job.schedule.as_ref().map(|schedule| zone_name(schedule).to_owned()),
             paused,
@@ -160,7 +161,7 @@ impl Scheduler {
                 .filter(|_| !paused)
                 .and_then(|schedule| schedule.next_after(Timestamp::now())),
             // A firing that was missed during a run is recorded after it, and must not hide how it ended.
-            last_run: open.or(runs.iter().max_by_key(|run| run.finished_at)).cloned(),
+            last_run: open.or(runs.iter().max_by_key(|run| run.finished_at)).cloned().map(crate::wire::run),
         })
     }
 

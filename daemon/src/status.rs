@@ -58,25 +58,26 @@ pub async fn status(app: &App) -> Result<DaemonStatus, Error> {
     let config = app.config.refresh();
     let (clusters, of_clusters): (Vec<_>, Vec<_>) =
         try_join_all(config.clusters.keys().map(|name| cluster(app, name))).await?.into_iter().unzip();
-    let (jobs, mut problems) = (app.scheduler.jobs()?, app.config.problems());
-    problems.extend(app.store.secret(config.secret.as_ref()).err().map(Error::into_finding));
+    let (jobs, mut problems) = (app.scheduler.jobs()?, Finding::all(app.config.problems()));
+    problems.extend(app.store.secret(config.secret.as_ref()).err().map(|error| error.into_finding().into()));
     problems.extend(of_clusters.into_iter().flatten());
     for job in config.jobs.values() {
         let errors = job.rules.findings.iter().filter(|it| it.is_error());
-        problems.extend(
-            errors.map(|it| Finding { message: format!("job {} cannot run: {}", job.name, it.message), ..it.clone() }),
-        );
+        problems.extend(errors.map(|it| Finding {
+            message: format!("job {} cannot run: {}", job.name, it.message),
+            ..it.clone().into()
+        }));
         if !job.file.on_finish.is_empty() {
-            problems.extend(crate::on_finish::check(job));
-            problems.extend(app.store.on_finish_failure(&job.name)?);
+            problems.extend(crate::on_finish::check(job).map(Finding::from));
+            problems.extend(app.store.on_finish_failure(&job.name)?.map(Finding::from));
         }
     }
-    let last = jobs.iter().filter_map(|job| app.masking.show(&job.last_run.as_ref()?.id).ok());
+    let last = jobs.iter().filter_map(|job| app.runs.show(&job.last_run.as_ref()?.id).ok());
     let others = app
-        .masking
+        .runs
         .unfinished()?
         .into_iter()
         .filter(|run| jobs.iter().all(|job| job.last_run.as_ref().is_none_or(|last| last.id != run.id)));
-    problems.extend(last.chain(others).filter_map(|run| trouble(&run)));
+    problems.extend(last.chain(others).filter_map(|run| trouble(&crate::wire::run(run))));
     Ok(DaemonStatus { version: env!("CARGO_PKG_VERSION").into(), started_at: app.started_at, clusters, jobs, problems })
 }

@@ -1,14 +1,11 @@
 //! The partition denylist, as `cassmaskctl` sees it.
 
+use cassmask_model::text::{is_unprintable, shell_word};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Duration, Error, Finding,
-    method::method,
-    text::{is_unprintable, shell_word},
-};
+use crate::{Duration, Error, Finding, method::method};
 
 /// A partition key, in one of three spellings.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +17,16 @@ pub enum Key {
     KeyString(String),
     /// The serialised key.
     Hex(String),
+}
+
+impl From<Key> for cassmask_model::cql::key::Key {
+    fn from(key: Key) -> Self {
+        match key {
+            Key::Parts(parts) => Self::Parts(parts),
+            Key::KeyString(text) => Self::KeyString(text),
+            Key::Hex(hex) => Self::Hex(hex),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -44,14 +44,7 @@ impl FromStr for Duration {
 
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // humantime would turn 45 days into a month and some odd hours.
-        let days = self.0.as_secs() / 86_400;
-        let rest = self.0 - std::time::Duration::from_secs(days * 86_400);
-        match (days, rest.is_zero()) {
-            (0, _) => humantime::format_duration(rest).fmt(f),
-            (_, true) => write!(f, "{days}d"),
-            (_, false) => write!(f, "{days}d {}", humantime::format_duration(rest)),
-        }
+        f.write_str(&cassmask_model::text::duration(self.0))
     }
 }
 

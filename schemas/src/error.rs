@@ -76,3 +76,30 @@ impl Error {
         Finding { hint: self.hint, ..Finding::error(self.message) }
     }
 }
+
+impl From<cassmask_model::Code> for Code {
+    fn from(code: cassmask_model::Code) -> Self {
+        match code {
+            cassmask_model::Code::Usage => Self::Usage,
+            cassmask_model::Code::Unreachable => Self::Unreachable,
+            cassmask_model::Code::Refused => Self::Refused,
+            cassmask_model::Code::Failed => Self::Failed,
+            cassmask_model::Code::Incomplete => Self::Incomplete,
+            cassmask_model::Code::Timeout => Self::Timeout,
+            cassmask_model::Code::NotAllowed => Self::NotAllowed,
+            cassmask_model::Code::Internal => Self::Internal,
+        }
+    }
+}
+
+impl From<cassmask_model::Error> for Error {
+    fn from(error: cassmask_model::Error) -> Self {
+        Self {
+            code: error.code.into(),
+            message: error.message,
+            hint: error.hint,
+            change_id: None,
+            findings: Finding::all(error.findings),
+        }
+    }
+}

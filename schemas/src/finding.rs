@@ -54,3 +54,19 @@ impl fmt::Display for Finding {
         Ok(())
     }
 }
+
+impl From<cassmask_model::Finding> for Finding {
+    fn from(finding: cassmask_model::Finding) -> Self {
+        let severity = match finding.severity {
+            cassmask_model::Severity::Error => Severity::Error,
+            cassmask_model::Severity::Warning => Severity::Warning,
+        };
+        Self { severity, message: finding.message, place: finding.place, hint: finding.hint }
+    }
+}
+
+impl Finding {
+    pub fn all(findings: impl IntoIterator<Item = cassmask_model::Finding>) -> Vec<Self> {
+        findings.into_iter().map(Self::from).collect()
+    }
+}

@@ -10,7 +10,6 @@ mod method;
 pub mod openrpc;
 pub mod run;
 pub mod service;
-pub mod text;
 
 pub use duration::Duration;
 pub use error::{Code, Error};

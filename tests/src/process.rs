@@ -12,8 +12,9 @@ use std::{
     },
 };
 
-pub use nix::sys::signal::Signal;
 use nix::{sys::signal::kill, unistd::Pid};
+
+pub use nix::sys::signal::Signal;
 
 /// The kernel kills it when we die, however we do.
 pub fn tethered(program: impl AsRef<OsStr>) -> Command {

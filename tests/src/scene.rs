@@ -8,7 +8,7 @@ use std::{
     process::{Command, Output},
 };
 
-use cassmask_core::cql::name;
+use cassmask_model::cql::name;
 use serde_json::{Value, json};
 
 use crate::{

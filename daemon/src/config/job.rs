@@ -1,21 +1,17 @@
 //! A job's settings, with its ruleset read.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
-use cassmask_core::{cql::name, plan, ruleset::Ruleset, schedule::Schedule, yaml::Node};
-use cassmask_schemas::{Finding, text::read_file};
+use cassmask_engine::job::{self, Job, Rules};
+use cassmask_model::{Finding, cql::name};
+use cassmask_rules::{plan, ruleset::Ruleset, yaml::Node};
 use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
     file,
     reader::{Reader, at},
 };
+use crate::schedule::Schedule;
 
 #[derive(Clone)]
 pub struct JobConfig {
@@ -26,51 +22,27 @@ pub struct JobConfig {
     pub rules: Arc<Rules>,
 }
 
-/// A ruleset, and the files that it read, as they were at one moment.
-pub struct Rules {
-    pub ruleset: Ruleset,
-    pub hash: String,
-    /// What is wrong with it whatever the cluster holds.
-    pub findings: Vec<Finding>,
-    folder: PathBuf,
-    files: BTreeMap<String, Option<Arc<[u8]>>>,
-}
-
-impl Rules {
-    fn read(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> Self {
-        let folder = reader.resolve(path).parent().map(Path::to_owned).unwrap_or_default();
-        let (text, mut files) = (reader.bytes(path, node), BTreeMap::new());
-        let mut read = |name: &str| {
-            let bytes = files.get(name).cloned().flatten().map_or_else(|| reader.read(&folder.join(name)), Ok);
-            files.insert(name.to_owned(), bytes.as_ref().ok().cloned());
-            bytes
-        };
-        let ruleset = match &text {
-            Ok(text) => Ruleset::parse(&path.to_string_lossy(), text, keyspace, &mut read),
-            Err(finding) => Ruleset {
-                keyspace: keyspace.into(),
-                findings: vec![finding.clone()],
-                is_partial: true,
-                ..Ruleset::default()
-            },
-        };
-        let findings = plan::check_offline(&ruleset, Timestamp::now().as_millisecond(), &mut read);
-        let mut hash = blake3::Hasher::new();
-        text.iter().chain(files.values().flatten()).for_each(|bytes| _ = hash.update(bytes));
-        Self { ruleset, hash: hash.finalize().to_string(), findings, folder, files }
-    }
-
-    pub fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
-        match self.files.get(name) {
-            Some(Some(bytes)) => Ok(bytes.clone()),
-            _ if !self.is_sound() => read_file(&self.folder.join(name)).map(Arc::from),
-            _ => Err(io::ErrorKind::NotFound.into()),
-        }
-    }
-
-    pub fn is_sound(&self) -> bool {
-        !self.findings.iter().any(Finding::is_error)
-    }
+fn read_rules(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> Rules {
+    let folder = reader.resolve(path).parent().map(Path::to_owned).unwrap_or_default();
+    let (text, mut files) = (reader.bytes(path, node), BTreeMap::new());
+    let mut read = |name: &str| {
+        let bytes = files.get(name).cloned().flatten().map_or_else(|| reader.read(&folder.join(name)), Ok);
+        files.insert(name.to_owned(), bytes.as_ref().ok().cloned());
+        bytes
+    };
+    let ruleset = match &text {
+        Ok(text) => Ruleset::parse(&path.to_string_lossy(), text, keyspace, &mut read),
+        Err(finding) => Ruleset {
+            keyspace: keyspace.into(),
+            findings: vec![finding.clone()],
+            is_partial: true,
+            ..Ruleset::default()
+        },
+    };
+    let findings = plan::check_offline(&ruleset, Timestamp::now().as_millisecond(), &mut read);
+    let mut hash = blake3::Hasher::new();
+    text.iter().chain(files.values().flatten()).for_each(|bytes| _ = hash.update(bytes));
+    Rules { ruleset, hash: hash.finalize().to_string(), findings, folder, files }
 }
 
 impl JobConfig {
@@ -101,8 +73,45 @@ impl JobConfig {
             at(node, "schedule").error(error.to_string()).hint("\"30 2 * * *\" is every night at 02:30")
         })?;
         file.on_finish = reader.command(file.on_finish);
-        let rules = Arc::new(Rules::read(&file.ruleset, &file.keyspace, at(node, "ruleset"), reader));
+        let rules = Arc::new(read_rules(&file.ruleset, &file.keyspace, at(node, "ruleset"), reader));
         Ok(Self { name: job.into(), file, schedule, rules })
+    }
+
+    /// What the engine needs to know of the job.
+    pub fn for_engine(&self) -> Job {
+        let file = &self.file;
+        let source = self.source().map(|(cluster, keyspace)| job::Source {
+            cluster: cluster.into(),
+            keyspace: keyspace.into(),
+            max_rows_per_second: file.source.as_ref().and_then(|source| source.max_rows_per_second),
+        });
+
+        Job {
+            name: self.name.clone(),
+            cluster: file.cluster.clone(),
+            keyspace: file.keyspace.clone(),
+            source,
+            rules: self.rules.clone(),
+            unlisted: match file.unlisted {
+                file::Unlisted::Refuse => job::Unlisted::Refuse,
+                file::Unlisted::Keep => job::Unlisted::Keep,
+            },
+            snapshots: match file.snapshots {
+                file::Snapshots::Erase => job::Snapshots::Erase,
+                file::Snapshots::Keep => job::Snapshots::Keep,
+            },
+            on_changed: match file.on_changed {
+                file::OnChanged::Refuse => job::OnChanged::Refuse,
+                file::OnChanged::Keep => job::OnChanged::Keep,
+                file::OnChanged::Mask => job::OnChanged::Mask,
+            },
+            on_denylisted: match file.on_denylisted {
+                file::OnDenylisted::Refuse => job::OnDenylisted::Refuse,
+                file::OnDenylisted::Drop => job::OnDenylisted::Drop,
+            },
+            max_rows_per_second: file.max_rows_per_second,
+            page_rows: file.page_rows,
+        }
     }
 
     pub fn grace(&self) -> Duration {

@@ -7,12 +7,11 @@ use std::{
     time::Duration,
 };
 
-use cassmask_schemas::{Finding, text::read_file};
+use cassmask_model::{Finding, system::lock, text::read_file};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::{Notify, watch};
 
 use super::{Config, Files, Listening};
-use crate::lock;
 
 /// Lets an editor finish saving.
 const QUIET: Duration = Duration::from_millis(250);

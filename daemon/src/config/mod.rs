@@ -7,7 +7,6 @@ pub mod live;
 mod reader;
 pub mod reference;
 mod tls;
-pub mod verifier;
 
 use std::{
     collections::BTreeMap,
@@ -17,16 +16,17 @@ use std::{
     time::Duration,
 };
 
-use cassmask_core::{
+use cassmask_model::{
+    Code, Error, Finding,
     secret::{MIN_SECRET_CHARS, Secret},
     suggest,
-    yaml::{self, Node},
 };
-use cassmask_schemas::{Code, Error, Finding};
-pub use cluster::{ClusterConfig, JmxConfig};
-pub use job::JobConfig;
+use cassmask_rules::yaml::{self, Node};
 use reader::{Reader, at};
 use secrecy::{ExposeSecret, SecretString};
+
+use cassmask_cassandra::config::ClusterConfig;
+pub use job::JobConfig;
 
 pub struct Config {
     pub listening: Listening,
@@ -120,7 +120,7 @@ impl Config {
         }
         let mut clusters = BTreeMap::new();
         for (name, cluster) in file.clusters {
-            let cluster = ClusterConfig::resolve(&name, cluster, at(at(root, "clusters"), &name), reader);
+            let cluster = cluster::resolve(&name, cluster, at(at(root, "clusters"), &name), reader);
             clusters.extend(cluster.map(|cluster| (name, Arc::new(cluster))).map_err(|finding| findings.push(finding)));
         }
         let keep_history = file.keep_history.map_or(Duration::from_secs(90 * 86_400), |it| it.0);
@@ -139,7 +139,7 @@ impl Config {
             }),
             (None, Some(only)) if self.clusters.len() == 1 => Ok(only),
             (None, Some(_)) => Err(Error::new(Code::Usage, "there are several clusters")
-                .hint(format!("choose one with --cluster: {}", cassmask_schemas::text::list(known())))),
+                .hint(format!("choose one with --cluster: {}", cassmask_model::text::list(known())))),
             (None, None) => Err(Error::new(Code::Usage, "no cluster is configured")
                 .hint("add one under `clusters` in the configuration")),
         }

@@ -7,8 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use cassmask_core::yaml::Node;
-use cassmask_schemas::{Finding, text};
+use cassmask_model::{Finding, text};
+use cassmask_rules::yaml::Node;
 use secrecy::{ExposeSecret, SecretString};
 
 pub struct Reader {
@@ -90,7 +90,7 @@ mod tests {
     fn password(saved: &[u8]) -> Result<String, String> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("password"), saved).unwrap();
-        let node = cassmask_core::yaml::parse("config.yaml", b"password").unwrap();
+        let node = cassmask_rules::yaml::parse("config.yaml", b"password").unwrap();
 
         match Reader::new(folder.path()).secret(Path::new("password"), &node) {
             Ok(line) => Ok(line.expose_secret().to_owned()),

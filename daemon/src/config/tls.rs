@@ -6,8 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use cassmask_core::yaml::Node;
-use cassmask_schemas::Finding;
+use cassmask_cassandra::config::Tls;
+use cassmask_cassandra::verifier::{Names, Verifier};
+use cassmask_model::Finding;
+use cassmask_rules::yaml::Node;
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
     client::WebPkiServerVerifier,
@@ -18,20 +20,14 @@ use rustls::{
 use super::{
     file,
     reader::{Reader, at},
-    verifier::{Names, Verifier},
 };
-
-pub struct Client {
-    pub config: Arc<ClientConfig>,
-    pub verifier: Arc<Verifier>,
-}
 
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// `hosts` are the cluster's, whose names a certificate may have in place of their addresses.
-pub fn client(tls: &file::Tls, hosts: &[String], node: &Node, reader: &mut Reader) -> Result<Client, Finding> {
+pub fn client(tls: &file::Tls, hosts: &[String], node: &Node, reader: &mut Reader) -> Result<Tls, Finding> {
     let trusted = match &tls.ca_file {
         Some(path) => certificates(path, at(node, "ca_file"), reader)?,
         None => rustls_native_certs::load_native_certs().certs,
@@ -56,7 +52,7 @@ pub fn client(tls: &file::Tls, hosts: &[String], node: &Node, reader: &mut Reade
         }
         _ => return Err(node.error("`cert_file` and `key_file` go together").hint("give both, or neither")),
     };
-    Ok(Client { config: Arc::new(config), verifier })
+    Ok(Tls { config: Arc::new(config), verifier })
 }
 
 fn names(tls: &file::Tls, hosts: &[String], node: &Node) -> Result<Names, Finding> {
@@ -111,13 +107,13 @@ fn pem(path: &Path, node: &Node, reader: &mut Reader) -> Result<Vec<u8>, Finding
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) {
         bytes = unzip(bytes).ok_or_else(|| node.error(format!("{} is not a zip that holds ca.pem", path.display())))?;
     }
-    Ok(cassmask_schemas::text::decode(&path.to_string_lossy(), &bytes)?.into())
+    Ok(cassmask_model::text::decode(&path.to_string_lossy(), &bytes)?.into())
 }
 
 fn unzip(archive: Vec<u8>) -> Option<Vec<u8>> {
     let mut archive = zip::ZipArchive::new(Cursor::new(archive)).ok()?;
     let is_it = |name: &&str| name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("ca.pem"));
     let (name, mut bytes) = (archive.file_names().find(is_it)?.to_owned(), Vec::new());
-    archive.by_name(&name).ok()?.take(cassmask_schemas::text::MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    archive.by_name(&name).ok()?.take(cassmask_model::text::MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

@@ -2,27 +2,30 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cassmask_core::cql::{TableName, key, name};
+use cassmask_cassandra::{
+    admin::Jmx,
+    config::JmxConfig,
+    cql::{Cluster, Node},
+};
+use cassmask_model::{
+    cql::{TableName, key, name},
+    system::lock,
+    text::{list, shell_word},
+};
 use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{DenylistStatus, HotPartition, HotPartitions, Key, NodeStanding, NodeStatus, Standing},
-    text::{list, shell_word},
 };
 use futures::future::join_all;
 use serde_json::Value;
 
+use super::jmx_error;
 use super::{
     Denylist,
     enforce::{Reload, cannot_read},
     settings::{self, Poll, WRITABLE},
     snapshot::partition,
     upkeep::Loaded,
-};
-use crate::{
-    cassandra::{Cluster, Node},
-    config::JmxConfig,
-    jmx::Jmx,
-    lock,
 };
 
 /// How often a reload reads the list anew before it blames a node.
@@ -109,7 +112,7 @@ impl Denylist {
         };
         let (nodes, failures): (Vec<_>, Vec<_>) =
             join_all(cluster.nodes().into_iter().zip(standings).map(of_node)).await.into_iter().unzip();
-        let errors = stale.into_iter().chain(failures.into_iter().flatten().map(Error::from)).map(Error::into_finding);
+        let errors = stale.into_iter().chain(failures.into_iter().flatten().map(jmx_error)).map(Error::into_finding);
         let findings = errors.chain(snapshot.warnings()).chain(poll.warning(cluster)).collect();
         DenylistStatus {
             keys: snapshot.len(),
@@ -193,7 +196,7 @@ impl Denylist {
             .position(|(short, long, attribute)| [*short, *long, &attribute.to_lowercase()].contains(&typed.as_str()));
         let unknown = || {
             Error::new(Code::Usage, format!("unknown setting `{setting}`"))
-                .hint(cassmask_core::suggest::hint(&typed, WRITABLE.map(|it| it.0)))
+                .hint(cassmask_model::suggest::hint(&typed, WRITABLE.map(|it| it.0)))
         };
         let (short, _, attribute) = WRITABLE[known.ok_or_else(unknown)?];
         let value: Value = match (short.starts_with("max_"), value.as_str(), value.parse::<i32>()) {
@@ -245,7 +248,7 @@ impl Denylist {
         )
         .await;
         if let Some(Err(error)) = answers.first().filter(|_| answers.iter().all(Result::is_err)) {
-            return Err(error.clone().into());
+            return Err(jmx_error(error.clone()));
         }
         let mut warnings: Vec<_> =
             answers.iter().filter_map(|it| Some(Finding::warning(it.as_ref().err()?.to_string()))).collect();
@@ -266,7 +269,7 @@ impl Denylist {
             let Some(schema) = cluster.outline(&table).await.map_err(|error| error.during("read the schema"))? else {
                 continue;
             };
-            let Ok(bytes) = key::parse(schema.partition_key(), &Key::KeyString(text)) else {
+            let Ok(bytes) = key::parse(schema.partition_key(), &Key::KeyString(text).into()) else {
                 warnings.push(Finding::warning(format!(
                     "a busy key of {table} is printed by the node in a form that cannot be read"
                 )));

@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Mutex};
 
+use cassmask_model::system::lock;
 use tokio::sync::watch;
-
-use crate::lock;
 
 pub struct Barrier {
     /// The last id that was issued, and those that have not ended.

@@ -8,11 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_core::cql::key;
+use cassmask_model::{cql::key, system::lock, text::list};
 use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{Action, Change, Stage, Standing},
-    text::list,
 };
 use jiff::Timestamp;
 use tokio::sync::{OwnedMutexGuard, watch};
@@ -23,7 +22,7 @@ use super::{
     request::{Request, Target, WHOLE_LIST_PATIENCE},
     snapshot::{Keys, orphan_warning},
 };
-use crate::{lock, store::ChangeRecord};
+use crate::store::ChangeRecord;
 
 /// Long enough for gossip to give up on a dead node, and shorter than a caller's default patience.
 const DEADLINE: Duration = Duration::from_secs(25);

@@ -6,7 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_core::cql::{TableSchema, key};
+use cassmask_cassandra::{
+    admin::Jmx,
+    cql::{Cluster, CqlError, Node, denylist::Probe},
+};
+use cassmask_model::{
+    cql::{TableSchema, key},
+    system::lock,
+};
 use cassmask_schemas::denylist::{NodeStanding, Settings, Standing};
 use futures::future::join_all;
 use uuid::Uuid;
@@ -14,11 +21,6 @@ use uuid::Uuid;
 use super::{
     Denylist,
     settings::{self, Poll},
-};
-use crate::{
-    cassandra::{Cluster, CqlError, Node, denylist::Probe},
-    jmx::Jmx,
-    lock,
 };
 
 /// However near the deadline is, each node gets this long for one try.

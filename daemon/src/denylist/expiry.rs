@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cassmask_model::system::lock;
 use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{Action, Change},
@@ -12,7 +13,7 @@ use cassmask_schemas::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::Denylist;
-use crate::{lock, store::Block};
+use crate::store::Block;
 
 const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(2);
 const SLOWEST_RETRY: SignedDuration = SignedDuration::from_secs(30);

@@ -18,15 +18,14 @@ use std::{
 };
 
 use barrier::Barrier;
-use cassmask_core::cql::TableName;
+use cassmask_cassandra::cql::{Cluster, CqlError, Link, Node};
+use cassmask_model::{cql::TableName, system::lock};
 use cassmask_schemas::{
     Code, Error, Finding,
     denylist::{NodeStanding, Standing},
 };
 use expiry::Overdue;
-pub use request::{Request, table_name};
 use route::Confirmation;
-pub use route::needs_superuser_or_jmx;
 use snapshot::{Keys, Snapshot};
 use tokio::{
     sync::{Notify, watch},
@@ -34,11 +33,12 @@ use tokio::{
 };
 
 use crate::{
-    cassandra::{self, Cluster, CqlError, Link, Node},
     config::live::LiveConfig,
-    lock,
     store::{Store, StoreError},
 };
+
+pub use request::{Request, table_name};
+pub use route::needs_superuser_or_jmx;
 
 /// Keys of this many of the last changes are probed after a restart.
 const RECHECKED: usize = 50;
@@ -125,7 +125,7 @@ impl Denylist {
     }
 
     pub async fn cluster(&self) -> Result<Arc<Cluster>, Error> {
-        self.link.get(self.config.get().cluster(Some(&self.name))?).await
+        Ok(self.link.get(self.config.get().cluster(Some(&self.name))?).await?)
     }
 
     fn reload_lock(&self, node: &Node) -> Arc<tokio::sync::Mutex<()>> {
@@ -208,10 +208,14 @@ impl Denylists {
 
 fn unreadable(cluster: &Cluster, error: CqlError) -> Error {
     let hint = match error {
-        CqlError::Unauthorized(_) => cluster.grant("SELECT", cassandra::denylist::TABLE),
+        CqlError::Unauthorized(_) => cluster.grant("SELECT", cassmask_cassandra::cql::denylist::TABLE),
         CqlError::Unavailable { .. } => "bring the nodes back; or, if there are fewer nodes than system_distributed has replicas, lower its replication factor".into(),
         _ => "`nodetool status` shows which nodes are down".into(),
     };
-    let code = if error.is_transient() { Code::Unreachable } else { error.clone().during("").code };
-    Error { code, ..error.during("read the denylist") }.hint(hint)
+    let code = if error.is_transient() { Code::Unreachable } else { error.clone().during("").code.into() };
+    Error { code, ..error.during("read the denylist").into() }.hint(hint)
+}
+
+fn jmx_error(error: cassmask_cassandra::admin::JmxError) -> Error {
+    cassmask_model::Error::from(error).into()
 }

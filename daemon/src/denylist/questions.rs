@@ -6,11 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_core::cql::TableName;
+use cassmask_model::{cql::TableName, system::lock, text::list};
 use cassmask_schemas::{
     Code, Error,
     denylist::{Answer, Change, Entry, Key, Stage, Standing},
-    text::list,
 };
 use tokio::sync::watch;
 
@@ -21,7 +20,6 @@ use super::{
     snapshot::{Snapshot, partition},
     upkeep::Loaded,
 };
-use crate::lock;
 
 const STALE: &str = "as of the last load: the list cannot be read now";
 

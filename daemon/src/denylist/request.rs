@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use cassmask_core::{
+use cassmask_cassandra::cql::Cluster;
+use cassmask_model::{
     cql::{TableName, TableSchema, key, name},
     suggest,
+    system::lock,
+    text::list,
 };
 use cassmask_schemas::{
     Code, Duration, Error, Finding,
     denylist::{Action, Change, Key, Settings, Stage},
-    text::list,
 };
 use jiff::Timestamp;
 
 use super::{Denylist, route::Route, settings::Poll, snapshot::partition, unreadable};
-use crate::{cassandra::Cluster, lock};
 
 const MAX_REASON_CHARS: usize = 1000;
 /// A read of the whole list waits for a replica that has stalled, as the one with the hot partition may. An add does not.
@@ -80,7 +81,7 @@ pub fn table_name(text: &str) -> Result<TableName, Error> {
 }
 
 pub fn parse_key(schema: &TableSchema, key: &Key) -> Result<Vec<u8>, Error> {
-    key::parse(schema.partition_key(), key).map_err(|error| {
+    key::parse(schema.partition_key(), &key.clone().into()).map_err(|error| {
         Error::new(Code::Usage, format!("{}: {error}", schema.name))
             .hint("give one value per partition key column, or the whole key as --key-string or --hex")
     })

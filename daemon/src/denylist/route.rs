@@ -2,7 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use cassmask_core::cql::{TableName, TableSchema, key_string};
+use cassmask_cassandra::{
+    admin::{Jmx, JmxError, KeyArgument, UnsafeKey},
+    config::JmxConfig,
+    cql::{Cluster, CqlError, Node, Pace, denylist::TABLE},
+};
+use cassmask_model::cql::{TableName, TableSchema, key_string};
 use cassmask_schemas::{
     Code, Error,
     denylist::{Action, Change},
@@ -11,12 +16,7 @@ use futures::future::select_ok;
 use jiff::Timestamp;
 
 use super::{Denylist, request::Target, settings::Poll, unreadable};
-use crate::{
-    cassandra::{Cluster, CqlError, Node, Pace, denylist::TABLE},
-    config::JmxConfig,
-    jmx::{Jmx, JmxError, KeyArgument, UnsafeKey},
-    store::ChangeRecord,
-};
+use crate::store::ChangeRecord;
 
 const WRITE_PATIENCE: Duration = Duration::from_secs(8);
 const CONFIRMATION_LASTS: Duration = Duration::from_secs(5);
@@ -144,7 +144,7 @@ impl Denylist {
             (Err(_), Ok(listed)) if listed == is_add && listed != was_listed => Ok(()),
             (Err(error @ JmxError::Failed(..)), Ok(_)) => {
                 let message = format!("cannot write to the denylist: {error}");
-                Err(Error { message, ..error.into() })
+                Err(Error { message, ..super::jmx_error(error) })
             }
             (Err(error), _) => Err(uncertain(error)),
             (Ok(()), Err(error)) => Err(uncertain(format!("the row cannot be read back: {error}"))),
@@ -186,14 +186,14 @@ async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Re
     let answering = cluster.nodes().into_iter().filter(|node| poll.0.contains_key(&node.id));
     let attempts: Vec<_> = answering.map(|node| Box::pin(confirm(node))).collect();
     if attempts.is_empty() {
-        return Err(CqlError::NoConnection.during("write to the denylist"));
+        return Err(CqlError::NoConnection.during("write to the denylist").into());
     }
 
     match select_ok(attempts).await {
         Ok((node, _)) => Ok(node),
         Err(error) => {
             let message = format!("a role that is no superuser changes the denylist through JMX, but {error}");
-            Err(Error { message, ..error.into() })
+            Err(Error { message, ..super::jmx_error(error) })
         }
     }
 }
@@ -219,8 +219,10 @@ async fn write_by_cql(record: &ChangeRecord, target: &Target) -> Result<(), Erro
         Ok(()) => Ok(()),
         Err(error) if error.is_transient() => Err(uncertain(error)),
         // The role could write a moment ago, and the next try goes through the MBean.
-        Err(error @ CqlError::Unauthorized(_)) => Err(error.during("write to the denylist").hint("repeat the command")),
-        Err(error) => Err(error.during("write to the denylist")),
+        Err(error @ CqlError::Unauthorized(_)) => {
+            Err(error.during("write to the denylist").hint("repeat the command").into())
+        }
+        Err(error) => Err(error.during("write to the denylist").into()),
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use cassmask_cassandra::cql::{Cluster, CqlError, Node};
 use cassmask_schemas::{Finding, denylist::Settings};
 use futures::{StreamExt, stream::FuturesUnordered};
 use uuid::Uuid;
-
-use crate::cassandra::{Cluster, CqlError, Node};
 
 /// What `denylist set` calls each, what the node does, and its MBean attribute.
 pub const WRITABLE: [(&str, &str, &str); 6] = [

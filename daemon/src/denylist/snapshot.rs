@@ -2,13 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cassmask_core::cql::{TableName, TableSchema, key};
+use cassmask_model::cql::{TableName, TableSchema, key};
 use cassmask_schemas::{
     Finding,
     denylist::{Partition, Settings},
 };
-
-use crate::cassandra::ring;
 
 #[derive(Clone)]
 pub struct Keys {
@@ -33,7 +31,7 @@ pub fn partition(table: &TableName, schema: Option<&TableSchema>, bytes: &[u8]) 
         name: table.to_string(),
         key: schema.and_then(|schema| key::print(schema.partition_key(), bytes)).unwrap_or_default(),
         hex: hex::encode(bytes),
-        token: ring::token(bytes).to_string(),
+        token: cassmask_model::token::of(bytes).to_string(),
     }
 }
 
@@ -58,7 +56,7 @@ impl Snapshot {
     pub fn new(mut tables: BTreeMap<TableName, Keys>, settings: Settings) -> Self {
         tables.retain(|_, keys| !keys.listed.is_empty());
         let mut in_order: Vec<_> = tables.iter_mut().filter(|(_, keys)| keys.schema.is_some()).collect();
-        in_order.sort_by_key(|(table, _)| ring::token(&key::join(&[&table.keyspace, &table.table])));
+        in_order.sort_by_key(|(table, _)| cassmask_model::token::of(&key::join(&[&table.keyspace, &table.table])));
         let mut room = settings.max_keys_total;
         for (_, keys) in in_order {
             keys.loaded = keys.listed.len().min(settings.max_keys_per_table).min(room);
@@ -106,7 +104,7 @@ impl Snapshot {
         let is_inside =
             |token: i64| if start < end { start < token && token <= end } else { start < token || token <= end };
         let keys = self.tables.get(table).filter(|_| self.settings.enabled).map_or(&[][..], Keys::in_force);
-        keys.iter().filter(|key| is_inside(ring::token(key))).count()
+        keys.iter().filter(|key| is_inside(cassmask_model::token::of(key))).count()
     }
 
     pub fn warnings(&self) -> Vec<Finding> {

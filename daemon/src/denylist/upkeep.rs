@@ -6,7 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_core::cql::{TableName, key};
+use cassmask_cassandra::cql::Cluster;
+use cassmask_model::{
+    cql::{TableName, key},
+    system::lock,
+};
 use cassmask_schemas::{
     Code, Error,
     denylist::{Change, NodeStanding, Partition, Standing},
@@ -21,7 +25,6 @@ use super::{
     snapshot::{Keys, Snapshot},
     unreadable,
 };
-use crate::{cassandra::Cluster, lock};
 
 const RETRY: Duration = Duration::from_secs(5);
 /// A node loads a table's keys whole, so a few of them show whether it has.
@@ -56,7 +59,7 @@ impl Denylist {
             .all()
             .await
             .map_err(|error| unreadable(&cluster, error))?;
-        let keys_of = async |rows: &[crate::cassandra::denylist::Listed]| {
+        let keys_of = async |rows: &[cassmask_cassandra::cql::denylist::Listed]| {
             let schema = cluster.outline(&rows[0].table).await?.map(Arc::new);
             Ok((rows[0].table.clone(), Keys::new(schema, rows.iter().map(|row| row.key.clone()).collect())))
         };

@@ -2,11 +2,10 @@
 
 use std::{collections::HashMap, ffi::CString, io, path::Path, sync::Mutex, time::Instant};
 
+use cassmask_model::system::lock;
 use cassmask_schemas::{Access, Code, Error};
 use nix::unistd::{Gid, Uid, User};
 use tokio::net::unix::UCred;
-
-use crate::lock;
 
 const CALLS_PER_SECOND: f64 = 1000.0;
 const BURST: f64 = 10_000.0;

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use cassmask_model::system::lock;
 use cassmask_schemas::Access;
 use hyper::{Method, Request, StatusCode, body::Incoming, header, server::conn::http1, upgrade::OnUpgrade};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -20,7 +21,7 @@ use subtle::ConstantTimeEq;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{access::Caller, budget::Budget, dispatch::Dispatcher, post, websocket};
-use crate::{app::App, lock};
+use crate::app::App;
 
 /// The size of a connection's read buffer, which must hold a request's headers.
 const MAX_HEADER_BYTES: usize = 16 << 10;

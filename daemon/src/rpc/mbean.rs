@@ -1,4 +1,4 @@
-use cassmask_core::cql::TableName;
+use cassmask_model::cql::TableName;
 use cassmask_schemas::{
     Code, Error,
     denylist::{Action, Key},

@@ -10,6 +10,7 @@ use std::{
     task::{Context, Poll},
 };
 
+use cassmask_model::system::lock;
 use cassmask_schemas::MAX_REQUEST_BYTES;
 use soketto::{
     Parsing,
@@ -21,7 +22,6 @@ use tokio::{
 };
 
 use super::budget::{ARRIVAL_TIMEOUT, Budget, Refusal, Reservation};
-use crate::lock;
 
 /// What a call holds besides its text. It bounds how many small calls can be waiting at once.
 const CALL_BYTES: usize = 4 << 10;

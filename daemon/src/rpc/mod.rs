@@ -17,10 +17,11 @@ mod websocket;
 use std::sync::Arc;
 
 use cassmask_schemas::{Code, Error, service};
-pub use listen::Listeners;
 use registry::Registry;
 
 use crate::app::App;
+
+pub use listen::Listeners;
 
 fn registry(app: Option<Arc<App>>) -> Registry {
     let mut registry = Registry::new(app);

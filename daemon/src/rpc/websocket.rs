@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use cassmask_model::system::lock;
 use cassmask_schemas::MAX_REQUEST_BYTES;
 use futures::{StreamExt, stream::FuturesUnordered};
 use hyper::upgrade::Upgraded;
@@ -25,7 +26,6 @@ use super::{
     dispatch::{Dispatcher, rejection},
     meter::{Arrival, Meter},
 };
-use crate::lock;
 
 type Socket = Compat<Meter<BufWriter<TokioIo<Upgraded>>>>;
 

@@ -1,5 +1,6 @@
 //! What the daemon keeps in `state_dir`: JSON records in one redb file, and the secret.
 
+mod local_state;
 mod on_finish;
 mod records;
 mod secret;
@@ -14,13 +15,12 @@ use std::{
     sync::Mutex,
 };
 
-use cassmask_schemas::{Code, Error};
-pub use records::{Block, ChangeRecord, JobState, Options, RunRecord};
+use cassmask_model::{Code, Error, system::lock};
 use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition};
 use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
-use crate::lock;
+pub use records::{Block, ChangeRecord, JobState};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "state.redb";
@@ -49,6 +49,12 @@ impl From<StoreError> for Error {
             StoreError::Newer(..) => "upgrade cassmask",
             StoreError::Disk(..) => "check the free space and the permissions of `state_dir`",
         })
+    }
+}
+
+impl From<StoreError> for cassmask_schemas::Error {
+    fn from(error: StoreError) -> Self {
+        Error::from(error).into()
     }
 }
 
@@ -142,7 +148,10 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let database = Database::create(draft.path())?;
     write(
         &database,
-        &[(("meta", "", "format"), json(&FORMAT)), (("meta", "", "id"), json(&Uuid::from_bytes(crate::random())))],
+        &[
+            (("meta", "", "format"), json(&FORMAT)),
+            (("meta", "", "id"), json(&Uuid::from_bytes(cassmask_model::system::random()))),
+        ],
     )?;
     drop(database);
     draft.persist_noclobber(path)?;

@@ -1,6 +1,6 @@
 //! How each job's `on_finish` command last ended, which `status` shows until the command next succeeds.
 
-use cassmask_schemas::Finding;
+use cassmask_model::Finding;
 
 use super::{Store, StoreError, json};
 

@@ -2,8 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
-use cassmask_core::secret::Secret;
-use cassmask_schemas::{Code, Error};
+use cassmask_model::{Code, Error, secret::Secret};
 
 use super::{Store, StoreError, json};
 
@@ -23,7 +22,7 @@ impl Store {
             (None, Err(error)) if error.kind() != ErrorKind::NotFound => return Err(disk(error).into()),
             (None, Err(_)) if known.is_some() => None,
             (None, Err(_)) => {
-                let text = hex::encode(crate::random::<32>());
+                let text = hex::encode(cassmask_model::system::random::<32>());
                 let mut draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(disk)?;
                 writeln!(draft, "{text}").and_then(|()| draft.as_file().sync_all()).map_err(disk)?;
                 draft.persist_noclobber(&path).map_err(|error| disk(error.error))?;

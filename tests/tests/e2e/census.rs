@@ -1,6 +1,6 @@
 //! Counts the users of table `t`, and sees how often each was masked.
 
-use cassmask_core::mask::example::Trial;
+use cassmask_rules::masks::example::Trial;
 use cassmask_tests::Scene;
 
 /// How often each row's address was masked, in the order of the ids. None for one that `load_users` did not make.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cassmask_core::mask::{self, example};
+use cassmask_rules::masks::{self, example};
 use cassmask_tests::{Cluster, RUNTIME, Scene, Value, Version, json};
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 
 pub fn masks() {
     const VALUES: u64 = 20_000;
-    let cost = |definition: &mask::Definition| {
+    let cost = |definition: &masks::Definition| {
         let trial =
             example::Trial::new(example::SECRET, definition.example.column, &definition.example_yaml()).unwrap();
         let cell = trial.cell(definition.example.input).unwrap();
@@ -24,7 +24,7 @@ pub fn masks() {
         };
         (median((0..5).map(round).collect()) / VALUES as f64 * 1e6, definition.name)
     };
-    let mut costs: Vec<_> = mask::ALL.iter().map(cost).collect();
+    let mut costs: Vec<_> = masks::ALL.iter().map(cost).collect();
     costs.sort_by(|a, b| b.0.total_cmp(&a.0));
     println!(
         "Microseconds a value: {}",

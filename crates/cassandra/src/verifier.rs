@@ -1,0 +1,145 @@
+//! Decides whether a node's certificate is trusted, and is that node's.
+
+use std::{
+    collections::HashMap,
+    net::{IpAddr, ToSocketAddrs},
+    sync::{Arc, Mutex},
+};
+
+use cassmask_model::system::lock;
+use rustls::{
+    CertificateError, DigitallySignedStruct, SignatureScheme,
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_name,
+    },
+    pki_types::{CertificateDer, ServerName, UnixTime},
+    server::ParsedCertificate,
+};
+
+/// The fix for a certificate that is trusted, but names something else.
+pub const WRONG_NAME_HINT: &str = "under `tls`, set `server_name: NAME` to a name that the nodes' certificates share; \
+    or set `verify_name: false` to accept every certificate of the CA for every node";
+
+/// What a certificate must name, unless it is pinned.
+#[derive(Debug)]
+pub enum Names {
+    /// What was dialled, or one of the configured `hosts` that resolves to it.
+    Node {
+        hosts: Vec<String>,
+    },
+    /// This name, whichever node it is.
+    Shared(ServerName<'static>),
+    Anything,
+}
+
+#[derive(Debug)]
+pub struct Verifier {
+    chain: Arc<WebPkiServerVerifier>,
+    /// The certificates in `ca_file`. A node that shows one of these very certificates needs no issuer and no name.
+    pinned: Vec<CertificateDer<'static>>,
+    names: Names,
+    /// The nodes whose last certificate named something else. The driver only says that it has no connection to them.
+    misnamed: Mutex<HashMap<IpAddr, CertificateError>>,
+}
+
+impl Verifier {
+    pub fn new(chain: Arc<WebPkiServerVerifier>, pinned: Vec<CertificateDer<'static>>, names: Names) -> Self {
+        Self { chain, pinned, names, misnamed: Mutex::default() }
+    }
+
+    /// Why the last certificate of the node at this address was refused, if that was for its names.
+    pub fn wrong_name(&self, address: IpAddr) -> Option<CertificateError> {
+        lock(&self.misnamed).get(&address).cloned()
+    }
+
+    /// Whether a trusted certificate will do although it lacks the name that was checked first.
+    fn accepts_other_name(&self, certificate: &CertificateDer<'_>, dialled: Option<IpAddr>) -> bool {
+        match (&self.names, dialled) {
+            (Names::Anything, _) => true,
+            (Names::Node { hosts }, Some(address)) => {
+                hosts.iter().any(|host| has_name(certificate, host) && resolves_to(host, address))
+            }
+            (Names::Node { .. }, None) | (Names::Shared(_), _) => false,
+        }
+    }
+}
+
+fn has_name(certificate: &CertificateDer<'_>, host: &str) -> bool {
+    let (Ok(certificate), Ok(name)) = (ParsedCertificate::try_from(certificate), ServerName::try_from(host)) else {
+        return false;
+    };
+    verify_server_name(&certificate, &name).is_ok()
+}
+
+fn resolves_to(host: &str, address: IpAddr) -> bool {
+    let resolved = tokio::task::block_in_place(|| (host, 0).to_socket_addrs());
+    resolved.is_ok_and(|mut all| all.any(|resolved| resolved.ip() == address))
+}
+
+pub fn is_wrong_name(refusal: &CertificateError) -> bool {
+    matches!(refusal, CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. })
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        own: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        dialled: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let address = if let ServerName::IpAddress(address) = dialled { Some(IpAddr::from(*address)) } else { None };
+        if let Some(address) = address {
+            lock(&self.misnamed).remove(&address);
+        }
+
+        let name = if let Names::Shared(name) = &self.names { name } else { dialled };
+        let refusal = match self.chain.verify_server_cert(own, intermediates, name, ocsp, now) {
+            Err(rustls::Error::InvalidCertificate(refusal)) => refusal,
+            verdict => return verdict,
+        };
+
+        // The dates are checked first, then whether it calls itself a CA (`Other`), then its issuer, and its names last.
+        let is_pinned = self.pinned.contains(own);
+        let is_forgiven = match &refusal {
+            CertificateError::Other(_) | CertificateError::UnknownIssuer => is_pinned,
+            refusal if is_wrong_name(refusal) => is_pinned || self.accepts_other_name(own, address),
+            _ => false,
+        };
+        if is_forgiven {
+            return Ok(ServerCertVerified::assertion());
+        }
+
+        if let Some(address) = address
+            && is_wrong_name(&refusal)
+        {
+            lock(&self.misnamed).insert(address, refusal.clone());
+        }
+        Err(refusal.into())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.chain.verify_tls12_signature(message, cert, signed)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        cert: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.chain.verify_tls13_signature(message, cert, signed)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.chain.supported_verify_schemes()
+    }
+}

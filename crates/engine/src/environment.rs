@@ -1,0 +1,24 @@
+//! What the engine is given to work with.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cassmask_cassandra::config::ClusterConfig;
+use cassmask_model::{Code, Error, secret::Secret, suggest};
+
+use crate::run::state::LocalState;
+
+pub struct Environment {
+    pub clusters: BTreeMap<String, Arc<ClusterConfig>>,
+    pub state: Arc<dyn LocalState>,
+    /// Recovery needs none, so a missing one is an error only for what masks.
+    pub secret: Result<Secret, Error>,
+}
+
+impl Environment {
+    pub fn cluster(&self, name: &str) -> Result<&Arc<ClusterConfig>, Error> {
+        self.clusters.get(name).ok_or_else(|| {
+            let hint = suggest::hint(name, self.clusters.keys().map(String::as_str));
+            Error::new(Code::Usage, format!("no cluster is named `{name}`")).hint(hint)
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! What a job is to do.
+
+use std::{collections::BTreeMap, io, num::NonZeroU32, path::PathBuf, sync::Arc};
+
+use cassmask_model::{Finding, text::read_file};
+use cassmask_rules::ruleset::Ruleset;
+
+#[derive(Clone)]
+pub struct Job {
+    pub name: String,
+    /// The cluster and the keyspace that are written.
+    pub cluster: String,
+    pub keyspace: String,
+    /// None for a job that masks in place.
+    pub source: Option<Source>,
+    pub rules: Arc<Rules>,
+    pub unlisted: Unlisted,
+    pub snapshots: Snapshots,
+    pub on_changed: OnChanged,
+    pub on_denylisted: OnDenylisted,
+    pub max_rows_per_second: Option<NonZeroU32>,
+    pub page_rows: Option<NonZeroU32>,
+}
+
+/// What a copy reads.
+#[derive(Clone)]
+pub struct Source {
+    pub cluster: String,
+    pub keyspace: String,
+    pub max_rows_per_second: Option<NonZeroU32>,
+}
+
+/// For columns with neither a rule nor a line under `keep`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unlisted {
+    Refuse,
+    Keep,
+}
+
+/// For the snapshots that TRUNCATE writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Snapshots {
+    Erase,
+    Keep,
+}
+
+/// For tables that have changed since they were masked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnChanged {
+    Refuse,
+    Keep,
+    Mask,
+}
+
+/// For denylisted partitions, which cannot be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnDenylisted {
+    Refuse,
+    Drop,
+}
+
+/// A ruleset, and the files that it read, as they were at one moment.
+pub struct Rules {
+    pub ruleset: Ruleset,
+    pub hash: String,
+    /// What is wrong with it whatever the cluster holds.
+    pub findings: Vec<Finding>,
+    /// Where the names of its files start.
+    pub folder: PathBuf,
+    /// None for a file that could not be read.
+    pub files: BTreeMap<String, Option<Arc<[u8]>>>,
+}
+
+impl Rules {
+    pub fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
+        match self.files.get(name) {
+            Some(Some(bytes)) => Ok(bytes.clone()),
+            _ if !self.is_sound() => read_file(&self.folder.join(name)).map(Arc::from),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        !self.findings.iter().any(Finding::is_error)
+    }
+}

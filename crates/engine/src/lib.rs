@@ -1,0 +1,15 @@
+//! Runs a masking job against a cluster, and recovers it. It knows no database of the daemon's, no RPC and no wire type.
+
+pub mod attempt;
+mod claims;
+mod cluster;
+mod copy;
+pub mod environment;
+pub mod evidence;
+pub mod failure;
+mod in_place;
+pub mod job;
+mod pipeline;
+pub mod preflight;
+pub mod run;
+pub mod verify;

@@ -1,0 +1,8 @@
+//! The record of a run, and how it is kept.
+
+pub mod log;
+pub(crate) mod meter;
+pub mod record;
+pub mod report;
+pub mod state;
+pub mod verdict;

@@ -1,0 +1,201 @@
+//! What a run reports. These types are stored with the run, so their fields are part of that format.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use cassmask_model::{Error, Finding};
+use cassmask_rules::plan::ColumnPlan;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Queued,
+    Running,
+    Succeeded,
+    /// Nothing was to do; see `reason`.
+    Skipped,
+    /// Failed or refused; see `error`.
+    Failed,
+    Cancelled,
+    /// A table is incomplete, and its staging is kept; or the run has yet to clean up. It goes on when it can.
+    Interrupted,
+}
+
+impl State {
+    pub const ALL: [Self; 7] =
+        [Self::Queued, Self::Running, Self::Succeeded, Self::Skipped, Self::Failed, Self::Cancelled, Self::Interrupted];
+
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Check,
+    Claim,
+    Stage,
+    Flush,
+    ReadBack,
+    Rescan,
+    /// Making sure, on a resume, that the table holds nothing that staging lacks.
+    Inspect,
+    Truncate,
+    CopyBack,
+    /// A copy job's scan of the source and write to the target.
+    Copy,
+    Verify,
+    Receipt,
+    DropStaging,
+    Erase,
+}
+
+/// Where a table stands in a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// The run has not changed it.
+    Untouched,
+    /// Truncated, and not yet whole again.
+    Incomplete,
+    Masked,
+    /// Emptied by a `truncate_table` task.
+    Emptied,
+    /// No rule masks it; a copy job copied it as it is.
+    Kept,
+    /// As an earlier run left it.
+    StillMasked,
+    /// Changed since it was masked, and left alone under `on_changed: keep`.
+    Changed,
+}
+
+macro_rules! display_as_words {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let name = serde_json::to_value(self).map_err(|_| fmt::Error)?;
+                f.pad(&name.as_str().ok_or(fmt::Error)?.replace('_', " "))
+            }
+        }
+    )*};
+}
+display_as_words!(State, Step, Outcome);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub job: String,
+    pub state: State,
+    pub cluster: String,
+    pub keyspace: String,
+    /// `cluster/keyspace`, for a copy job.
+    pub source: Option<String>,
+    /// `schedule`, or the user who asked.
+    pub started_by: String,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    /// Why the run was skipped or cancelled.
+    pub reason: Option<String>,
+    pub error: Option<Error>,
+    pub findings: Vec<Finding>,
+    pub progress: Option<Progress>,
+    pub steps: Vec<StepTime>,
+    pub tables: Vec<Table>,
+    /// BLAKE3 of the ruleset and of every file that it reads.
+    pub ruleset_hash: Option<String>,
+    /// What the run removed from the nodes' disks.
+    pub erased: Vec<String>,
+    /// Where original values may still be.
+    pub may_remain: Vec<String>,
+}
+
+impl Run {
+    /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
+    pub fn left_all_masked(&self) -> bool {
+        let still_masked = |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+        let has_rules = self.tables.iter().any(|table| table.outcome != Outcome::Kept);
+        match self.state {
+            State::Succeeded => has_rules,
+            State::Skipped => has_rules && self.tables.iter().all(still_masked),
+            _ => false,
+        }
+    }
+
+    /// Whether every table that has rules was empty, so that there was nothing to mask.
+    pub fn found_no_rows(&self) -> bool {
+        self.tables.iter().filter(|table| table.outcome != Outcome::Kept).all(Table::is_found_empty)
+    }
+}
+
+impl Table {
+    pub fn is_found_empty(&self) -> bool {
+        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
+    }
+
+    pub fn rows_exempt(&self) -> u64 {
+        self.rows.saturating_sub(self.rows_masked + self.rows_dropped)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub step: Step,
+    pub table: Option<String>,
+    pub rows: u64,
+    pub rows_per_second: u64,
+    /// How much of the step is done, from 0 to 1.
+    pub fraction: f64,
+    pub seconds_left: Option<u64>,
+    /// What holds the run up, if something does.
+    pub waiting_for: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepTime {
+    pub step: Step,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// `keyspace.table`
+    pub name: String,
+    pub outcome: Outcome,
+    pub rows: u64,
+    /// Rows that a rule applied to. The others are exempt, through `where`, `if` or `skip`.
+    pub rows_masked: u64,
+    /// Rows outside a `where`, left out under `others: drop`. They count among `rows`.
+    #[serde(default)]
+    pub rows_dropped: u64,
+    /// Values of masked columns that came out as they were, in rows that a rule applied to.
+    #[serde(default)]
+    pub cells_equal: u64,
+    /// From TRUNCATE to the last row written.
+    pub seconds_incomplete: f64,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub cql_type: String,
+    pub masked: bool,
+    /// The masks' names, `keep`, `unlisted` or `emptied`.
+    pub treatment: String,
+}
+
+impl From<&ColumnPlan> for Column {
+    fn from(plan: &ColumnPlan) -> Self {
+        Self {
+            name: plan.name.clone(),
+            cql_type: plan.cql_type.clone(),
+            masked: plan.masked,
+            treatment: plan.treatment.to_string(),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What can be said about masked tables afterwards.
+
+pub mod job_check;
+pub(crate) mod remains;

@@ -1,0 +1,231 @@
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use super::name;
+
+/// Bounds the recursion of everything that walks a type.
+const MAX_DEPTH: usize = 32;
+
+/// A column's type. Whether it is frozen is the column's business: the bytes are the same.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CqlType {
+    Ascii,
+    BigInt,
+    Blob,
+    Boolean,
+    Counter,
+    Date,
+    Decimal,
+    Double,
+    Duration,
+    Float,
+    Inet,
+    Int,
+    SmallInt,
+    Text,
+    Time,
+    Timestamp,
+    TimeUuid,
+    TinyInt,
+    Uuid,
+    VarInt,
+    List(Arc<CqlType>),
+    Set(Arc<CqlType>),
+    Map(Arc<CqlType>, Arc<CqlType>),
+    Tuple(Arc<[CqlType]>),
+    Udt(Arc<Udt>),
+    Vector(Arc<CqlType>, usize),
+    /// A Java class, or anything else that cannot be read.
+    Unsupported(Arc<str>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Udt {
+    pub name: String,
+    pub fields: Vec<(String, CqlType)>,
+}
+
+/// A keyspace's user-defined types as `system_schema.types` has them: name to (field, type text).
+pub type UdtSources = BTreeMap<String, Vec<(String, String)>>;
+
+const NATIVE: [(&str, CqlType); 20] = [
+    ("ascii", CqlType::Ascii),
+    ("bigint", CqlType::BigInt),
+    ("blob", CqlType::Blob),
+    ("boolean", CqlType::Boolean),
+    ("counter", CqlType::Counter),
+    ("date", CqlType::Date),
+    ("decimal", CqlType::Decimal),
+    ("double", CqlType::Double),
+    ("duration", CqlType::Duration),
+    ("float", CqlType::Float),
+    ("inet", CqlType::Inet),
+    ("int", CqlType::Int),
+    ("smallint", CqlType::SmallInt),
+    ("text", CqlType::Text),
+    ("time", CqlType::Time),
+    ("timestamp", CqlType::Timestamp),
+    ("timeuuid", CqlType::TimeUuid),
+    ("tinyint", CqlType::TinyInt),
+    ("uuid", CqlType::Uuid),
+    ("varint", CqlType::VarInt),
+];
+
+impl CqlType {
+    /// Reads a type as `system_schema` prints it.
+    pub fn parse(text: &str, udts: &UdtSources) -> Self {
+        parse_whole(text, udts, 0).unwrap_or_else(|| Self::Unsupported(text.into()))
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text | Self::Ascii)
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt | Self::VarInt | Self::Counter)
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_integer() || matches!(self, Self::Decimal | Self::Float | Self::Double)
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Unsupported(_))
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Set(_) | Self::Map(..) | Self::Tuple(_) | Self::Udt(_) | Self::Vector(..))
+    }
+
+    /// The type of the `index`th part of a nested value. A map's parts are key, value, key, value.
+    pub fn part(&self, index: usize) -> Option<&CqlType> {
+        match self {
+            Self::List(element) | Self::Set(element) => Some(element),
+            Self::Vector(element, dimensions) => (index < *dimensions).then_some(element),
+            Self::Map(key, value) => Some(if index.is_multiple_of(2) { key } else { value }),
+            Self::Tuple(fields) => fields.get(index),
+            Self::Udt(udt) => udt.fields.get(index).map(|(_, field)| field),
+            _ => None,
+        }
+    }
+
+    /// The width of this type inside a vector, if it goes there without a length.
+    pub(super) fn fixed_width(&self) -> Option<usize> {
+        match self {
+            Self::Boolean => Some(1),
+            Self::Int | Self::Float => Some(4),
+            Self::BigInt | Self::Double | Self::Timestamp => Some(8),
+            Self::Uuid | Self::TimeUuid => Some(16),
+            Self::Vector(element, dimensions) => element.fixed_width()?.checked_mul(*dimensions),
+            _ => None,
+        }
+    }
+
+    /// Whether the server takes zero bytes as a value of this type.
+    pub(super) fn allows_empty(&self) -> bool {
+        !self.is_nested() && !matches!(self, Self::TinyInt | Self::SmallInt | Self::Date | Self::Time | Self::Duration)
+    }
+}
+
+fn parse_whole(text: &str, udts: &UdtSources, depth: usize) -> Option<CqlType> {
+    let (parsed, rest) = parse_next(text, udts, depth)?;
+    rest.trim().is_empty().then_some(parsed)
+}
+
+fn parse_next<'a>(text: &'a str, udts: &UdtSources, depth: usize) -> Option<(CqlType, &'a str)> {
+    if depth > MAX_DEPTH {
+        return None;
+    }
+    let udt = |name: &str| {
+        let parse_field = |(field, text): &(String, String)| Some((field.clone(), parse_whole(text, udts, depth + 1)?));
+        let fields = udts.get(name)?.iter().map(parse_field).collect::<Option<_>>()?;
+        Some(CqlType::Udt(Arc::new(Udt { name: name.to_owned(), fields })))
+    };
+    let text = text.trim_start();
+    if let Some((name, rest)) = name::unquote(text, '"') {
+        return Some((udt(&name)?, rest));
+    }
+    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+    let Some(mut rest) = rest.strip_prefix('<') else {
+        let native = NATIVE.into_iter().find(|(name, _)| *name == word).map(|(_, native)| native);
+        return Some((native.or_else(|| udt(word))?, rest));
+    };
+    if word == "vector" {
+        let (element, rest) = parse_next(rest, udts, depth + 1)?;
+        let (dimensions, rest) = rest.strip_prefix(',')?.split_once('>')?;
+        return Some((CqlType::Vector(element.into(), dimensions.trim().parse().ok()?), rest));
+    }
+    let mut arguments = Vec::new();
+    loop {
+        let (argument, after) = parse_next(rest, udts, depth + 1)?;
+        arguments.push(argument);
+        match after.strip_prefix(',') {
+            Some(more) => rest = more,
+            None => break rest = after.strip_prefix('>')?,
+        }
+    }
+    let parsed = match (word, arguments.as_slice()) {
+        ("frozen", [inner]) => inner.clone(),
+        ("list", [element]) => CqlType::List(element.clone().into()),
+        ("set", [element]) => CqlType::Set(element.clone().into()),
+        ("map", [key, value]) => CqlType::Map(key.clone().into(), value.clone().into()),
+        ("tuple", fields) => CqlType::Tuple(fields.into()),
+        _ => return None,
+    };
+    Some((parsed, rest))
+}
+
+impl fmt::Display for CqlType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::List(element) => write!(f, "list<{element}>"),
+            Self::Set(element) => write!(f, "set<{element}>"),
+            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Self::Tuple(fields) => write!(f, "tuple<{}>", crate::text::list(fields.iter())),
+            Self::Udt(udt) => f.write_str(&name::show(&udt.name)),
+            Self::Vector(element, dimensions) => write!(f, "vector<{element}, {dimensions}>"),
+            Self::Unsupported(text) => f.write_str(text),
+            native => f.write_str(NATIVE.iter().find(|(_, known)| known == native).ok_or(fmt::Error)?.0),
+        }
+    }
+}
+
+impl CqlType {
+    /// The type with every user-defined type's fields spelled out, for comparing two schemas.
+    pub fn spelled_out(&self) -> String {
+        let inner: Vec<String> = match self {
+            Self::Udt(udt) => {
+                udt.fields.iter().map(|(field, ty)| format!("{} {}", name::show(field), ty.spelled_out())).collect()
+            }
+            Self::Tuple(fields) => fields.iter().map(Self::spelled_out).collect(),
+            Self::List(element) | Self::Set(element) => vec![element.spelled_out()],
+            Self::Map(key, value) => vec![key.spelled_out(), value.spelled_out()],
+            Self::Vector(element, dimensions) => vec![element.spelled_out(), dimensions.to_string()],
+            _ => return self.to_string(),
+        };
+        let whole = self.to_string();
+        format!("{}<{}>", whole.split('<').next().unwrap_or_default(), inner.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parses_what_the_schema_tables_print() {
+        let udts = UdtSources::from([
+            ("Addr".into(), vec![("zip".into(), "frozen<set<int>>".into())]),
+            ("loop".into(), vec![("again".into(), "frozen<loop>".into())]),
+        ]);
+        for (text, spelled_out) in [
+            ("text", "text"),
+            ("map<text, frozen<list<frozen<\"Addr\">>>>", "map<text, list<\"Addr\"<zip set<int>>>>"),
+            ("frozen<tuple<int, vector<float, 3>>>", "tuple<int, vector<float, 3>>"),
+        ] {
+            assert_eq!(CqlType::parse(text, &udts).spelled_out(), spelled_out);
+        }
+        for text in ["'org.apache.cassandra.db.marshal.LexicalUUIDType'", "list<nothing>", "loop", "list<int"] {
+            assert!(matches!(CqlType::parse(text, &udts), CqlType::Unsupported(_)), "{text}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Rulesets and what they do to rows. Nothing here does I/O or reads a clock.
+
+pub mod discover;
+pub mod masks;
+pub mod plan;
+pub mod ruleset;
+pub mod yaml;

@@ -1,0 +1,91 @@
+//! Runs one mask on one value, as the reference's examples, the tests and the benchmark do.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cassmask_model::{
+    Finding,
+    cql::{Column, ColumnKind, CqlType, TableName, TableSchema, UdtSources, Value},
+    row::{Cell, Stamp},
+    secret::Secret,
+};
+
+use super::{Binder, Context, Definition, Mask, MaskError};
+use crate::yaml;
+
+pub const SECRET: &str = "the secret that the examples are made with";
+/// 2026-06-01.
+const NOW: i64 = 1_780_272_000_000;
+
+/// A column `value`, masked in a row whose `name` is `Ada Byron`.
+pub struct Trial {
+    ty: CqlType,
+    mask: Mask,
+    cells: [Cell; 2],
+}
+
+impl Definition {
+    /// The example as it stands in a ruleset.
+    pub fn example_yaml(&self) -> String {
+        let separator = if self.example.params.is_empty() { "" } else { ", " };
+        format!("{{type: {}{separator}{}}}", self.name, self.example.params)
+    }
+}
+
+impl Trial {
+    pub fn new(secret: &str, column_type: &str, masks: &str) -> Result<Self, Vec<Finding>> {
+        Self::with_file(secret, column_type, masks, ("placeholder.png", b"\x89PNG"))
+    }
+
+    /// `file` is the name and content of the one file beside the ruleset.
+    pub fn with_file(secret: &str, column_type: &str, masks: &str, file: (&str, &[u8])) -> Result<Self, Vec<Finding>> {
+        let address = vec![("street".into(), "text".into()), ("zip".into(), "int".into())];
+        let udts = UdtSources::from([("address".into(), address)]);
+        let columns = [("name", "text"), ("value", column_type)]
+            .map(|(name, ty)| Column::new(name, ColumnKind::Regular, ty, &udts));
+        let ty = columns[1].ty.clone();
+        let secret = Secret::new(secret).ok_or_else(|| vec![Finding::error("the secret is too short")])?;
+        let mut files =
+            |name: &str| if name == file.0 { Ok(Arc::from(file.1)) } else { Err(std::io::ErrorKind::NotFound.into()) };
+        let mut binder = Binder::new(&secret, NOW, &mut files);
+        binder.schema =
+            Some(Arc::new(TableSchema::new(TableName::new("shop", "t"), uuid::Uuid::nil(), columns.into())));
+        let node = yaml::parse("example", masks.as_bytes()).map_err(|finding| vec![finding])?;
+        binder.start_rule(Some("value".into()), Some(ty.clone()));
+        match binder.column_masks(&node) {
+            Some(mask) if binder.findings.is_empty() => Ok(Self {
+                ty,
+                mask,
+                cells: [Cell::Whole(Bytes::from_static(b"Ada Byron"), Stamp::UNKNOWN), Cell::Null],
+            }),
+            _ => Err(binder.findings),
+        }
+    }
+
+    /// The same, in a row with another `name`.
+    pub fn named(mut self, name: &str) -> Self {
+        self.cells[0] = Cell::Whole(Bytes::copy_from_slice(name.as_bytes()), Stamp::UNKNOWN);
+        self
+    }
+
+    /// The cell that this text spells.
+    pub fn cell(&self, text: &str) -> Result<Option<Vec<u8>>, MaskError> {
+        Ok(Value::Text(text.into()).encode(&self.ty)?)
+    }
+
+    /// Decodes, masks and encodes, as a run does for each cell.
+    pub fn mask(&self, row: u64, cell: Option<&[u8]>) -> Result<Option<Vec<u8>>, MaskError> {
+        let material = row.to_be_bytes();
+        let work = std::cell::Cell::new(0);
+        let context = Context::new(&material, false, &self.cells, &self.cells, &work);
+        let masked = self.mask.apply(Value::decode(&self.ty, cell)?, &context)?;
+        masked.encode(&self.ty).map_err(MaskError::Output)
+    }
+
+    /// From text to text, with `null` for null.
+    pub fn run(&self, row: u64, input: &str) -> Result<String, MaskError> {
+        let cell = if input == "null" { None } else { self.cell(input)? };
+        let masked = Value::decode(&self.ty, self.mask(row, cell.as_deref())?.as_deref())?;
+        Ok(if masked.is_null() { "null".into() } else { masked.text().into() })
+    }
+}

@@ -1,0 +1,28 @@
+use super::prelude::*;
+use crate::masks::moment;
+
+pub const DEFINITION: Definition = Definition {
+    name: "from_random_datetime",
+    summary: "Gives a random moment, in whole seconds. A bound without a zone is in UTC.",
+    takes: Takes::NOTHING,
+    params: &[
+        Param::required("min", Shape::Text, "The earliest, in ISO 8601; or `now`, the start of the run."),
+        Param::required("max", Shape::Text, "The end of the range, itself excluded; or `now`."),
+        SEED,
+    ],
+    example: Example {
+        column: "timestamp",
+        params: "min: 2020-01-01, max: 2021-01-01",
+        input: "2026-03-01T10:00:00Z",
+        output: "2020-11-21T15:22:49.000Z",
+    },
+    bind,
+};
+
+fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    let (first, last) = moment::range(args, 1000)?;
+    let key = args.own_key();
+    let at = |seconds: i64| Value::Timestamp(seconds * 1000);
+    let generate = move |context: &Context<'_>| at(context.draw(&key).between(first.into(), last.into()) as i64);
+    Some(Mask::generator(vec![at(first), at(last)], generate).yielding(Some(CqlType::Timestamp)))
+}

@@ -1,0 +1,95 @@
+//! The registry of masks.
+
+use super::Definition;
+
+/// What every mask's file needs.
+mod prelude {
+    pub(super) use crate::{
+        masks::{Args, Context, Definition, Effect, Example, MASKS, Mask, MaskError, SEED, Takes, constant},
+        yaml::{Node, Param, Shape},
+    };
+    pub(super) use cassmask_model::cql::{CqlType, Value};
+}
+
+mod chain;
+mod concat;
+mod credit_card;
+mod do_nothing;
+mod email;
+mod from_blob;
+mod from_choices;
+mod from_column;
+mod from_file;
+mod from_fixed;
+mod from_format_string;
+mod from_json_path;
+mod from_random_boolean;
+mod from_random_date;
+mod from_random_datetime;
+mod from_random_number;
+mod from_random_text;
+mod from_random_vector;
+mod imitate;
+mod imitate_date;
+mod imitate_inet;
+mod imitate_unique;
+mod imitate_uuid;
+mod in_blob;
+mod json;
+mod map_keys;
+mod numeric_bucket;
+mod replace_regex;
+mod replace_substring;
+mod retain_age;
+mod retain_date_component;
+mod retain_year;
+mod set_checksum;
+mod social_security_number;
+mod take_substring;
+mod transform_case;
+mod typecast;
+mod unstructured_text;
+
+/// Other names that the ruleset language has for a mask. They give the same values as the mask itself.
+pub const ALIASES: &[(&str, &str)] = &[("from_unique_imitate", "imitate_unique"), ("substitute", "imitate")];
+
+pub const ALL: &[Definition] = &[
+    chain::DEFINITION,
+    concat::DEFINITION,
+    credit_card::DEFINITION,
+    do_nothing::DEFINITION,
+    email::DEFINITION,
+    from_blob::DEFINITION,
+    from_choices::DEFINITION,
+    from_column::DEFINITION,
+    from_file::DEFINITION,
+    from_fixed::DEFINITION,
+    from_format_string::DEFINITION,
+    from_json_path::DEFINITION,
+    from_random_boolean::DEFINITION,
+    from_random_date::DEFINITION,
+    from_random_datetime::DEFINITION,
+    from_random_number::DEFINITION,
+    from_random_text::DEFINITION,
+    from_random_vector::DEFINITION,
+    imitate::DEFINITION,
+    imitate_date::DEFINITION,
+    imitate_inet::DEFINITION,
+    imitate_unique::DEFINITION,
+    imitate_uuid::DEFINITION,
+    in_blob::DEFINITION,
+    json::DEFINITION,
+    map_keys::DEFINITION,
+    numeric_bucket::DEFINITION,
+    replace_regex::DEFINITION,
+    replace_substring::DEFINITION,
+    retain_age::DEFINITION,
+    retain_date_component::DEFINITION,
+    retain_year::DEFINITION,
+    set_checksum::DEFINITION,
+    social_security_number::DEFINITION,
+    take_substring::DEFINITION,
+    transform_case::DEFINITION,
+    typecast::DEFINITION,
+    unstructured_text::DEFINITION,
+];

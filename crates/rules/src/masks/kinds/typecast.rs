@@ -1,0 +1,61 @@
+use super::prelude::*;
+use crate::masks::moment::{self, Format};
+
+pub const DEFINITION: Definition = Definition {
+    name: "typecast",
+    summary: "Converts a value for the next mask. A value that does not convert exactly stops the run.",
+    takes: Takes::ANYTHING,
+    params: &[
+        Param::required(
+            "typecast_as",
+            Shape::OneOf(&["date", "datetime", "string", "integer", "float", "decimal", "boolean"]),
+            "The kind to convert to.",
+        ),
+        moment::DATE_FORMAT,
+    ],
+    example: Example {
+        column: "text",
+        params: "typecast_as: date, date_format: '%d/%m/%Y'",
+        input: "10/12/1815",
+        output: "1815-12-10",
+    },
+    bind,
+};
+
+fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    let ty = match args.word("typecast_as")? {
+        "date" => CqlType::Date,
+        "datetime" => CqlType::Timestamp,
+        "integer" => CqlType::VarInt,
+        "float" => CqlType::Double,
+        "decimal" => CqlType::Decimal,
+        "boolean" => CqlType::Boolean,
+        _ => CqlType::Text,
+    };
+    let (format, yields) = (Format::bind(args)?, Some(ty.clone()));
+    let effect = effect(args, &ty, &format);
+    let mask = Mask::transformer(move |value, _| {
+        let value = match (&value, &ty) {
+            (_, CqlType::Date) => Value::Timestamp(format.read(&value)?.local),
+            (_, CqlType::Timestamp) => Value::Timestamp(format.read(&value)?.instant()),
+            (Value::Date(_) | Value::Timestamp(_), CqlType::Text) if format.is_given() => {
+                Value::Text(format.print(format.read(&value)?.local, 0)?)
+            }
+            _ => value,
+        };
+        Ok(Value::decode(&ty, value.encode(&ty)?.as_deref())?)
+    });
+    Some(mask.yielding(yields).with_effect(effect))
+}
+
+/// A cast that loses nothing is undone when the value goes back into its column.
+fn effect(args: &Args<'_, '_>, ty: &CqlType, format: &Format) -> Effect {
+    let Some(input) = &args.input else { return Effect::Edits };
+
+    let is_same = input == ty || (input.is_text() && ty.is_text());
+    let respells = input.is_text() && args.binder.own_type.as_ref().is_none_or(CqlType::is_text);
+    let rounds = *ty == CqlType::Double && matches!(input, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal);
+    let drops_time = *ty == CqlType::Date && args.binder.own_type != Some(CqlType::Date);
+
+    if !is_same && (respells || rounds || drops_time || format.is_given()) { Effect::Edits } else { Effect::Converts }
+}

@@ -1,0 +1,153 @@
+//! Finds numbers whose check digits are right, however their digits are grouped.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::{
+    issuers,
+    words::{is_dash, is_invisible},
+};
+use crate::masks::checksum::Checksum;
+
+/// The zero of the Arabic, Persian, Devanagari, Bengali, Thai and full-width digits.
+const ZEROS: [u32; 6] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
+/// Shorter numbers with points or line breaks in them are more likely prices, dates or addresses.
+const LEAST_LOOSE_LENGTH: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NumberKind {
+    Luhn,
+    Card,
+    Ean,
+    Iban,
+}
+
+/// A run of digits, or for an IBAN of letters and digits.
+struct Group {
+    range: Range<usize>,
+    /// Its characters in ASCII.
+    plain: String,
+}
+
+/// How two groups may be parts of one number.
+#[derive(PartialEq, Eq)]
+enum Joint {
+    /// One space or dash, which may stand anywhere in a number.
+    Close,
+    /// A point, a line break or the like, between groups that are as long as those of a printed card.
+    Loose,
+}
+
+impl NumberKind {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "credit_card" => Self::Card,
+            "ean" => Self::Ean,
+            "iban" => Self::Iban,
+            _ => Self::Luhn,
+        }
+    }
+
+    /// Every run of groups that makes a valid number, since a neighbouring number must not hide one.
+    pub fn find(self, text: &str) -> Vec<Range<usize>> {
+        let groups = self.groups(text);
+        let lengths = self.lengths();
+
+        let mut found = Vec::new();
+        let mut number = String::new();
+        for (index, first) in groups.iter().enumerate() {
+            if self == Self::Iban && !starts_iban(&first.plain) {
+                continue;
+            }
+
+            number.clear();
+            let mut least = *lengths.start();
+            let mut before: Option<&Group> = None;
+            for group in &groups[index..] {
+                match before.map(|before| joint(text, before, group)) {
+                    Some(None) => break,
+                    Some(Some(Joint::Loose)) => least = least.max(LEAST_LOOSE_LENGTH),
+                    Some(Some(Joint::Close)) | None => {}
+                }
+                if number.len() + group.plain.len() > *lengths.end() {
+                    break;
+                }
+
+                number.push_str(&group.plain);
+                if number.len() >= least && self.is_valid(&number) {
+                    found.push(first.range.start..group.range.end);
+                }
+                before = Some(group);
+            }
+        }
+        found
+    }
+
+    fn lengths(self) -> RangeInclusive<usize> {
+        match self {
+            Self::Luhn => 8..=19,
+            Self::Card => 12..=19,
+            Self::Ean => 8..=14,
+            Self::Iban => 15..=34,
+        }
+    }
+
+    fn is_valid(self, number: &str) -> bool {
+        match self {
+            Self::Luhn => Checksum::Luhn.holds(number),
+            Self::Card => issuers::is_card(number) && Checksum::Luhn.holds(number),
+            Self::Ean => Checksum::Ean.holds(number),
+            Self::Iban => {
+                // In small letters it could as well be a hash, so it needs the length that its country uses.
+                let is_capital = number.bytes().take(2).all(|byte| byte.is_ascii_uppercase());
+                (is_capital || issuers::has_iban_length(number)) && Checksum::Iban.holds(number)
+            }
+        }
+    }
+
+    fn groups(self, text: &str) -> Vec<Group> {
+        let mut groups: Vec<Group> = Vec::new();
+        for (start, c) in text.char_indices() {
+            let is_iban_letter = self == Self::Iban && c.is_ascii_alphabetic();
+            let Some(plain) = (if is_iban_letter { Some(c) } else { ascii_digit(c) }) else { continue };
+
+            let end = start + c.len_utf8();
+            match groups.last_mut().filter(|group| group.range.end == start) {
+                Some(group) => {
+                    group.range.end = end;
+                    group.plain.push(plain);
+                }
+                None => groups.push(Group { range: start..end, plain: plain.into() }),
+            }
+        }
+        groups
+    }
+}
+
+fn ascii_digit(c: char) -> Option<char> {
+    if c.is_ascii() {
+        return c.is_ascii_digit().then_some(c);
+    }
+    ZEROS.iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
+}
+
+fn starts_iban(group: &str) -> bool {
+    matches!(group.as_bytes(), [a, b, b'0'..=b'9', b'0'..=b'9', ..] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic())
+}
+
+fn joint(text: &str, before: &Group, after: &Group) -> Option<Joint> {
+    let between = &text[before.range.end..after.range.start];
+    let only = between.parse::<char>().ok();
+
+    let is_space = |c: char| (c.is_whitespace() && !c.is_control()) || c == '\u{200b}';
+    if only.is_some_and(|c| is_space(c) || is_dash(c) || is_invisible(c)) {
+        return Some(Joint::Close);
+    }
+
+    let is_loose = if matches!(only, Some('.' | '/' | '_' | '·' | '•' | ',' | ':')) {
+        (4..=6).contains(&before.plain.len()) && after.plain.len() <= 6
+    } else {
+        let visible = between.trim();
+        before.plain.len() >= 4 && (visible.is_empty() || visible.parse().is_ok_and(is_dash))
+    };
+    is_loose.then_some(Joint::Loose)
+}
