@@ -119,3 +119,34 @@ fn a_copy_that_is_killed_while_it_cleans_up_ends_as_succeeded() {
 
     assert_eq!(census(&to), (5, 0));
 }
+
+#[test]
+fn originals_that_were_restored_in_place_of_a_copy_are_not_its_own() {
+    let (_from, mut to) = source_and_target(5);
+    to.start().run("succeeded");
+
+    crate::restore(&to, 9);
+
+    to.ctl("job run j").exits(4).says("holds rows that no copy wrote");
+    assert_eq!(to.lines("id FROM $ks.t").len(), 9);
+}
+
+#[test]
+fn tasks_that_together_drop_every_row_leave_no_static_cell_and_warn() {
+    let mut it = shared(Version::V5);
+    it.cql(
+        "CREATE TABLE $ks.t (p int, c int, owner text STATIC, n int, PRIMARY KEY (p, c));
+         INSERT INTO $ks.t (p, c, owner, n) VALUES (1, 1, 'ada', 1);
+         INSERT INTO $ks.t (p, c, n) VALUES (1, 2, 2)",
+    );
+    let task = |n| {
+        format!(
+            "\n- {{type: mask_table, table: t, where: n = {n}, others: drop, rules: [{{column: n, masks: [{{type: imitate}}]}}]}}"
+        )
+    };
+    it.rules(&format!("tasks:{}{}", task(1), task(2)));
+
+    it.start().ok("job run j").says("leaves none of the 2 rows");
+
+    assert_eq!(it.lines("* FROM $ks.t"), [""; 0]);
+}

@@ -158,3 +158,44 @@ fn originals_in_a_copy_are_a_no() {
     to.run("succeeded");
     check(&to).exits(0);
 }
+
+#[test]
+fn rows_that_come_after_a_run_on_an_empty_table_are_a_no() {
+    let it = masked_users(Version::V5, 0);
+
+    it.cql("INSERT INTO $ks.t (id, email) VALUES (1, 'late@mail.test')");
+
+    check(&it).exits(1).says("is newer than the last run");
+}
+
+#[test]
+fn one_original_column_or_key_is_a_no_whatever_stands_beside_it() {
+    for (key, rules) in [("id", format!("{EMAIL}, {{column: token, $X}}")), ("email", EMAIL.to_owned())] {
+        let mut it = shared(Version::V5);
+        it.cql(&format!("CREATE TABLE $ks.t (id int, email text, token text, PRIMARY KEY ({key}))"));
+        let insert =
+            |token: &str| format!("INSERT INTO $ks.t (id, email, token) VALUES (1, 'ada@mail.test', '{token}')");
+        it.cql(&insert("yesterday"));
+        it.cql("INSERT INTO $ks.t (id, email) VALUES (2, 'bob@mail.test')");
+        it.rules(&mask_t(&rules));
+        it.start().run("succeeded");
+
+        it.cql(&insert("today"));
+
+        check(&it).exits(1).says("original rows are back");
+    }
+}
+
+#[test]
+fn a_short_value_that_a_tester_happens_to_put_back_is_no_sign() {
+    let mut it = shared(Version::V5);
+    users(&it, 30);
+    it.rules(&mask_t(&format!("{EMAIL}, {{column: plan, $X}}")));
+    it.start().run("succeeded");
+
+    it.cql("UPDATE $ks.t SET plan = 'free' WHERE id = 1");
+    check(&it).exits(0);
+
+    (0..30).for_each(|id| it.cql(&format!("UPDATE $ks.t SET plan = 'free' WHERE id = {id}")));
+    check(&it).exits(1).says("original rows are back");
+}

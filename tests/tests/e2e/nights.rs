@@ -270,3 +270,38 @@ fn cells_that_come_out_equal_are_counted() {
     assert_eq!(it.json("run show 1")["tables"][0]["cells_equal"], 5);
     it.ok("run report 1 --format html").says("cells that came out equal: 5");
 }
+
+#[test]
+fn masked_rows_that_are_put_back_after_a_run_on_the_empty_table_are_not_masked_again() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.start().run("succeeded");
+    let backup = it.select("id, email, WRITETIME(email) AS written FROM $ks.t");
+    it.cql("TRUNCATE $ks.t");
+    it.run("succeeded");
+
+    for row in &backup {
+        let email = row["email"].as_str().unwrap();
+        it.cql(&format!(
+            "UPDATE $ks.t USING TIMESTAMP {} SET email = '{email}' WHERE id = {}",
+            row["written"], row["id"]
+        ));
+        it.cql(&format!("UPDATE $ks.t USING TIMESTAMP 5 SET plan = 'free' WHERE id = {}", row["id"]));
+    }
+
+    it.ctl("job run j").exits(4).says("has changed");
+    assert_eq!(census(&it), (5, 0));
+}
+
+#[test]
+fn a_table_whose_other_rows_are_dropped_is_not_masked_again() {
+    let mut it = shared(Version::V5);
+    users(&it, 5);
+    it.rules(&(mask_t("{column: plan, $X}") + "\n  where: plan = 'free'\n  others: drop"));
+    it.set("jobs.j.on_changed", "mask").start().run("succeeded");
+    it.cql("INSERT INTO $ks.t (id, plan) VALUES (99, 'a tester')");
+
+    it.ctl("job run j").exits(4).says("would drop rows by their masked values");
+
+    assert_eq!(it.lines("id FROM $ks.t").len(), 6);
+}

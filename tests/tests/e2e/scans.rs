@@ -70,6 +70,12 @@ fn pages_are_as_large_as_the_statistics_or_the_job_allow() {
     };
 
     assert!(largest_page(it.start()) > 1000);
+    it.cql("CREATE TABLE $ks.wide (p int, c int, owner text STATIC, PRIMARY KEY (p, c))");
+    run_batched(&it, (0..500).map(|c| format!("INSERT INTO $ks.wide (p, c, owner) VALUES (1, {c}, 'o')")));
+    it.rules("tasks: [{type: mask_table, table: wide, rules: [{column: owner, masks: [{type: imitate}]}]}]");
+    assert_eq!(largest_page(&it), 16, "a static cell that is not flushed would be in every row");
+
+    it.rules(&mask_t(crate::EMAIL));
     assert_eq!(largest_page(it.set("jobs.j.page_rows", 100)), 100);
 
     it.set("jobs.j.page_rows", ()).set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep");

@@ -1,6 +1,6 @@
 //! Writes that come behind the cursor of the last scan, which only the nodes' write counts show.
 
-use cassmask_tests::{Cluster, Point, Scene, Version, proxy::Fate, wait_until};
+use cassmask_tests::{Cluster, Point, Scene, Version, json, proxy::Fate, wait_until};
 
 use crate::{census, grants, hold_run, shared, users};
 
@@ -124,4 +124,26 @@ fn replicas_that_differ_are_masked_at_the_first_try() {
     it.start().run("succeeded");
 
     assert_eq!(census(&it), (60, 0));
+}
+
+#[test]
+fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
+    let mut it = shared(Version::V5);
+    users(&it, 100);
+    let node = &it.cluster.nodes[0];
+    let tag = it.fill("backup-$ks");
+    node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", tag]));
+    let tables = node.folder.join("data").join(&it.keyspace);
+    let snapshot = tables.read_dir().unwrap().next().unwrap().unwrap().path().join("snapshots").join(tag);
+    crate::restore(&it, 50);
+    let (_proxy, gate) = hold_run(&mut it, Point::AnnounceTruncate);
+
+    let import = "importNewSSTables(java.util.Set,boolean,boolean,boolean,boolean,boolean,boolean)";
+    let request =
+        json!({"type": "exec", "operation": import, "arguments": [[snapshot], true, true, true, false, true, false]});
+    node.jolokia(&it.fill("db:type=Tables,keyspace=$ks,table=t"), request);
+    gate.open();
+
+    it.ctl("run wait 1").exits(5).says("was written to");
+    assert_eq!(census(&it), (100, 100));
 }

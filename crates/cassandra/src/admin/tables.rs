@@ -11,7 +11,7 @@ impl Jmx<'_> {
         let (metric, attribute) = match figure {
             Figure::Writes => ("WriteLatency", "Count"),
             Figure::LargestPartition => ("MaxPartitionSize", "Value"),
-            Figure::DiskBytes => ("TotalDiskSpaceUsed", "Count"),
+            Figure::DiskBytes => ("LiveDiskSpaceUsed", "Count"),
         };
         let TableName { keyspace, table } = table;
         let bean = format!("org.apache.cassandra.metrics:type=Table,keyspace={keyspace},scope={table},name={metric}");

@@ -18,8 +18,7 @@ use super::{
 use crate::{
     cluster::ClusterHandle,
     evidence::{
-        originals::Originals,
-        receipt::{self, Receipt, TableState},
+        receipt::{self, Receipt},
         write_counts::WriteCounts,
     },
     failure::{During, Failure},
@@ -50,12 +49,12 @@ pub struct Claim {
     pub plan: Option<Arc<TablePlan>>,
     /// None in a recovery, like the plan.
     pub secret: Option<Secret>,
-    /// The originals of the receipt before, for a run that sees none itself.
-    pub earlier_originals: Option<Originals>,
-    /// The table as that receipt's run left it.
-    pub earlier_state: Option<TableState>,
+    /// The receipt before this one.
+    pub earlier: Option<Receipt>,
     /// The nodes' counts of writes from before the table was staged.
     pub counts_before_staging: WriteCounts,
+    /// Per node, the size of the table's files before its last scan.
+    pub disk_bytes: Vec<Option<u64>>,
     /// How often a write has come between the last scan and TRUNCATE, so that the scan was made again.
     pub disturbances: u32,
     /// The table as it was staged, and the key of those hashes.
@@ -79,7 +78,6 @@ impl Claim {
     pub fn new(handle: &ClusterHandle, task: TableTask, staging: &TableName, secret: &Secret) -> Self {
         let TableTask { plan, entry, denied, earlier, is_remasked, masked_since } = task;
         let beneath = earlier.as_ref().filter(|_| is_remasked);
-        let earlier_originals = earlier.as_ref().and_then(|receipt| receipt.originals.clone());
         let receipt = Receipt {
             version: receipt::VERSION,
             generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
@@ -90,6 +88,7 @@ impl Claim {
             rules: plan.fingerprint.clone(),
             secret: secret.fingerprint(),
             masked_since,
+            earlier_runs: earlier.as_ref().map(Receipt::runs).unwrap_or_default(),
             masked_columns: plan
                 .columns
                 .iter()
@@ -117,8 +116,7 @@ impl Claim {
             next: Some(Action::Stage),
             plan: Some(plan.clone()),
             secret: Some(secret.clone()),
-            earlier_originals,
-            earlier_state: earlier.and_then(|receipt| receipt.table),
+            earlier,
             ..Self::found(plan.schema.name.clone(), entry, manifest)
         }
     }
@@ -134,10 +132,10 @@ impl Claim {
             was_partly_truncated: false,
             plan: None,
             secret: None,
-            earlier_originals: None,
-            earlier_state: None,
+            earlier: None,
             counts_before_staging: WriteCounts::default(),
             disturbances: 0,
+            disk_bytes: Vec::new(),
             original: None,
             written: None,
             quiet_at: None,

@@ -54,6 +54,9 @@ impl Claim {
         self.manifest.rows_dropped = totals.rows_dropped;
         self.manifest.cells_equal = totals.cells.values().map(|counts| counts.equal).sum();
         self.manifest.receipt.evidence = std::mem::take(&mut totals.evidence);
+        if let Some(earlier) = self.earlier.as_ref().filter(|_| totals.rows == 0) {
+            self.manifest.receipt.evidence.inherit_rows(&earlier.evidence);
+        }
 
         let saw_originals = totals.rows > 0 && self.manifest.receipt.depth == 1;
         self.keep_originals(std::mem::take(&mut totals.originals), schema, saw_originals);
@@ -82,20 +85,21 @@ impl Claim {
         }
 
         // Rows in a table that an earlier run emptied may be the testers' own.
-        let is_restored = self.manifest.copies || self.earlier_originals.as_ref().is_none_or(|it| !it.has_rows());
+        let is_restored = self.manifest.copies || self.earlier.as_ref().is_none_or(|earlier| !earlier.had_rows());
         let is_restored = is_restored || self.has_been_truncated(handle, schema).await?;
         self.keep_originals(gathered, schema, is_restored && !rows.is_empty());
         Ok(())
     }
 
     async fn has_been_truncated(&self, handle: &ClusterHandle, schema: &TableSchema) -> Result<bool, Failure> {
-        Ok(self.earlier_state != Some(handle.table_state(schema).await?))
+        Ok(self.earlier.as_ref().and_then(|earlier| earlier.table) != Some(handle.table_state(schema).await?))
     }
 
     fn keep_originals(&mut self, gathered: Gathered, schema: &TableSchema, saw_originals: bool) {
         let mut originals = gathered.into_originals(schema);
         if !saw_originals {
-            originals.inherit_rows(&self.earlier_originals.clone().unwrap_or_default());
+            originals
+                .inherit_rows(&self.earlier.as_ref().and_then(|earlier| earlier.originals.clone()).unwrap_or_default());
         }
         self.manifest.receipt.originals = Some(originals);
     }
@@ -107,6 +111,12 @@ impl Claim {
             let column = name::show(&schema.columns[*position].name);
             let message = format!("masking changed none of the {} of {table}.{column}", count(counts.equal, "value"));
             let hint = "`cassmaskctl job plan` shows what the rule makes of a sample";
+            handle.log.found([Finding::warning(message).hint(hint)]);
+        }
+
+        if totals.rows_dropped > 0 && totals.rows_dropped == totals.rows {
+            let message = format!("`others: drop` leaves none of the {} of {table}", count(totals.rows, "row"));
+            let hint = "a row stays only if every `where` with `others: drop` selects it";
             handle.log.found([Finding::warning(message).hint(hint)]);
         }
 

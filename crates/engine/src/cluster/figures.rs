@@ -58,6 +58,13 @@ impl ClusterHandle {
         self.figure(node, table, figure).await
     }
 
+    /// Per node that says, what the table's files take. Files that are streamed or imported count as no write.
+    pub async fn disk_bytes(&self, table: &TableName) -> Vec<Option<u64>> {
+        let nodes = self.cluster.nodes();
+        let sizes = join_all(nodes.iter().map(|node| self.figure(node, table, Figure::DiskBytes))).await;
+        sizes.into_iter().map(|size| size.ok().flatten()).collect()
+    }
+
     /// No row of the table's files is larger. None unless every node says.
     pub async fn largest_partition(&self, table: &TableName) -> Option<u64> {
         let nodes = self.cluster.nodes();

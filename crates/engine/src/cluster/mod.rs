@@ -229,6 +229,8 @@ impl ClusterHandle {
             (Some(rows), _) => rows.get() as usize,
             // A page repeats a partition's static cells with each row.
             (None, Some(known)) => page_size::safe_rows(Some(2 * known.largest_row)),
+            // The nodes' sizes leave out what is not flushed, and one static cell of it can fill every row of a page.
+            (None, None) if schema.has_statics() => page_size::ALWAYS_SAFE_ROWS,
             (None, None) => page_size::safe_rows(self.largest_partition(&schema.name).await),
         };
         if let Some(rate) = self.rate {

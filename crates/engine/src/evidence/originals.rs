@@ -5,11 +5,11 @@
 //! Those are keyed by the secret, since they are stored in the masked keyspace.
 
 use cassmask_model::hash;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use cassmask_model::{
     cql::{TableSchema, name},
-    row::{Layout, Row},
+    row::{Cell, Layout, Row},
     secret::Secret,
 };
 use serde::{Deserialize, Serialize};
@@ -20,34 +20,60 @@ use super::{digest::HashedColumn, receipt::Receipt};
 pub const SECTIONS: usize = 16;
 pub const ROWS_PER_SECTION: usize = 64;
 
+/// A row has a hash for each masked cell, so that one column that is put back is seen.
+const HASHES_PER_SECTION: usize = 2 * ROWS_PER_SECTION;
+/// A tester may by chance write the very value that a cell had, if it is as short as a gender or a number.
+const SHORT_CELL_BYTES: usize = 6;
+/// Likewise for a key, which may be a serial number.
+const SHORT_KEY_BYTES: usize = 8;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Originals {
+    /// Of values that nobody writes by chance. One of them is a sign.
     hashes: BTreeSet<u64>,
+    /// Of short values. A tenth of them is a sign.
+    short_hashes: BTreeSet<u64>,
     /// The columns in which the masked table has cells that are older than the run.
     old_columns: BTreeSet<String>,
 }
 
 impl Originals {
+    /// For a table that is still as a run left it, and whose receipt knows nothing of its originals.
+    pub fn of_masked_table(signs: &Signs, schema: &TableSchema) -> Self {
+        Self { old_columns: column_names(&signs.old_columns, schema), ..Self::default() }
+    }
+
     pub fn has_rows(&self) -> bool {
-        !self.hashes.is_empty()
+        !self.hashes.is_empty() || !self.short_hashes.is_empty()
     }
 
     /// Forgets the rows that the masked table has too, as when masked keys only trade places.
     pub fn discount(&mut self, masked: &Signs) {
-        self.hashes.retain(|hash| !masked.known_rows.contains(hash));
+        self.hashes.retain(|hash| !masked.known.contains(hash));
+        self.short_hashes.retain(|hash| !masked.known_short.contains(hash));
     }
 
     /// For a run that saw no originals itself, because the table was empty or already masked.
     pub fn inherit_rows(&mut self, earlier: &Self) {
         self.hashes.clone_from(&earlier.hashes);
+        self.short_hashes.clone_from(&earlier.short_hashes);
     }
+}
+
+fn column_names(positions: &BTreeSet<usize>, schema: &TableSchema) -> BTreeSet<String> {
+    positions.iter().map(|position| schema.columns[*position].name.clone()).collect()
 }
 
 /// What a scan saw of a receipt's originals.
 #[derive(Debug, Clone, Default)]
 pub struct Signs {
-    known_rows: BTreeSet<u64>,
-    /// A cell is older than the run, in a column where the run left no such cell.
+    known: BTreeSet<u64>,
+    known_short: BTreeSet<u64>,
+    /// How many short hashes the receipt has.
+    all_short: usize,
+    /// The columns with cells that are older than the run, and that no earlier run wrote.
+    old_columns: BTreeSet<usize>,
+    /// Such a cell stands in a column where the run left none.
     has_restored_cell: bool,
     /// A cell, of any column, is no newer than the run.
     pub has_cell_of_the_run: bool,
@@ -55,21 +81,33 @@ pub struct Signs {
 
 impl Signs {
     pub fn merge(&mut self, other: Self) {
-        self.known_rows.extend(other.known_rows);
+        self.known.extend(other.known);
+        self.known_short.extend(other.known_short);
+        self.all_short = self.all_short.max(other.all_short);
+        self.old_columns.extend(other.old_columns);
         self.has_restored_cell |= other.has_restored_cell;
         self.has_cell_of_the_run |= other.has_cell_of_the_run;
     }
 
     pub fn show_originals(&self) -> bool {
-        self.has_restored_cell || !self.known_rows.is_empty()
+        let short_needed = self.all_short.div_ceil(10).max(2).min(self.all_short);
+        let has_enough_short = !self.known_short.is_empty() && self.known_short.len() >= short_needed;
+        self.has_restored_cell || !self.known.is_empty() || has_enough_short
     }
+}
+
+/// The hash of some original values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ValueHash {
+    hash: u64,
+    is_short: bool,
 }
 
 /// The originals that a run has met so far.
 #[derive(Debug, Default)]
 pub struct Gathered {
-    /// Per section: the token, the place in the scan and the hash of its first rows.
-    first_rows: [BTreeSet<(i64, u64, u64)>; SECTIONS],
+    /// Per section: the token, the place in the scan and the hashes of its first rows.
+    first_rows: [BTreeSet<(i64, u64, ValueHash)>; SECTIONS],
     rows_seen: u64,
     old_columns: BTreeSet<usize>,
 }
@@ -78,23 +116,35 @@ impl Gathered {
     pub fn merge(&mut self, other: Self) {
         for (section, rows) in self.first_rows.iter_mut().zip(other.first_rows) {
             section.extend(rows);
-            while section.len() > ROWS_PER_SECTION {
-                section.pop_last();
-            }
+            keep_first(section);
         }
         self.old_columns.extend(other.old_columns);
     }
 
     pub fn into_originals(self, schema: &TableSchema) -> Originals {
-        let hashes = self.first_rows.iter().flatten().map(|(.., hash)| *hash).collect();
-        let old_columns = self.old_columns.iter().map(|position| schema.columns[*position].name.clone()).collect();
-        Originals { hashes, old_columns }
+        let mut originals = Originals { old_columns: column_names(&self.old_columns, schema), ..Originals::default() };
+
+        for section in &self.first_rows {
+            let entries: Vec<_> = section.iter().collect();
+            let rows = entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
+            for (.., value) in rows.take(ROWS_PER_SECTION).flatten() {
+                let hashes = if value.is_short { &mut originals.short_hashes } else { &mut originals.hashes };
+                hashes.insert(value.hash);
+            }
+        }
+        originals
+    }
+}
+
+fn keep_first<T: Ord>(section: &mut BTreeSet<T>) {
+    while section.len() > HASHES_PER_SECTION {
+        section.pop_last();
     }
 }
 
 struct WatchedColumn {
     hashed: HashedColumn,
-    is_hashed: bool,
+    is_masked: bool,
     may_have_old_cells: bool,
 }
 
@@ -103,18 +153,18 @@ pub struct Recognizer {
     key: [u8; 32],
     layout: Layout,
     columns: Vec<WatchedColumn>,
+    masks_key: bool,
+    /// The table is only emptied, or only loses rows.
+    masks_nothing: bool,
     /// The write time of the receipt's run.
     written: i64,
-    hashes: BTreeSet<u64>,
+    earlier_runs: BTreeSet<i64>,
+    originals: Originals,
 }
 
 impl Recognizer {
     pub fn new(secret: &Secret, receipt: &Receipt, schema: &TableSchema) -> Self {
         let is_masked = |column: &str| receipt.masked_columns.contains(&name::show(column));
-        let masks_key = schema.primary_key().iter().any(|column| is_masked(&column.name));
-        // A masked key alone can equal another row's original one.
-        let hashes_every_column = masks_key || receipt.masked_columns.is_empty();
-
         let may_have_old_cells = |column: &str| match &receipt.originals {
             Some(originals) => originals.old_columns.contains(column),
             None => !is_masked(column),
@@ -122,7 +172,7 @@ impl Recognizer {
         let columns = HashedColumn::all(schema).into_iter().zip(&schema.columns);
         let columns = columns.map(|(hashed, column)| WatchedColumn {
             hashed,
-            is_hashed: hashes_every_column || is_masked(&column.name),
+            is_masked: is_masked(&column.name),
             may_have_old_cells: may_have_old_cells(&column.name),
         });
 
@@ -130,8 +180,11 @@ impl Recognizer {
             key: secret.derive(&["originals", &hex::encode(receipt.salt)]),
             layout: Layout::of(schema),
             columns: columns.collect(),
+            masks_key: schema.primary_key().iter().any(|column| is_masked(&column.name)),
+            masks_nothing: receipt.masked_columns.is_empty(),
             written: receipt.written,
-            hashes: receipt.originals.as_ref().map(|originals| originals.hashes.clone()).unwrap_or_default(),
+            earlier_runs: receipt.earlier_runs.clone(),
+            originals: receipt.originals.clone().unwrap_or_default(),
         }
     }
 
@@ -142,31 +195,21 @@ impl Recognizer {
         let section = token.abs_diff(i64::MIN).saturating_sub(1) / section_width;
         let first_rows = &mut gathered.first_rows[section as usize];
 
-        let is_full = first_rows.len() == ROWS_PER_SECTION;
+        let is_full = first_rows.len() == HASHES_PER_SECTION;
         if is_full && first_rows.last().is_some_and(|(last_token, ..)| token >= *last_token) {
             return;
         }
 
-        let hash = self.hash(row);
-        if masked.is_some_and(|masked| self.hash(masked) == hash || self.only_fills_nulls(row, masked)) {
-            return;
-        }
-        if is_full {
-            first_rows.pop_last();
-        }
-        first_rows.insert((token, gathered.rows_seen, hash));
-    }
-
-    /// Such an original is what a tester leaves by deleting the made-up values.
-    fn only_fills_nulls(&self, row: &Row, masked: &Row) -> bool {
-        let mut positions = self.layout.key(row).chain(self.layout.own(row));
-        positions.all(|at| row.cells[at].is_null() || row.cells[at].has_same_value(&masked.cells[at]))
+        let unchanged = masked.map(|masked| self.hashes(masked)).unwrap_or_default();
+        let changed = self.hashes(row).into_iter().filter(|value| !unchanged.contains(value));
+        first_rows.extend(changed.map(|value| (token, gathered.rows_seen, value)));
+        keep_first(first_rows);
     }
 
     /// Notes a row as the run writes it.
     pub fn note_masked(&self, row: &Row, gathered: &mut Gathered) {
         for position in self.layout.own(row) {
-            if self.oldest_time(row, position).is_some_and(|time| time < self.written) {
+            if write_times(row, position).any(|time| time < self.written) {
                 gathered.old_columns.insert(position);
             }
         }
@@ -175,32 +218,57 @@ impl Recognizer {
     /// Looks at a row that was found in the table.
     pub fn survey(&self, row: &Row, signs: &mut Signs) {
         for position in self.layout.own(row) {
-            let Some(time) = self.oldest_time(row, position) else { continue };
-            signs.has_cell_of_the_run |= time <= self.written;
-            signs.has_restored_cell |= time < self.written && !self.columns[position].may_have_old_cells;
+            signs.has_cell_of_the_run |= write_times(row, position).any(|time| time <= self.written);
+            if write_times(row, position).any(|time| time < self.written && !self.earlier_runs.contains(&time)) {
+                signs.old_columns.insert(position);
+                signs.has_restored_cell |= !self.columns[position].may_have_old_cells;
+            }
         }
 
-        let hash = self.hash(row);
-        if self.hashes.contains(&hash) {
-            signs.known_rows.insert(hash);
+        signs.all_short = self.originals.short_hashes.len();
+        for ValueHash { hash, is_short } in self.hashes(row) {
+            if is_short && self.originals.short_hashes.contains(&hash) {
+                signs.known_short.insert(hash);
+            } else if self.originals.hashes.contains(&hash) {
+                signs.known.insert(hash);
+            }
         }
     }
 
-    fn oldest_time(&self, row: &Row, position: usize) -> Option<i64> {
-        let stamps = row.cells[position].pieces().map(|(.., stamp)| stamp);
-        stamps.filter(|stamp| stamp.is_known()).map(|stamp| stamp.written).min()
+    /// Each is of the row's key, with what else would show that the row is an original.
+    fn hashes(&self, row: &Row) -> Vec<ValueHash> {
+        let own = self.layout.own(row);
+        let size = |positions: Range<usize>| row.cells[positions].iter().map(Cell::size).sum::<usize>();
+        let key_bytes = size(self.layout.key(row));
+        let whole_row = || self.hash(row, own.clone(), key_bytes + size(own.clone()) <= SHORT_KEY_BYTES);
+
+        if self.masks_nothing {
+            return vec![whole_row()];
+        }
+        if self.masks_key {
+            // Where masked keys only trade places, just the rest of the row tells them apart.
+            return vec![self.hash(row, 0..0, key_bytes <= SHORT_KEY_BYTES), whole_row()];
+        }
+
+        let masked = own.clone().filter(|at| self.columns[*at].is_masked && !row.cells[*at].is_null());
+        masked.map(|at| self.hash(row, at..at + 1, row.cells[at].size() <= SHORT_CELL_BYTES)).collect()
     }
 
-    fn hash(&self, row: &Row) -> u64 {
+    fn hash(&self, row: &Row, positions: Range<usize>, is_short: bool) -> ValueHash {
         let mut bytes = Vec::with_capacity(256);
         self.layout.write_key(row, &mut bytes);
 
-        for position in self.layout.own(row).filter(|position| self.columns[*position].is_hashed) {
+        for position in positions {
             let column = &self.columns[position].hashed;
             column.each_piece(&row.cells[position], |(key, value, _)| column.write(&mut bytes, key, value));
         }
-        hash::hash(&self.key, &bytes) as u64
+        ValueHash { hash: hash::hash(&self.key, &bytes) as u64, is_short }
     }
+}
+
+fn write_times(row: &Row, position: usize) -> impl Iterator<Item = i64> {
+    let stamps = row.cells[position].pieces().map(|(.., stamp)| stamp);
+    stamps.filter(|stamp| stamp.is_known()).map(|stamp| stamp.written)
 }
 
 #[cfg(test)]
@@ -233,17 +301,19 @@ mod tests {
 
     #[test]
     fn restored_rows_are_a_sign_and_testers_edits_are_none() {
-        let original = ["1|ada@5|a@5", "2|bob@5"];
+        let original = ["1|ada lovelace@5|a@5", "2|bob@5", "4|eve@5"];
         let masked = ["1|x@100|a@5", "2|y@100"];
         let with_exempt_row = ["1|x@100|a@5", "2|y@100", "3|staff@5"];
 
         for (masked, found, expected) in [
             (&masked[..], &masked[..], false),
-            (&masked, &["1|ada@200|other@200"], true),
+            (&masked, &["1|ada lovelace@200|other@200"], true),
+            (&masked, &["2|bob@200"], false),
+            (&masked, &["2|bob@200", "4|eve@200"], true),
             (&masked, &["1|x@100|a@5", "9|eve@50"], true),
             (&masked, &["1|tester@200|a@5", "2|tester@200", "9|eve@200"], false),
             (&with_exempt_row, &with_exempt_row, false),
-            (&with_exempt_row, &["2|bob@5"], true),
+            (&with_exempt_row, &["1|ada lovelace@5"], true),
         ] {
             assert_eq!(shows_originals("email", &original, masked, found), expected, "{masked:?} then {found:?}");
         }
@@ -273,7 +343,7 @@ mod tests {
         all.merge(other);
 
         let tokens = |section: usize| all.first_rows[section].iter().map(|(token, ..)| *token).collect::<Vec<_>>();
-        assert_eq!(tokens(8), (1..=64).collect::<Vec<_>>());
-        assert_eq!(tokens(15), (i64::MAX - 499..=i64::MAX - 436).collect::<Vec<_>>());
+        assert_eq!(tokens(8), (1..=128).collect::<Vec<_>>());
+        assert_eq!(tokens(15), (i64::MAX - 499..=i64::MAX - 372).collect::<Vec<_>>());
     }
 }

@@ -21,6 +21,8 @@ use super::{
 /// Version 1 knows nothing of the originals, and its digest counts rows and elements whose expiry is hidden as lasting.
 pub const VERSION: u32 = 2;
 const MAX_LISTED: usize = 1000;
+/// A year of nights.
+const MAX_EARLIER_RUNS: usize = 366;
 const MAX_KEYS: usize = 100;
 /// Among fewer, one key that the original had too shows that their range is small.
 const FEW_KEYS: usize = 16;
@@ -48,6 +50,9 @@ pub struct Receipt {
     pub has_open_truncate: bool,
     #[serde(default)]
     pub originals: Option<Originals>,
+    /// The write times of the runs before, by which a backup of their masked rows is known.
+    #[serde(default)]
+    pub earlier_runs: BTreeSet<i64>,
     /// The table as the run left it.
     #[serde(default)]
     pub table: Option<TableState>,
@@ -94,6 +99,12 @@ impl Evidence {
         other.witnesses.into_iter().for_each(|witness| keep_highest(&mut self.witnesses, witness, MAX_LISTED));
         other.keys.into_iter().for_each(|hash| keep_highest(&mut self.keys, hash, MAX_KEYS));
         other.unvouched.into_iter().for_each(|hash| keep_highest(&mut self.unvouched, hash, MAX_LISTED));
+    }
+
+    /// For a run that found the table empty. The earlier run's rows may yet be put back.
+    pub fn inherit_rows(&mut self, earlier: &Self) {
+        self.witnesses.clone_from(&earlier.witnesses);
+        self.keys.clone_from(&earlier.keys);
     }
 
     /// Drops the witnesses that the original table had as well.
@@ -185,7 +196,9 @@ impl Examiner {
         survey.witnesses.extend(Some(self.witness(row).1).filter(|hash| self.witnesses.contains(hash)));
         survey.keys.extend(self.masked_key(row).filter(|hash| self.receipt.evidence.keys.contains(hash)));
         let mut pieces = row.cells[self.layout.own(row)].iter().flat_map(|cell| cell.pieces());
-        survey.stamped |= pieces.any(|(.., stamp)| stamp.written == self.receipt.written);
+        survey.stamped |= pieces.any(|(.., stamp)| {
+            stamp.written == self.receipt.written || self.receipt.earlier_runs.contains(&stamp.written)
+        });
         if let Some(hash) = self.unvouched(row) {
             survey.unvouched_sum.add(hash.into());
             survey.has_unlisted |= !self.receipt.evidence.unvouched.contains(&hash);
@@ -320,6 +333,13 @@ impl Receipt {
         self.originals.is_some() && signs.show_originals()
     }
 
+    /// The write times of this run and of those before it.
+    pub fn runs(&self) -> BTreeSet<i64> {
+        let mut runs = self.earlier_runs.clone();
+        keep_highest(&mut runs, self.written, MAX_EARLIER_RUNS);
+        runs
+    }
+
     /// Whether its hashes were taken with the expiries that `expiry::guess` gives.
     pub fn has_guessed_expiries(&self) -> bool {
         self.version >= 2
@@ -341,8 +361,8 @@ impl Receipt {
         let is_same = *digest == self.digest && is_vouched && !self.incomplete && !self.finds_originals(signs);
         let has_masked_rows = self.finds_masked_rows(survey);
         let is_empty = *rows == 0;
-        let is_replaced = !self.evidence.changed || (!has_masked_rows && !self.evidence.witnesses.is_empty());
-        let can_tell_originals = self.originals.is_some() && self.secret == secret;
+        let is_replaced = !has_masked_rows && (!self.evidence.changed || !self.evidence.witnesses.is_empty());
+        let can_tell_originals = self.originals.as_ref().is_some_and(Originals::has_rows) && self.secret == secret;
         let is_current = self.rules == rules && self.secret == secret;
         match () {
             _ if is_same && is_current && (is_empty || !self.evidence.changed) => Freshness::Indifferent,

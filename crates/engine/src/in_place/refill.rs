@@ -24,6 +24,7 @@ use crate::{
 const MAX_ROUNDS: u32 = 3;
 /// How often the last scan is made again because a node has counted a write since it began.
 const MAX_DISTURBANCES: u32 = 4;
+const MAX_SCANS_FOR_FILES: u32 = 2;
 
 /// Where to go on, if not with the next action.
 pub type Detour = Option<Action>;
@@ -88,13 +89,25 @@ impl Claim {
 
     /// Whether a write may have landed behind the cursor of the last scan. A node that has restarted may have had one.
     async fn is_disturbed(&mut self, handle: &ClusterHandle) -> Result<bool, Failure> {
+        let has_new_files = self.has_new_files(handle).await;
         let activity = self.writes_since_scan(handle).await;
-        let is_quiet = self.manifest.write_counts.is_empty() || matches!(activity, Ok(Activity::Quiet));
+        let is_quiet =
+            !has_new_files && (self.manifest.write_counts.is_empty() || matches!(activity, Ok(Activity::Quiet)));
         if !is_quiet {
             // The TRUNCATE that the manifest announces is not sent.
             self.manifest.unanswered -= 1;
         }
         activity.map(|_| !is_quiet)
+    }
+
+    /// Whether the table has grown on disk, as it does when files are loaded. A flush or a compaction can have the
+    /// same effect, so that alone never stops a run.
+    async fn has_new_files(&self, handle: &ClusterHandle) -> bool {
+        if self.is_touched || self.disk_bytes.is_empty() || self.disturbances >= MAX_SCANS_FOR_FILES {
+            return false;
+        }
+        let now = handle.disk_bytes(&self.name).await;
+        self.disk_bytes.iter().zip(now).any(|(before, now)| before.zip(now).is_some_and(|(before, now)| now > before))
     }
 
     /// Hints and read repairs count as writes too. Only another scan shows whether the rows have changed.

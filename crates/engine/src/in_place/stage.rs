@@ -100,6 +100,7 @@ impl Claim {
         let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else { return Ok(None) };
         let timer = handle.log.step(Step::Rescan, Some(&self.name));
         self.manifest.write_counts = handle.write_counts(&self.name).await?;
+        self.disk_bytes = handle.disk_bytes(&self.name).await;
 
         let scan = Scan {
             filters: &plan.conditions(),

@@ -55,6 +55,7 @@ pub struct Worker {
     packer: Packer,
     /// The current partition's rows so far, and how many of them no rule applied to.
     partition: (u64, u64),
+    dropped_in_partition: u64,
     /// Of the table that is scanned. None if its rows get no guessed expiries.
     default_ttl: Option<u32>,
 }
@@ -86,7 +87,7 @@ impl Worker {
             _ => None,
         };
         let splitter = StaticSplitter::new(shared.layout.clone());
-        Self { splitter, position, totals, masker, packer, partition, default_ttl }
+        Self { splitter, position, totals, masker, packer, partition, dropped_in_partition: 0, default_ttl }
     }
 
     /// Each row goes all the way before the next is decoded, which keeps the work in the processor's cache.
@@ -157,8 +158,9 @@ impl Worker {
         }
         self.weigh(shared, &scanned.row);
 
+        let has_only_dropped_rows = self.dropped_in_partition > 0 && self.dropped_in_partition == self.partition.0;
         let (row, is_masked) = match &pass.masking {
-            Some(masking) if masking.plan.drops(scanned.selected) => {
+            Some(masking) if masking.plan.drops(scanned.selected) || (is_static && has_only_dropped_rows) => {
                 self.drop_row(shared, masking, &scanned.row);
                 return Ok(());
             }
@@ -239,6 +241,7 @@ impl Worker {
         let is_static = shared.layout.is_static(row);
         // Counted as masked, it does not become exempt when the partition's static cells are.
         self.count(is_static, !is_static);
+        self.dropped_in_partition += u64::from(!is_static);
         self.totals.rows_masked -= u64::from(!is_static);
         self.totals.rows_dropped += self.totals.rows - rows_before;
     }
@@ -264,6 +267,7 @@ impl Worker {
     /// Counts as CQL does: static cells are part of each row of their partition, and are a row where it has none.
     fn count(&mut self, is_static: bool, is_masked: bool) {
         let (rows, masked) = if is_static {
+            self.dropped_in_partition = 0;
             let (rows, exempt) = std::mem::take(&mut self.partition);
             (u64::from(rows == 0), u64::from(is_masked) * if rows == 0 { 1 } else { exempt })
         } else {

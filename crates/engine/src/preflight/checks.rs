@@ -120,7 +120,8 @@ impl<'a> Checks<'a> {
         let entry = ledger.and_then(|ledger| ledger.get(&table.table)).cloned().unwrap_or_default();
 
         let local = self.handle.state.receipt(&self.handle.cluster.config.name, table)?;
-        let receipts = local.into_iter().chain(entry.receipt.clone());
+        // Of two equal ones the last counts, and the local one may have been completed since.
+        let receipts = entry.receipt.clone().into_iter().chain(local);
         let latest = receipts.max_by_key(|receipt| (receipt.generation, receipt.written));
         Ok((entry, latest))
     }

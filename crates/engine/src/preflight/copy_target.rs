@@ -23,21 +23,22 @@ pub async fn check(
         _ => None,
     };
 
-    let may_hold_originals = match copied {
-        Some(receipt) if has_rows && receipt.originals.is_some() => {
-            let rows = sample::rows(handle, table, Level::All).await?;
-            receipt.finds_originals(&sample::survey(handle, table, rows, receipt, secret).signs)
-        }
-        Some(_) => false,
-        None => has_rows,
-    };
-    if let Some(receipt) = copied.filter(|_| !may_hold_originals) {
+    let mut may_hold_originals = has_rows && copied.is_none();
+    let mut is_foreign = may_hold_originals;
+    if let Some(receipt) = copied {
         let is_as_left = receipt.table == Some(handle.table_state(table).await?);
-        task.masked_since = receipt.masked_since.filter(|_| is_as_left);
+        if has_rows && receipt.originals.is_some() {
+            let rows = sample::rows(handle, table, Level::All).await?;
+            let found = sample::survey(handle, table, rows, receipt, secret);
+            may_hold_originals = receipt.finds_originals(&found.signs);
+            // Someone has emptied the copy, and restored originals in its place.
+            is_foreign = may_hold_originals && !is_as_left && !receipt.finds_masked_rows(&found.survey);
+        }
+        task.masked_since = receipt.masked_since.filter(|_| is_as_left && !may_hold_originals);
     }
 
     let may_overwrite = handle.log.read(|record| record.options.overwrite);
-    if has_rows && copied.is_none() && is_in_source && !may_overwrite {
+    if is_foreign && is_in_source && !may_overwrite {
         checks.refuse(
             format!("{} holds rows that no copy wrote, and a copy would destroy them", table.name),
             format!(
@@ -56,7 +57,7 @@ pub async fn check(
 
 /// A receipt of version 1 does not say who wrote it, or of which table. The job's history does.
 fn is_of_a_copy(checks: &Checks<'_>, receipt: &Receipt, table: &TableSchema) -> Result<bool, Failure> {
-    if let Some(state) = receipt.table {
+    if let Some(state) = receipt.table.filter(|_| receipt.has_guessed_expiries()) {
         return Ok(receipt.is_copy && state.id == table.id);
     }
 

@@ -27,6 +27,11 @@ use crate::{
     pipeline::pass::{Pass, Totals},
     run::report::{Outcome, Step},
 };
+use crate::{
+    cluster::ClusterHandle,
+    evidence::originals::{Originals, Signs},
+};
+use cassmask_model::cql::TableSchema;
 
 const CHOICE: &str = "masked rows cannot be told from unmasked ones that were added, and masking twice breaks joins. Restore the table \
     and run again; or set `on_changed: keep` to leave it as it is; or `on_changed: mask` to mask every table once more. If you know \
@@ -53,6 +58,9 @@ async fn survey(
     if plan.action == TableAction::Empty {
         let is_empty = !sample::has_rows(handle, &plan.schema, &task.denied).await?;
         let is_as_left = is_empty && receipt.rules == rules && !receipt.incomplete;
+        if is_as_left {
+            complete_old_receipt(handle, receipt, &plan.schema, &Signs::default()).await?;
+        }
         return Ok((if is_as_left { Freshness::Indifferent } else { Freshness::Fresh }, false));
     }
 
@@ -72,6 +80,10 @@ async fn survey(
 
     let found = Found { digest, survey, signs, rows };
     let standing = receipt.decide(&found, rules, secret_fingerprint);
+    if matches!(standing, Freshness::Unchanged | Freshness::Indifferent) {
+        complete_old_receipt(handle, receipt, schema, &found.signs).await?;
+    }
+
     // Only a restore of the whole keyspace takes the ledger with it.
     let has_lost_ledger = task.entry.receipt.is_none();
     let is_restored = match standing {
@@ -80,6 +92,24 @@ async fn survey(
         Freshness::Unchanged | Freshness::Indifferent | Freshness::Changed(_) => false,
     };
     Ok((standing, is_restored))
+}
+
+/// Gives a receipt of version 1 what `job check` needs, from a table that is still as its run left it.
+async fn complete_old_receipt(
+    handle: &ClusterHandle,
+    receipt: &Receipt,
+    schema: &TableSchema,
+    signs: &Signs,
+) -> Result<(), Failure> {
+    if receipt.originals.is_some() {
+        return Ok(());
+    }
+    let completed = Receipt {
+        originals: Some(Originals::of_masked_table(signs, schema)),
+        table: Some(handle.table_state(schema).await?),
+        ..receipt.clone()
+    };
+    Ok(handle.state.save_receipt(&handle.cluster.config.name, &schema.name, &completed)?)
 }
 
 struct Surveyed {
@@ -153,6 +183,14 @@ impl Checks<'_> {
                     chosen.push(task);
                 }
                 Freshness::Fresh | Freshness::Doubtful { .. } => chosen.push(task),
+                Freshness::Unchanged | Freshness::Changed(_)
+                    if may_remask && is_behind && task.plan.may_drop_rows() =>
+                {
+                    let message = format!(
+                        "{name} cannot be masked again, since its `where` would drop rows by their masked values"
+                    );
+                    self.refuse(message, "restore all of the tables, and run the job again");
+                }
                 Freshness::Unchanged | Freshness::Changed(_) if may_remask && is_behind => {
                     task.is_remasked = true;
                     chosen.push(task);

@@ -7,6 +7,7 @@ use cassmask_model::{Error, Finding, secret::Secret};
 use cassmask_rules::plan::{TableAction, TablePlan};
 
 use crate::environment::Environment;
+use crate::evidence::digest::Digest;
 use crate::{
     claims::manifest::Phase,
     cluster::{ClusterHandle, sample},
@@ -28,6 +29,8 @@ enum Look {
     Refilled,
     /// It holds only rows from after the run, as when the masked ones have expired.
     OnlyNewRows,
+    /// Its receipt is of version 1, which cannot tell the last two apart from exempt rows.
+    Unknown,
 }
 
 /// What a look at a job's tables has found.
@@ -71,27 +74,39 @@ async fn look_at_tables(checks: &mut Checks<'_>, secret: &Secret) -> Result<u64,
         let rows = sample::rows(handle, &plan.schema, Level::All).await?;
         let found = sample::survey(handle, &plan.schema, rows, &receipt, secret);
         sampled_rows += found.rows;
-        looks.push((plan, look(handle, plan, &receipt, &found).await?, receipt.had_rows()));
+        looks.push((plan, look(handle, plan, &receipt, &found).await?, receipt));
     }
 
     let has_masked_rows = looks.iter().any(|(_, look, _)| *look == Look::Masked);
-    for (plan, look, had_rows) in looks {
+    for (plan, look, receipt) in looks {
         let table = &plan.schema.name;
-        match look {
-            Look::Empty if had_rows && plan.action == TableAction::Mask => checks.findings.push(lost_all_rows(table)),
-            Look::Masked | Look::Empty => {}
-            Look::Originals => checks.refuse(format!("original rows are back in {table}"), RUN_IT),
-            Look::Refilled => {
-                checks.refuse(
-                    format!("{table} was emptied and filled again, with rows that are not masked ones"),
-                    RUN_IT,
+        let is_emptied = plan.action == TableAction::Empty;
+        let may_have_expired = receipt.had_rows() && receipt.digest == Digest::default();
+
+        let cause = match look {
+            Look::Empty if receipt.had_rows() && !is_emptied => {
+                checks.findings.push(lost_all_rows(table));
+                continue;
+            }
+            Look::Masked if receipt.originals.is_none() => {
+                let message = format!(
+                    "the receipt of {table} is from an earlier release, so originals among its masked rows may go unseen"
                 );
+                checks.findings.push(Finding::warning(message).hint("the next run completes it"));
+                continue;
             }
-            Look::OnlyNewRows if has_masked_rows || !had_rows || plan.action == TableAction::Empty => {}
+            Look::Masked | Look::Empty => continue,
+            Look::OnlyNewRows if is_emptied || (may_have_expired && has_masked_rows) => continue,
+            Look::Originals => format!("original rows are back in {table}"),
+            Look::Refilled => format!("{table} was emptied and filled again, with rows that are not masked ones"),
             Look::OnlyNewRows => {
-                checks.refuse(format!("every sampled row of {table} is newer than its masking"), RUN_IT);
+                format!("every sampled row of {table} is newer than the last run, so it may be an original")
             }
-        }
+            Look::Unknown => {
+                format!("the receipt of {table} is from an earlier release, and the sample has no masked row")
+            }
+        };
+        checks.refuse(cause, "run the job, which masks a restored table and says what to do about a changed one");
     }
     Ok(sampled_rows)
 }
@@ -121,17 +136,26 @@ fn current_receipt(checks: &mut Checks<'_>, plan: &TablePlan, secret: &Secret) -
 }
 
 async fn look(handle: &ClusterHandle, plan: &TablePlan, receipt: &Receipt, found: &Found) -> Result<Look, Failure> {
-    let has_masked_rows = receipt.finds_masked_rows(&found.survey);
+    // Without a record of the table, only the plan can say whether the run left old cells in masked columns.
+    let masks_every_row =
+        plan.filters.is_empty() && plan.columns.iter().all(|column| !column.treatment.is_conditional());
+    let has_originals = found.signs.show_originals() && (receipt.originals.is_some() || masks_every_row);
 
     Ok(if found.rows == 0 {
         Look::Empty
-    } else if receipt.finds_originals(&found.signs) {
+    } else if has_originals {
         Look::Originals
-    } else if has_masked_rows {
+    } else if receipt.finds_masked_rows(&found.survey) {
         Look::Masked
+    } else if receipt.table.is_none() {
+        if plan.action == TableAction::Empty && !found.signs.has_cell_of_the_run {
+            Look::OnlyNewRows
+        } else {
+            Look::Unknown
+        }
     } else if receipt.table != Some(handle.table_state(&plan.schema).await?) {
         Look::Refilled
-    } else if found.signs.has_cell_of_the_run || plan.masks_key() {
+    } else if found.signs.has_cell_of_the_run || (plan.masks_key() && receipt.had_rows()) {
         Look::Masked
     } else {
         Look::OnlyNewRows

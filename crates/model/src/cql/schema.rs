@@ -128,6 +128,10 @@ impl TableSchema {
         &self.columns[self.range(ColumnKind::Clustering)]
     }
 
+    pub fn has_statics(&self) -> bool {
+        !self.range(ColumnKind::Static).is_empty()
+    }
+
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|known| known.name == column)
     }

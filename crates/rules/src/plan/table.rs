@@ -48,6 +48,12 @@ pub enum Treatment {
     Emptied,
 }
 
+impl Treatment {
+    pub fn is_conditional(&self) -> bool {
+        matches!(self, Self::Masked { is_conditional: true, .. })
+    }
+}
+
 impl std::fmt::Display for Treatment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -115,6 +121,10 @@ impl TablePlan {
     pub fn drops(&self, selected: u64) -> bool {
         let mut filters = self.filters.iter().enumerate();
         filters.any(|(bit, filter)| filter.others == Some(Others::Drop) && selected >> bit & 1 == 0)
+    }
+
+    pub fn may_drop_rows(&self) -> bool {
+        self.filters.iter().any(|filter| filter.others == Some(Others::Drop))
     }
 
     pub fn masks_any(&self, kind: ColumnKind) -> bool {
