@@ -3,7 +3,9 @@
 use cassmask_model::text::{count, grouped};
 use cassmask_schemas::{
     Duration, Error,
-    denylist::{self, Action, Change, DenylistStatus, Entry, HotPartition, Key, NodeStatus, Stage, Standing},
+    denylist::{
+        self, Action, Change, DenylistStatus, Entry, HotPartition, Key, NodeStatus, Stage, Standing,
+    },
     mbean::SyncId,
 };
 use clap::{Args, Subcommand};
@@ -14,7 +16,9 @@ use crate::{
 };
 
 #[derive(Subcommand)]
-#[command(before_help = "Example:\n  cassmaskctl denylist add shop.orders 42 --for 2h --reason 'hot partition'")]
+#[command(
+    before_help = "Example:\n  cassmaskctl denylist add shop.orders 42 --for 2h --reason 'hot partition'"
+)]
 pub enum Command {
     /// Deny a partition, and return when every live node refuses it
     Add {
@@ -111,36 +115,82 @@ pub struct Waiting {
 
 impl Partition {
     fn into_parts(self) -> (String, Key) {
-        (self.table, self.key_string.map(Key::KeyString).or(self.hex.map(Key::Hex)).unwrap_or(Key::Parts(self.key)))
+        (
+            self.table,
+            self.key_string
+                .map(Key::KeyString)
+                .or(self.hex.map(Key::Hex))
+                .unwrap_or(Key::Parts(self.key)),
+        )
     }
 }
 
 pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> {
     let (Context { client, output, .. }, cluster) = (context, context.cluster.clone());
-    let show_status =
-        |status: DenylistStatus| output.show(&status, nodes).inspect(|_| output.findings(&status.findings));
+    let show_status = |status: DenylistStatus| {
+        output
+            .show(&status, nodes)
+            .inspect(|_| output.findings(&status.findings))
+    };
     match command {
-        Command::Add { partition, reason, duration, dry_run, force, waiting: Waiting { no_wait, timeout } } => {
+        Command::Add {
+            partition,
+            reason,
+            duration,
+            dry_run,
+            force,
+            waiting: Waiting { no_wait, timeout },
+        } => {
             let ((table, key), timeout) = (partition.into_parts(), Some(timeout));
             show_change(
                 &client
-                    .call(denylist::Add { table, key, cluster, reason, duration, no_wait, timeout, dry_run, force })
+                    .call(denylist::Add {
+                        table,
+                        key,
+                        cluster,
+                        reason,
+                        duration,
+                        no_wait,
+                        timeout,
+                        dry_run,
+                        force,
+                    })
                     .await?,
                 context,
             )
         }
-        Command::Remove { partition, waiting: Waiting { no_wait, timeout } } => {
+        Command::Remove {
+            partition,
+            waiting: Waiting { no_wait, timeout },
+        } => {
             let (table, key) = partition.into_parts();
             show_change(
-                &client.call(denylist::Remove { table, key, cluster, no_wait, timeout: Some(timeout) }).await?,
+                &client
+                    .call(denylist::Remove {
+                        table,
+                        key,
+                        cluster,
+                        no_wait,
+                        timeout: Some(timeout),
+                    })
+                    .await?,
                 context,
             )
         }
         Command::Check(partition) => {
             let (table, key) = partition.into_parts();
-            let answer = client.call(denylist::Check { table, key, cluster }).await?;
+            let answer = client
+                .call(denylist::Check {
+                    table,
+                    key,
+                    cluster,
+                })
+                .await?;
             output.show(&answer, |it| {
-                let detail = it.detail.as_ref().map_or(String::new(), |detail| format!("; {detail}"));
+                let detail = it
+                    .detail
+                    .as_ref()
+                    .map_or(String::new(), |detail| format!("; {detail}"));
                 format!(
                     "{} (token {}) is {}denied{detail}.",
                     it.partition.arguments(),
@@ -150,22 +200,49 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
             })?;
             Ok(u8::from(!answer.denied))
         }
-        Command::List { table } => {
-            output.show(&client.call(denylist::List { table, cluster }).await?, |entries| listing(entries))
+        Command::List { table } => output.show(
+            &client.call(denylist::List { table, cluster }).await?,
+            |entries| listing(entries),
+        ),
+        Command::Reload { force } => {
+            show_status(client.call(denylist::Reload { cluster, force }).await?)
         }
-        Command::Reload { force } => show_status(client.call(denylist::Reload { cluster, force }).await?),
         Command::Status => show_status(client.call(denylist::Status { cluster }).await?),
-        Command::Set { setting, value } => show_status(client.call(denylist::Set { setting, value, cluster }).await?),
-        Command::Log { limit } => {
-            output.show(&client.call(denylist::Log { cluster, limit: Some(limit) }).await?, |changes| log(changes))
-        }
+        Command::Set { setting, value } => show_status(
+            client
+                .call(denylist::Set {
+                    setting,
+                    value,
+                    cluster,
+                })
+                .await?,
+        ),
+        Command::Log { limit } => output.show(
+            &client
+                .call(denylist::Log {
+                    cluster,
+                    limit: Some(limit),
+                })
+                .await?,
+            |changes| log(changes),
+        ),
         Command::Top { duration, limit } => {
-            let top = client.call(denylist::Top { cluster, duration: Some(duration), limit: Some(limit) }).await?;
+            let top = client
+                .call(denylist::Top {
+                    cluster,
+                    duration: Some(duration),
+                    limit: Some(limit),
+                })
+                .await?;
             output.findings(&top.warnings);
-            let row = |it: &HotPartition| [grouped(it.reads), grouped(it.writes), it.command.clone()];
+            let row =
+                |it: &HotPartition| [grouped(it.reads), grouped(it.writes), it.command.clone()];
             output.show(&top, |top| match &top.partitions[..] {
                 [] => format!("No partition was read or written in {duration}."),
-                partitions => table(["READS", "WRITES", "TO BLOCK IT"], partitions.iter().map(row)),
+                partitions => table(
+                    ["READS", "WRITES", "TO BLOCK IT"],
+                    partitions.iter().map(row),
+                ),
             })
         }
     }
@@ -174,9 +251,16 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
 pub async fn sync(id: u64, timeout: Duration, context: &Context) -> Result<u8, Error> {
     let synced = context
         .client
-        .call(SyncId { id, cluster: context.cluster.clone(), protocol_version: None, timeout: Some(timeout) })
+        .call(SyncId {
+            id,
+            cluster: context.cluster.clone(),
+            protocol_version: None,
+            timeout: Some(timeout),
+        })
         .await?;
-    context.output.show(&synced, |it| format!("Every change up to {} is processed.", it.id))
+    context.output.show(&synced, |it| {
+        format!("Every change up to {} is processed.", it.id)
+    })
 }
 
 fn show_change(change: &Change, context: &Context) -> Result<u8, Error> {
@@ -220,7 +304,10 @@ fn listing(entries: &[Entry]) -> String {
     if entries.is_empty() {
         "No partition is denied.".into()
     } else {
-        table(["PARTITION", "TOKEN", "UNTIL", "BY", "REASON"], entries.iter().map(row))
+        table(
+            ["PARTITION", "TOKEN", "UNTIL", "BY", "REASON"],
+            entries.iter().map(row),
+        )
     }
 }
 
@@ -246,24 +333,37 @@ fn log(changes: &[Change]) -> String {
     if changes.is_empty() {
         "There are no changes.".into()
     } else {
-        table(["ID", "WHEN", "WHO", "WHAT", "PARTITION", "OUTCOME", "NOTE"], changes.iter().map(row))
+        table(
+            ["ID", "WHEN", "WHO", "WHAT", "PARTITION", "OUTCOME", "NOTE"],
+            changes.iter().map(row),
+        )
     }
 }
 
 fn nodes(status: &DenylistStatus) -> String {
     let row = |it: &NodeStatus| {
         let switches = it.settings.as_ref().map(|it| {
-            let on = [(it.reads, "reads"), (it.writes, "writes"), (it.range_reads, "range_reads")]
-                .into_iter()
-                .filter(|(is_on, _)| *is_on && it.enabled);
+            let on = [
+                (it.reads, "reads"),
+                (it.writes, "writes"),
+                (it.range_reads, "range_reads"),
+            ]
+            .into_iter()
+            .filter(|(is_on, _)| *is_on && it.enabled);
             Some(on.map(|(_, name)| name).collect::<Vec<_>>().join(", "))
                 .filter(|on| !on.is_empty())
                 .unwrap_or("nothing".into())
         });
-        let limits =
-            it.settings.as_ref().map(|it| format!("{} a table, {} in all", it.max_keys_per_table, it.max_keys_total));
-        let loads =
-            it.load_attempts.zip(it.load_successes).map(|(attempts, successes)| format!("{attempts} / {successes}"));
+        let limits = it.settings.as_ref().map(|it| {
+            format!(
+                "{} a table, {} in all",
+                it.max_keys_per_table, it.max_keys_total
+            )
+        });
+        let loads = it
+            .load_attempts
+            .zip(it.load_successes)
+            .map(|(attempts, successes)| format!("{attempts} / {successes}"));
         [
             it.node.address.clone(),
             it.node.standing.to_string(),
@@ -281,7 +381,14 @@ fn nodes(status: &DenylistStatus) -> String {
             status.last_change
         ),
         table(
-            ["NODE", "STATE", "BLOCKS", "KEY LIMITS", "LOAD ATTEMPTS / SUCCESSES", "NOTE"],
+            [
+                "NODE",
+                "STATE",
+                "BLOCKS",
+                "KEY LIMITS",
+                "LOAD ATTEMPTS / SUCCESSES",
+                "NOTE",
+            ],
             status.nodes.iter().map(row),
         ),
     ])

@@ -84,10 +84,22 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
     let Context { client, output, .. } = context;
     match command {
         Command::List => output.show(&client.call(job::List {}).await?, |jobs| {
-            if jobs.is_empty() { "No job is configured.".into() } else { overview(jobs) }
+            if jobs.is_empty() {
+                "No job is configured.".into()
+            } else {
+                overview(jobs)
+            }
         }),
-        Command::Plan { job, show_originals } => {
-            let plan = client.call(job::Plan { job, show_originals }).await?;
+        Command::Plan {
+            job,
+            show_originals,
+        } => {
+            let plan = client
+                .call(job::Plan {
+                    job,
+                    show_originals,
+                })
+                .await?;
             output.show(&plan, |plan| paragraphs(plan.tables.iter().map(planned)))?;
             output.findings(&plan.findings);
             let is_refused = plan.findings.iter().any(Finding::is_error);
@@ -95,14 +107,42 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
                 "A run would {}. Nothing was changed.",
                 if is_refused { "be refused" } else { "go ahead" }
             ));
-            Ok(if is_refused { Code::Refused.exit_code() } else { 0 })
+            Ok(if is_refused {
+                Code::Refused.exit_code()
+            } else {
+                0
+            })
         }
-        Command::Run { job, detach, expect_fresh, take_over, assume_fresh, overwrite } => {
-            let run = client.call(job::Start { job, expect_fresh, take_over, assume_fresh, overwrite }).await?;
-            if detach { follow::detach(&run, context) } else { follow::to_the_end(run, None, context).await }
+        Command::Run {
+            job,
+            detach,
+            expect_fresh,
+            take_over,
+            assume_fresh,
+            overwrite,
+        } => {
+            let run = client
+                .call(job::Start {
+                    job,
+                    expect_fresh,
+                    take_over,
+                    assume_fresh,
+                    overwrite,
+                })
+                .await?;
+            if detach {
+                follow::detach(&run, context)
+            } else {
+                follow::to_the_end(run, None, context).await
+            }
         }
         Command::Check { job, max_age } => {
-            let freshness = client.call(job::Check { job: job.clone(), max_age }).await?;
+            let freshness = client
+                .call(job::Check {
+                    job: job.clone(),
+                    max_age,
+                })
+                .await?;
             output.findings(&freshness.findings);
             output.show(&freshness, |freshness| answer(&job, freshness))?;
             Ok(u8::from(!freshness.ok))
@@ -110,9 +150,11 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
         Command::Pause { job } => output.show(&client.call(job::Pause { job }).await?, |job| {
             format!("Job {} is paused: its schedule does not fire.", job.name)
         }),
-        Command::Unpause { job } => output.show(&client.call(job::Unpause { job }).await?, |job| match job.next_run {
-            Some(at) => format!("Job {} fires next at {}.", job.name, time(at)),
-            None => format!("Job {} is not paused, and has no schedule.", job.name),
+        Command::Unpause { job } => output.show(&client.call(job::Unpause { job }).await?, |job| {
+            match job.next_run {
+                Some(at) => format!("Job {} fires next at {}.", job.name, time(at)),
+                None => format!("Job {} is not paused, and has no schedule.", job.name),
+            }
         }),
     }
 }
@@ -133,31 +175,67 @@ fn answer(job: &str, freshness: &Freshness) -> String {
             time(at),
             count(freshness.sampled_rows, "row")
         ),
-        _ => format!("No: {}.", reason.map_or("no run has left every table masked", |reason| &reason.message)),
+        _ => format!(
+            "No: {}.",
+            reason.map_or("no run has left every table masked", |reason| &reason
+                .message)
+        ),
     }
 }
 
 pub fn overview(jobs: &[Job]) -> String {
     let row = |job: &Job| {
-        let last = job
-            .last_run
+        let last = job.last_run.as_ref().map(|run| {
+            format!(
+                "{}: {}, {}",
+                run.id,
+                run.state,
+                time(run.finished_at.unwrap_or(run.started_at))
+            )
+        });
+        let schedule = job
+            .schedule
             .as_ref()
-            .map(|run| format!("{}: {}, {}", run.id, run.state, time(run.finished_at.unwrap_or(run.started_at))));
-        let schedule =
-            job.schedule.as_ref().zip(job.timezone.as_ref()).map(|(schedule, zone)| format!("{schedule} {zone}"));
-        let next = if job.paused { "paused".into() } else { or_dash(job.next_run.map(time)) };
-        [job.name.clone(), format!("{}/{}", job.cluster, job.keyspace), or_dash(schedule), or_dash(last), next]
+            .zip(job.timezone.as_ref())
+            .map(|(schedule, zone)| format!("{schedule} {zone}"));
+        let next = if job.paused {
+            "paused".into()
+        } else {
+            or_dash(job.next_run.map(time))
+        };
+        [
+            job.name.clone(),
+            format!("{}/{}", job.cluster, job.keyspace),
+            or_dash(schedule),
+            or_dash(last),
+            next,
+        ]
     };
-    table(["JOB", "KEYSPACE", "SCHEDULE", "LAST RUN", "NEXT RUN"], jobs.iter().map(row))
+    table(
+        ["JOB", "KEYSPACE", "SCHEDULE", "LAST RUN", "NEXT RUN"],
+        jobs.iter().map(row),
+    )
 }
 
 fn planned(plan: &PlannedTable) -> String {
     let row = |it: &job::PlannedColumn| {
         let sample = |it: &job::Sample| {
-            it.original.as_ref().map_or(it.masked.clone(), |original| format!("{original} -> {}", it.masked))
+            it.original.as_ref().map_or(it.masked.clone(), |original| {
+                format!("{original} -> {}", it.masked)
+            })
         };
-        let samples = it.samples.iter().map(sample).collect::<Vec<_>>().join(" | ");
-        [it.column.name.clone(), it.column.cql_type.clone(), it.column.treatment.clone(), samples]
+        let samples = it
+            .samples
+            .iter()
+            .map(sample)
+            .collect::<Vec<_>>()
+            .join(" | ");
+        [
+            it.column.name.clone(),
+            it.column.cql_type.clone(),
+            it.column.treatment.clone(),
+            samples,
+        ]
     };
     let staging = match plan.estimated_staging_bytes {
         0 => String::new(),
@@ -167,18 +245,34 @@ fn planned(plan: &PlannedTable) -> String {
             grouped(plan.estimated_peak_bytes.div_ceil(1024))
         ),
     };
-    let columns = table(["COLUMN", "TYPE", "TREATMENT", "SAMPLES"], plan.columns.iter().map(row));
-    format!("{}: {}, about {}{staging}\n{columns}", plan.name, plan.action, count(plan.estimated_rows, "row"))
+    let columns = table(
+        ["COLUMN", "TYPE", "TREATMENT", "SAMPLES"],
+        plan.columns.iter().map(row),
+    );
+    format!(
+        "{}: {}, about {}{staging}\n{columns}",
+        plan.name,
+        plan.action,
+        count(plan.estimated_rows, "row")
+    )
 }
 
-pub async fn discover(Discover { keyspace, ruleset, job }: Discover, context: &Context) -> Result<u8, Error> {
+pub async fn discover(
+    Discover {
+        keyspace,
+        ruleset,
+        job,
+    }: Discover,
+    context: &Context,
+) -> Result<u8, Error> {
     let read = |path: &PathBuf| {
         let file = path.to_string_lossy();
         let bytes = cassmask_model::text::read_file(path)
             .map_err(|error| Error::new(Code::Usage, format!("cannot read {file}: {error}")))?;
         cassmask_model::text::decode(&file, &bytes).map_err(|finding| {
             let place = finding.place.unwrap_or_default();
-            Error::new(Code::Usage, format!("{place}: {}", finding.message)).hint(finding.hint.unwrap_or_default())
+            Error::new(Code::Usage, format!("{place}: {}", finding.message))
+                .hint(finding.hint.unwrap_or_default())
         })
     };
     let request = job::Discover {
@@ -188,7 +282,9 @@ pub async fn discover(Discover { keyspace, ruleset, job }: Discover, context: &C
         job,
     };
     let discovery = context.client.call(request).await?;
-    context.output.show(&discovery, |it| it.ruleset.trim_end().into())?;
+    context
+        .output
+        .show(&discovery, |it| it.ruleset.trim_end().into())?;
     context.output.findings(&discovery.findings);
     Ok(0)
 }

@@ -36,7 +36,12 @@ struct Arguments {
     #[arg(long, global = true, value_name = "PATH", env = "CASSMASK_SOCKET", hide_env_values = true, default_value = DEFAULT_SOCKET, help_heading = "Global options")]
     socket: PathBuf,
     /// The cluster, where there are several
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        help_heading = "Global options"
+    )]
     cluster: Option<String>,
     /// Print one JSON value, on failure too
     #[arg(long, global = true, help_heading = "Global options")]
@@ -100,25 +105,49 @@ async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "cassmaskctl", &mut script);
             let script = String::from_utf8_lossy(&script);
-            context.output.show(&script, |script| script.trim_end().into())
+            context
+                .output
+                .show(&script, |script| script.trim_end().into())
         }
-        Command::Manual { format } => {
-            context.output.show(&manual::render(Arguments::command(), format), |text| text.trim_end().into())
-        }
+        Command::Manual { format } => context
+            .output
+            .show(&manual::render(Arguments::command(), format), |text| {
+                text.trim_end().into()
+            }),
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let wants_json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
-    let Arguments { socket, cluster, json, command } = match Arguments::try_parse() {
+    let wants_json = std::env::args_os()
+        .take_while(|word| word != "--")
+        .any(|word| word == "--json");
+    let Arguments {
+        socket,
+        cluster,
+        json,
+        command,
+    } = match Arguments::try_parse() {
         Err(error) if wants_json && error.use_stderr() => {
             let text = error.to_string();
-            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            return Output { json: true }.fail(&Error::new(Code::Usage, message).hint("see --help")).into();
+            let message = text
+                .split("\n\n")
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            return Output { json: true }
+                .fail(&Error::new(Code::Usage, message).hint("see --help"))
+                .into();
         }
         parsed => parsed.unwrap_or_else(|error| error.exit()),
     };
-    let context = Context { client: Client::new(socket), output: Output { json }, cluster };
-    dispatch(command, &context).await.unwrap_or_else(|error| context.output.fail(&error)).into()
+    let context = Context {
+        client: Client::new(socket),
+        output: Output { json },
+        cluster,
+    };
+    dispatch(command, &context)
+        .await
+        .unwrap_or_else(|error| context.output.fail(&error))
+        .into()
 }

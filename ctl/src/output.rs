@@ -14,17 +14,25 @@ pub struct Output {
 
 impl Output {
     /// Prints the value as JSON or in words. Returns the exit code of success.
-    pub fn show<T: Serialize>(&self, value: &T, words: impl FnOnce(&T) -> String) -> Result<u8, Error> {
+    pub fn show<T: Serialize>(
+        &self,
+        value: &T,
+        words: impl FnOnce(&T) -> String,
+    ) -> Result<u8, Error> {
         let text = match self.json {
-            true => {
-                serde_json::to_string_pretty(value).map_err(|error| Error::new(Code::Internal, error.to_string()))?
-            }
+            true => serde_json::to_string_pretty(value)
+                .map_err(|error| Error::new(Code::Internal, error.to_string()))?,
             false => printable(&words(value)),
         };
-        match if text.is_empty() { Ok(()) } else { writeln!(std::io::stdout(), "{text}") } {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::new(Code::Internal, format!("cannot write the output: {error}")))
-            }
+        match if text.is_empty() {
+            Ok(())
+        } else {
+            writeln!(std::io::stdout(), "{text}")
+        } {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::new(
+                Code::Internal,
+                format!("cannot write the output: {error}"),
+            )),
             _ => Ok(0),
         }
     }
@@ -57,19 +65,26 @@ impl Output {
     }
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let mut table = Table::new();
+    table.load_style(NOTHING).set_header(header).add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| printable(&cell).replace('\n', "\\n"))),
+    );
     table
-        .load_style(NOTHING)
-        .set_header(header)
-        .add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell).replace('\n', "\\n"))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 
 /// In the local zone.
 pub fn time(at: Timestamp) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string()
+    at.to_zoned_datetime(TimeZone::system())
+        .strftime("%F %T %Z")
+        .to_string()
 }
 
 pub fn seconds(seconds: f64) -> String {
@@ -86,15 +101,19 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 
 /// The paragraphs that have anything in them.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 pub fn bullets(heading: &str, items: &[impl ToString]) -> String {
     if items.is_empty() {
         String::new()
     } else {
-        items
-            .iter()
-            .fold(heading.to_owned(), |text, item| format!("{text}\n  {}", item.to_string().replace('\n', "\n  ")))
+        items.iter().fold(heading.to_owned(), |text, item| {
+            format!("{text}\n  {}", item.to_string().replace('\n', "\n  "))
+        })
     }
 }

@@ -13,9 +13,19 @@ const STYLE: &str = include_str!("report.css");
 
 pub fn text(run: &Run) -> String {
     let columns = run.tables.iter().flat_map(|table| {
-        table.columns.iter().map(|it| [table.name.clone(), it.name.clone(), it.cql_type.clone(), it.treatment.clone()])
+        table.columns.iter().map(|it| {
+            [
+                table.name.clone(),
+                it.name.clone(),
+                it.cql_type.clone(),
+                it.treatment.clone(),
+            ]
+        })
     });
-    let hash = run.ruleset_hash.as_ref().map(|hash| format!("Ruleset (BLAKE3): {hash}"));
+    let hash = run
+        .ruleset_hash
+        .as_ref()
+        .map(|hash| format!("Ruleset (BLAKE3): {hash}"));
     paragraphs([
         crate::run::details(run),
         table(["TABLE", "COLUMN", "TYPE", "TREATMENT"], columns),
@@ -25,7 +35,12 @@ pub fn text(run: &Run) -> String {
 
 pub fn html(run: &Run) -> String {
     let (class, headline) = match run.state {
-        State::Succeeded | State::Skipped if run.tables.iter().all(|table| table.outcome == Outcome::Kept) => {
+        State::Succeeded | State::Skipped
+            if run
+                .tables
+                .iter()
+                .all(|table| table.outcome == Outcome::Kept) =>
+        {
             ("bad", "Nothing was masked")
         }
         _ if run.left_all_masked() && run.found_no_rows() => ("doubtful", "No rows to mask"),
@@ -34,8 +49,16 @@ pub fn html(run: &Run) -> String {
         _ => ("bad", "Not shown to be masked"),
     };
     let longest = run.steps.iter().map(|it| it.seconds).fold(1e-9, f64::max);
-    let cause = run.error.as_ref().filter(|error| error.findings.is_empty()).map(|error| &error.message);
-    let findings: Vec<String> = cause.into_iter().chain(run.findings.iter().map(|it| &it.message)).cloned().collect();
+    let cause = run
+        .error
+        .as_ref()
+        .filter(|error| error.findings.is_empty())
+        .map(|error| &error.message);
+    let findings: Vec<String> = cause
+        .into_iter()
+        .chain(run.findings.iter().map(|it| &it.message))
+        .cloned()
+        .collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {

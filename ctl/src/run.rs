@@ -85,9 +85,16 @@ pub enum Format {
 pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> {
     let Context { client, output, .. } = context;
     match command {
-        Command::List { job, limit, before } => {
-            output.show(&client.call(run::List { job, limit: Some(limit), before }).await?, |runs| history(runs))
-        }
+        Command::List { job, limit, before } => output.show(
+            &client
+                .call(run::List {
+                    job,
+                    limit: Some(limit),
+                    before,
+                })
+                .await?,
+            |runs| history(runs),
+        ),
         Command::Show { run } => output.show(&client.call(run::Show { id: run }).await?, details),
         Command::Wait { run, timeout } => {
             follow::to_the_end(client.call(run::Show { id: run }).await?, timeout, context).await
@@ -100,11 +107,22 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
             }
         }
         Command::Resume { run, force } => {
-            follow::to_the_end(client.call(run::Resume { id: run, force }).await?, None, context).await
+            follow::to_the_end(
+                client.call(run::Resume { id: run, force }).await?,
+                None,
+                context,
+            )
+            .await
         }
-        Command::Abandon { run, force } => output.show(&client.call(run::Abandon { id: run, force }).await?, |run| {
-            paragraphs([follow::verdict(run), bullets("Left in place:", &run.may_remain)])
-        }),
+        Command::Abandon { run, force } => output.show(
+            &client.call(run::Abandon { id: run, force }).await?,
+            |run| {
+                paragraphs([
+                    follow::verdict(run),
+                    bullets("Left in place:", &run.may_remain),
+                ])
+            },
+        ),
         Command::Report { run, format, html } => {
             let run = client.call(run::Report { id: run }).await?;
             match if html { Format::Html } else { format } {
@@ -118,7 +136,9 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
 
 fn history(runs: &[Run]) -> String {
     let row = |run: &Run| {
-        let took = run.finished_at.map(|at| seconds(at.duration_since(run.started_at).as_secs_f64()));
+        let took = run
+            .finished_at
+            .map(|at| seconds(at.duration_since(run.started_at).as_secs_f64()));
         let note = run
             .error
             .as_ref()
@@ -138,12 +158,18 @@ fn history(runs: &[Run]) -> String {
     if runs.is_empty() {
         "There are no runs.".into()
     } else {
-        table(["RUN", "JOB", "STATE", "STARTED", "TOOK", "BY", "NOTE"], runs.iter().map(row))
+        table(
+            ["RUN", "JOB", "STATE", "STARTED", "TOOK", "BY", "NOTE"],
+            runs.iter().map(row),
+        )
     }
 }
 
 pub fn details(run: &Run) -> String {
-    let from = run.source.as_ref().map_or(String::new(), |source| format!(", from {source}"));
+    let from = run
+        .source
+        .as_ref()
+        .map_or(String::new(), |source| format!(", from {source}"));
     let heading = format!(
         "{}\n{}/{}{from}, started {} by {}",
         follow::verdict(run),
@@ -154,8 +180,9 @@ pub fn details(run: &Run) -> String {
     );
     let row = |it: &run::Table| {
         let is_counted = it.rows > 0 || it.seconds_incomplete > 0.0;
-        let if_masked =
-            |number: u64| or_dash((is_counted && it.outcome == run::Outcome::Masked).then(|| grouped(number)));
+        let if_masked = |number: u64| {
+            or_dash((is_counted && it.outcome == run::Outcome::Masked).then(|| grouped(number)))
+        };
         [
             it.name.clone(),
             it.outcome.to_string(),
@@ -167,23 +194,49 @@ pub fn details(run: &Run) -> String {
             or_dash((it.seconds_incomplete > 0.0).then(|| seconds(it.seconds_incomplete))),
         ]
     };
-    let cause = run.error.clone().filter(|error| error.findings.is_empty()).map(Error::into_finding);
+    let cause = run
+        .error
+        .clone()
+        .filter(|error| error.findings.is_empty())
+        .map(Error::into_finding);
     paragraphs([
         heading,
-        run.progress.as_ref().map(|progress| format!("Now: {}", follow::describe(progress))).unwrap_or_default(),
-        cause.iter().chain(&run.findings).map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+        run.progress
+            .as_ref()
+            .map(|progress| format!("Now: {}", follow::describe(progress)))
+            .unwrap_or_default(),
+        cause
+            .iter()
+            .chain(&run.findings)
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("\n"),
         if run.tables.is_empty() {
             String::new()
         } else {
             table(
-                ["TABLE", "OUTCOME", "ROWS", "MASKED", "EXEMPT", "DROPPED", "EQUAL CELLS", "INCOMPLETE FOR"],
+                [
+                    "TABLE",
+                    "OUTCOME",
+                    "ROWS",
+                    "MASKED",
+                    "EXEMPT",
+                    "DROPPED",
+                    "EQUAL CELLS",
+                    "INCOMPLETE FOR",
+                ],
                 run.tables.iter().map(row),
             )
         },
         if run.steps.is_empty() {
             String::new()
         } else {
-            table(["STEP", "TIME"], run.steps.iter().map(|it| [it.step.to_string(), seconds(it.seconds)]))
+            table(
+                ["STEP", "TIME"],
+                run.steps
+                    .iter()
+                    .map(|it| [it.step.to_string(), seconds(it.seconds)]),
+            )
         },
         bullets("Erased:", &run.erased),
         bullets("Original values may remain in:", &run.may_remain),

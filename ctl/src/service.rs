@@ -17,27 +17,51 @@ pub async fn status(context: &Context) -> Result<u8, Error> {
         } else {
             "not connected".into()
         };
-        [it.name.clone(), state, or_dash(it.version.as_ref()), or_dash(it.denied_keys)]
+        [
+            it.name.clone(),
+            state,
+            or_dash(it.version.as_ref()),
+            or_dash(it.denied_keys),
+        ]
     };
-    context.output.show(&context.client.call(Status {}).await?, |status: &DaemonStatus| {
-        paragraphs([
-            format!("cassmaskd {}, running since {}", status.version, time(status.started_at)),
-            match &status.clusters[..] {
-                [] => "No cluster is configured.".into(),
-                clusters => table(["CLUSTER", "NODES", "VERSION", "DENIED KEYS"], clusters.iter().map(cluster)),
-            },
-            if status.jobs.is_empty() { String::new() } else { crate::job::overview(&status.jobs) },
-            if status.problems.is_empty() {
-                "Nothing needs attention.".into()
-            } else {
-                bullets("Needs attention:", &status.problems)
-            },
-        ])
-    })
+    context.output.show(
+        &context.client.call(Status {}).await?,
+        |status: &DaemonStatus| {
+            paragraphs([
+                format!(
+                    "cassmaskd {}, running since {}",
+                    status.version,
+                    time(status.started_at)
+                ),
+                match &status.clusters[..] {
+                    [] => "No cluster is configured.".into(),
+                    clusters => table(
+                        ["CLUSTER", "NODES", "VERSION", "DENIED KEYS"],
+                        clusters.iter().map(cluster),
+                    ),
+                },
+                if status.jobs.is_empty() {
+                    String::new()
+                } else {
+                    crate::job::overview(&status.jobs)
+                },
+                if status.problems.is_empty() {
+                    "Nothing needs attention.".into()
+                } else {
+                    bullets("Needs attention:", &status.problems)
+                },
+            ])
+        },
+    )
 }
 
 pub async fn doctor(context: &Context) -> Result<u8, Error> {
-    let checkups = context.client.call(Doctor { cluster: context.cluster.clone() }).await?;
+    let checkups = context
+        .client
+        .call(Doctor {
+            cluster: context.cluster.clone(),
+        })
+        .await?;
     let describe = |it: &Checkup| {
         let lines: Vec<String> = it
             .passed
@@ -47,6 +71,12 @@ pub async fn doctor(context: &Context) -> Result<u8, Error> {
             .collect();
         bullets(&it.subject, &lines)
     };
-    context.output.show(&checkups, |checkups| paragraphs(checkups.iter().map(describe)))?;
-    Ok(checkups.iter().flat_map(|it| &it.findings).any(Finding::is_error).into())
+    context.output.show(&checkups, |checkups| {
+        paragraphs(checkups.iter().map(describe))
+    })?;
+    Ok(checkups
+        .iter()
+        .flat_map(|it| &it.findings)
+        .any(Finding::is_error)
+        .into())
 }

@@ -33,45 +33,69 @@ fn tell_systemd(state: NotifyState<'_>) {
 }
 
 pub async fn run(path: &Path, config: Config, files: Files) -> Result<(), Error> {
-    let listen =
-        |kind| signal(kind).map_err(|error| Error::new(Code::Internal, format!("cannot handle signals: {error}")));
-    let (mut hangup, mut terminate, mut interrupt) =
-        (listen(SignalKind::hangup())?, listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let listen = |kind| {
+        signal(kind)
+            .map_err(|error| Error::new(Code::Internal, format!("cannot handle signals: {error}")))
+    };
+    let (mut hangup, mut terminate, mut interrupt) = (
+        listen(SignalKind::hangup())?,
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::interrupt())?,
+    );
     // Handled, a limit on file size makes a write fail rather than the process die.
     let _file_too_large = listen(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
     // Each client takes a descriptor, and a core dump would hold rows.
     _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 16), most));
     _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-    let (listening, store) = (config.listening.clone(), Arc::new(Store::open(&config.listening.state_dir)?));
+    let (listening, store) = (
+        config.listening.clone(),
+        Arc::new(Store::open(&config.listening.state_dir)?),
+    );
     if let Err(error) = store.secret(config.secret.as_ref()) {
         tracing::error!("no job can run: {}", error.into_finding());
     }
-    let (listeners, config) = (Listeners::bind(&listening).await?, Arc::new(LiveConfig::new(path, config, files)));
+    let (listeners, config) = (
+        Listeners::bind(&listening).await?,
+        Arc::new(LiveConfig::new(path, config, files)),
+    );
     let runs = Runs::new(store.clone(), config.clone())?;
     runs.pick_up()?;
-    let (denylists, scheduler) =
-        (Denylists::new(store.clone(), config.clone()), Scheduler::new(store.clone(), config.clone(), runs.clone()));
-    let app = Arc::new(App { config, store, runs, denylists, scheduler, started_at: Timestamp::now() });
+    let (denylists, scheduler) = (
+        Denylists::new(store.clone(), config.clone()),
+        Scheduler::new(store.clone(), config.clone(), runs.clone()),
+    );
+    let app = Arc::new(App {
+        config,
+        store,
+        runs,
+        denylists,
+        scheduler,
+        started_at: Timestamp::now(),
+    });
     let [for_denylists, for_scheduler, for_watch] = [(); 3].map(|()| app.clone());
     listeners.serve(&app);
     tokio::spawn(async move { for_denylists.denylists.follow_configuration().await });
     tokio::spawn(async move {
-        for_watch
-            .config
-            .watch()
-            .await
-            .inspect_err(|error| tracing::warn!("cannot watch files, so reload with SIGHUP: {error}"))
+        for_watch.config.watch().await.inspect_err(|error| {
+            tracing::warn!("cannot watch files, so reload with SIGHUP: {error}")
+        })
     });
-    let starters =
-        [tokio::spawn(async move { for_scheduler.scheduler.run().await }), tokio::spawn(app.runs.clone().sweep())];
+    let starters = [
+        tokio::spawn(async move { for_scheduler.scheduler.run().await }),
+        tokio::spawn(app.runs.clone().sweep()),
+    ];
     tokio::spawn(async {
         while let Some(period) = sd_notify::watchdog_enabled() {
             tell_systemd(NotifyState::Watchdog);
             tokio::time::sleep(period / 3).await;
         }
     });
-    tracing::info!("cassmaskd {} is listening on {}", env!("CARGO_PKG_VERSION"), listening.socket.display());
+    tracing::info!(
+        "cassmaskd {} is listening on {}",
+        env!("CARGO_PKG_VERSION"),
+        listening.socket.display()
+    );
     loop {
         tell_systemd(NotifyState::Ready);
         tokio::select! {

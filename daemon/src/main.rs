@@ -29,16 +29,29 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Masks personal data in Apache Cassandra on a schedule, and manages its partition denylist.
 #[derive(Parser)]
-#[command(version, before_help = "Example:\n  cassmaskd --config /etc/cassmask/config.yaml --check")]
+#[command(
+    version,
+    before_help = "Example:\n  cassmaskd --config /etc/cassmask/config.yaml --check"
+)]
 struct Arguments {
     /// The configuration file
-    #[arg(long, short, value_name = "FILE", default_value = "/etc/cassmask/config.yaml")]
+    #[arg(
+        long,
+        short,
+        value_name = "FILE",
+        default_value = "/etc/cassmask/config.yaml"
+    )]
     config: PathBuf,
     /// Check the configuration and its rulesets, without contacting a cluster, and exit
     #[arg(long)]
     check: bool,
     /// How much to log: error, warn, info or debug
-    #[arg(long, env = "CASSMASK_LOG", value_name = "LEVEL", default_value = "info")]
+    #[arg(
+        long,
+        env = "CASSMASK_LOG",
+        value_name = "LEVEL",
+        default_value = "info"
+    )]
     log: tracing::level_filters::LevelFilter,
     /// Print a reference document, and exit
     #[arg(long, value_name = "WHAT", conflicts_with = "check")]
@@ -68,12 +81,22 @@ fn print(what: Reference) -> std::io::Result<()> {
 }
 
 fn report(findings: &[Finding], code: Code) -> ExitCode {
-    findings.iter().for_each(|finding| eprintln!("{}", text::printable(&finding.to_string())));
-    if findings.iter().any(Finding::is_error) { code.exit_code().into() } else { ExitCode::SUCCESS }
+    findings
+        .iter()
+        .for_each(|finding| eprintln!("{}", text::printable(&finding.to_string())));
+    if findings.iter().any(Finding::is_error) {
+        code.exit_code().into()
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 fn check(config: &Config) -> ExitCode {
-    let mut findings: Vec<Finding> = config.jobs.values().flat_map(|job| job.rules.findings.clone()).collect();
+    let mut findings: Vec<Finding> = config
+        .jobs
+        .values()
+        .flat_map(|job| job.rules.findings.clone())
+        .collect();
     findings.extend(config.jobs.values().filter_map(on_finish::check));
     if !findings.iter().any(Finding::is_error) {
         println!(
@@ -98,13 +121,26 @@ fn main() -> ExitCode {
     logging::start(arguments.log);
     let runtime = match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime,
-        Err(error) => return report(&[Finding::error(format!("cannot start threads: {error}"))], Code::Internal),
+        Err(error) => {
+            return report(
+                &[Finding::error(format!("cannot start threads: {error}"))],
+                Code::Internal,
+            );
+        }
     };
     let result = runtime.block_on(app::run(&arguments.config, config, files));
     // What is still going has been dropped at a safe point, and need not be waited for.
     std::mem::forget(runtime);
     result.map_or_else(
-        |error| report(&[Finding { hint: error.hint, ..Finding::error(error.message) }], error.code),
+        |error| {
+            report(
+                &[Finding {
+                    hint: error.hint,
+                    ..Finding::error(error.message)
+                }],
+                error.code,
+            )
+        },
         |()| ExitCode::SUCCESS,
     )
 }

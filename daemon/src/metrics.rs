@@ -19,21 +19,45 @@ pub fn render(app: &App) -> Result<String, Error> {
         let family = Gauges::default();
         registry.register(name, help, family.clone());
         move |labels: &[(&'static str, &str)], value: f64| {
-            family.get_or_create(&labels.iter().map(|(name, text)| (*name, (*text).to_owned())).collect()).set(value);
+            family
+                .get_or_create(
+                    &labels
+                        .iter()
+                        .map(|(name, text)| (*name, (*text).to_owned()))
+                        .collect(),
+                )
+                .set(value);
         }
     };
-    let config_ok = gauges("config_ok", "1 if the configuration and every ruleset on disk are free of errors");
-    let success =
-        gauges("job_last_success_timestamp_seconds", "When a run last left or found every table masked; 0 for never");
-    let next = gauges("job_next_run_timestamp_seconds", "When the schedule fires next");
+    let config_ok = gauges(
+        "config_ok",
+        "1 if the configuration and every ruleset on disk are free of errors",
+    );
+    let success = gauges(
+        "job_last_success_timestamp_seconds",
+        "When a run last left or found every table masked; 0 for never",
+    );
+    let next = gauges(
+        "job_next_run_timestamp_seconds",
+        "When the schedule fires next",
+    );
     let paused = gauges("job_paused", "1 if the schedule is paused");
-    let state = gauges("run_state", "1 for the state of the job's current or last run");
+    let state = gauges(
+        "run_state",
+        "1 for the state of the job's current or last run",
+    );
     let progress = gauges("run_progress_ratio", "How much of the current step is done");
     let rows = gauges("run_rows", "Rows in the tables of the current or last run");
-    let masked = gauges("run_rows_masked", "Rows that the current or last run masked");
+    let masked = gauges(
+        "run_rows_masked",
+        "Rows that the current or last run masked",
+    );
     let loaded = gauges("denylist_loaded", "1 once the denylist has been read");
     let keys = gauges("denylist_keys", "Denied partitions");
-    let behind = gauges("denylist_nodes_out_of_step", "Nodes on which the denylist was not in force at the last probe");
+    let behind = gauges(
+        "denylist_nodes_out_of_step",
+        "Nodes on which the denylist was not in force at the last probe",
+    );
     let config = app.config.get();
     config_ok(
         &[],
@@ -47,18 +71,50 @@ pub fn render(app: &App) -> Result<String, Error> {
         let name = ("name", job.name.as_str());
         success(
             &[name],
-            app.store.last_masked(&job.name)?.and_then(|it| it.run.finished_at).map_or(0.0, |at| at.as_second() as f64),
+            app.store
+                .last_masked(&job.name)?
+                .and_then(|it| it.run.finished_at)
+                .map_or(0.0, |at| at.as_second() as f64),
         );
-        job.next_run.inspect(|at| next(&[name], at.as_second() as f64));
+        job.next_run
+            .inspect(|at| next(&[name], at.as_second() as f64));
         paused(&[name], job.paused.into());
-        let Some(run) = job.last_run.as_ref().map(|run| app.runs.show(&run.id)).transpose()? else { continue };
-        State::ALL.iter().for_each(|it| state(&[name, ("state", &it.to_string())], f64::from(*it == run.state)));
-        run.progress.inspect(|it| progress(&[name, ("step", &it.step.to_string())], it.fraction));
-        rows(&[name], run.tables.iter().map(|table| table.rows as f64).fold(0.0, |a, b| a + b));
-        masked(&[name], run.tables.iter().map(|table| table.rows_masked as f64).fold(0.0, |a, b| a + b));
+        let Some(run) = job
+            .last_run
+            .as_ref()
+            .map(|run| app.runs.show(&run.id))
+            .transpose()?
+        else {
+            continue;
+        };
+        State::ALL.iter().for_each(|it| {
+            state(
+                &[name, ("state", &it.to_string())],
+                f64::from(*it == run.state),
+            )
+        });
+        run.progress
+            .inspect(|it| progress(&[name, ("step", &it.step.to_string())], it.fraction));
+        rows(
+            &[name],
+            run.tables
+                .iter()
+                .map(|table| table.rows as f64)
+                .fold(0.0, |a, b| a + b),
+        );
+        masked(
+            &[name],
+            run.tables
+                .iter()
+                .map(|table| table.rows_masked as f64)
+                .fold(0.0, |a, b| a + b),
+        );
     }
     for name in config.clusters.keys() {
-        let (health, labels) = (app.denylists.get(Some(name))?.health(), [("cluster", name.as_str())]);
+        let (health, labels) = (
+            app.denylists.get(Some(name))?.health(),
+            [("cluster", name.as_str())],
+        );
         loaded(&labels, health.keys.is_some().into());
         health.keys.inspect(|count| keys(&labels, *count as f64));
         behind(&labels, health.nodes_out_of_step as f64);

@@ -37,7 +37,10 @@ pub async fn run(program: &str, arguments: &[String], run: &Run) -> Result<(), R
     let mut line = serde_json::to_vec(run).map_err(io::Error::from)?;
     line.push(b'\n');
 
-    let mut child = cassmask_cassandra::admin::command(program).args(arguments).stdin(Stdio::piped()).spawn()?;
+    let mut child = cassmask_cassandra::admin::command(program)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .spawn()?;
     let feed_and_wait = async {
         if let Some(mut input) = child.stdin.take() {
             // A command need not read it.
@@ -46,8 +49,14 @@ pub async fn run(program: &str, arguments: &[String], run: &Run) -> Result<(), R
         child.wait().await
     };
 
-    let status = tokio::time::timeout(TIMEOUT, feed_and_wait).await.map_err(|_| RunError::TimedOut)??;
-    if status.success() { Ok(()) } else { Err(RunError::Exited(status)) }
+    let status = tokio::time::timeout(TIMEOUT, feed_and_wait)
+        .await
+        .map_err(|_| RunError::TimedOut)??;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(RunError::Exited(status))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +78,9 @@ enum CannotStart {
 /// Why the job's command could not start now, if it could not.
 pub fn check(job: &JobConfig) -> Option<Finding> {
     let program = job.file.on_finish.first()?;
-    let cause = locate(program).and_then(|path| check_interpreter(&path)).err()?;
+    let cause = locate(program)
+        .and_then(|path| check_interpreter(&path))
+        .err()?;
 
     let hint = match cause {
         CannotStart::Missing | CannotStart::Directory => {
@@ -82,7 +93,13 @@ pub fn check(job: &JobConfig) -> Option<Finding> {
         }
         CannotStart::Interpreter(_) => "correct its `#!` line, and save it with Unix line ends".to_owned(),
     };
-    Some(Finding::error(format!("job {}: the `on_finish` command `{program}` {cause}", job.name)).hint(hint))
+    Some(
+        Finding::error(format!(
+            "job {}: the `on_finish` command `{program}` {cause}",
+            job.name
+        ))
+        .hint(hint),
+    )
 }
 
 fn locate(program: &str) -> Result<PathBuf, CannotStart> {
@@ -92,7 +109,9 @@ fn locate(program: &str) -> Result<PathBuf, CannotStart> {
     }
     let folders = std::env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
     let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
-    candidates.find(|path| check_file(path).is_ok()).ok_or(CannotStart::NotOnPath)
+    candidates
+        .find(|path| check_file(path).is_ok())
+        .ok_or(CannotStart::NotOnPath)
 }
 
 fn check_file(path: &Path) -> Result<(), CannotStart> {
@@ -109,9 +128,15 @@ fn check_interpreter(path: &Path) -> Result<(), CannotStart> {
     // A binary need not be readable, and then there is nothing to check.
     let mut start = Vec::new();
     _ = File::open(path).and_then(|file| file.take(FIRST_LINE_BYTES).read_to_end(&mut start));
-    let Some(line) = start.strip_prefix(b"#!") else { return Ok(()) };
+    let Some(line) = start.strip_prefix(b"#!") else {
+        return Ok(());
+    };
 
     let line = String::from_utf8_lossy(line);
-    let interpreter = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().unwrap_or_default();
+    let interpreter = line
+        .trim_start_matches([' ', '\t'])
+        .split([' ', '\t', '\n'])
+        .next()
+        .unwrap_or_default();
     check_file(Path::new(interpreter)).map_err(|_| CannotStart::Interpreter(interpreter.to_owned()))
 }

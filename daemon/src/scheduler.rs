@@ -39,16 +39,28 @@ struct Due {
 }
 
 /// What to do about the firings after `last` and up to `now`: only the newest can still run.
-fn due(schedule: &Schedule, last: Timestamp, now: Timestamp, grace: Duration, catch_up: bool) -> Due {
+fn due(
+    schedule: &Schedule,
+    last: Timestamp,
+    now: Timestamp,
+    grace: Duration,
+    catch_up: bool,
+) -> Due {
     let firings = |after| {
-        std::iter::successors(schedule.next_after(after), |at| schedule.next_after(*at)).take_while(|at| *at <= now)
+        std::iter::successors(schedule.next_after(after), |at| schedule.next_after(*at))
+            .take_while(|at| *at <= now)
     };
     let past: Vec<Timestamp> = firings(last).take(MAX_COUNTED).collect();
     // A second or two late is on time, whatever the grace.
-    let recent = firings(last.max(now - grace.max(Duration::from_secs(5)))).take(MAX_COUNTED * 10).last();
+    let recent = firings(last.max(now - grace.max(Duration::from_secs(5))))
+        .take(MAX_COUNTED * 10)
+        .last();
     let fire = recent.or(past.last().copied().filter(|_| catch_up));
     let missed = past.iter().filter(|at| Some(**at) != fire).count();
-    Due { missed: (missed > 0).then(|| (missed, past[0])), fire }
+    Due {
+        missed: (missed > 0).then(|| (missed, past[0])),
+        fire,
+    }
 }
 
 fn zone_name(schedule: &Schedule) -> &str {
@@ -57,7 +69,12 @@ fn zone_name(schedule: &Schedule) -> &str {
 
 impl Scheduler {
     pub fn new(store: Arc<Store>, config: Arc<LiveConfig>, runs: Arc<Runs>) -> Self {
-        Self { store, config, runs, turn: Mutex::default() }
+        Self {
+            store,
+            config,
+            runs,
+            turn: Mutex::default(),
+        }
     }
 
     pub async fn run(&self) {
@@ -69,11 +86,14 @@ impl Scheduler {
                     tracing::error!(job = job.name, "cannot fire job {}: {error}", job.name);
                 }
             }
-            if pruned.is_none_or(|at| at.elapsed() > PRUNE_EVERY.min(config.keep_history.max(Duration::from_secs(1)))) {
+            if pruned.is_none_or(|at| {
+                at.elapsed() > PRUNE_EVERY.min(config.keep_history.max(Duration::from_secs(1)))
+            }) {
                 pruned = Some(std::time::Instant::now());
-                if let Err(error) =
-                    self.store.prune(now - config.keep_history, config.clusters.keys().map(String::as_str))
-                {
+                if let Err(error) = self.store.prune(
+                    now - config.keep_history,
+                    config.clusters.keys().map(String::as_str),
+                ) {
                     tracing::error!("cannot prune the history: {error}");
                 }
             }
@@ -95,12 +115,18 @@ impl Scheduler {
             .filter(|_| !state.paused)
             .map(|schedule| format!("{} {}", schedule.text, zone_name(schedule)));
         let (schedule, last) = match (&job.schedule, &state.fired) {
-            (Some(schedule), Some((known, last))) if Some(known) == identity.as_ref() => (schedule, *last),
+            (Some(schedule), Some((known, last))) if Some(known) == identity.as_ref() => {
+                (schedule, *last)
+            }
             (_, None) if identity.is_none() => return Ok(()),
             // A schedule that is new, changed or paused has missed nothing.
             _ => {
-                state.fired =
-                    identity.map(|identity| (identity, state.fired.as_ref().map_or(now, |(_, last)| now.max(*last))));
+                state.fired = identity.map(|identity| {
+                    (
+                        identity,
+                        state.fired.as_ref().map_or(now, |(_, last)| now.max(*last)),
+                    )
+                });
                 return Ok(self.store.save_job_state(&job.name, &state)?);
             }
         };
@@ -111,7 +137,11 @@ impl Scheduler {
         // Saved first: a crash may lose a firing, but cannot run one twice.
         state.fired = identity.map(|identity| (identity, now));
         self.store.save_job_state(&job.name, &state)?;
-        let shown = |at: Timestamp| at.to_zoned_datetime(schedule.zone.clone()).strftime("%F %R %Z").to_string();
+        let shown = |at: Timestamp| {
+            at.to_zoned_datetime(schedule.zone.clone())
+                .strftime("%F %R %Z")
+                .to_string()
+        };
         if let Some((number, first)) = missed {
             self.runs.skip(
                 job,
@@ -123,22 +153,44 @@ impl Scheduler {
             )?;
         }
         let Some(fire) = fire else { return Ok(()) };
-        if let Some(run) = self.runs.unfinished()?.into_iter().find(|run| run.job == job.name && run.state.is_active())
+        if let Some(run) = self
+            .runs
+            .unfinished()?
+            .into_iter()
+            .find(|run| run.job == job.name && run.state.is_active())
         {
-            return Ok(self
-                .runs
-                .skip(job, format!("missed the firing at {}, because run {} was still going", shown(fire), run.id))?);
+            return Ok(self.runs.skip(
+                job,
+                format!(
+                    "missed the firing at {}, because run {} was still going",
+                    shown(fire),
+                    run.id
+                ),
+            )?);
         }
-        let before_next = schedule.next_after(now).map_or(Timestamp::MAX, |next| next - Duration::from_secs(30));
+        let before_next = schedule
+            .next_after(now)
+            .map_or(Timestamp::MAX, |next| next - Duration::from_secs(30));
         self.runs
-            .start(&job.name, Trigger::Schedule { retry_until: before_next.min(now.max(fire + job.grace())) })
+            .start(
+                &job.name,
+                Trigger::Schedule {
+                    retry_until: before_next.min(now.max(fire + job.grace())),
+                },
+            )
             .map(drop)
     }
 
     pub fn set_paused(&self, job: &str, paused: bool) -> Result<Job, Error> {
         let (config, turn) = (self.config.get(), lock(&self.turn));
         let job = config.job(job)?;
-        self.store.save_job_state(&job.name, &crate::store::JobState { paused, ..self.store.job_state(&job.name)? })?;
+        self.store.save_job_state(
+            &job.name,
+            &crate::store::JobState {
+                paused,
+                ..self.store.job_state(&job.name)?
+            },
+        )?;
         drop(turn);
         self.tick(job, Timestamp::now())?;
         self.describe(job)
@@ -147,13 +199,18 @@ impl Scheduler {
     pub fn describe(&self, job: &JobConfig) -> Result<Job, Error> {
         let paused = self.store.job_state(&job.name)?.paused;
         let runs = self.runs.list(Some(&job.name), None, 50)?;
-        let open = runs.iter().find(|run| run.state.is_active() || run.state == State::Interrupted);
+        let open = runs
+            .iter()
+            .find(|run| run.state.is_active() || run.state == State::Interrupted);
         Ok(Job {
             name: job.name.clone(),
             cluster: job.file.cluster.clone(),
             keyspace: cassmask_model::cql::name::show(&job.file.keyspace),
             schedule: job.schedule.as_ref().map(|schedule| schedule.text.clone()),
-            timezone: job.schedule.as_ref().map(|schedule| zone_name(schedule).to_owned()),
+            timezone: job
+                .schedule
+                .as_ref()
+                .map(|schedule| zone_name(schedule).to_owned()),
             paused,
             next_run: job
                 .schedule
@@ -161,12 +218,20 @@ impl Scheduler {
                 .filter(|_| !paused)
                 .and_then(|schedule| schedule.next_after(Timestamp::now())),
             // A firing that was missed during a run is recorded after it, and must not hide how it ended.
-            last_run: open.or(runs.iter().max_by_key(|run| run.finished_at)).cloned().map(crate::wire::run),
+            last_run: open
+                .or(runs.iter().max_by_key(|run| run.finished_at))
+                .cloned()
+                .map(crate::wire::run),
         })
     }
 
     pub fn jobs(&self) -> Result<Vec<Job>, Error> {
-        self.config.get().jobs.values().map(|job| self.describe(job)).collect()
+        self.config
+            .get()
+            .jobs
+            .values()
+            .map(|job| self.describe(job))
+            .collect()
     }
 }
 
@@ -177,7 +242,11 @@ mod tests {
     #[test]
     fn a_late_firing_runs_only_within_the_grace_or_on_request() {
         let schedule = Schedule::parse("30 2 * * *", jiff::tz::TimeZone::UTC).unwrap();
-        let at = |day_and_time: &str| format!("2027-01-{day_and_time}Z").parse::<Timestamp>().unwrap();
+        let at = |day_and_time: &str| {
+            format!("2027-01-{day_and_time}Z")
+                .parse::<Timestamp>()
+                .unwrap()
+        };
         for (last, now, catch_up, missed, fire) in [
             ("01T12:00", "02T02:29", false, None, None),
             ("01T12:00", "02T02:30", false, None, Some("02T02:30")),
@@ -185,12 +254,33 @@ mod tests {
             ("02T02:30", "02T01:00", false, None, None),
             ("01T12:00", "02T02:44", false, None, Some("02T02:30")),
             ("01T12:00", "02T09:00", false, Some((1, "02T02:30")), None),
-            ("01T12:00", "04T02:31", false, Some((2, "02T02:30")), Some("04T02:30")),
-            ("01T12:00", "03T09:00", true, Some((1, "02T02:30")), Some("03T02:30")),
+            (
+                "01T12:00",
+                "04T02:31",
+                false,
+                Some((2, "02T02:30")),
+                Some("04T02:30"),
+            ),
+            (
+                "01T12:00",
+                "03T09:00",
+                true,
+                Some((1, "02T02:30")),
+                Some("03T02:30"),
+            ),
         ] {
-            let expected = Due { missed: missed.map(|(count, first)| (count, at(first))), fire: fire.map(at) };
+            let expected = Due {
+                missed: missed.map(|(count, first)| (count, at(first))),
+                fire: fire.map(at),
+            };
             assert_eq!(
-                due(&schedule, at(last), at(now), Duration::from_secs(900), catch_up),
+                due(
+                    &schedule,
+                    at(last),
+                    at(now),
+                    Duration::from_secs(900),
+                    catch_up
+                ),
                 expected,
                 "{last} to {now}"
             );

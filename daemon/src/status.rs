@@ -32,9 +32,13 @@ async fn cluster(app: &App, name: &String) -> Result<(ClusterStatus, Vec<Finding
         )))
     });
     let (mut problems, health) = (silent.collect::<Vec<_>>(), denylist.health());
-    (status.nodes, status.nodes_answering, status.denied_keys) =
-        (cluster.nodes().len(), roll.len() - problems.len(), health.keys);
-    (status.connected, status.version) = (status.nodes_answering > 0, Some(cluster.version.clone()));
+    (status.nodes, status.nodes_answering, status.denied_keys) = (
+        cluster.nodes().len(),
+        roll.len() - problems.len(),
+        health.keys,
+    );
+    (status.connected, status.version) =
+        (status.nodes_answering > 0, Some(cluster.version.clone()));
     problems.extend(health.problems);
     Ok((status, problems))
 }
@@ -46,20 +50,33 @@ fn trouble(run: &Run) -> Option<Finding> {
         (state, Some(error), _) => {
             Some(Finding::error(format!("{of} ended as {state}: {}", error.message)).hint(details))
         }
-        (State::Cancelled, _, Some(reason)) => Some(Finding::warning(format!("{of} did not finish: {reason}"))),
+        (State::Cancelled, _, Some(reason)) => {
+            Some(Finding::warning(format!("{of} did not finish: {reason}")))
+        }
         (State::Skipped, _, Some(reason)) if !run.left_all_masked() => {
             Some(Finding::warning(format!("{of} was skipped: {reason}")))
         }
-        _ => Some(Finding::warning(format!("{of} is waiting for {}", run.progress.as_ref()?.waiting_for.as_ref()?))),
+        _ => Some(Finding::warning(format!(
+            "{of} is waiting for {}",
+            run.progress.as_ref()?.waiting_for.as_ref()?
+        ))),
     }
 }
 
 pub async fn status(app: &App) -> Result<DaemonStatus, Error> {
     let config = app.config.refresh();
     let (clusters, of_clusters): (Vec<_>, Vec<_>) =
-        try_join_all(config.clusters.keys().map(|name| cluster(app, name))).await?.into_iter().unzip();
+        try_join_all(config.clusters.keys().map(|name| cluster(app, name)))
+            .await?
+            .into_iter()
+            .unzip();
     let (jobs, mut problems) = (app.scheduler.jobs()?, Finding::all(app.config.problems()));
-    problems.extend(app.store.secret(config.secret.as_ref()).err().map(|error| error.into_finding().into()));
+    problems.extend(
+        app.store
+            .secret(config.secret.as_ref())
+            .err()
+            .map(|error| error.into_finding().into()),
+    );
     problems.extend(of_clusters.into_iter().flatten());
     for job in config.jobs.values() {
         let errors = job.rules.findings.iter().filter(|it| it.is_error());
@@ -72,12 +89,22 @@ pub async fn status(app: &App) -> Result<DaemonStatus, Error> {
             problems.extend(app.store.on_finish_failure(&job.name)?.map(Finding::from));
         }
     }
-    let last = jobs.iter().filter_map(|job| app.runs.show(&job.last_run.as_ref()?.id).ok());
-    let others = app
-        .runs
-        .unfinished()?
-        .into_iter()
-        .filter(|run| jobs.iter().all(|job| job.last_run.as_ref().is_none_or(|last| last.id != run.id)));
-    problems.extend(last.chain(others).filter_map(|run| trouble(&crate::wire::run(run))));
-    Ok(DaemonStatus { version: env!("CARGO_PKG_VERSION").into(), started_at: app.started_at, clusters, jobs, problems })
+    let last = jobs
+        .iter()
+        .filter_map(|job| app.runs.show(&job.last_run.as_ref()?.id).ok());
+    let others = app.runs.unfinished()?.into_iter().filter(|run| {
+        jobs.iter()
+            .all(|job| job.last_run.as_ref().is_none_or(|last| last.id != run.id))
+    });
+    problems.extend(
+        last.chain(others)
+            .filter_map(|run| trouble(&crate::wire::run(run))),
+    );
+    Ok(DaemonStatus {
+        version: env!("CARGO_PKG_VERSION").into(),
+        started_at: app.started_at,
+        clusters,
+        jobs,
+        problems,
+    })
 }

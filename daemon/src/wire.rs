@@ -5,7 +5,10 @@ use cassmask_rules::{discover, plan::TableAction};
 use cassmask_schemas::{Finding, job, run};
 
 pub fn run(report: report::Run) -> run::Run {
-    let step_time = |time: report::StepTime| run::StepTime { step: step(time.step), seconds: time.seconds };
+    let step_time = |time: report::StepTime| run::StepTime {
+        step: step(time.step),
+        seconds: time.seconds,
+    };
     run::Run {
         id: report.id,
         job: report.job,
@@ -54,7 +57,12 @@ fn table(table: report::Table) -> run::Table {
 }
 
 fn column(column: report::Column) -> run::Column {
-    run::Column { name: column.name, cql_type: column.cql_type, masked: column.masked, treatment: column.treatment }
+    run::Column {
+        name: column.name,
+        cql_type: column.cql_type,
+        masked: column.masked,
+        treatment: column.treatment,
+    }
 }
 
 fn state(value: report::State) -> run::State {
@@ -102,7 +110,11 @@ fn outcome(value: report::Outcome) -> run::Outcome {
 
 pub fn plan(job: String, plan: preview::JobPlan) -> job::JobPlan {
     let tables = plan.tables.into_iter().map(planned_table).collect();
-    job::JobPlan { job, findings: Finding::all(plan.findings), tables }
+    job::JobPlan {
+        job,
+        findings: Finding::all(plan.findings),
+        tables,
+    }
 }
 
 fn planned_table(table: preview::PlannedTable) -> job::PlannedTable {
@@ -122,8 +134,14 @@ fn planned_table(table: preview::PlannedTable) -> job::PlannedTable {
 }
 
 fn planned_column(planned: preview::PlannedColumn) -> job::PlannedColumn {
-    let sample = |value: preview::MaskedValue| job::Sample { masked: value.masked, original: value.original };
-    job::PlannedColumn { column: column(planned.column), samples: planned.samples.into_iter().map(sample).collect() }
+    let sample = |value: preview::MaskedValue| job::Sample {
+        masked: value.masked,
+        original: value.original,
+    };
+    job::PlannedColumn {
+        column: column(planned.column),
+        samples: planned.samples.into_iter().map(sample).collect(),
+    }
 }
 
 pub fn discovery(discovery: discover::Discovery) -> job::Discovery {

@@ -45,12 +45,17 @@ impl Partition {
     /// The arguments that name this partition to `cassmaskctl denylist`.
     pub fn arguments(&self) -> String {
         let is_awkward = |part: &String| {
-            part.chars().any(is_unprintable) || (part.starts_with('-') && part[1..].parse::<u128>().is_err())
+            part.chars().any(is_unprintable)
+                || (part.starts_with('-') && part[1..].parse::<u128>().is_err())
         };
         let key = if self.key.is_empty() || self.key.iter().any(is_awkward) {
             format!("--hex 0x{}", self.hex)
         } else {
-            self.key.iter().map(|part| shell_word(part)).collect::<Vec<_>>().join(" ")
+            self.key
+                .iter()
+                .map(|part| shell_word(part))
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         format!("{} {key}", shell_word(&self.name))
     }

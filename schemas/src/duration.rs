@@ -31,7 +31,10 @@ impl FromStr for Duration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        if text
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M")
+        {
             return Err(DurationError::Months);
         }
         match humantime::parse_duration(&text.to_lowercase()) {
@@ -78,8 +81,13 @@ mod tests {
 
     #[test]
     fn reads_what_people_type_and_prints_it_back() {
-        for (typed, printed) in [("90s", "1m 30s"), ("1.5h", "1h 30m"), ("2H", "2h"), ("45d", "45d"), ("26h", "1d 2h")]
-        {
+        for (typed, printed) in [
+            ("90s", "1m 30s"),
+            ("1.5h", "1h 30m"),
+            ("2H", "2h"),
+            ("45d", "45d"),
+            ("26h", "1d 2h"),
+        ] {
             assert_eq!(typed.parse::<Duration>().unwrap().to_string(), printed);
         }
         for refused in ["5M", "5", "soon", "11years"] {

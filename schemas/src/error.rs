@@ -64,16 +64,28 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None, change_id: None, findings: Vec::new() }
+        Self {
+            code,
+            message: message.into(),
+            hint: None,
+            change_id: None,
+            findings: Vec::new(),
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     /// The same cause, as one finding among others.
     pub fn into_finding(self) -> Finding {
-        Finding { hint: self.hint, ..Finding::error(self.message) }
+        Finding {
+            hint: self.hint,
+            ..Finding::error(self.message)
+        }
     }
 }
 

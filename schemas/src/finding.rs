@@ -3,7 +3,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Error,
@@ -22,19 +24,33 @@ pub struct Finding {
 
 impl Finding {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), place: None, hint: None }
+        Self {
+            severity: Severity::Error,
+            message: message.into(),
+            place: None,
+            hint: None,
+        }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(message)
+        }
     }
 
     pub fn at(self, place: impl fmt::Display) -> Self {
-        Self { place: Some(place.to_string()), ..self }
+        Self {
+            place: Some(place.to_string()),
+            ..self
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn is_error(&self) -> bool {
@@ -44,7 +60,12 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", if self.is_error() { "error" } else { "warning" }, self.message)?;
+        write!(
+            f,
+            "{}: {}",
+            if self.is_error() { "error" } else { "warning" },
+            self.message
+        )?;
         if let Some(place) = &self.place {
             write!(f, "\n  --> {place}")?;
         }
@@ -61,7 +82,12 @@ impl From<cassmask_model::Finding> for Finding {
             cassmask_model::Severity::Error => Severity::Error,
             cassmask_model::Severity::Warning => Severity::Warning,
         };
-        Self { severity, message: finding.message, place: finding.place, hint: finding.hint }
+        Self {
+            severity,
+            message: finding.message,
+            place: finding.place,
+            hint: finding.hint,
+        }
     }
 }
 

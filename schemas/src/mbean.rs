@@ -12,7 +12,10 @@ pub const PROTOCOL_VERSION: i32 = 2;
 
 /// A token. JSON numbers lose digits in many languages, so a string will do as well.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a token: a 64-bit integer, as a number or a string")]
+#[serde(
+    untagged,
+    expecting = "a token: a 64-bit integer, as a number or a string"
+)]
 pub enum Token {
     Number(i64),
     Text(String),

@@ -12,15 +12,23 @@ pub struct Document {
 
 impl Default for Document {
     fn default() -> Self {
-        let settings = SchemaSettings::draft07().with(|it| it.definitions_path = "/components/schemas".into());
-        Self { generator: settings.into_generator(), methods: Vec::new() }
+        let settings =
+            SchemaSettings::draft07().with(|it| it.definitions_path = "/components/schemas".into());
+        Self {
+            generator: settings.into_generator(),
+            methods: Vec::new(),
+        }
     }
 }
 
 impl Document {
     pub fn add<M: Method>(&mut self) {
         let schema = M::json_schema(&mut self.generator).to_value();
-        let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+        let is_required = |name: &str| {
+            schema["required"]
+                .as_array()
+                .is_some_and(|all| all.contains(&json!(name)))
+        };
         let params: Vec<Value> = M::PARAMS
             .iter()
             .map(|name| json!({"name": name, "required": is_required(name), "schema": schema["properties"][name]}))

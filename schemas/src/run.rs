@@ -25,15 +25,24 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 7] =
-        [Self::Queued, Self::Running, Self::Succeeded, Self::Skipped, Self::Failed, Self::Cancelled, Self::Interrupted];
+    pub const ALL: [Self; 7] = [
+        Self::Queued,
+        Self::Running,
+        Self::Succeeded,
+        Self::Skipped,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+    ];
 
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Check,
@@ -83,7 +92,14 @@ macro_rules! display_as_words {
         }
     )*};
 }
-display_as_words!(State, Step, Outcome, crate::denylist::Action, crate::denylist::Stage, crate::denylist::Standing);
+display_as_words!(
+    State,
+    Step,
+    Outcome,
+    crate::denylist::Action,
+    crate::denylist::Stage,
+    crate::denylist::Standing
+);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -118,8 +134,12 @@ pub struct Run {
 impl Run {
     /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
     pub fn left_all_masked(&self) -> bool {
-        let still_masked = |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
-        let has_rules = self.tables.iter().any(|table| table.outcome != Outcome::Kept);
+        let still_masked =
+            |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+        let has_rules = self
+            .tables
+            .iter()
+            .any(|table| table.outcome != Outcome::Kept);
         match self.state {
             State::Succeeded => has_rules,
             State::Skipped => has_rules && self.tables.iter().all(still_masked),
@@ -129,7 +149,10 @@ impl Run {
 
     /// Whether every table that has rules was empty, so that there was nothing to mask.
     pub fn found_no_rows(&self) -> bool {
-        self.tables.iter().filter(|table| table.outcome != Outcome::Kept).all(Table::is_found_empty)
+        self.tables
+            .iter()
+            .filter(|table| table.outcome != Outcome::Kept)
+            .all(Table::is_found_empty)
     }
 }
 
@@ -139,7 +162,8 @@ impl Table {
     }
 
     pub fn rows_exempt(&self) -> u64 {
-        self.rows.saturating_sub(self.rows_masked + self.rows_dropped)
+        self.rows
+            .saturating_sub(self.rows_masked + self.rows_dropped)
     }
 }
 

@@ -14,8 +14,12 @@ use crate::{
 };
 
 pub const NAME: &str = "Test Cluster";
-const SMALL: [&str; 4] =
-    ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dcassandra.available_processors=2"];
+const SMALL: [&str; 4] = [
+    "-Xmx768m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-Dcassandra.available_processors=2",
+];
 
 pub struct Cluster {
     pub version: Version,
@@ -58,10 +62,23 @@ impl Cluster {
     /// One node that many tests use at once. On 5.0 its certificate names no address; on 4.1 it does, and clients need one.
     pub fn shared(version: Version) -> &'static Self {
         static SHARED: [OnceLock<Cluster>; 2] = [const { OnceLock::new() }; 2];
-        let settings =
-            || with_logins_and_tls(if version == Version::V5 { "unnamed" } else { "named" }, version == Version::V4);
+        let settings = || {
+            with_logins_and_tls(
+                if version == Version::V5 {
+                    "unnamed"
+                } else {
+                    "named"
+                },
+                version == Version::V4,
+            )
+        };
         SHARED[version as usize].get_or_init(|| {
-            Self::start(version, 1, settings(), &[&SMALL[..], &["-Dcassandra.unsafesystem=true"]].concat())
+            Self::start(
+                version,
+                1,
+                settings(),
+                &[&SMALL[..], &["-Dcassandra.unsafesystem=true"]].concat(),
+            )
         })
     }
 
@@ -109,12 +126,19 @@ impl Cluster {
             "truncate_request_timeout": "10s", "phi_convict_threshold": 6, "file_cache_size": "32MiB", "networking_cache_size": "16MiB",
         });
         let own = (version == Version::V5).then(|| json!({"dynamic_data_masking_enabled": true}));
+        yaml.as_object_mut().unwrap().extend(
+            own.iter()
+                .chain([&settings])
+                .flat_map(|it| it.as_object().unwrap().clone()),
+        );
         yaml.as_object_mut()
             .unwrap()
-            .extend(own.iter().chain([&settings]).flat_map(|it| it.as_object().unwrap().clone()));
-        yaml.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-        let (jolokia_port, secure_jolokia_port, has_logins) =
-            (free_port(), free_port(), settings["authenticator"].is_string());
+            .retain(|_, value| !value.is_null());
+        let (jolokia_port, secure_jolokia_port, has_logins) = (
+            free_port(),
+            free_port(),
+            settings["authenticator"].is_string(),
+        );
         let node = |at: usize| {
             let (mut yaml, address) = (yaml.clone(), format!("127.0.0.{}", at + 1));
             (yaml["listen_address"], yaml["rpc_address"]) = (json!(address), json!(address));
@@ -132,10 +156,21 @@ impl Cluster {
                 version,
                 &yaml,
                 jolokia_port,
-                options.iter().map(|it| it.to_string()).chain([replicas]).chain(has_logins.then_some(secure)).collect(),
+                options
+                    .iter()
+                    .map(|it| it.to_string())
+                    .chain([replicas])
+                    .chain(has_logins.then_some(secure))
+                    .collect(),
             )
         };
-        Self { version, nodes: (0..count).map(node).collect(), has_logins, secure_jolokia_port, turn: Mutex::default() }
+        Self {
+            version,
+            nodes: (0..count).map(node).collect(),
+            has_logins,
+            secure_jolokia_port,
+            turn: Mutex::default(),
+        }
     }
 
     fn launch(self) -> Self {
@@ -148,7 +183,10 @@ impl Cluster {
     fn lease(&'static self) -> Lease {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         self.heal();
-        Lease { cluster: self, _turn }
+        Lease {
+            cluster: self,
+            _turn,
+        }
     }
 
     /// Starts or wakes every node, and waits until each sees all the others.
@@ -156,10 +194,19 @@ impl Cluster {
         self.nodes.iter().for_each(Node::launch);
         self.nodes.iter().for_each(Node::wait_until_listening);
         for node in &self.nodes {
-            let count = |attribute| node.get("StorageService", attribute).as_array().map(Vec::len);
+            let count = |attribute| {
+                node.get("StorageService", attribute)
+                    .as_array()
+                    .map(Vec::len)
+            };
             wait_until("the nodes to see each other", || {
                 count("LiveNodes") == Some(self.nodes.len())
-                    && node.get("StorageProxy", "SchemaVersions").as_object().unwrap().len() == 1
+                    && node
+                        .get("StorageProxy", "SchemaVersions")
+                        .as_object()
+                        .unwrap()
+                        .len()
+                        == 1
             });
         }
         self.cql();
@@ -167,18 +214,28 @@ impl Cluster {
 
     pub fn wait_until_seen_down(&self, dead: usize, by: usize) {
         wait_until("gossip to notice", || {
-            self.nodes[by].get("StorageService", "UnreachableNodes").to_string().contains(&self.nodes[dead].address)
+            self.nodes[by]
+                .get("StorageService", "UnreachableNodes")
+                .to_string()
+                .contains(&self.nodes[dead].address)
         });
     }
 
     /// A new session, as the superuser.
     pub fn cql(&self) -> Cql {
         wait_for("a session", || {
-            Cql::connect(&self.nodes[0], self.has_logins.then_some(("cassandra", "cassandra")), self.nodes.len())
+            Cql::connect(
+                &self.nodes[0],
+                self.has_logins.then_some(("cassandra", "cassandra")),
+                self.nodes.len(),
+            )
         })
     }
 
     pub fn files_with(&self, text: &str) -> Vec<String> {
-        self.nodes.iter().flat_map(|node| crate::process::files_with(&node.folder, text)).collect()
+        self.nodes
+            .iter()
+            .flat_map(|node| crate::process::files_with(&node.folder, text))
+            .collect()
     }
 }

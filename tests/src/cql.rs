@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use scylla::{
-    client::{execution_profile::ExecutionProfile, session::Session, session_builder::SessionBuilder},
+    client::{
+        execution_profile::ExecutionProfile, session::Session, session_builder::SessionBuilder,
+    },
     deserialize::row::ColumnIterator,
     policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy},
     statement::{Consistency, Statement},
@@ -34,22 +36,37 @@ impl Cql {
             builder = builder.user(role, password);
         }
         let session = RUNTIME.block_on(builder.build()).ok()?;
-        let connected = session.get_cluster_state().get_nodes_info().iter().filter(|node| node.is_connected()).count();
+        let connected = session
+            .get_cluster_state()
+            .get_nodes_info()
+            .iter()
+            .filter(|node| node.is_connected())
+            .count();
         (connected >= nodes).then_some(Self { session })
     }
 
     /// Runs statements that are set apart by `;` at a line's end.
     #[track_caller]
     pub fn run(&self, statements: &str) {
-        for statement in statements.split(";\n").map(str::trim).filter(|it| !it.is_empty()) {
+        for statement in statements
+            .split(";\n")
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+        {
             if let Err(error) = self.attempt(statement) {
-                panic!("{}: {error}", &statement[..statement.floor_char_boundary(400)]);
+                panic!(
+                    "{}: {error}",
+                    &statement[..statement.floor_char_boundary(400)]
+                );
             }
         }
     }
 
     pub fn attempt(&self, statement: &str) -> Result<(), String> {
-        RUNTIME.block_on(self.session.query_unpaged(statement, ())).map(drop).map_err(|error| error.to_string())
+        RUNTIME
+            .block_on(self.session.query_unpaged(statement, ()))
+            .map(drop)
+            .map_err(|error| error.to_string())
     }
 
     /// Through this node alone, at ONE.
@@ -61,14 +78,22 @@ impl Cql {
             None,
         )));
         statement.set_consistency(Consistency::One);
-        RUNTIME.block_on(self.session.query_unpaged(statement, ())).map(drop).map_err(|error| error.to_string())
+        RUNTIME
+            .block_on(self.session.query_unpaged(statement, ()))
+            .map(drop)
+            .map_err(|error| error.to_string())
     }
 
     /// Many at once.
     pub fn run_all(&self, statements: impl Iterator<Item = String>) {
         let run = async |statement: String| {
             for _ in 0..5 {
-                if self.session.query_unpaged(statement.as_str(), ()).await.is_ok() {
+                if self
+                    .session
+                    .query_unpaged(statement.as_str(), ())
+                    .await
+                    .is_ok()
+                {
                     return;
                 }
             }
@@ -92,7 +117,10 @@ impl Cql {
                 .map_err(|it| it.to_string())
         };
         match RUNTIME.block_on(read) {
-            Ok(rows) => rows.into_iter().map(|(json,)| serde_json::from_str(&json).unwrap()).collect(),
+            Ok(rows) => rows
+                .into_iter()
+                .map(|(json,)| serde_json::from_str(&json).unwrap())
+                .collect(),
             Err(error) => panic!("{query}: {error}"),
         }
     }
@@ -117,8 +145,16 @@ impl Cql {
             .into_rows_result()
             .unwrap();
         let cells = |row: ColumnIterator<'_, '_>| {
-            row.map(|cell| cell.unwrap().slice.map(|slice| hex::encode(slice.as_slice()))).collect()
+            row.map(|cell| {
+                cell.unwrap()
+                    .slice
+                    .map(|slice| hex::encode(slice.as_slice()))
+            })
+            .collect()
         };
-        rows.rows::<ColumnIterator>().unwrap().map(|row| cells(row.unwrap())).collect()
+        rows.rows::<ColumnIterator>()
+            .unwrap()
+            .map(|row| cells(row.unwrap()))
+            .collect()
     }
 }

@@ -34,7 +34,10 @@ pub fn scene(cluster: &Cluster) -> Scene<'_> {
          CREATE TABLE $ks.orders (id int, line int, buyer text STATIC, items list<text>, tags set<text>, PRIMARY KEY (id, line)) WITH compression = {'enabled': false}",
     );
     load(&scene);
-    cluster.nodes.iter().for_each(|node| node.flush(&scene.keyspace));
+    cluster
+        .nodes
+        .iter()
+        .for_each(|node| node.flush(&scene.keyspace));
     scene.rules(
         "tasks:
          - {type: mask_table, table: users, rules: [{column: email, masks: [{type: email}]}, {column: name, masks: [{type: from_file, seed_file: last_names.csv}]}]}
@@ -52,21 +55,35 @@ pub fn load(scene: &Scene<'_>) {
             format!("INSERT INTO $ks.orders (id, line, buyer, items, tags) VALUES ({id}, {line}, 'plain-$ks-{id}', ['b', 'a{n}'], {{'t{n}'}}) USING TIMESTAMP {}", 500 + n),
         ]
     });
-    scene.cql.run_all(rows.map(|statement| scene.fill(&statement)));
+    scene
+        .cql
+        .run_all(rows.map(|statement| scene.fill(&statement)));
 }
 
 /// All but the run's own write time and the seconds that pass.
 pub fn dump(scene: &Scene<'_>) -> Vec<String> {
-    let times = if scene.cluster.version == Version::V5 { ", WRITETIME(items), WRITETIME(tags)" } else { "" };
+    let times = if scene.cluster.version == Version::V5 {
+        ", WRITETIME(items), WRITETIME(tags)"
+    } else {
+        ""
+    };
     let expiring = scene
         .select("TTL(note) AS ttl FROM $ks.users")
         .iter()
-        .filter(|row| row["ttl"].as_u64().is_some_and(|ttl| (80_000..=90_001).contains(&ttl)))
+        .filter(|row| {
+            row["ttl"]
+                .as_u64()
+                .is_some_and(|ttl| (80_000..=90_001).contains(&ttl))
+        })
         .count();
-    let users = scene.lines("email, name, visits, note, WRITETIME(visits), WRITETIME(note), TTL(name) FROM $ks.users");
+    let users = scene.lines(
+        "email, name, visits, note, WRITETIME(visits), WRITETIME(note), TTL(name) FROM $ks.users",
+    );
     [
         users,
-        scene.lines(&format!("id, line, buyer, items, tags{times} FROM $ks.orders")),
+        scene.lines(&format!(
+            "id, line, buyer, items, tags{times} FROM $ks.orders"
+        )),
         vec![format!("{expiring} expire")],
     ]
     .concat()
@@ -77,7 +94,9 @@ fn undisturbed(cluster: &Cluster) -> Vec<String> {
     let run = || {
         let mut scene = scene(cluster);
         scene.start().run("succeeded");
-        Some(dump(&scene)).filter(|rows| rows.len() == 2 * ROWS + 1 && !rows.concat().contains("plain-")).unwrap()
+        Some(dump(&scene))
+            .filter(|rows| rows.len() == 2 * ROWS + 1 && !rows.concat().contains("plain-"))
+            .unwrap()
     };
     KNOWN[cluster.version as usize].get_or_init(run).clone()
 }
@@ -92,10 +111,14 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
             .as_array()
             .unwrap()
             .iter()
-            .all(|run| !["queued", "running", "interrupted"].contains(&run["state"].as_str().unwrap()))
+            .all(|run| {
+                !["queued", "running", "interrupted"].contains(&run["state"].as_str().unwrap())
+            })
     };
     let is_done = || claims(scene).is_empty() && !scene.has_staging();
-    wait_until("the daemon to finish or roll back", || is_at_rest() && is_done() && is_at_rest());
+    wait_until("the daemon to finish or roll back", || {
+        is_at_rest() && is_done() && is_at_rest()
+    });
     scene.ok("job run j");
     assert_eq!(claims(scene), [""; 0]);
     assert_masked(scene);
@@ -103,7 +126,11 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
 
 pub fn claims(scene: &Scene<'_>) -> Vec<String> {
     match scene.tables().contains(&"dm_run_history".into()) {
-        true => scene.lines("manifest FROM $ks.dm_run_history").into_iter().filter(|it| it != "[null]").collect(),
+        true => scene
+            .lines("manifest FROM $ks.dm_run_history")
+            .into_iter()
+            .filter(|it| it != "[null]")
+            .collect(),
         false => Vec::new(),
     }
 }
@@ -112,7 +139,10 @@ pub fn claims(scene: &Scene<'_>) -> Vec<String> {
 pub fn assert_masked(scene: &Scene<'_>) {
     assert_eq!(dump(scene), undisturbed(scene.cluster));
     assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
-    assert_eq!(crate::process::files_with(&scene.folder, "@mail.test"), [""; 0]);
+    assert_eq!(
+        crate::process::files_with(&scene.folder, "@mail.test"),
+        [""; 0]
+    );
     assert_eq!(scene.tables(), ["dm_run_history", "orders", "users"]);
 }
 

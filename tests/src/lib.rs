@@ -23,7 +23,8 @@ pub use scene::{Reply, Scene};
 pub use serde_json::{Value, json};
 pub use tools::Version;
 
-pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 /// Waits until `look` finds something. The limit is only there to end a test that would hang.
 #[track_caller]
@@ -33,8 +34,13 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
-        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(300)));
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "gave up waiting for {what}"
+        );
+        std::thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(300)),
+        );
     }
 }
 

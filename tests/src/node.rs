@@ -37,8 +37,10 @@ impl Node {
         let folder = process::folder("node");
         std::fs::write(folder.join("cassandra.yaml"), format!("{yaml:#}")).unwrap();
         std::fs::write(folder.join("logback.xml"), LOGBACK).unwrap();
-        let (address, port) =
-            (yaml["listen_address"].as_str().unwrap().into(), yaml["native_transport_port"].as_u64().unwrap() as u16);
+        let (address, port) = (
+            yaml["listen_address"].as_str().unwrap().into(),
+            yaml["native_transport_port"].as_u64().unwrap() as u16,
+        );
         Self {
             address,
             folder,
@@ -55,11 +57,16 @@ impl Node {
     pub fn place_in(&mut self, datacenter: &str) {
         let file = self.folder.join("cassandra-rackdc.properties");
         std::fs::write(&file, format!("dc={datacenter}\nrack=rack1\n")).unwrap();
-        self.options.push(format!("-Dcassandra-rackdc.properties=file://{}", file.display()));
+        self.options.push(format!(
+            "-Dcassandra-rackdc.properties=file://{}",
+            file.display()
+        ));
     }
 
     fn java(&self) -> Vec<String> {
-        let exports = EXPORTS.split_whitespace().map(|package| format!("--add-exports={package}=ALL-UNNAMED"));
+        let exports = EXPORTS
+            .split_whitespace()
+            .map(|package| format!("--add-exports={package}=ALL-UNNAMED"));
         let opens = OPENS_IN_BASE
             .split_whitespace()
             .map(|it| format!("java.base/{it}"))
@@ -80,13 +87,20 @@ impl Node {
 
     /// The words of a command that runs nodetool against this node.
     pub fn nodetool(&self) -> Vec<String> {
-        std::fs::write(self.folder.join("quiet.xml"), r#"<configuration><root level="OFF"/></configuration>"#).unwrap();
+        std::fs::write(
+            self.folder.join("quiet.xml"),
+            r#"<configuration><root level="OFF"/></configuration>"#,
+        )
+        .unwrap();
         let rest = format!(
             "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.home={0} -Dlogback.configurationFile={0}/quiet.xml org.apache.cassandra.tools.NodeTool -p {1}",
             self.folder.display(),
             self.jmx_port
         );
-        self.java().into_iter().chain(rest.split(' ').map(str::to_owned)).collect()
+        self.java()
+            .into_iter()
+            .chain(rest.split(' ').map(str::to_owned))
+            .collect()
     }
 
     /// Does nothing to a node that is running, but to wake it.
@@ -95,7 +109,11 @@ impl Node {
         if let Some(running) = slot.as_ref() {
             return running.signal(Signal::SIGCONT);
         }
-        let (java, jars, folder) = (self.java(), tools::cassandra(self.version), self.folder.display());
+        let (java, jars, folder) = (
+            self.java(),
+            tools::cassandra(self.version),
+            self.folder.display(),
+        );
         let properties = format!(
             "cassandra.config=file://{folder}/cassandra.yaml cassandra.storagedir={folder} cassandra.logdir={folder} java.io.tmpdir={folder} \
              logback.configurationFile={folder}/logback.xml cassandra.jmx.local.port={} cassandra-foreground=yes java.net.preferIPv4Stack=true \
@@ -103,13 +121,24 @@ impl Node {
              cassandra.skip_wait_for_gossip_to_settle=0 cassandra.superuser_setup_delay_ms=0 cassandra.auth_bcrypt_gensalt_log2_rounds=4",
             self.jmx_port
         );
-        let log = File::options().create(true).append(true).open(self.folder.join("log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.join("log"))
+            .unwrap();
         let mut command = process::tethered(&java[0]);
         command
             .args(&java[1..])
-            .args(properties.split_whitespace().map(|property| format!("-D{property}")))
+            .args(
+                properties
+                    .split_whitespace()
+                    .map(|property| format!("-D{property}")),
+            )
             .args(&self.options);
-        command.arg(format!("-javaagent:{}", tools::jar(&jars, "jamm-").display()));
+        command.arg(format!(
+            "-javaagent:{}",
+            tools::jar(&jars, "jamm-").display()
+        ));
         command.arg(format!(
             "-javaagent:{}=host={},port={},discoveryEnabled=false",
             tools::jar(&jars, "jolokia-").display(),
@@ -128,7 +157,11 @@ impl Node {
     pub fn wait_until_listening(&self) {
         wait_until("a node to start", || {
             let has_died = self.process.lock().unwrap().as_mut().unwrap().has_ended();
-            assert!(!has_died, "a node died:\n{}", std::fs::read_to_string(self.folder.join("log")).unwrap());
+            assert!(
+                !has_died,
+                "a node died:\n{}",
+                std::fs::read_to_string(self.folder.join("log")).unwrap()
+            );
             TcpStream::connect((self.address.as_str(), self.port)).is_ok()
         });
     }
@@ -144,7 +177,12 @@ impl Node {
     }
 
     pub fn pause(&self) {
-        self.process.lock().unwrap().as_ref().unwrap().signal(Signal::SIGSTOP);
+        self.process
+            .lock()
+            .unwrap()
+            .as_ref()
+            .unwrap()
+            .signal(Signal::SIGSTOP);
     }
 
     pub fn pid(&self) -> u32 {
@@ -153,11 +191,22 @@ impl Node {
 
     /// `bean` follows `org.apache.cassandra.`.
     pub fn jolokia(&self, bean: &str, mut request: Value) -> Value {
-        static CLIENT: std::sync::LazyLock<reqwest::Client> =
-            std::sync::LazyLock::new(|| reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap());
+        static CLIENT: std::sync::LazyLock<reqwest::Client> = std::sync::LazyLock::new(|| {
+            reqwest::Client::builder()
+                .no_proxy()
+                .tls_certs_only([])
+                .build()
+                .unwrap()
+        });
         request["mbean"] = json!(format!("org.apache.cassandra.{bean}"));
-        let post = CLIENT.post(format!("http://{}:{}/jolokia/", self.address, self.jolokia_port)).json(&request);
-        let mut reply: Value = RUNTIME.block_on(async { post.send().await.unwrap().json().await.unwrap() });
+        let post = CLIENT
+            .post(format!(
+                "http://{}:{}/jolokia/",
+                self.address, self.jolokia_port
+            ))
+            .json(&request);
+        let mut reply: Value =
+            RUNTIME.block_on(async { post.send().await.unwrap().json().await.unwrap() });
         assert_eq!(reply["status"], 200, "{request}: {}", reply["error"]);
         reply["value"].take()
     }
@@ -170,7 +219,10 @@ impl Node {
     }
 
     pub fn get(&self, kind: &str, attribute: &str) -> Value {
-        self.jolokia(&format!("db:type={kind}"), json!({"type": "read", "attribute": attribute}))
+        self.jolokia(
+            &format!("db:type={kind}"),
+            json!({"type": "read", "attribute": attribute}),
+        )
     }
 
     pub fn set(&self, kind: &str, attribute: &str, value: impl Into<Value>) {
@@ -181,7 +233,11 @@ impl Node {
     }
 
     pub fn flush(&self, keyspace: &str) {
-        self.call("StorageService", "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)", json!([keyspace, []]));
+        self.call(
+            "StorageService",
+            "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)",
+            json!([keyspace, []]),
+        );
     }
 
     /// The tags of the snapshots on its disk.

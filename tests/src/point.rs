@@ -43,26 +43,42 @@ pub struct Place {
 
 impl Point {
     pub const fn first(self) -> Place {
-        Place { point: self, table: None, nth: 1 }
+        Place {
+            point: self,
+            table: None,
+            nth: 1,
+        }
     }
 
     pub const fn of(self, table: &'static str) -> Place {
-        Place { point: self, table: Some(table), nth: 1 }
+        Place {
+            point: self,
+            table: Some(table),
+            nth: 1,
+        }
     }
 
     /// For the middle of a step that repeats one statement, such as the third batch of rows.
     pub const fn nth(self, nth: usize) -> Place {
-        Place { point: self, table: None, nth }
+        Place {
+            point: self,
+            table: None,
+            nth,
+        }
     }
 
     pub fn writes_ledger(self) -> bool {
         use Point::{AnnounceTruncate, Arm, Claim, ConfirmTruncate, RecordVerified, Release};
-        matches!(self, Claim | Arm | AnnounceTruncate | ConfirmTruncate | RecordVerified | Release)
+        matches!(
+            self,
+            Claim | Arm | AnnounceTruncate | ConfirmTruncate | RecordVerified | Release
+        )
     }
 
     /// `values` are the bytes that follow the statement, and `last` is the point that the run passed before.
     pub(crate) fn of_statement(text: &str, values: &[u8], last: Option<Self>) -> Option<Self> {
-        let is_about_staging = text.contains("dm_stage_") && !text.contains("_flush") && !text.contains("_probe");
+        let is_about_staging =
+            text.contains("dm_stage_") && !text.contains("_flush") && !text.contains("_probe");
 
         if text.contains("dm_run_history") && text.contains("IF revision") {
             Some(Self::of_ledger_write(values))
@@ -111,9 +127,19 @@ impl Point {
     fn scan_after(last: Option<Self>) -> Self {
         match last {
             None | Some(Self::Survey | Self::DropStaging | Self::Release) => Self::Survey,
-            Some(Self::Claim | Self::CreateStaging | Self::StageScan | Self::WriteBlock) => Self::StageScan,
-            Some(Self::ReadBlock | Self::Rescan | Self::Arm | Self::AnnounceTruncate | Self::Truncate) => Self::Rescan,
-            Some(Self::ConfirmTruncate | Self::WriteRows | Self::Verify | Self::RecordVerified) => Self::Verify,
+            Some(Self::Claim | Self::CreateStaging | Self::StageScan | Self::WriteBlock) => {
+                Self::StageScan
+            }
+            Some(
+                Self::ReadBlock
+                | Self::Rescan
+                | Self::Arm
+                | Self::AnnounceTruncate
+                | Self::Truncate,
+            ) => Self::Rescan,
+            Some(Self::ConfirmTruncate | Self::WriteRows | Self::Verify | Self::RecordVerified) => {
+                Self::Verify
+            }
         }
     }
 }

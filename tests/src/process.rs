@@ -28,16 +28,23 @@ pub struct Process(pub Child);
 impl Process {
     /// The signal comes when the thread that spawned it ends, so one thread that never does spawns them all.
     pub fn spawn(command: Command) -> Self {
-        static PARENT: LazyLock<mpsc::Sender<(Command, mpsc::Sender<Child>)>> = LazyLock::new(|| {
-            let (sender, orders) = mpsc::channel::<(Command, mpsc::Sender<Child>)>();
-            std::thread::spawn(move || {
-                orders.into_iter().for_each(|(mut command, reply)| _ = command.spawn().map(|child| reply.send(child)))
+        static PARENT: LazyLock<mpsc::Sender<(Command, mpsc::Sender<Child>)>> =
+            LazyLock::new(|| {
+                let (sender, orders) = mpsc::channel::<(Command, mpsc::Sender<Child>)>();
+                std::thread::spawn(move || {
+                    orders.into_iter().for_each(|(mut command, reply)| {
+                        _ = command.spawn().map(|child| reply.send(child))
+                    })
+                });
+                sender
             });
-            sender
-        });
         let (reply, child) = mpsc::channel();
         PARENT.send((command, reply)).unwrap();
-        Self(child.recv().expect("setpriv, from util-linux, is installed"))
+        Self(
+            child
+                .recv()
+                .expect("setpriv, from util-linux, is installed"),
+        )
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -63,7 +70,11 @@ impl Drop for Process {
 fn root() -> &'static Path {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         for entry in std::env::temp_dir().read_dir().unwrap().flatten() {
-            let pid = entry.file_name().to_string_lossy().strip_prefix("cassmask-tests-").map(str::to_owned);
+            let pid = entry
+                .file_name()
+                .to_string_lossy()
+                .strip_prefix("cassmask-tests-")
+                .map(str::to_owned);
             if pid.is_some_and(|pid| !Path::new("/proc").join(pid).exists()) {
                 _ = std::fs::remove_dir_all(entry.path());
             }
@@ -93,12 +104,24 @@ pub fn serial() -> u32 {
 
 /// Below the range from which the kernel picks, so that nothing takes it while a node is down.
 pub fn free_port() -> u16 {
-    let candidates = std::iter::repeat_with(|| (10_000 + (std::process::id() % 20 * 1000 + serial()) % 20_000) as u16);
-    candidates.into_iter().find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    let candidates = std::iter::repeat_with(|| {
+        (10_000 + (std::process::id() % 20 * 1000 + serial()) % 20_000) as u16
+    });
+    candidates
+        .into_iter()
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 /// The files under `folder` that hold the text.
 pub fn files_with(folder: &Path, text: &str) -> Vec<String> {
-    let found = Command::new("grep").args(["-rlaFs", "--", text]).arg(folder).output().unwrap();
-    String::from_utf8_lossy(&found.stdout).lines().map(str::to_owned).collect()
+    let found = Command::new("grep")
+        .args(["-rlaFs", "--", text])
+        .arg(folder)
+        .output()
+        .unwrap();
+    String::from_utf8_lossy(&found.stdout)
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }

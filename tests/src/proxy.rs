@@ -86,16 +86,22 @@ pub struct Proxy {
 impl Proxy {
     /// On one port of every node's address, since a driver takes all nodes to use the same.
     pub fn before(cluster: &Cluster) -> Self {
-        Self::forwarding(
-            cluster.nodes.iter().map(|node| (node.address.clone(), format!("{}:{}", node.address, node.port))),
-        )
+        Self::forwarding(cluster.nodes.iter().map(|node| {
+            (
+                node.address.clone(),
+                format!("{}:{}", node.address, node.port),
+            )
+        }))
     }
 
     /// From each address to each address and port.
     pub fn forwarding(routes: impl IntoIterator<Item = (String, String)>) -> Self {
         let (port, shared, mut listeners) = (free_port(), Arc::<Shared>::default(), JoinSet::new());
         for (from, to) in routes {
-            let (listener, shared) = (RUNTIME.block_on(TcpListener::bind((from, port))).unwrap(), shared.clone());
+            let (listener, shared) = (
+                RUNTIME.block_on(TcpListener::bind((from, port))).unwrap(),
+                shared.clone(),
+            );
             let accept = async move {
                 while let Ok((client, _)) = listener.accept().await {
                     tokio::spawn(relay(client, to.clone(), shared.clone()));
@@ -103,7 +109,11 @@ impl Proxy {
             };
             listeners.spawn_on(accept, RUNTIME.handle());
         }
-        Self { port, shared, _listeners: listeners }
+        Self {
+            port,
+            shared,
+            _listeners: listeners,
+        }
     }
 
     pub fn rule(&self, rule: impl FnMut(&Statement<'_>) -> Fate + Send + 'static) {
@@ -128,7 +138,10 @@ impl Proxy {
         fate: impl FnOnce() -> Fate + Send + 'static,
     ) {
         let mut fate = Some(fate);
-        self.rule(move |statement| fate.take_if(|_| is_meant(statement)).map_or(Fate::Pass, |fate| fate()));
+        self.rule(move |statement| {
+            fate.take_if(|_| is_meant(statement))
+                .map_or(Fate::Pass, |fate| fate())
+        });
     }
 
     pub fn hold(&self, place: impl Into<Place>) -> Gate {
@@ -167,22 +180,48 @@ fn long_text(bytes: &[u8]) -> String {
 
 impl Shared {
     fn judge(&self, opcode: u8, body: &[u8]) -> Fate {
-        let known = |id: &[u8]| self.prepared.lock().unwrap().get(id).cloned().unwrap_or_default();
+        let known = |id: &[u8]| {
+            self.prepared
+                .lock()
+                .unwrap()
+                .get(id)
+                .cloned()
+                .unwrap_or_default()
+        };
         let (text, mut page_size, mut is_later_page) = match opcode {
             0x07 => (long_text(body), None, false),
             0x0a => (known(short_bytes(body)), None, false),
-            0x0d => (format!("BATCH {}", known(short_bytes(&body[4..]))), None, false),
+            0x0d => (
+                format!("BATCH {}", known(short_bytes(&body[4..]))),
+                None,
+                false,
+            ),
             _ => return Fate::Pass,
         };
         // A scan has two tokens bound, and then its page size.
         if opcode == 0x0a && text.contains("token(") && text.matches('?').count() == 2 {
             let options = &body[2 + short_bytes(body).len() + 2..];
-            (page_size, is_later_page) = ((options[0] & 4 != 0).then(|| int(&options[27..])), options[0] & 8 != 0);
+            (page_size, is_later_page) = (
+                (options[0] & 4 != 0).then(|| int(&options[27..])),
+                options[0] & 8 != 0,
+            );
         }
 
         let point = self.pass_point(&text, body);
-        let statement = Statement { text: &text, page_size, is_later_page, point, values: body };
-        tokio::task::block_in_place(|| self.rule.lock().unwrap().as_mut().map_or(Fate::Pass, |rule| rule(&statement)))
+        let statement = Statement {
+            text: &text,
+            page_size,
+            is_later_page,
+            point,
+            values: body,
+        };
+        tokio::task::block_in_place(|| {
+            self.rule
+                .lock()
+                .unwrap()
+                .as_mut()
+                .map_or(Fate::Pass, |rule| rule(&statement))
+        })
     }
 
     /// Names the statement's point, and remembers it for the scans that follow.
@@ -196,11 +235,16 @@ impl Shared {
 
 async fn relay(client: TcpStream, to: String, shared: Arc<Shared>) -> Option<()> {
     let server = TcpStream::connect(to).await.ok()?;
-    client.set_nodelay(true).and(server.set_nodelay(true)).ok()?;
+    client
+        .set_nodelay(true)
+        .and(server.set_nodelay(true))
+        .ok()?;
     let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
         (client.into_split(), server.into_split());
-    let ((requests, mut queued), (replies, mut answered)) =
-        (mpsc::unbounded_channel::<Vec<u8>>(), mpsc::unbounded_channel::<Vec<u8>>());
+    let ((requests, mut queued), (replies, mut answered)) = (
+        mpsc::unbounded_channel::<Vec<u8>>(),
+        mpsc::unbounded_channel::<Vec<u8>>(),
+    );
     let (preparing, lost) = (Mutex::new(HashMap::new()), Mutex::new(HashSet::new()));
     // It outlives the client for as long as a held request does.
     tokio::spawn(async move {
@@ -214,7 +258,10 @@ async fn relay(client: TcpStream, to: String, shared: Arc<Shared>) -> Option<()>
         while let Some(request) = frame(&mut from_client).await {
             let stream = [request[2], request[3]];
             if request[4] == 0x09 {
-                preparing.lock().unwrap().insert(stream, long_text(&request[9..]));
+                preparing
+                    .lock()
+                    .unwrap()
+                    .insert(stream, long_text(&request[9..]));
             }
             let fate = shared.judge(request[4], &request[9..]);
             let breaks = matches!(fate, Fate::BreakAndHold(_));
@@ -225,13 +272,27 @@ async fn relay(client: TcpStream, to: String, shared: Arc<Shared>) -> Option<()>
                     requests.send(request).ok()?;
                 }
                 Fate::Fail(code) => replies
-                    .send([&[0x84, 0][..], &stream, &[0, 0, 0, 0, 7], &code.to_be_bytes(), &[0, 1, b'!']].concat())
+                    .send(
+                        [
+                            &[0x84, 0][..],
+                            &stream,
+                            &[0, 0, 0, 0, 7],
+                            &code.to_be_bytes(),
+                            &[0, 1, b'!'],
+                        ]
+                        .concat(),
+                    )
                     .ok()?,
                 Fate::Hold(gate) | Fate::BreakAndHold(gate) => {
                     let requests = requests.clone();
                     gate.reached.send_replace(true);
                     tokio::spawn(async move {
-                        gate.open.subscribe().wait_for(|open| *open).await.map(|_| requests.send(request)).is_ok()
+                        gate.open
+                            .subscribe()
+                            .wait_for(|open| *open)
+                            .await
+                            .map(|_| requests.send(request))
+                            .is_ok()
                     });
                 }
             }
@@ -242,13 +303,21 @@ async fn relay(client: TcpStream, to: String, shared: Arc<Shared>) -> Option<()>
         Some(())
     };
     let downwards = async {
-        while let Some(reply) =
-            frame(&mut from_server).await.filter(|reply| !lost.lock().unwrap().contains(&[reply[2], reply[3]]))
+        while let Some(reply) = frame(&mut from_server)
+            .await
+            .filter(|reply| !lost.lock().unwrap().contains(&[reply[2], reply[3]]))
         {
-            if let Some(text) =
-                preparing.lock().unwrap().remove(&[reply[2], reply[3]]).filter(|_| reply[4] == 0x08 && reply[1] == 0)
+            if let Some(text) = preparing
+                .lock()
+                .unwrap()
+                .remove(&[reply[2], reply[3]])
+                .filter(|_| reply[4] == 0x08 && reply[1] == 0)
             {
-                shared.prepared.lock().unwrap().insert(short_bytes(&reply[13..]).to_vec(), text);
+                shared
+                    .prepared
+                    .lock()
+                    .unwrap()
+                    .insert(short_bytes(&reply[13..]).to_vec(), text);
             }
             replies.send(reply).ok()?;
         }

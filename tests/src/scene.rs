@@ -41,8 +41,13 @@ pub struct Reply {
 
 impl From<Output> for Reply {
     fn from(output: Output) -> Self {
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code().unwrap_or(-1), out, err }
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 }
 
@@ -55,25 +60,39 @@ impl Reply {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.out.contains(words) || self.err.contains(words), "no `{words}` in:\n{}{}", self.out, self.err);
+        assert!(
+            self.out.contains(words) || self.err.contains(words),
+            "no `{words}` in:\n{}{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn omits(self, words: &str) -> Self {
-        assert!(!self.out.contains(words) && !self.err.contains(words), "`{words}` in:\n{}{}", self.out, self.err);
+        assert!(
+            !self.out.contains(words) && !self.err.contains(words),
+            "`{words}` in:\n{}{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON:\n{}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("not JSON:\n{}{}", self.out, self.err))
     }
 }
 
 /// A cluster's entry in the configuration.
 pub fn entry(cluster: &Cluster) -> Value {
-    let jolokia = format!("http://{{address}}:{}/jolokia", cluster.nodes[0].jolokia_port);
+    let jolokia = format!(
+        "http://{{address}}:{}/jolokia",
+        cluster.nodes[0].jolokia_port
+    );
     let mut entry = json!({"hosts": ["127.0.0.1"], "port": cluster.nodes[0].port, "maskable": true, "cluster_name": cluster::NAME, "jmx": {"jolokia": jolokia}});
     if cluster.has_logins {
         (entry["username"], entry["password_file"]) = (json!("cassandra"), json!("password"));
@@ -119,7 +138,9 @@ impl<'a> Scene<'a> {
         };
         ["secret", "password", "config.yaml", "rules.yaml"]
             .iter()
-            .for_each(|file| _ = std::fs::copy(self.folder.join(file), twin.folder.join(file)).unwrap());
+            .for_each(|file| {
+                _ = std::fs::copy(self.folder.join(file), twin.folder.join(file)).unwrap()
+            });
         twin
     }
 
@@ -158,7 +179,9 @@ impl<'a> Scene<'a> {
     }
 
     pub fn has_staging(&self) -> bool {
-        self.tables().iter().any(|table| table.starts_with("dm_stage_"))
+        self.tables()
+            .iter()
+            .any(|table| table.starts_with("dm_stage_"))
     }
 
     /// Saves as an editor does, by renaming.
@@ -181,7 +204,11 @@ impl<'a> Scene<'a> {
         }
 
         let words_after = |key: &str| -> Vec<String> {
-            let word = |rest: &str| rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+            let word = |rest: &str| {
+                rest.chars()
+                    .take_while(|c| c.is_alphanumeric() || *c == '_')
+                    .collect()
+            };
             text.split(key).skip(1).map(word).collect()
         };
         let tables_with_tasks = words_after("table: ");
@@ -189,12 +216,16 @@ impl<'a> Scene<'a> {
 
         let tables = self.tables();
         let mut keep = BTreeMap::<String, Vec<String>>::new();
-        for row in self.select("table_name, column_name FROM system_schema.columns WHERE keyspace_name = '$ks'") {
+        for row in self.select(
+            "table_name, column_name FROM system_schema.columns WHERE keyspace_name = '$ks'",
+        ) {
             let table = row["table_name"].as_str().unwrap().to_owned();
             let column = row["column_name"].as_str().unwrap().to_owned();
             let is_masked = tables_with_tasks.contains(&table) && masked_columns.contains(&column);
             if tables.contains(&table) && !name::is_our_table(&table) && !is_masked {
-                keep.entry(name::show(&table)).or_default().push(name::show(&column));
+                keep.entry(name::show(&table))
+                    .or_default()
+                    .push(name::show(&column));
             }
         }
         format!("version: '1.0'\n{text}\nkeep: {}\n", json!(keep))
@@ -203,23 +234,34 @@ impl<'a> Scene<'a> {
     /// Sets a key such as `jobs.j.on_changed`; null removes it.
     pub fn set(&mut self, path: &str, value: impl Into<Value>) -> &mut Self {
         let (parents, key) = path.rsplit_once('.').unwrap_or(("", path));
-        let parent = parents.split('.').filter(|it| !it.is_empty()).fold(&mut self.config, |map, key| &mut map[key]);
+        let parent = parents
+            .split('.')
+            .filter(|it| !it.is_empty())
+            .fold(&mut self.config, |map, key| &mut map[key]);
         parent[key] = value.into();
-        parent.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        parent
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null());
         self.write("config.yaml", &format!("{:#}", self.config));
         self
     }
 
     pub fn get(&self, path: &str) -> Value {
-        path.split('.').fold(&self.config, |map, key| &map[key]).clone()
+        path.split('.')
+            .fold(&self.config, |map, key| &map[key])
+            .clone()
     }
 
     /// Has the daemon log in as a new role with these permissions on the keyspace.
     pub fn use_role(&mut self, permissions: &[&str]) {
         self.cql("CREATE ROLE $ks WITH PASSWORD = 'pass word' AND LOGIN = true");
-        permissions.iter().for_each(|permission| self.cql(&format!("GRANT {permission} ON KEYSPACE $ks TO $ks")));
+        permissions
+            .iter()
+            .for_each(|permission| self.cql(&format!("GRANT {permission} ON KEYSPACE $ks TO $ks")));
         self.write("role.password", "pass word\r\n");
-        self.set("clusters.c.username", "$ks").set("clusters.c.password_file", "role.password");
+        self.set("clusters.c.username", "$ks")
+            .set("clusters.c.password_file", "role.password");
     }
 
     /// Puts a proxy between the daemon and every node.
@@ -231,13 +273,22 @@ impl<'a> Scene<'a> {
 
     pub fn daemon(&self) -> Command {
         let mut command = process::tethered(program("cassmaskd"));
-        command.arg("--config").arg(self.folder.join("config.yaml")).envs(self.env.clone());
+        command
+            .arg("--config")
+            .arg(self.folder.join("config.yaml"))
+            .envs(self.env.clone());
         command
     }
 
     pub fn start(&mut self) -> &mut Self {
         let mut command = self.daemon();
-        command.stderr(File::options().create(true).append(true).open(self.folder.join("log")).unwrap());
+        command.stderr(
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.folder.join("log"))
+                .unwrap(),
+        );
         self.start_with(command)
     }
 
@@ -319,16 +370,33 @@ impl<'a> Scene<'a> {
 
     pub fn curl(&self, path: &str, options: &[&str]) -> Reply {
         let mut curl = Command::new("curl");
-        curl.args(["-sS", "--noproxy", "*", "-H", "Content-Type: application/json", "--unix-socket"])
-            .arg(self.socket());
-        curl.args(options).arg(format!("http://localhost{path}")).output().unwrap().into()
+        curl.args([
+            "-sS",
+            "--noproxy",
+            "*",
+            "-H",
+            "Content-Type: application/json",
+            "--unix-socket",
+        ])
+        .arg(self.socket());
+        curl.args(options)
+            .arg(format!("http://localhost{path}"))
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// The whole JSON-RPC response.
     pub fn rpc(&self, method: &str, params: Value) -> Value {
         self.curl(
             "/",
-            &["-d", &self.fill(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string())],
+            &[
+                "-d",
+                &self.fill(
+                    &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+                        .to_string(),
+                ),
+            ],
         )
         .json()
     }
@@ -336,12 +404,19 @@ impl<'a> Scene<'a> {
     #[track_caller]
     pub fn result(&self, method: &str, params: Value) -> Value {
         let response = self.rpc(method, params);
-        response.get("result").unwrap_or_else(|| panic!("{method}: {response:#}")).clone()
+        response
+            .get("result")
+            .unwrap_or_else(|| panic!("{method}: {response:#}"))
+            .clone()
     }
 
     /// The files of the nodes and of the daemon that hold the text.
     pub fn files_with(&self, text: &str) -> Vec<String> {
-        [self.cluster.files_with(&self.fill(text)), process::files_with(&self.folder, &self.fill(text))].concat()
+        [
+            self.cluster.files_with(&self.fill(text)),
+            process::files_with(&self.folder, &self.fill(text)),
+        ]
+        .concat()
     }
 }
 
@@ -349,7 +424,11 @@ impl Drop for Scene<'_> {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!("The daemon's log, in {}:\n{}", self.folder.display(), self.log());
+            eprintln!(
+                "The daemon's log, in {}:\n{}",
+                self.folder.display(),
+                self.log()
+            );
         }
     }
 }

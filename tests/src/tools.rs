@@ -29,14 +29,35 @@ fn output(command: &mut Command) -> Option<String> {
 }
 
 fn install(package: &str, what: &str) {
-    let prefix: &[&str] = if nix::unistd::Uid::effective().is_root() { &[] } else { &["sudo"] };
+    let prefix: &[&str] = if nix::unistd::Uid::effective().is_root() {
+        &[]
+    } else {
+        &["sudo"]
+    };
     eprintln!("Installing {what}.");
     let apt = |words: &[&str]| {
-        let words = [prefix, &["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-y"], words].concat();
-        Command::new(words[0]).args(&words[1..]).status().is_ok_and(|status| status.success())
+        let words = [
+            prefix,
+            &[
+                "env",
+                "DEBIAN_FRONTEND=noninteractive",
+                "apt-get",
+                "-qq",
+                "-y",
+            ],
+            words,
+        ]
+        .concat();
+        Command::new(words[0])
+            .args(&words[1..])
+            .status()
+            .is_ok_and(|status| status.success())
     };
     let is_debian = Path::new("/etc/debian_version").exists();
-    assert!(is_debian && (apt(&["update"]) & apt(&["install", package])), "please install {what}, and run this again");
+    assert!(
+        is_debian && (apt(&["update"]) & apt(&["install", package])),
+        "please install {what}, and run this again"
+    );
 }
 
 /// The home of a JDK 17, the one version that runs both Cassandra 4.1 and 5.0.
@@ -45,18 +66,31 @@ pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
         let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
             .filter_map(|it| it.join("java").canonicalize().ok())
             .collect::<Vec<_>>();
-        let installed = Path::new("/usr/lib/jvm").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let installed = Path::new("/usr/lib/jvm")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         let mut homes = std::env::var_os("JAVA_HOME")
             .map(PathBuf::from)
             .into_iter()
-            .chain(on_path.iter().filter_map(|it| Some(it.parent()?.parent()?.into())))
+            .chain(
+                on_path
+                    .iter()
+                    .filter_map(|it| Some(it.parent()?.parent()?.into())),
+            )
             .chain(installed);
         homes.find(|home| {
-            output(Command::new(home.join("bin/java")).arg("-version")).is_some_and(|it| it.contains("version \"17"))
+            output(Command::new(home.join("bin/java")).arg("-version"))
+                .is_some_and(|it| it.contains("version \"17"))
         })
     };
     find().unwrap_or_else(|| {
-        install("openjdk-17-jdk-headless", "a JDK 17 (name it in JAVA_HOME if it is not under /usr/lib/jvm)");
+        install(
+            "openjdk-17-jdk-headless",
+            "a JDK 17 (name it in JAVA_HOME if it is not under /usr/lib/jvm)",
+        );
         find().expect("a JDK 17 is installed")
     })
 });
@@ -64,9 +98,16 @@ pub static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
 /// A library that, once preloaded, shows a program another wall clock.
 pub static FAKETIME: LazyLock<PathBuf> = LazyLock::new(|| {
     let find = || {
-        let folders = Path::new("/usr/lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders = Path::new("/usr/lib")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         let folders = folders.chain(["/usr/lib", "/usr/lib64"].map(PathBuf::from));
-        folders.map(|folder| folder.join("faketime/libfaketimeMT.so.1")).find(|library| library.exists())
+        folders
+            .map(|folder| folder.join("faketime/libfaketimeMT.so.1"))
+            .find(|library| library.exists())
     };
     find().unwrap_or_else(|| {
         install("libfaketime", "libfaketime");
@@ -84,13 +125,21 @@ pub fn jars(name: &str, artifacts: &[&str], with_dependencies: bool) -> PathBuf 
     if folder.exists() {
         return folder;
     }
-    let maven = || Command::new("mvn").env("JAVA_HOME", &*JDK).arg("-v").output().is_ok_and(|it| it.status.success());
+    let maven = || {
+        Command::new("mvn")
+            .env("JAVA_HOME", &*JDK)
+            .arg("-v")
+            .output()
+            .is_ok_and(|it| it.status.success())
+    };
     if !maven() {
         install("maven", "Maven");
     }
     eprintln!("Fetching {name} with Maven.");
     let dependency = |(at, artifact): (usize, &&str)| {
-        let tags = ["groupId", "artifactId", "version", "classifier"].iter().zip(artifact.split(':'));
+        let tags = ["groupId", "artifactId", "version", "classifier"]
+            .iter()
+            .zip(artifact.split(':'));
         let alone = if at == 0 && with_dependencies {
             ""
         } else {
@@ -98,7 +147,8 @@ pub fn jars(name: &str, artifacts: &[&str], with_dependencies: bool) -> PathBuf 
         };
         format!(
             "<dependency>{}{alone}</dependency>",
-            tags.map(|(tag, text)| format!("<{tag}>{text}</{tag}>")).collect::<String>()
+            tags.map(|(tag, text)| format!("<{tag}>{text}</{tag}>"))
+                .collect::<String>()
         )
     };
     let dependencies: String = artifacts.iter().enumerate().map(dependency).collect();
@@ -113,17 +163,29 @@ pub fn jars(name: &str, artifacts: &[&str], with_dependencies: bool) -> PathBuf 
         Command::new("mvn")
             .env("JAVA_HOME", &*JDK)
             .current_dir(&cache)
-            .args(["-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=draft"])
+            .args([
+                "-q",
+                "-B",
+                "dependency:copy-dependencies",
+                "-DoutputDirectory=draft",
+            ])
             .status()
     };
-    assert!((0..3).any(|_| fetch().unwrap().success()), "Maven could not fetch {name}");
+    assert!(
+        (0..3).any(|_| fetch().unwrap().success()),
+        "Maven could not fetch {name}"
+    );
     std::fs::rename(draft, &folder).unwrap();
     folder
 }
 
 pub fn cassandra(version: Version) -> PathBuf {
     let server = format!("org.apache.cassandra:cassandra-all:{}", version.number());
-    jars(&format!("cassandra-{}", version.number()), &[&server, "org.jolokia:jolokia-agent-jvm:2.6.0:javaagent"], true)
+    jars(
+        &format!("cassandra-{}", version.number()),
+        &[&server, "org.jolokia:jolokia-agent-jvm:2.6.0:javaagent"],
+        true,
+    )
 }
 
 pub fn jar(folder: &Path, prefix: &str) -> PathBuf {
@@ -142,15 +204,33 @@ pub fn program(name: &str) -> PathBuf {
         let mut build = Command::new(env!("CARGO"));
         build
             .current_dir(root())
-            .args(["build", "--quiet", "--workspace", "--bin", "cassmaskd", "--bin", "cassmaskctl"])
+            .args([
+                "build",
+                "--quiet",
+                "--workspace",
+                "--bin",
+                "cassmaskd",
+                "--bin",
+                "cassmaskctl",
+            ])
             .args((!cfg!(debug_assertions)).then_some("--release"));
         // What cargo sets for a test would make some build scripts run again.
         std::env::vars()
-            .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+            .filter(|(name, _)| {
+                name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+            })
             .for_each(|(name, _)| _ = build.env_remove(name));
         assert!(build.status().unwrap().success());
-        let folder = std::env::current_exe().unwrap().parent().unwrap().to_owned();
-        if folder.ends_with("deps") { folder.parent().unwrap().into() } else { folder }
+        let folder = std::env::current_exe()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .to_owned();
+        if folder.ends_with("deps") {
+            folder.parent().unwrap().into()
+        } else {
+            folder
+        }
     });
     FOLDER.join(name)
 }

@@ -13,21 +13,39 @@ pub fn tell(scene: &Scene<'_>) {
     let heading = |text: &str| println!("\n# {text}");
     let ctl = |line: &str| {
         let reply = scene.ok(line);
-        println!("$ cassmaskctl {}\n{}{}", scene.fill(line), reply.out, reply.err);
+        println!(
+            "$ cassmaskctl {}\n{}{}",
+            scene.fill(line),
+            reply.out,
+            reply.err
+        );
         reply.out
     };
-    let rows = |query: &str| println!("cql> SELECT {}\n{}\n", scene.fill(query), scene.lines(query).join("\n"));
+    let rows = |query: &str| {
+        println!(
+            "cql> SELECT {}\n{}\n",
+            scene.fill(query),
+            scene.lines(query).join("\n")
+        )
+    };
     let read_orders = |id: u32| {
-        let query = scene.fill(&format!("SELECT * FROM $ks.orders WHERE customer_id = {id}"));
+        let query = scene.fill(&format!(
+            "SELECT * FROM $ks.orders WHERE customer_id = {id}"
+        ));
         let answer = scene.cql.attempt(&query);
         println!(
             "cql> {query}\n{}\n",
-            answer.as_ref().err().map_or("(served)", |error| error.rsplit("message: ").next().unwrap_or(error))
+            answer.as_ref().err().map_or("(served)", |error| error
+                .rsplit("message: ")
+                .next()
+                .unwrap_or(error))
         );
         answer.is_ok()
     };
-    let [customers, logins] =
-        ["id, name, email, phone, home FROM $ks.customers", "customer_id, key, password_hash, last_ip FROM $ks.logins"];
+    let [customers, logins] = [
+        "id, name, email, phone, home FROM $ks.customers",
+        "customer_id, key, password_hash, last_ip FROM $ks.logins",
+    ];
 
     heading("A shop, whose log-ins join its customers by e-mail address");
     [customers, logins].into_iter().for_each(rows);
@@ -38,11 +56,22 @@ pub fn tell(scene: &Scene<'_>) {
     ctl("job run nightly");
     heading("The same rows, masked. The addresses still join");
     [customers, logins].into_iter().for_each(rows);
-    assert_eq!(scene.lines("id, email FROM $ks.customers"), scene.lines("customer_id, key FROM $ks.logins"));
+    assert_eq!(
+        scene.lines("id, email FROM $ks.customers"),
+        scene.lines("customer_id, key FROM $ks.logins")
+    );
     assert!(
-        !["Ada Byron", "mail.test", "7946 010", "Mill Lane", "203.0.113"]
+        ![
+            "Ada Byron",
+            "mail.test",
+            "7946 010",
+            "Mill Lane",
+            "203.0.113"
+        ]
+        .iter()
+        .any(|it| [customers, logins]
             .iter()
-            .any(|it| [customers, logins].iter().any(|query| scene.lines(query).concat().contains(it)))
+            .any(|query| scene.lines(query).concat().contains(it)))
     );
     heading("A second run does not mask the masks");
     ctl("job run nightly");

@@ -31,7 +31,11 @@ pub struct Login {
 
 #[derive(Clone)]
 pub enum JmxConfig {
-    Jolokia { url: String, login: Option<Login>, client: reqwest::Client },
+    Jolokia {
+        url: String,
+        login: Option<Login>,
+        client: reqwest::Client,
+    },
     Nodetool(Vec<String>),
 }
 

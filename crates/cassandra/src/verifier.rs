@@ -45,8 +45,17 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub fn new(chain: Arc<WebPkiServerVerifier>, pinned: Vec<CertificateDer<'static>>, names: Names) -> Self {
-        Self { chain, pinned, names, misnamed: Mutex::default() }
+    pub fn new(
+        chain: Arc<WebPkiServerVerifier>,
+        pinned: Vec<CertificateDer<'static>>,
+        names: Names,
+    ) -> Self {
+        Self {
+            chain,
+            pinned,
+            names,
+            misnamed: Mutex::default(),
+        }
     }
 
     /// Why the last certificate of the node at this address was refused, if that was for its names.
@@ -55,19 +64,26 @@ impl Verifier {
     }
 
     /// Whether a trusted certificate will do although it lacks the name that was checked first.
-    fn accepts_other_name(&self, certificate: &CertificateDer<'_>, dialled: Option<IpAddr>) -> bool {
+    fn accepts_other_name(
+        &self,
+        certificate: &CertificateDer<'_>,
+        dialled: Option<IpAddr>,
+    ) -> bool {
         match (&self.names, dialled) {
             (Names::Anything, _) => true,
-            (Names::Node { hosts }, Some(address)) => {
-                hosts.iter().any(|host| has_name(certificate, host) && resolves_to(host, address))
-            }
+            (Names::Node { hosts }, Some(address)) => hosts
+                .iter()
+                .any(|host| has_name(certificate, host) && resolves_to(host, address)),
             (Names::Node { .. }, None) | (Names::Shared(_), _) => false,
         }
     }
 }
 
 fn has_name(certificate: &CertificateDer<'_>, host: &str) -> bool {
-    let (Ok(certificate), Ok(name)) = (ParsedCertificate::try_from(certificate), ServerName::try_from(host)) else {
+    let (Ok(certificate), Ok(name)) = (
+        ParsedCertificate::try_from(certificate),
+        ServerName::try_from(host),
+    ) else {
         return false;
     };
     verify_server_name(&certificate, &name).is_ok()
@@ -79,7 +95,10 @@ fn resolves_to(host: &str, address: IpAddr) -> bool {
 }
 
 pub fn is_wrong_name(refusal: &CertificateError) -> bool {
-    matches!(refusal, CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. })
+    matches!(
+        refusal,
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
+    )
 }
 
 impl ServerCertVerifier for Verifier {
@@ -91,13 +110,24 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let address = if let ServerName::IpAddress(address) = dialled { Some(IpAddr::from(*address)) } else { None };
+        let address = if let ServerName::IpAddress(address) = dialled {
+            Some(IpAddr::from(*address))
+        } else {
+            None
+        };
         if let Some(address) = address {
             lock(&self.misnamed).remove(&address);
         }
 
-        let name = if let Names::Shared(name) = &self.names { name } else { dialled };
-        let refusal = match self.chain.verify_server_cert(own, intermediates, name, ocsp, now) {
+        let name = if let Names::Shared(name) = &self.names {
+            name
+        } else {
+            dialled
+        };
+        let refusal = match self
+            .chain
+            .verify_server_cert(own, intermediates, name, ocsp, now)
+        {
             Err(rustls::Error::InvalidCertificate(refusal)) => refusal,
             verdict => return verdict,
         };

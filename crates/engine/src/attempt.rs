@@ -41,7 +41,9 @@ pub async fn attempt(
     if handle.cluster.config.maskable {
         // What stands in the way of a mere look at the ledger, the checks will name along with all else.
         match recover(&handle, take_over, force).await {
-            Err(failure) if had_leftovers || has_leftovers() || failure.cause == Cause::Cancelled => {
+            Err(failure)
+                if had_leftovers || has_leftovers() || failure.cause == Cause::Cancelled =>
+            {
                 return Err(failure);
             }
             _ => {}
@@ -59,14 +61,20 @@ pub async fn attempt(
     let secret = environment.secret.clone()?;
     let clusters = Clusters::with_source(handle, environment, job).await?;
     let (handle, mut checks) = (&clusters.target, Checks::new(&clusters.target, job));
-    checks.findings.extend(log.read(|record| record.stale_rules.clone()));
-    let checked = handle.unless_cancelled(clusters.check(&mut checks, &secret, true)).await;
+    checks
+        .findings
+        .extend(log.read(|record| record.stale_rules.clone()));
+    let checked = handle
+        .unless_cancelled(clusters.check(&mut checks, &secret, true))
+        .await;
     log.found(checks.findings.clone());
     let (mut checked, origins) = checks.refusal().map_or(checked, Err)?;
     let done = async {
         crate::in_place::recover::evict(handle, &mut checked.tasks).await?;
         match clusters.source.as_ref().zip(origins) {
-            Some((source, origins)) => copy::run(handle, source, job, checked, origins, &secret).await?,
+            Some((source, origins)) => {
+                copy::run(handle, source, job, checked, origins, &secret).await?
+            }
             None => in_place::run(handle, job, checked, &secret).await?,
         }
         remains::name_all(handle).await;
@@ -74,7 +82,11 @@ pub async fn attempt(
     };
     done.await.map_err(|failure: Failure| Failure {
         error: Error {
-            code: if failure.error.code == Code::Internal { Code::Internal } else { Code::Failed },
+            code: if failure.error.code == Code::Internal {
+                Code::Internal
+            } else {
+                Code::Failed
+            },
             ..*failure.error
         }
         .into(),

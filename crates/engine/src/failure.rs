@@ -28,20 +28,40 @@ impl Failure {
     }
 
     pub fn transient(message: String, hint: &str) -> Self {
-        Self { cause: Cause::Transient, ..Self::permanent(message, hint) }
+        Self {
+            cause: Cause::Transient,
+            ..Self::permanent(message, hint)
+        }
     }
 
     pub fn cancelled() -> Self {
-        Self { error: Error::new(Code::Failed, "the run was cancelled").into(), cause: Cause::Cancelled }
+        Self {
+            error: Error::new(Code::Failed, "the run was cancelled").into(),
+            cause: Cause::Cancelled,
+        }
     }
 
     /// None unless there is an error among the findings.
     pub fn refusal(findings: &[Finding], cause: Cause) -> Option<Self> {
-        let errors: Vec<Finding> = findings.iter().filter(|it| it.is_error()).cloned().collect();
+        let errors: Vec<Finding> = findings
+            .iter()
+            .filter(|it| it.is_error())
+            .cloned()
+            .collect();
         let (first, more) = (errors.first()?, errors.len() - 1);
-        let message = first.message.clone() + &if more > 0 { format!(" (and {more} more)") } else { String::new() };
+        let message = first.message.clone()
+            + &if more > 0 {
+                format!(" (and {more} more)")
+            } else {
+                String::new()
+            };
         Some(Self {
-            error: Error { hint: first.hint.clone(), findings: errors, ..Error::new(Code::Refused, message) }.into(),
+            error: Error {
+                hint: first.hint.clone(),
+                findings: errors,
+                ..Error::new(Code::Refused, message)
+            }
+            .into(),
             cause,
         })
     }
@@ -50,7 +70,11 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self {
-            cause: if error.code == Code::Unreachable { Cause::Transient } else { Cause::Permanent },
+            cause: if error.code == Code::Unreachable {
+                Cause::Transient
+            } else {
+                Cause::Permanent
+            },
             error: error.into(),
         }
     }
@@ -64,13 +88,19 @@ impl From<Failure> for Error {
 
 impl From<JmxError> for Failure {
     fn from(error: JmxError) -> Self {
-        Self { cause: Cause::Transient, ..Error::from(error).into() }
+        Self {
+            cause: Cause::Transient,
+            ..Error::from(error).into()
+        }
     }
 }
 
 impl From<StateError> for Failure {
     fn from(error: StateError) -> Self {
-        Self { cause: Cause::Transient, ..error.0.into() }
+        Self {
+            cause: Cause::Transient,
+            ..error.0.into()
+        }
     }
 }
 
@@ -82,9 +112,14 @@ pub trait During<T> {
 impl<T> During<T> for Result<T, CqlError> {
     fn during(self, doing: &str, subject: impl Display) -> Result<T, Failure> {
         self.map_err(|error| {
-            let may_pass = error.is_transient() || matches!(error, CqlError::Denylisted(_) | CqlError::Truncate(_));
+            let may_pass = error.is_transient()
+                || matches!(error, CqlError::Denylisted(_) | CqlError::Truncate(_));
             Failure {
-                cause: if may_pass { Cause::Transient } else { Cause::Permanent },
+                cause: if may_pass {
+                    Cause::Transient
+                } else {
+                    Cause::Permanent
+                },
                 error: error.during(format!("{doing} {subject}")).into(),
             }
         })

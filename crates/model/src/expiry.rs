@@ -11,7 +11,11 @@ const SAME_EXPIRY_SECONDS: u32 = 2;
 /// the table's default TTL, counted from `now`.
 pub fn guess(layout: &Layout, row: &mut Row, default_ttl: u32, now: u32) -> bool {
     let own = layout.own(row);
-    let default = if default_ttl == 0 { NEVER } else { now.saturating_add(default_ttl).min(NEVER - 1) };
+    let default = if default_ttl == 0 {
+        NEVER
+    } else {
+        now.saturating_add(default_ttl).min(NEVER - 1)
+    };
 
     if row.cells[own.clone()].iter().all(Cell::is_null) {
         if layout.is_static(row) {
@@ -27,7 +31,9 @@ pub fn guess(layout: &Layout, row: &mut Row, default_ttl: u32, now: u32) -> bool
 
     let expires = shared_expiry(&row.cells[own.clone()]).unwrap_or(default);
     for cell in &mut row.cells[own] {
-        let Cell::Elements(elements) = cell else { continue };
+        let Cell::Elements(elements) = cell else {
+            continue;
+        };
         for element in elements {
             element.stamp.expires = expires;
         }
@@ -43,7 +49,10 @@ fn has_hidden_elements(cell: &Cell) -> bool {
 /// None if no cell shows an expiry, or if they differ.
 fn shared_expiry(cells: &[Cell]) -> Option<u32> {
     let stamps = cells.iter().flat_map(Cell::pieces).map(|(.., stamp)| stamp);
-    let visible: Vec<u32> = stamps.filter(|stamp| stamp.is_known()).map(|stamp| stamp.expires).collect();
+    let visible: Vec<u32> = stamps
+        .filter(|stamp| stamp.is_known())
+        .map(|stamp| stamp.expires)
+        .collect();
 
     let earliest = *visible.iter().min()?;
     let latest = *visible.iter().max()?;
@@ -79,7 +88,11 @@ mod tests {
             let is_left_lasting = guess(&layout, &mut row, default_ttl, 1000);
 
             let found = (row.expires, row.cells[3].expires(), is_left_lasting);
-            assert_eq!(found, (row_expires, elements_expire, stays), "{text} with a default of {default_ttl}");
+            assert_eq!(
+                found,
+                (row_expires, elements_expire, stays),
+                "{text} with a default of {default_ttl}"
+            );
         }
     }
 }

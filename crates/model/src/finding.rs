@@ -23,19 +23,33 @@ pub struct Finding {
 
 impl Finding {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), place: None, hint: None }
+        Self {
+            severity: Severity::Error,
+            message: message.into(),
+            place: None,
+            hint: None,
+        }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(message)
+        }
     }
 
     pub fn at(self, place: impl fmt::Display) -> Self {
-        Self { place: Some(place.to_string()), ..self }
+        Self {
+            place: Some(place.to_string()),
+            ..self
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn is_error(&self) -> bool {
@@ -45,7 +59,12 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", if self.is_error() { "error" } else { "warning" }, self.message)?;
+        write!(
+            f,
+            "{}: {}",
+            if self.is_error() { "error" } else { "warning" },
+            self.message
+        )?;
         if let Some(place) = &self.place {
             write!(f, "\n  --> {place}")?;
         }

@@ -27,7 +27,11 @@ impl RowHash {
 
 /// Tells rows apart, several times as fast as `hash`. It hides nothing, so only checksums of masked rows are stored.
 pub fn checksum(salt: &[u8; 32], bytes: &[u8]) -> u128 {
-    xxhash_rust::xxh3::xxh3_128_with_seed(bytes, salt.first_chunk().map_or(0, |seed| u64::from_be_bytes(*seed)))
+    xxhash_rust::xxh3::xxh3_128_with_seed(
+        bytes,
+        salt.first_chunk()
+            .map_or(0, |seed| u64::from_be_bytes(*seed)),
+    )
 }
 
 pub fn hash(key: &[u8; 32], bytes: &[u8]) -> u128 {
@@ -39,5 +43,7 @@ pub fn hash(key: &[u8; 32], bytes: &[u8]) -> u128 {
 /// How many of these sorted marks repeat the one before.
 pub fn count_repeats(marks: impl Iterator<Item = RowHash>) -> usize {
     let mut last = None;
-    marks.filter(|mark| last.replace(mark.hash()) == Some(mark.hash())).count()
+    marks
+        .filter(|mark| last.replace(mark.hash()) == Some(mark.hash()))
+        .count()
 }

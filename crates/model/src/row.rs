@@ -22,7 +22,10 @@ pub struct Stamp {
 
 impl Stamp {
     /// For what CQL gives no time: keys, counters, and elements on 4.1. The server takes no such write time.
-    pub const UNKNOWN: Self = Self { written: i64::MIN, expires: NEVER };
+    pub const UNKNOWN: Self = Self {
+        written: i64::MIN,
+        expires: NEVER,
+    };
 
     pub fn is_known(&self) -> bool {
         self.written != Self::UNKNOWN.written
@@ -47,19 +50,33 @@ impl fmt::Debug for Element {
 
 impl Element {
     /// Splits a whole value. `stamp` gets each element's position, which for a UDT counts null fields too.
-    pub fn split(ty: &CqlType, whole: &Bytes, stamp: impl Fn(usize) -> Stamp) -> Result<Vec<Self>, ValueError> {
+    pub fn split(
+        ty: &CqlType,
+        whole: &Bytes,
+        stamp: impl Fn(usize) -> Stamp,
+    ) -> Result<Vec<Self>, ValueError> {
         let parts = nested::split(ty, whole)?;
         let own = |part: Option<&[u8]>| whole.slice_ref(part.unwrap_or_default());
         let stride = if matches!(ty, CqlType::Map(..)) { 2 } else { 1 };
-        let present = parts.chunks(stride).enumerate().filter(|(_, entry)| entry[0].is_some());
+        let present = parts
+            .chunks(stride)
+            .enumerate()
+            .filter(|(_, entry)| entry[0].is_some());
         let elements = present.map(|(position, entry)| {
             let (key, value) = match ty {
                 CqlType::Map(..) => (own(entry[0]), own(entry[1])),
                 CqlType::Set(_) => (own(entry[0]), Bytes::new()),
-                CqlType::Udt(_) => (Bytes::copy_from_slice(&(position as u16).to_be_bytes()), own(entry[0])),
+                CqlType::Udt(_) => (
+                    Bytes::copy_from_slice(&(position as u16).to_be_bytes()),
+                    own(entry[0]),
+                ),
                 _ => (Bytes::new(), own(entry[0])),
             };
-            Self { key, value, stamp: stamp(position) }
+            Self {
+                key,
+                value,
+                stamp: stamp(position),
+            }
         });
         Ok(elements.collect())
     }
@@ -67,11 +84,14 @@ impl Element {
     /// The whole value that these elements make.
     pub fn join(ty: &CqlType, elements: &[Self]) -> Result<Vec<u8>, ValueError> {
         let parts: Vec<Option<&Bytes>> = match ty {
-            CqlType::Map(..) => elements.iter().flat_map(|it| [Some(&it.key), Some(&it.value)]).collect(),
+            CqlType::Map(..) => elements
+                .iter()
+                .flat_map(|it| [Some(&it.key), Some(&it.value)])
+                .collect(),
             CqlType::Set(_) => elements.iter().map(|it| Some(&it.key)).collect(),
-            CqlType::Udt(udt) => {
-                (0..udt.fields.len()).map(|field| Self::field(elements, field).map(|it| &it.value)).collect()
-            }
+            CqlType::Udt(udt) => (0..udt.fields.len())
+                .map(|field| Self::field(elements, field).map(|it| &it.value))
+                .collect(),
             _ => elements.iter().map(|it| Some(&it.value)).collect(),
         };
         nested::join(ty, &parts)
@@ -79,7 +99,9 @@ impl Element {
 
     /// The element that holds a UDT's field.
     pub fn field(elements: &[Self], position: usize) -> Option<&Self> {
-        elements.iter().find(|element| *element.key == (position as u16).to_be_bytes())
+        elements
+            .iter()
+            .find(|element| *element.key == (position as u16).to_be_bytes())
     }
 }
 
@@ -100,7 +122,11 @@ impl fmt::Debug for Cell {
 
 impl Cell {
     pub fn of_elements(elements: Vec<Element>) -> Self {
-        if elements.is_empty() { Self::Null } else { Self::Elements(elements) }
+        if elements.is_empty() {
+            Self::Null
+        } else {
+            Self::Elements(elements)
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -132,20 +158,31 @@ impl Cell {
             Self::Whole(bytes, stamp) => (Some((&[][..], &bytes[..], *stamp)), &[][..]),
             Self::Elements(elements) => (None, &elements[..]),
         };
-        whole.into_iter().chain(elements.iter().map(|it| (&it.key[..], &it.value[..], it.stamp)))
+        whole.into_iter().chain(
+            elements
+                .iter()
+                .map(|it| (&it.key[..], &it.value[..], it.stamp)),
+        )
     }
 
     pub fn size(&self) -> usize {
         match self {
             Self::Null => 0,
             Self::Whole(bytes, _) => bytes.len(),
-            Self::Elements(elements) => elements.iter().map(|it| it.key.len() + it.value.len()).sum(),
+            Self::Elements(elements) => elements
+                .iter()
+                .map(|it| it.key.len() + it.value.len())
+                .sum(),
         }
     }
 
     /// How many stored cells it is.
     pub fn count(&self) -> usize {
-        if let Self::Elements(elements) = self { elements.len() } else { usize::from(!self.is_null()) }
+        if let Self::Elements(elements) = self {
+            elements.len()
+        } else {
+            usize::from(!self.is_null())
+        }
     }
 
     /// When its longest-lived part expires.
@@ -161,9 +198,10 @@ impl Cell {
     pub fn has_same_value(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Whole(a, _), Self::Whole(b, _)) => a == b,
-            _ => {
-                self.pieces().map(|(key, value, _)| (key, value)).eq(other.pieces().map(|(key, value, _)| (key, value)))
-            }
+            _ => self
+                .pieces()
+                .map(|(key, value, _)| (key, value))
+                .eq(other.pieces().map(|(key, value, _)| (key, value))),
         }
     }
 }
@@ -203,7 +241,10 @@ impl Layout {
     }
 
     pub fn row(&self, cells: Vec<Cell>) -> Row {
-        let mut row = Row { cells, expires: NEVER };
+        let mut row = Row {
+            cells,
+            expires: NEVER,
+        };
         row.expires = self.longest_lived(&row).unwrap_or(NEVER);
         row
     }
@@ -214,35 +255,55 @@ impl Layout {
 
     /// The key cells that the row has.
     pub fn key(&self, row: &Row) -> Range<usize> {
-        0..if self.is_static(row) { self.partition.end } else { self.clustering.end }
+        0..if self.is_static(row) {
+            self.partition.end
+        } else {
+            self.clustering.end
+        }
     }
 
     /// The cells that are the row's own. A scanned row also shows its partition's statics, which are not.
     pub fn own(&self, row: &Row) -> Range<usize> {
-        if self.is_static(row) { self.statics.clone() } else { self.regular.clone() }
+        if self.is_static(row) {
+            self.statics.clone()
+        } else {
+            self.regular.clone()
+        }
     }
 
     pub fn longest_lived(&self, row: &Row) -> Option<u32> {
-        row.cells[self.own(row)].iter().filter_map(Cell::expires).max()
+        row.cells[self.own(row)]
+            .iter()
+            .filter_map(Cell::expires)
+            .max()
     }
 
     /// The bytes that the row's token is made from.
     pub fn partition_key(&self, cells: &[Cell]) -> Vec<u8> {
         key::join(
-            &cells[self.partition.clone()].iter().map(|cell| cell.whole().unwrap_or_default()).collect::<Vec<_>>(),
+            &cells[self.partition.clone()]
+                .iter()
+                .map(|cell| cell.whole().unwrap_or_default())
+                .collect::<Vec<_>>(),
         )
     }
 
     /// Appends bytes that tell this row from every other of its table.
     pub fn write_key(&self, row: &Row, out: &mut Vec<u8>) {
         out.push(u8::from(self.is_static(row)));
-        row.cells[self.key(row)].iter().for_each(|cell| vint::put_bytes(out, cell.whole().unwrap_or_default()));
+        row.cells[self.key(row)]
+            .iter()
+            .for_each(|cell| vint::put_bytes(out, cell.whole().unwrap_or_default()));
     }
 
     /// At least what the server counts against its limits when the row is written.
     pub fn weight(&self, row: &Row) -> usize {
-        let cells = row.cells[self.key(row)].iter().chain(&row.cells[self.own(row)]);
-        32 + cells.map(|cell| cell.size() + 20 * cell.count()).sum::<usize>()
+        let cells = row.cells[self.key(row)]
+            .iter()
+            .chain(&row.cells[self.own(row)]);
+        32 + cells
+            .map(|cell| cell.size() + 20 * cell.count())
+            .sum::<usize>()
     }
 }
 
@@ -262,14 +323,19 @@ pub struct StaticSplitter {
 
 impl StaticSplitter {
     pub fn new(layout: Layout) -> Self {
-        Self { layout, pending: None }
+        Self {
+            layout,
+            pending: None,
+        }
     }
 
     pub fn push(&mut self, scanned: Scanned, out: &mut Vec<Scanned>) {
         if self.layout.statics.is_empty() {
             return out.push(scanned);
         }
-        let Layout { partition, statics, .. } = self.layout.clone();
+        let Layout {
+            partition, statics, ..
+        } = self.layout.clone();
         let cells = &scanned.row.cells;
         match &mut self.pending {
             Some(pending) if pending.row.cells[partition.clone()] == cells[partition.clone()] => {
@@ -278,8 +344,14 @@ impl StaticSplitter {
             _ => {
                 self.finish(out);
                 let is_kept = |index| partition.contains(&index) || statics.contains(&index);
-                let kept = cells.iter().enumerate().map(|(i, cell)| if is_kept(i) { cell.clone() } else { Cell::Null });
-                self.pending = Some(Scanned { row: self.layout.row(kept.collect()), selected: scanned.selected });
+                let kept = cells
+                    .iter()
+                    .enumerate()
+                    .map(|(i, cell)| if is_kept(i) { cell.clone() } else { Cell::Null });
+                self.pending = Some(Scanned {
+                    row: self.layout.row(kept.collect()),
+                    selected: scanned.selected,
+                });
             }
         }
         if !self.layout.is_static(&scanned.row) {

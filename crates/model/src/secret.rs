@@ -23,7 +23,9 @@ impl Secret {
     /// An independent key for one use.
     pub fn derive(&self, purpose: &[&str]) -> [u8; 32] {
         let mut bytes = Vec::new();
-        purpose.iter().for_each(|part| crate::vint::put_bytes(&mut bytes, part.as_bytes()));
+        purpose
+            .iter()
+            .for_each(|part| crate::vint::put_bytes(&mut bytes, part.as_bytes()));
         blake3::keyed_hash(&self.0, &bytes).into()
     }
 

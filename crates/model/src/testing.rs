@@ -9,11 +9,22 @@ use crate::{
 };
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(20_261_231), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(20_261_231),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn udts() -> UdtSources {
-    UdtSources::from([("address".into(), vec![("street".into(), "text".into()), ("zip".into(), "int".into())])])
+    UdtSources::from([(
+        "address".into(),
+        vec![
+            ("street".into(), "text".into()),
+            ("zip".into(), "int".into()),
+        ],
+    )])
 }
 
 pub fn ty(text: &str) -> CqlType {
@@ -30,15 +41,26 @@ pub fn table(columns: &str) -> TableSchema {
             b'$' => ColumnKind::Static,
             _ => ColumnKind::Regular,
         };
-        Column::new(name.trim_start_matches(['*', '+', '$']), kind, declared, &udts())
+        Column::new(
+            name.trim_start_matches(['*', '+', '$']),
+            kind,
+            declared,
+            &udts(),
+        )
     };
-    TableSchema::new(TableName::new("shop", "t"), uuid::Uuid::nil(), columns.split(';').map(column).collect())
+    TableSchema::new(
+        TableName::new("shop", "t"),
+        uuid::Uuid::nil(),
+        columns.split(';').map(column).collect(),
+    )
 }
 
 /// A row from `key|value@written~expires|...`. A cell left out or empty is null, and `''` is zero-length.
 pub fn row(schema: &TableSchema, text: &str) -> Row {
     let cell = |(column, text): (&Column, &str)| {
-        let (text, expires) = text.rsplit_once('~').map_or((text, NEVER), |(text, at)| (text, at.parse().unwrap()));
+        let (text, expires) = text
+            .rsplit_once('~')
+            .map_or((text, NEVER), |(text, at)| (text, at.parse().unwrap()));
         let (text, stamp) = match text.rsplit_once('@').map(|(text, at)| (text, at.parse())) {
             Some((text, Ok(written))) => (text, Stamp { written, expires }),
             _ => (text, Stamp::UNKNOWN),
@@ -46,24 +68,49 @@ pub fn row(schema: &TableSchema, text: &str) -> Row {
         if text.is_empty() {
             return Cell::Null;
         }
-        let value = Value::Text(if text == "''" { String::new() } else { text.into() });
+        let value = Value::Text(if text == "''" {
+            String::new()
+        } else {
+            text.into()
+        });
         let bytes = Bytes::from(value.encode(&column.ty).unwrap().unwrap());
         match column.multi_cell {
             true => Cell::of_elements(Element::split(&column.ty, &bytes, |_| stamp).unwrap()),
             false => Cell::Whole(bytes, stamp),
         }
     };
-    Layout::of(schema).row(schema.columns.iter().zip(text.split('|').chain(std::iter::repeat(""))).map(cell).collect())
+    Layout::of(schema).row(
+        schema
+            .columns
+            .iter()
+            .zip(text.split('|').chain(std::iter::repeat("")))
+            .map(cell)
+            .collect(),
+    )
 }
 
 /// The inverse of `row`. A collection shows its first element's stamp.
 pub fn show(schema: &TableSchema, row: &Row) -> String {
     let cell = |(column, cell): (&Column, &Cell)| {
-        let Some((.., stamp)) = cell.pieces().next() else { return String::new() };
+        let Some((.., stamp)) = cell.pieces().next() else {
+            return String::new();
+        };
         let value = Value::decode(&column.ty, cell.bytes(&column.ty).unwrap().as_deref()).unwrap();
-        let text = if value.is_blank() { "''".into() } else { value.text() };
-        let written = if stamp.is_known() { format!("@{}", stamp.written) } else { String::new() };
-        let expires = if stamp.expires == NEVER { String::new() } else { format!("~{}", stamp.expires) };
+        let text = if value.is_blank() {
+            "''".into()
+        } else {
+            value.text()
+        };
+        let written = if stamp.is_known() {
+            format!("@{}", stamp.written)
+        } else {
+            String::new()
+        };
+        let expires = if stamp.expires == NEVER {
+            String::new()
+        } else {
+            format!("~{}", stamp.expires)
+        };
         format!("{text}{written}{expires}")
     };
     let cells: Vec<String> = schema.columns.iter().zip(&row.cells).map(cell).collect();

@@ -13,9 +13,14 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The bytes of a file that a user named.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than {} MiB",
+            MAX_FILE_BYTES >> 20
+        )));
     }
     Ok(bytes)
 }
@@ -24,9 +29,14 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Finding> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
-        let readable = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let readable = text
+            .split(char::REPLACEMENT_CHARACTER)
+            .next()
+            .unwrap_or_default();
         let line = readable.matches('\n').count() + 1;
-        return Err(Finding::error("the file is not UTF-8 text").at(format!("{file}:{line}")).hint("save it as UTF-8"));
+        return Err(Finding::error("the file is not UTF-8 text")
+            .at(format!("{file}:{line}"))
+            .hint("save it as UTF-8"));
     }
     Ok(text.into_owned())
 }
@@ -34,7 +44,11 @@ pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Finding> {
 /// `1 row`, `2,000 rows`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// A number with its thousands set apart.
@@ -58,7 +72,11 @@ pub fn duration(duration: std::time::Duration) -> String {
 
 /// `a, b, c`.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Whether a character could move the cursor, recolour a terminal or reorder a line.
@@ -70,7 +88,11 @@ pub fn is_unprintable(c: char) -> bool {
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c != '\n' && is_unprintable(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if c != '\n' && is_unprintable(c) {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
     }
     safe
 }
@@ -91,15 +113,26 @@ mod tests {
 
     #[test]
     fn a_file_is_utf8_or_marked_utf16() {
-        for saved in [&b"Zo\xc3\xab"[..], b"\xef\xbb\xbfZo\xc3\xab", b"\xff\xfeZ\0o\0\xeb\0", b"\xfe\xff\0Z\0o\0\xeb"] {
+        for saved in [
+            &b"Zo\xc3\xab"[..],
+            b"\xef\xbb\xbfZo\xc3\xab",
+            b"\xff\xfeZ\0o\0\xeb\0",
+            b"\xfe\xff\0Z\0o\0\xeb",
+        ] {
             assert_eq!(decode("f", saved).unwrap(), "Zoë");
         }
-        assert_eq!(decode("f", b"name\nZo\xeb\n").unwrap_err().place.unwrap(), "f:2");
+        assert_eq!(
+            decode("f", b"name\nZo\xeb\n").unwrap_err().place.unwrap(),
+            "f:2"
+        );
     }
 
     #[test]
     fn text_stays_text() {
-        assert_eq!(printable("a\x1b[2J\r\nb\u{202e}"), "a\\u{1b}[2J\\r\nb\\u{202e}");
+        assert_eq!(
+            printable("a\x1b[2J\r\nb\u{202e}"),
+            "a\\u{1b}[2J\\r\nb\\u{202e}"
+        );
         assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
         assert_eq!(shell_word(""), "''");
         assert_eq!(count(1_002_003, "row"), "1,002,003 rows");

@@ -10,8 +10,16 @@ const SECOND_FACTOR: u64 = 0x4cf5_ad43_2745_937f;
 ///
 /// Cassandra takes the bytes after the last whole block as signed, so no library's Murmur3 gives the same.
 pub fn of(partition_key: &[u8]) -> i64 {
-    let mix_low = |word: u64| word.wrapping_mul(FIRST_FACTOR).rotate_left(31).wrapping_mul(SECOND_FACTOR);
-    let mix_high = |word: u64| word.wrapping_mul(SECOND_FACTOR).rotate_left(33).wrapping_mul(FIRST_FACTOR);
+    let mix_low = |word: u64| {
+        word.wrapping_mul(FIRST_FACTOR)
+            .rotate_left(31)
+            .wrapping_mul(SECOND_FACTOR)
+    };
+    let mix_high = |word: u64| {
+        word.wrapping_mul(SECOND_FACTOR)
+            .rotate_left(33)
+            .wrapping_mul(FIRST_FACTOR)
+    };
     let (blocks, tail) = partition_key.as_chunks::<BLOCK_BYTES>();
     let mut low = 0u64;
     let mut high = 0u64;
@@ -19,9 +27,17 @@ pub fn of(partition_key: &[u8]) -> i64 {
     for block in blocks {
         let words = u128::from_le_bytes(*block);
         low ^= mix_low(words as u64);
-        low = low.rotate_left(27).wrapping_add(high).wrapping_mul(5).wrapping_add(0x52dc_e729);
+        low = low
+            .rotate_left(27)
+            .wrapping_add(high)
+            .wrapping_mul(5)
+            .wrapping_add(0x52dc_e729);
         high ^= mix_high((words >> 64) as u64);
-        high = high.rotate_left(31).wrapping_add(low).wrapping_mul(5).wrapping_add(0x3849_5ab5);
+        high = high
+            .rotate_left(31)
+            .wrapping_add(low)
+            .wrapping_mul(5)
+            .wrapping_add(0x3849_5ab5);
     }
 
     let mut tail_words = [0u64; 2];
@@ -54,17 +70,30 @@ pub struct Range {
 }
 
 impl Range {
-    pub const WHOLE: Self = Self { after: i64::MIN, last: i64::MAX };
+    pub const WHOLE: Self = Self {
+        after: i64::MIN,
+        last: i64::MAX,
+    };
 
     /// The ring in `count` equal parts, cut again at `edges`, and without the tokens in `holes`.
     pub fn split(count: usize, edges: &[i64], holes: &[i64]) -> Vec<Self> {
-        let even = (0..count as i128).map(|index| (i128::from(i64::MIN) + (index << 64) / count as i128) as i64);
-        let around = holes.iter().flat_map(|hole| [hole.saturating_sub(1), *hole]);
-        let mut cuts: Vec<i64> = even.chain(edges.iter().copied()).chain(around).chain([i64::MAX]).collect();
+        let even = (0..count as i128)
+            .map(|index| (i128::from(i64::MIN) + (index << 64) / count as i128) as i64);
+        let around = holes
+            .iter()
+            .flat_map(|hole| [hole.saturating_sub(1), *hole]);
+        let mut cuts: Vec<i64> = even
+            .chain(edges.iter().copied())
+            .chain(around)
+            .chain([i64::MAX])
+            .collect();
         cuts.sort_unstable();
         cuts.dedup();
         cuts.windows(2)
-            .map(|pair| Self { after: pair[0], last: pair[1] })
+            .map(|pair| Self {
+                after: pair[0],
+                last: pair[1],
+            })
             .filter(|range| !holes.contains(&range.last))
             .collect()
     }
@@ -72,16 +101,30 @@ impl Range {
     /// Up to `slice::PIECES` ranges that together are this one.
     pub fn pieces(self) -> Vec<Self> {
         let width = u128::from(self.last.abs_diff(self.after));
-        let edge = |piece: u128| self.after.saturating_add_unsigned((width * piece / slice::PIECES) as u64);
-        let pieces = (0..slice::PIECES).map(|piece| Self { after: edge(piece), last: edge(piece + 1) });
+        let edge = |piece: u128| {
+            self.after
+                .saturating_add_unsigned((width * piece / slice::PIECES) as u64)
+        };
+        let pieces = (0..slice::PIECES).map(|piece| Self {
+            after: edge(piece),
+            last: edge(piece + 1),
+        });
         pieces.filter(|piece| piece.after < piece.last).collect()
     }
 
     /// None for a single token.
     pub fn halves(self) -> Option<[Self; 2]> {
         let middle = self.after.midpoint(self.last);
-        (self.after < middle && middle < self.last)
-            .then_some([Self { last: middle, ..self }, Self { after: middle, ..self }])
+        (self.after < middle && middle < self.last).then_some([
+            Self {
+                last: middle,
+                ..self
+            },
+            Self {
+                after: middle,
+                ..self
+            },
+        ])
     }
 }
 
@@ -92,26 +135,55 @@ mod tests {
     #[test]
     fn every_token_is_in_exactly_one_range_unless_it_is_a_hole() {
         let holes = [i64::MIN + 1, -1, 0, 77, i64::MAX];
-        for (count, holes) in [1, 2, 7, 4096].into_iter().flat_map(|count| [(count, &[][..]), (count, &holes)]) {
+        for (count, holes) in [1, 2, 7, 4096]
+            .into_iter()
+            .flat_map(|count| [(count, &[][..]), (count, &holes)])
+        {
             let ranges = Range::split(count, &[i64::MIN, -5, 77], holes);
-            let edges =
-                ranges.iter().step_by(1 + count / 50).flat_map(|it| [it.after, it.after + 1, it.last - 1, it.last]);
-            for token in edges.chain(holes.iter().copied()).chain([i64::MAX]).filter(|token| *token != i64::MIN) {
-                let holding = ranges.iter().filter(|it| it.after < token && token <= it.last).count();
-                assert_eq!(holding, usize::from(!holes.contains(&token)), "{token} in {count} splits");
+            let edges = ranges
+                .iter()
+                .step_by(1 + count / 50)
+                .flat_map(|it| [it.after, it.after + 1, it.last - 1, it.last]);
+            for token in edges
+                .chain(holes.iter().copied())
+                .chain([i64::MAX])
+                .filter(|token| *token != i64::MIN)
+            {
+                let holding = ranges
+                    .iter()
+                    .filter(|it| it.after < token && token <= it.last)
+                    .count();
+                assert_eq!(
+                    holding,
+                    usize::from(!holes.contains(&token)),
+                    "{token} in {count} splits"
+                );
             }
-            let covered: i128 = ranges.iter().map(|it| i128::from(it.last) - i128::from(it.after)).sum();
+            let covered: i128 = ranges
+                .iter()
+                .map(|it| i128::from(it.last) - i128::from(it.after))
+                .sum();
             assert_eq!(covered, (1 << 64) - 1 - holes.len() as i128);
         }
     }
 
     #[test]
     fn pieces_tile_their_range() {
-        for range in [Range::WHOLE, Range { after: -3, last: 4 }, Range { after: 6, last: 7 }] {
+        for range in [
+            Range::WHOLE,
+            Range { after: -3, last: 4 },
+            Range { after: 6, last: 7 },
+        ] {
             let pieces = range.pieces();
-            assert_eq!((pieces[0].after, pieces[pieces.len() - 1].last), (range.after, range.last));
+            assert_eq!(
+                (pieces[0].after, pieces[pieces.len() - 1].last),
+                (range.after, range.last)
+            );
             assert!(pieces.windows(2).all(|pair| pair[0].last == pair[1].after));
-            assert_eq!(pieces.len() as u64, range.last.abs_diff(range.after).min(16));
+            assert_eq!(
+                pieces.len() as u64,
+                range.last.abs_diff(range.after).min(16)
+            );
         }
     }
 
@@ -122,7 +194,13 @@ mod tests {
             while let Some([low, high]) = range.halves() {
                 range = if wanted <= low.last { low } else { high };
             }
-            assert_eq!(range, Range { after: wanted - 1, last: wanted });
+            assert_eq!(
+                range,
+                Range {
+                    after: wanted - 1,
+                    last: wanted
+                }
+            );
         }
     }
 }

@@ -16,7 +16,12 @@ pub fn take(bytes: &mut &[u8]) -> Option<u64> {
     let first = *bytes.split_off_first()?;
     let extra = first.leading_ones() as usize;
     let high = u64::from(first) & (0xff >> extra);
-    Some(bytes.split_off(..extra)?.iter().fold(high, |number, byte| number << 8 | u64::from(*byte)))
+    Some(
+        bytes
+            .split_off(..extra)?
+            .iter()
+            .fold(high, |number, byte| number << 8 | u64::from(*byte)),
+    )
 }
 
 pub fn put_signed(out: &mut Vec<u8>, number: i64) {
@@ -47,7 +52,9 @@ mod tests {
 
     #[test]
     fn every_width_round_trips() {
-        for number in (0..64).flat_map(|shift| [1i64 << shift, (1i64 << shift).wrapping_sub(1), -1 << shift]) {
+        for number in
+            (0..64).flat_map(|shift| [1i64 << shift, (1i64 << shift).wrapping_sub(1), -1 << shift])
+        {
             let mut bytes = Vec::new();
             put_signed(&mut bytes, number);
             let mut rest = bytes.as_slice();

@@ -23,14 +23,20 @@ pub fn resolve(
     if file.hosts.is_empty() || (file.direct_connection && file.hosts.len() > 1) {
         return Err(hosts.error("`hosts` needs a host, and with `direct_connection` exactly one"));
     }
-    if let Some(host) = file.hosts.iter().find(|host| ServerName::try_from(host.as_str()).is_err()) {
+    if let Some(host) = file
+        .hosts
+        .iter()
+        .find(|host| ServerName::try_from(host.as_str()).is_err())
+    {
         return Err(hosts
             .error(format!("`{host}` is not a host name or address"))
             .hint("one per item, as in [a, b]; a port goes under `port`"));
     }
     if file.maskable && file.cluster_name.is_none() {
         let hint = "add the name that `nodetool describecluster` prints, so that a wrong address cannot mask the wrong cluster";
-        return Err(at(node, "maskable").error("`maskable` needs `cluster_name`").hint(hint));
+        return Err(at(node, "maskable")
+            .error("`maskable` needs `cluster_name`")
+            .hint(hint));
     }
     // Every connection goes to the one host, so its name is checked, and not an address that DNS gave for it.
     if let Some(tls) = &mut file.tls
@@ -45,12 +51,23 @@ pub fn resolve(
             .hint("write `tls: {}` to trust the system's roots, or remove the line"));
     }
     let earlier = std::mem::take(&mut reader.seen);
-    let tls = file.tls.as_ref().map(|tls| tls::client(tls, &file.hosts, at(node, "tls"), reader)).transpose();
+    let tls = file
+        .tls
+        .as_ref()
+        .map(|tls| tls::client(tls, &file.hosts, at(node, "tls"), reader))
+        .transpose();
     let login = login(file.username, file.password_file, node, reader);
-    let jmx = file.jmx.map(|jmx| resolve_jmx(jmx, &file.hosts, at(node, "jmx"), reader)).transpose();
+    let jmx = file
+        .jmx
+        .map(|jmx| resolve_jmx(jmx, &file.hosts, at(node, "jmx"), reader))
+        .transpose();
     let mut fingerprint = blake3::Hasher::new();
     node.fingerprint(&mut fingerprint);
-    reader.seen.values().flatten().for_each(|hash| _ = fingerprint.update(hash.as_bytes()));
+    reader
+        .seen
+        .values()
+        .flatten()
+        .for_each(|hash| _ = fingerprint.update(hash.as_bytes()));
     reader.seen.extend(earlier);
     Ok(ClusterConfig {
         name: name.into(),
@@ -63,14 +80,25 @@ pub fn resolve(
         maskable: file.maskable,
         cluster_name: file.cluster_name,
         jmx: jmx?,
-        denylist_refresh: file.denylist_refresh.map_or(Duration::from_secs(600), |it| it.0.max(Duration::from_secs(1))),
+        denylist_refresh: file
+            .denylist_refresh
+            .map_or(Duration::from_secs(600), |it| {
+                it.0.max(Duration::from_secs(1))
+            }),
         fingerprint: fingerprint.finalize(),
     })
 }
 
-fn resolve_jmx(file: file::Jmx, hosts: &[String], node: &Node, reader: &mut Reader) -> Result<JmxConfig, Finding> {
+fn resolve_jmx(
+    file: file::Jmx,
+    hosts: &[String],
+    node: &Node,
+    reader: &mut Reader,
+) -> Result<JmxConfig, Finding> {
     let url = match (file.jolokia, file.nodetool) {
-        (None, Some(command)) if !command.is_empty() => return Ok(JmxConfig::Nodetool(reader.command(command))),
+        (None, Some(command)) if !command.is_empty() => {
+            return Ok(JmxConfig::Nodetool(reader.command(command)));
+        }
         (Some(url), None) => url,
         _ => {
             return Err(node
@@ -102,8 +130,14 @@ fn resolve_jmx(file: file::Jmx, hosts: &[String], node: &Node, reader: &mut Read
         None if parsed.scheme() == "http" => builder.tls_certs_only([]),
         None => builder,
     };
-    let client = builder.build().map_err(|error| place.error(format!("cannot set up HTTP: {error}")))?;
-    Ok(JmxConfig::Jolokia { url, login: login(file.username, file.password_file, node, reader)?, client })
+    let client = builder
+        .build()
+        .map_err(|error| place.error(format!("cannot set up HTTP: {error}")))?;
+    Ok(JmxConfig::Jolokia {
+        url,
+        login: login(file.username, file.password_file, node, reader)?,
+        client,
+    })
 }
 
 fn login(
@@ -114,11 +148,12 @@ fn login(
 ) -> Result<Option<Login>, Finding> {
     match (username, password_file) {
         (None, None) => Ok(None),
-        (Some(username), Some(path)) => {
-            Ok(Some(Login { username, password: reader.secret(&path, at(node, "password_file"))? }))
-        }
-        _ => {
-            Err(at(node, "username").error("`username` and `password_file` go together").hint("give both, or neither"))
-        }
+        (Some(username), Some(path)) => Ok(Some(Login {
+            username,
+            password: reader.secret(&path, at(node, "password_file"))?,
+        })),
+        _ => Err(at(node, "username")
+            .error("`username` and `password_file` go together")
+            .hint("give both, or neither")),
     }
 }

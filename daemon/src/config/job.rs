@@ -23,10 +23,18 @@ pub struct JobConfig {
 }
 
 fn read_rules(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> Rules {
-    let folder = reader.resolve(path).parent().map(Path::to_owned).unwrap_or_default();
+    let folder = reader
+        .resolve(path)
+        .parent()
+        .map(Path::to_owned)
+        .unwrap_or_default();
     let (text, mut files) = (reader.bytes(path, node), BTreeMap::new());
     let mut read = |name: &str| {
-        let bytes = files.get(name).cloned().flatten().map_or_else(|| reader.read(&folder.join(name)), Ok);
+        let bytes = files
+            .get(name)
+            .cloned()
+            .flatten()
+            .map_or_else(|| reader.read(&folder.join(name)), Ok);
         files.insert(name.to_owned(), bytes.as_ref().ok().cloned());
         bytes
     };
@@ -41,12 +49,25 @@ fn read_rules(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> 
     };
     let findings = plan::check_offline(&ruleset, Timestamp::now().as_millisecond(), &mut read);
     let mut hash = blake3::Hasher::new();
-    text.iter().chain(files.values().flatten()).for_each(|bytes| _ = hash.update(bytes));
-    Rules { ruleset, hash: hash.finalize().to_string(), findings, folder, files }
+    text.iter()
+        .chain(files.values().flatten())
+        .for_each(|bytes| _ = hash.update(bytes));
+    Rules {
+        ruleset,
+        hash: hash.finalize().to_string(),
+        findings,
+        folder,
+        files,
+    }
 }
 
 impl JobConfig {
-    pub fn resolve(job: &str, mut file: file::Job, node: &Node, reader: &mut Reader) -> Result<Self, Finding> {
+    pub fn resolve(
+        job: &str,
+        mut file: file::Job,
+        node: &Node,
+        reader: &mut Reader,
+    ) -> Result<Self, Finding> {
         let fold = |text: &str, node: &Node| {
             let place = at(node, "keyspace");
             let keyspace = name::parse(text).map_err(|error| place.error(error.to_string()))?;
@@ -58,7 +79,11 @@ impl JobConfig {
         };
         file.keyspace = fold(&file.keyspace, node)?;
         if let Some(source) = &mut file.source {
-            source.keyspace = source.keyspace.as_ref().map(|text| fold(text, at(node, "source"))).transpose()?;
+            source.keyspace = source
+                .keyspace
+                .as_ref()
+                .map(|text| fold(text, at(node, "source")))
+                .transpose()?;
         }
         let zone = match &file.timezone {
             Some(zone) => TimeZone::get(zone).map_err(|_| {
@@ -68,13 +93,29 @@ impl JobConfig {
             })?,
             None => TimeZone::system(),
         };
-        let schedule = file.schedule.as_ref().map(|text| Schedule::parse(text, zone)).transpose();
+        let schedule = file
+            .schedule
+            .as_ref()
+            .map(|text| Schedule::parse(text, zone))
+            .transpose();
         let schedule = schedule.map_err(|error| {
-            at(node, "schedule").error(error.to_string()).hint("\"30 2 * * *\" is every night at 02:30")
+            at(node, "schedule")
+                .error(error.to_string())
+                .hint("\"30 2 * * *\" is every night at 02:30")
         })?;
         file.on_finish = reader.command(file.on_finish);
-        let rules = Arc::new(read_rules(&file.ruleset, &file.keyspace, at(node, "ruleset"), reader));
-        Ok(Self { name: job.into(), file, schedule, rules })
+        let rules = Arc::new(read_rules(
+            &file.ruleset,
+            &file.keyspace,
+            at(node, "ruleset"),
+            reader,
+        ));
+        Ok(Self {
+            name: job.into(),
+            file,
+            schedule,
+            rules,
+        })
     }
 
     /// What the engine needs to know of the job.
@@ -83,7 +124,10 @@ impl JobConfig {
         let source = self.source().map(|(cluster, keyspace)| job::Source {
             cluster: cluster.into(),
             keyspace: keyspace.into(),
-            max_rows_per_second: file.source.as_ref().and_then(|source| source.max_rows_per_second),
+            max_rows_per_second: file
+                .source
+                .as_ref()
+                .and_then(|source| source.max_rows_per_second),
         });
 
         Job {
@@ -115,7 +159,9 @@ impl JobConfig {
     }
 
     pub fn grace(&self) -> Duration {
-        self.file.grace.map_or(Duration::from_secs(15 * 60), |it| it.0)
+        self.file
+            .grace
+            .map_or(Duration::from_secs(15 * 60), |it| it.0)
     }
 
     /// A copy job's source: its cluster and keyspace.

@@ -63,10 +63,15 @@ impl LiveConfig {
 
         let own_path = std::path::absolute(&self.path).ok();
         let files = lock(&self.in_force).clone();
-        let mut others = files.iter().filter(|(path, _)| Some(*path) != own_path.as_ref());
+        let mut others = files
+            .iter()
+            .filter(|(path, _)| Some(*path) != own_path.as_ref());
         let (edited, _) = others.find(|(path, hash)| hash_of(path) != **hash)?;
 
-        let message = format!("the edit of {} is not in force, since the configuration has errors", edited.display());
+        let message = format!(
+            "the edit of {} is not in force, since the configuration has errors",
+            edited.display()
+        );
         Some(Finding::error(message).hint("`cassmaskctl status` shows them"))
     }
 
@@ -88,8 +93,10 @@ impl LiveConfig {
             Ok(config) => config,
             Err(mut findings) => {
                 for finding in &mut findings {
-                    finding.message =
-                        format!("the last good configuration stays in force, because {}", finding.message);
+                    finding.message = format!(
+                        "the last good configuration stays in force, because {}",
+                        finding.message
+                    );
                     tracing::error!("{finding}");
                 }
                 return *attempt = (files, findings);
@@ -102,11 +109,18 @@ impl LiveConfig {
                 job.name
             );
         }
-        let stale =
-            Finding::warning("a change to state_dir, socket, read_group, metrics or tcp.listen is not in force")
-                .hint("restart cassmaskd");
+        let stale = Finding::warning(
+            "a change to state_dir, socket, read_group, metrics or tcp.listen is not in force",
+        )
+        .hint("restart cassmaskd");
         *lock(&self.in_force) = files.clone();
-        *attempt = (files, (config.listening != self.at_start).then_some(stale).into_iter().collect());
+        *attempt = (
+            files,
+            (config.listening != self.at_start)
+                .then_some(stale)
+                .into_iter()
+                .collect(),
+        );
         self.current.send_replace(Arc::new(config));
         tracing::info!("reloaded the configuration");
     }
@@ -125,9 +139,16 @@ impl LiveConfig {
                 .flatten()
                 .collect();
             // A symbolic link to a folder is swapped in the folder above it.
-            let links = paths.iter().flat_map(|path| path.ancestors()).filter(|path| path.is_symlink());
-            for folder in
-                paths.iter().map(PathBuf::as_path).chain(links).filter_map(Path::parent).collect::<BTreeSet<_>>()
+            let links = paths
+                .iter()
+                .flat_map(|path| path.ancestors())
+                .filter(|path| path.is_symlink());
+            for folder in paths
+                .iter()
+                .map(PathBuf::as_path)
+                .chain(links)
+                .filter_map(Path::parent)
+                .collect::<BTreeSet<_>>()
             {
                 // A folder that is missing or closed to us is left to SIGHUP.
                 _ = watcher.watch(folder, RecursiveMode::NonRecursive);

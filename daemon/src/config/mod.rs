@@ -64,9 +64,15 @@ impl Config {
             Finding::error(format!("cannot read {}: {error}", path.display()))
                 .hint("name the configuration with --config FILE")
         };
-        let root =
-            reader.read(&absolute).map_err(unreadable).and_then(|bytes| yaml::parse(&path.to_string_lossy(), &bytes));
-        (root.map_err(|finding| vec![finding]).and_then(|root| Self::resolve(&root, &mut reader)), reader.seen)
+        let root = reader
+            .read(&absolute)
+            .map_err(unreadable)
+            .and_then(|bytes| yaml::parse(&path.to_string_lossy(), &bytes));
+        (
+            root.map_err(|finding| vec![finding])
+                .and_then(|root| Self::resolve(&root, &mut reader)),
+            reader.seen,
+        )
     }
 
     fn resolve(root: &Node, reader: &mut Reader) -> Result<Self, Vec<Finding>> {
@@ -78,13 +84,22 @@ impl Config {
         }
         let file: file::File = yaml::deserialize(root).map_err(|finding| vec![finding])?;
         let mut findings = Vec::new();
-        let listening = Listening::resolve(&file, root, reader).map_err(|finding| findings.push(finding));
+        let listening =
+            Listening::resolve(&file, root, reader).map_err(|finding| findings.push(finding));
         let mut long_secret = |path: &Path, node: &Node, text: Result<SecretString, Finding>| {
             let too_short = || {
-                node.error(format!("{} has fewer than {MIN_SECRET_CHARS} characters", path.display()))
-                    .hint("make one with `openssl rand -hex 32`")
+                node.error(format!(
+                    "{} has fewer than {MIN_SECRET_CHARS} characters",
+                    path.display()
+                ))
+                .hint("make one with `openssl rand -hex 32`")
             };
-            let text = text.and_then(|text| Ok((Secret::new(text.expose_secret()).ok_or_else(too_short)?, text)));
+            let text = text.and_then(|text| {
+                Ok((
+                    Secret::new(text.expose_secret()).ok_or_else(too_short)?,
+                    text,
+                ))
+            });
             text.map_err(|finding| findings.push(finding)).ok()
         };
         // The masking secret may have several lines, and all of them are part of it.
@@ -95,22 +110,38 @@ impl Config {
         let token = file.tcp.as_ref().and_then(|tcp| {
             let node = at(at(root, "tcp"), "token_file");
             // An HTTP header cannot carry spaces around its value.
-            let token = reader.secret(&tcp.token_file, node).map(|line| line.expose_secret().trim().into());
+            let token = reader
+                .secret(&tcp.token_file, node)
+                .map(|line| line.expose_secret().trim().into());
             long_secret(&tcp.token_file, node, token)
         });
         let tcp = file.tcp.as_ref().zip(token).and_then(|(tcp, (_, token))| {
-            let tls = tls::server(tcp, at(root, "tcp"), reader).map_err(|finding| findings.push(finding)).ok()?;
-            Some(TcpAccess { tls: tls.into(), token })
+            let tls = tls::server(tcp, at(root, "tcp"), reader)
+                .map_err(|finding| findings.push(finding))
+                .ok()?;
+            Some(TcpAccess {
+                tls: tls.into(),
+                token,
+            })
         });
         let mut jobs = BTreeMap::new();
         for (name, job) in file.jobs {
             let node = at(at(root, "jobs"), &name);
-            let source = job.source.as_ref().and_then(|source| Some((source.cluster.as_ref()?, at(node, "source"))));
-            for (cluster, node) in
-                [(&job.cluster, node)].into_iter().chain(source).filter(|(it, _)| !file.clusters.contains_key(*it))
+            let source = job
+                .source
+                .as_ref()
+                .and_then(|source| Some((source.cluster.as_ref()?, at(node, "source"))));
+            for (cluster, node) in [(&job.cluster, node)]
+                .into_iter()
+                .chain(source)
+                .filter(|(it, _)| !file.clusters.contains_key(*it))
             {
                 let hint = suggest::hint(cluster, file.clusters.keys().map(String::as_str));
-                findings.push(at(node, "cluster").error(format!("no cluster is named `{cluster}`")).hint(hint));
+                findings.push(
+                    at(node, "cluster")
+                        .error(format!("no cluster is named `{cluster}`"))
+                        .hint(hint),
+                );
             }
             jobs.extend(
                 JobConfig::resolve(&name, job, node, reader)
@@ -121,11 +152,24 @@ impl Config {
         let mut clusters = BTreeMap::new();
         for (name, cluster) in file.clusters {
             let cluster = cluster::resolve(&name, cluster, at(at(root, "clusters"), &name), reader);
-            clusters.extend(cluster.map(|cluster| (name, Arc::new(cluster))).map_err(|finding| findings.push(finding)));
+            clusters.extend(
+                cluster
+                    .map(|cluster| (name, Arc::new(cluster)))
+                    .map_err(|finding| findings.push(finding)),
+            );
         }
-        let keep_history = file.keep_history.map_or(Duration::from_secs(90 * 86_400), |it| it.0);
+        let keep_history = file
+            .keep_history
+            .map_or(Duration::from_secs(90 * 86_400), |it| it.0);
         match listening {
-            Ok(listening) if findings.is_empty() => Ok(Self { listening, secret, keep_history, tcp, clusters, jobs }),
+            Ok(listening) if findings.is_empty() => Ok(Self {
+                listening,
+                secret,
+                keep_history,
+                tcp,
+                clusters,
+                jobs,
+            }),
             _ => Err(findings),
         }
     }
@@ -135,11 +179,16 @@ impl Config {
         let known = || self.clusters.keys().map(String::as_str);
         match (name, self.clusters.values().next()) {
             (Some(name), _) => self.clusters.get(name).ok_or_else(|| {
-                Error::new(Code::Usage, format!("no cluster is named `{name}`")).hint(suggest::hint(name, known()))
+                Error::new(Code::Usage, format!("no cluster is named `{name}`"))
+                    .hint(suggest::hint(name, known()))
             }),
             (None, Some(only)) if self.clusters.len() == 1 => Ok(only),
-            (None, Some(_)) => Err(Error::new(Code::Usage, "there are several clusters")
-                .hint(format!("choose one with --cluster: {}", cassmask_model::text::list(known())))),
+            (None, Some(_)) => Err(Error::new(Code::Usage, "there are several clusters").hint(
+                format!(
+                    "choose one with --cluster: {}",
+                    cassmask_model::text::list(known())
+                ),
+            )),
             (None, None) => Err(Error::new(Code::Usage, "no cluster is configured")
                 .hint("add one under `clusters` in the configuration")),
         }
@@ -147,28 +196,41 @@ impl Config {
 
     pub fn job(&self, name: &str) -> Result<&JobConfig, Error> {
         let hint = || suggest::hint(name, self.jobs.keys().map(String::as_str));
-        self.jobs.get(name).ok_or_else(|| Error::new(Code::Usage, format!("no job is named `{name}`")).hint(hint()))
+        self.jobs.get(name).ok_or_else(|| {
+            Error::new(Code::Usage, format!("no job is named `{name}`")).hint(hint())
+        })
     }
 }
 
 impl Listening {
     fn resolve(file: &file::File, root: &Node, reader: &Reader) -> Result<Self, Finding> {
-        let from_systemd =
-            |variable, otherwise| std::env::var_os(variable).map_or(PathBuf::from(otherwise), PathBuf::from);
-        let default_socket =
-            std::env::var_os("RUNTIME_DIRECTORY").map(|folder| Path::new(&folder).join("cassmask.sock"));
+        let from_systemd = |variable, otherwise| {
+            std::env::var_os(variable).map_or(PathBuf::from(otherwise), PathBuf::from)
+        };
+        let default_socket = std::env::var_os("RUNTIME_DIRECTORY")
+            .map(|folder| Path::new(&folder).join("cassmask.sock"));
         let group = |name: &String| {
             let group = nix::unistd::Group::from_name(name).ok().flatten();
             group.map(|it| it.gid).ok_or_else(|| {
-                at(root, "read_group").error(format!("there is no group `{name}`")).hint("create it with groupadd")
+                at(root, "read_group")
+                    .error(format!("there is no group `{name}`"))
+                    .hint("create it with groupadd")
             })
         };
         Ok(Self {
             state_dir: reader.resolve(
-                &file.state_dir.clone().unwrap_or_else(|| from_systemd("STATE_DIRECTORY", "/var/lib/cassmask")),
+                &file
+                    .state_dir
+                    .clone()
+                    .unwrap_or_else(|| from_systemd("STATE_DIRECTORY", "/var/lib/cassmask")),
             ),
-            socket: reader
-                .resolve(&file.socket.clone().or(default_socket).unwrap_or(cassmask_schemas::DEFAULT_SOCKET.into())),
+            socket: reader.resolve(
+                &file
+                    .socket
+                    .clone()
+                    .or(default_socket)
+                    .unwrap_or(cassmask_schemas::DEFAULT_SOCKET.into()),
+            ),
             read_group: file.read_group.as_ref().map(group).transpose()?,
             metrics: file.metrics,
             tcp: file.tcp.as_ref().map(|tcp| tcp.listen),
@@ -185,6 +247,9 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "clusters: {c: {hosts: [127.0.0.1]}}").unwrap();
         let cluster = Config::load(file.path()).0.unwrap().clusters["c"].clone();
-        assert_eq!((cluster.port, cluster.denylist_refresh, cluster.maskable), (9042, Duration::from_secs(600), false));
+        assert_eq!(
+            (cluster.port, cluster.denylist_refresh, cluster.maskable),
+            (9042, Duration::from_secs(600), false)
+        );
     }
 }

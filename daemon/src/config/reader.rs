@@ -19,15 +19,22 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), seen: BTreeMap::new() }
+        Self {
+            folder: folder.into(),
+            seen: BTreeMap::new(),
+        }
     }
 
     pub fn resolve(&self, path: &Path) -> PathBuf {
         // Outside the unit, as for `--check`, they are where systemd puts them while it runs.
-        let credentials =
-            || std::env::var_os("CREDENTIALS_DIRECTORY").unwrap_or("/run/credentials/cassmaskd.service".into());
-        path.strip_prefix("$CREDENTIALS_DIRECTORY")
-            .map_or_else(|_| self.folder.join(path), |name| Path::new(&credentials()).join(name))
+        let credentials = || {
+            std::env::var_os("CREDENTIALS_DIRECTORY")
+                .unwrap_or("/run/credentials/cassmaskd.service".into())
+        };
+        path.strip_prefix("$CREDENTIALS_DIRECTORY").map_or_else(
+            |_| self.folder.join(path),
+            |name| Path::new(&credentials()).join(name),
+        )
     }
 
     /// A program with a slash in its name is a path like any other.
@@ -41,7 +48,8 @@ impl Reader {
     pub fn read(&mut self, path: &Path) -> io::Result<Arc<[u8]>> {
         let path = self.resolve(path);
         let bytes = text::read_file(&path).map(Arc::<[u8]>::from);
-        self.seen.insert(path, bytes.as_ref().ok().map(|bytes| blake3::hash(bytes)));
+        self.seen
+            .insert(path, bytes.as_ref().ok().map(|bytes| blake3::hash(bytes)));
         bytes
     }
 
@@ -79,8 +87,15 @@ impl Reader {
 
 /// The node under `key`, or failing that the map itself: where a mistake in it is shown.
 pub fn at<'a>(map: &'a Node, key: &str) -> &'a Node {
-    let exact = map.entries().into_iter().flatten().find(|(name, _)| name.text() == Some(key));
-    exact.map(|(_, value)| value).or_else(|| map.get(key)).unwrap_or(map)
+    let exact = map
+        .entries()
+        .into_iter()
+        .flatten()
+        .find(|(name, _)| name.text() == Some(key));
+    exact
+        .map(|(_, value)| value)
+        .or_else(|| map.get(key))
+        .unwrap_or(map)
 }
 
 #[cfg(test)]
@@ -100,18 +115,29 @@ mod tests {
 
     #[test]
     fn blank_lines_are_no_part_of_a_password() {
-        for saved in
-            [&b"a b "[..], b"a b \r\n", b"a b \n \n\t\n", b" \r\n\r\na b \r\r\n  ", b"\xff\xfea\0 \0b\0 \0\n\0 \0"]
-        {
+        for saved in [
+            &b"a b "[..],
+            b"a b \r\n",
+            b"a b \n \n\t\n",
+            b" \r\n\r\na b \r\r\n  ",
+            b"\xff\xfea\0 \0b\0 \0\n\0 \0",
+        ] {
             assert_eq!(password(saved).unwrap(), "a b ");
         }
     }
 
     #[test]
     fn a_file_without_exactly_one_line_is_refused_and_not_quoted() {
-        assert!(password(b" \n\n").unwrap_err().contains("password is empty"));
+        assert!(
+            password(b" \n\n")
+                .unwrap_err()
+                .contains("password is empty")
+        );
 
         let refusal = password(b"hunter2\n\nhunter3\n").unwrap_err();
-        assert!(refusal.contains("password:3") && !refusal.contains("hunter"), "{refusal}");
+        assert!(
+            refusal.contains("password:3") && !refusal.contains("hunter"),
+            "{refusal}"
+        );
     }
 }

@@ -20,9 +20,11 @@ pub fn markdown() -> String {
         `cassmaskd --config FILE --check` validates a file; [`schemas/config.json`](../schemas/config.json) is for editors.\n"
         .to_owned();
     let within = |key: &str| &schema["properties"][key]["additionalProperties"];
-    for (title, object) in
-        [("Top level", &schema), ("Each of `clusters`", within("clusters")), ("Each of `jobs`", within("jobs"))]
-    {
+    for (title, object) in [
+        ("Top level", &schema),
+        ("Each of `clusters`", within("clusters")),
+        ("Each of `jobs`", within("jobs")),
+    ] {
         page += &format!("\n## {title}\n\n| Key | Meaning |\n|---|---|\n");
         rows("", object, &mut page);
     }
@@ -31,11 +33,25 @@ pub fn markdown() -> String {
 
 fn rows(prefix: &str, object: &Value, page: &mut String) {
     for (key, property) in object["properties"].as_object().into_iter().flatten() {
-        let is_required = object["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into()));
-        let choices: Vec<_> = property["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let choices = if choices.is_empty() { String::new() } else { format!(" One of `{}`.", choices.join("`, `")) };
+        let is_required = object["required"]
+            .as_array()
+            .is_some_and(|all| all.contains(&key.as_str().into()));
+        let choices: Vec<_> = property["enum"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect();
+        let choices = if choices.is_empty() {
+            String::new()
+        } else {
+            format!(" One of `{}`.", choices.join("`, `"))
+        };
         let about = property["description"].as_str().unwrap_or_default();
-        *page += &format!("| `{prefix}{key}` | {about}{choices}{} |\n", if is_required { " Required." } else { "" });
+        *page += &format!(
+            "| `{prefix}{key}` | {about}{choices}{} |\n",
+            if is_required { " Required." } else { "" }
+        );
         rows(&format!("{prefix}{key}."), property, page);
     }
 }

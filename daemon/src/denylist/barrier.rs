@@ -36,12 +36,17 @@ impl Barrier {
     pub fn end(&self, id: u64) {
         let mut open = lock(&self.open);
         open.1.remove(&id);
-        self.processed.send_replace(open.1.first().map_or(open.0, |first| first - 1));
+        self.processed
+            .send_replace(open.1.first().map_or(open.0, |first| first - 1));
     }
 
     /// Returns the most recent processed id, once that is `id` or later.
     pub async fn reach(&self, id: u64) -> u64 {
-        self.processed.subscribe().wait_for(|processed| *processed >= id).await.map_or(id, |processed| *processed)
+        self.processed
+            .subscribe()
+            .wait_for(|processed| *processed >= id)
+            .await
+            .map_or(id, |processed| *processed)
     }
 }
 
@@ -56,8 +61,14 @@ mod tests {
         let barrier = Barrier::new(4, BTreeSet::from([3]));
         barrier.issue(5);
         barrier.end(5);
-        assert_eq!([2, 3, 5].map(|id| barrier.reach(id).now_or_never()), [Some(2), None, None]);
+        assert_eq!(
+            [2, 3, 5].map(|id| barrier.reach(id).now_or_never()),
+            [Some(2), None, None]
+        );
         barrier.end(3);
-        assert_eq!([3, 5, 6].map(|id| barrier.reach(id).now_or_never()), [Some(5), Some(5), None]);
+        assert_eq!(
+            [3, 5, 6].map(|id| barrier.reach(id).now_or_never()),
+            [Some(5), Some(5), None]
+        );
     }
 }

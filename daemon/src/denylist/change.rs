@@ -37,10 +37,14 @@ impl Denylist {
     }
 
     /// Records the change, and returns a view of it as it goes on by itself.
-    pub(super) async fn submit(self: &Arc<Self>, request: Request) -> Result<watch::Receiver<Change>, Error> {
+    pub(super) async fn submit(
+        self: &Arc<Self>,
+        request: Request,
+    ) -> Result<watch::Receiver<Change>, Error> {
         let (started, target) = (Instant::now(), self.target(&request).await?);
         let mut turn = self.turn.clone().lock_owned().await;
-        let (drafted, now) = tokio::join!(self.draft(request, &target), target.cluster.write_time());
+        let (drafted, now) =
+            tokio::join!(self.draft(request, &target), target.cluster.write_time());
         let (change, keys) = drafted?;
         let now = now.map_err(|error| error.during("read the nodes' time"))?;
         *turn = now.max(*turn + 1);
@@ -48,10 +52,20 @@ impl Denylist {
         Ok(self.carry_in_background(record, Ok((target, keys)), turn, started))
     }
 
-    pub(super) fn record(&self, mut change: Change, written: i64, through_mbean: bool) -> Result<ChangeRecord, Error> {
+    pub(super) fn record(
+        &self,
+        mut change: Change,
+        written: i64,
+        through_mbean: bool,
+    ) -> Result<ChangeRecord, Error> {
         let id = self.barrier.last_issued() + 1;
         (change.change_id, change.stage) = (Some(id), Stage::Recorded);
-        let record = ChangeRecord { id, change, written, through_mbean };
+        let record = ChangeRecord {
+            id,
+            change,
+            written,
+            through_mbean,
+        };
         self.store.save_change(&self.name, &record)?;
         self.barrier.issue(id);
         Ok(record)
@@ -89,7 +103,11 @@ impl Denylist {
         self.carry_in_background(record, found, turn, Instant::now());
     }
 
-    pub(super) async fn replay_all(self: &Arc<Self>, pending: Vec<ChangeRecord>, mut first_turn: Option<Turn>) {
+    pub(super) async fn replay_all(
+        self: &Arc<Self>,
+        pending: Vec<ChangeRecord>,
+        mut first_turn: Option<Turn>,
+    ) {
         let until = Instant::now() + DEADLINE;
         for record in pending {
             let turn = match first_turn.take() {
@@ -109,7 +127,10 @@ impl Denylist {
         view: watch::Sender<Change>,
     ) {
         let stored = match found {
-            Ok((target, keys)) => self.store_row(&mut record, &target, keys).await.map(|keys| (target, keys)),
+            Ok((target, keys)) => self
+                .store_row(&mut record, &target, keys)
+                .await
+                .map(|keys| (target, keys)),
             Err(error) => Err(Error {
                 code: Code::Incomplete,
                 message: format!("it was cut off, and may be stored: {}", error.message),
@@ -125,9 +146,14 @@ impl Denylist {
             Err(error) => Err(error),
         };
         let change = &mut record.change;
-        (change.stage, change.milliseconds) =
-            (*result.as_ref().unwrap_or(&Stage::Failed), Some(started.elapsed().as_millis() as u64));
-        change.error = result.err().map(|error| Error { change_id: Some(record.id), ..error });
+        (change.stage, change.milliseconds) = (
+            *result.as_ref().unwrap_or(&Stage::Failed),
+            Some(started.elapsed().as_millis() as u64),
+        );
+        change.error = result.err().map(|error| Error {
+            change_id: Some(record.id),
+            ..error
+        });
         tracing::info!(
             "denylist change {} in cluster {}, {} by {} on {}: {}",
             record.id,
@@ -141,7 +167,13 @@ impl Denylist {
             tracing::error!("cannot save denylist change {}: {error}", record.id);
             lock(&self.unsaved).insert(record.id, record.change.error.clone());
         }
-        if record.change.nodes.iter().any(|node| node.standing != Standing::InStep) || record.change.error.is_some() {
+        if record
+            .change
+            .nodes
+            .iter()
+            .any(|node| node.standing != Standing::InStep)
+            || record.change.error.is_some()
+        {
             self.doubt(&record.change.partition);
         }
         // A failed add may have left a timed block on record.
@@ -169,8 +201,11 @@ impl Denylist {
             if action == Action::Expire {
                 keys = target.keys().await?;
                 if record.through_mbean && keys.contains(&target.key) {
-                    let error = Error::new(Code::Failed, "the row is still listed after its removal");
-                    return Err(error.hint("check that the clocks of the daemon and the nodes agree"));
+                    let error =
+                        Error::new(Code::Failed, "the row is still listed after its removal");
+                    return Err(
+                        error.hint("check that the clocks of the daemon and the nodes agree")
+                    );
                 }
             }
             record.change.stage = Stage::Stored;
@@ -178,8 +213,12 @@ impl Denylist {
             if let Err(error) = self.store.save_change(&self.name, record) {
                 tracing::error!("cannot save denylist change {}: {error}", record.id);
                 if action == Action::Add && record.through_mbean && record.change.until.is_some() {
-                    let message = format!("change {} is stored, but not the time at which it ends: {error}", record.id);
-                    return Err(Error::new(Code::Incomplete, message).hint("repeat the command once the disk works"));
+                    let message = format!(
+                        "change {} is stored, but not the time at which it ends: {error}",
+                        record.id
+                    );
+                    return Err(Error::new(Code::Incomplete, message)
+                        .hint("repeat the command once the disk works"));
                 }
             }
             self.expiry.notify_one();
@@ -196,31 +235,65 @@ impl Denylist {
         keys: &Keys,
         started: Instant,
     ) -> Result<Stage, Error> {
-        let Some(schema) =
-            target.schema.as_ref().filter(|schema| key::print(schema.partition_key(), &target.key).is_some())
+        let Some(schema) = target
+            .schema
+            .as_ref()
+            .filter(|schema| key::print(schema.partition_key(), &target.key).is_some())
         else {
             return Ok(Stage::Enforced);
         };
         let (is_add, settings) = (record.change.action == Action::Add, target.poll.combined());
-        let current = || lock(&self.recent).get(&target.table).unwrap_or(keys).clone();
+        let current = || {
+            lock(&self.recent)
+                .get(&target.table)
+                .unwrap_or(keys)
+                .clone()
+        };
         let was_superseded = AtomicBool::new(false);
         let is_superseded = || {
-            let has_expired = is_add && record.change.until.is_some_and(|until| until < Timestamp::now());
+            let has_expired = is_add
+                && record
+                    .change
+                    .until
+                    .is_some_and(|until| until < Timestamp::now());
             let is_now = has_expired || current().listed.contains(&target.key) != is_add;
             was_superseded.fetch_or(is_now, Relaxed) || is_now
         };
         let expect = || {
             // A node that fails to load refuses nothing, so a removal counts only while another key is still refused.
             // And under a limit that we cannot see, an add counts only while the last key is.
-            let (listed, knows_limits) = (current().listed, target.poll.0.values().all(Option::is_some));
-            let mut whole = listed.iter().filter(|it| key::print(schema.partition_key(), it).is_some());
-            let canary = if is_add { whole.next_back().filter(|_| !knows_limits) } else { whole.next() };
-            let keys =
-                [(target.key.clone(), is_add)].into_iter().chain(canary.map(|key| (key.clone(), true))).collect();
-            if is_superseded() { Vec::new() } else { vec![Arc::new(Expectation { schema: schema.clone(), keys })] }
+            let (listed, knows_limits) = (
+                current().listed,
+                target.poll.0.values().all(Option::is_some),
+            );
+            let mut whole = listed
+                .iter()
+                .filter(|it| key::print(schema.partition_key(), it).is_some());
+            let canary = if is_add {
+                whole.next_back().filter(|_| !knows_limits)
+            } else {
+                whole.next()
+            };
+            let keys = [(target.key.clone(), is_add)]
+                .into_iter()
+                .chain(canary.map(|key| (key.clone(), true)))
+                .collect();
+            if is_superseded() {
+                Vec::new()
+            } else {
+                vec![Arc::new(Expectation {
+                    schema: schema.clone(),
+                    keys,
+                })]
+            }
         };
-        let deadline =
-            started + DEADLINE + if target.cluster.config.jmx.is_some() { Duration::ZERO } else { settings.refresh.0 };
+        let deadline = started
+            + DEADLINE
+            + if target.cluster.config.jmx.is_some() {
+                Duration::ZERO
+            } else {
+                settings.refresh.0
+            };
         let round = Round {
             denylist: self,
             cluster: &target.cluster,
@@ -231,25 +304,46 @@ impl Denylist {
             expect: &expect,
         };
         let orphans = tokio::time::timeout(WHOLE_LIST_PATIENCE, async {
-            if is_add { orphans(target).await } else { Vec::new() }
+            if is_add {
+                orphans(target).await
+            } else {
+                Vec::new()
+            }
         });
         let (nodes, orphans) = tokio::join!(round.run(), orphans);
         if is_superseded() {
             return Ok(Stage::Superseded);
         }
-        let is_settled =
-            |standing| matches!(standing, Standing::InStep | Standing::Down) || (standing == Standing::Off && !is_add);
-        let open: Vec<_> = nodes.iter().filter(|node| !is_settled(node.standing)).cloned().collect();
+        let is_settled = |standing| {
+            matches!(standing, Standing::InStep | Standing::Down)
+                || (standing == Standing::Off && !is_add)
+        };
+        let open: Vec<_> = nodes
+            .iter()
+            .filter(|node| !is_settled(node.standing))
+            .cloned()
+            .collect();
         record.change.nodes = nodes;
         record.change.warnings.extend(orphans.unwrap_or_default());
         if open.is_empty() {
             return Ok(Stage::Enforced);
         }
         let causes = list(open.iter().map(|node| {
-            format!("{} ({}: {})", node.address, node.standing, node.detail.as_deref().unwrap_or_default())
+            format!(
+                "{} ({}: {})",
+                node.address,
+                node.standing,
+                node.detail.as_deref().unwrap_or_default()
+            )
         }));
-        Err(Error::new(Code::Incomplete, format!("change {} is stored, but not in force on {causes}", record.id))
-            .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
+        Err(Error::new(
+            Code::Incomplete,
+            format!(
+                "change {} is stored, but not in force on {causes}",
+                record.id
+            ),
+        )
+        .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
     }
 }
 
@@ -257,8 +351,19 @@ async fn orphans(target: &Target) -> Vec<Finding> {
     let rows = target.cluster.denylist(&target.poll.combined().consistency);
     let tables = rows.tables().await.unwrap_or_default();
     let mut warnings = Vec::new();
-    for table in target.cluster.absent(tables.iter().filter(|it| **it != target.table)).await.unwrap_or_default() {
-        warnings.extend(rows.keys(&table).await.unwrap_or_default().first().map(|key| orphan_warning(&table, key)));
+    for table in target
+        .cluster
+        .absent(tables.iter().filter(|it| **it != target.table))
+        .await
+        .unwrap_or_default()
+    {
+        warnings.extend(
+            rows.keys(&table)
+                .await
+                .unwrap_or_default()
+                .first()
+                .map(|key| orphan_warning(&table, key)),
+        );
     }
     warnings
 }

@@ -54,10 +54,15 @@ impl Denylist {
 
         let with_due_time = |block: Block| {
             let until = block.added.change.until?;
-            let due = overdue.get(&block.added.id).map_or(until, |overdue| overdue.retry_at);
+            let due = overdue
+                .get(&block.added.id)
+                .map_or(until, |overdue| overdue.retry_at);
             Some((due, block))
         };
-        blocks.into_iter().filter_map(with_due_time).min_by_key(|(due, _)| *due)
+        blocks
+            .into_iter()
+            .filter_map(with_due_time)
+            .min_by_key(|(due, _)| *due)
     }
 
     /// Succeeds once the block is off the record. No change is recorded while there is no way to make it.
@@ -91,12 +96,15 @@ impl Denylist {
             return Ok(());
         }
         let error = view.borrow().error.clone();
-        Err(error.unwrap_or_else(|| Error::new(Code::Internal, "the daemon's state cannot be saved")))
+        Err(error
+            .unwrap_or_else(|| Error::new(Code::Internal, "the daemon's state cannot be saved")))
     }
 
     /// False once a later change to the key has removed or replaced the block.
     fn is_on_record(&self, block: &Block) -> Result<bool, Error> {
-        let current = self.store.block(&self.name, &block.added.change.partition)?;
+        let current = self
+            .store
+            .block(&self.name, &block.added.change.partition)?;
         Ok(current.is_some_and(|current| current.added.id == block.added.id))
     }
 
@@ -106,11 +114,21 @@ impl Denylist {
         let pause = match overdue.get(&id) {
             Some(earlier) => (earlier.pause * 2).min(SLOWEST_RETRY),
             None => {
-                tracing::error!("cannot lift the timed block of change {id} in cluster {}: {cause}", self.name);
+                tracing::error!(
+                    "cannot lift the timed block of change {id} in cluster {}: {cause}",
+                    self.name
+                );
                 FIRST_RETRY
             }
         };
-        overdue.insert(id, Overdue { cause, pause, retry_at: Timestamp::now() + pause });
+        overdue.insert(
+            id,
+            Overdue {
+                cause,
+                pause,
+                retry_at: Timestamp::now() + pause,
+            },
+        );
     }
 
     pub(super) fn overdue_blocks(&self) -> Vec<Finding> {
@@ -122,7 +140,10 @@ impl Denylist {
                 "in cluster {}, the timed block of change {} on {} has run out, but is not lifted: {}",
                 self.name, block.added.id, block.added.change.partition.name, cause.message
             );
-            Some(Finding { message, ..cause.clone().into_finding() })
+            Some(Finding {
+                message,
+                ..cause.clone().into_finding()
+            })
         };
         blocks.iter().filter_map(describe).collect()
     }

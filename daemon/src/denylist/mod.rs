@@ -80,10 +80,22 @@ pub struct Health {
 }
 
 impl Denylist {
-    fn start(name: &str, store: &Arc<Store>, config: &Arc<LiveConfig>) -> Result<(Arc<Self>, AbortHandle), StoreError> {
-        let (pending, last) = (store.pending_changes(name)?, store.changes(name, RECHECKED)?);
-        let barrier = Barrier::new(last.first().map_or(0, |it| it.id), pending.iter().map(|it| it.id).collect());
-        let turn = Arc::new(tokio::sync::Mutex::new(last.iter().map(|it| it.written).max().unwrap_or(0)));
+    fn start(
+        name: &str,
+        store: &Arc<Store>,
+        config: &Arc<LiveConfig>,
+    ) -> Result<(Arc<Self>, AbortHandle), StoreError> {
+        let (pending, last) = (
+            store.pending_changes(name)?,
+            store.changes(name, RECHECKED)?,
+        );
+        let barrier = Barrier::new(
+            last.first().map_or(0, |it| it.id),
+            pending.iter().map(|it| it.id).collect(),
+        );
+        let turn = Arc::new(tokio::sync::Mutex::new(
+            last.iter().map(|it| it.written).max().unwrap_or(0),
+        ));
         let own = Arc::new(Self {
             name: name.to_owned(),
             store: store.clone(),
@@ -125,7 +137,10 @@ impl Denylist {
     }
 
     pub async fn cluster(&self) -> Result<Arc<Cluster>, Error> {
-        Ok(self.link.get(self.config.get().cluster(Some(&self.name))?).await?)
+        Ok(self
+            .link
+            .get(self.config.get().cluster(Some(&self.name))?)
+            .await?)
     }
 
     fn reload_lock(&self, node: &Node) -> Arc<tokio::sync::Mutex<()>> {
@@ -137,7 +152,8 @@ impl Denylist {
         let keys = snapshot.as_ref().map(|snapshot| snapshot.len());
         let is_behind = |node: &&NodeStanding| {
             node.standing == Standing::OutOfStep
-                || (keys > Some(0) && matches!(node.standing, Standing::Off | Standing::Unreachable))
+                || (keys > Some(0)
+                    && matches!(node.standing, Standing::Off | Standing::Unreachable))
         };
         let describe = |node: &NodeStanding| {
             let message = format!(
@@ -148,7 +164,11 @@ impl Denylist {
             );
             Finding::error(message).hint("`cassmaskctl denylist status` probes again")
         };
-        let mut problems: Vec<_> = lock(&self.standings).iter().filter(is_behind).map(describe).collect();
+        let mut problems: Vec<_> = lock(&self.standings)
+            .iter()
+            .filter(is_behind)
+            .map(describe)
+            .collect();
         let nodes_out_of_step = problems.len();
         problems.extend(snapshot.iter().flat_map(|snapshot| snapshot.warnings()));
         problems.extend(self.overdue_blocks());
@@ -156,10 +176,15 @@ impl Denylist {
         let load_error = lock(&self.load_error)
             .clone()
             .filter(|error| error.code != Code::NotAllowed && error.message.contains("denylist"));
-        problems.extend(
-            load_error.map(|error| Finding { severity: cassmask_schemas::Severity::Warning, ..error.into_finding() }),
-        );
-        Health { keys, nodes_out_of_step, problems }
+        problems.extend(load_error.map(|error| Finding {
+            severity: cassmask_schemas::Severity::Warning,
+            ..error.into_finding()
+        }));
+        Health {
+            keys,
+            nodes_out_of_step,
+            problems,
+        }
     }
 }
 
@@ -172,14 +197,21 @@ pub struct Denylists {
 
 impl Denylists {
     pub fn new(store: Arc<Store>, config: Arc<LiveConfig>) -> Self {
-        Self { store, config, running: Mutex::default() }
+        Self {
+            store,
+            config,
+            running: Mutex::default(),
+        }
     }
 
     pub fn get(&self, cluster: Option<&str>) -> Result<Arc<Denylist>, Error> {
         let name = self.config.get().cluster(cluster)?.name.clone();
         let mut running = lock(&self.running);
         if !running.contains_key(&name) {
-            running.insert(name.clone(), Denylist::start(&name, &self.store, &self.config)?);
+            running.insert(
+                name.clone(),
+                Denylist::start(&name, &self.store, &self.config)?,
+            );
         }
         Ok(running[&name].0.clone())
     }
@@ -196,7 +228,9 @@ impl Denylists {
                 match self.get(Some(name)) {
                     Ok(denylist) if was_running => denylist.repair.notify_one(),
                     Ok(_) => {}
-                    Err(error) => tracing::error!("cannot watch the denylist of cluster {name}: {error}"),
+                    Err(error) => {
+                        tracing::error!("cannot watch the denylist of cluster {name}: {error}")
+                    }
                 }
             }
             if changes.changed().await.is_err() {
@@ -212,8 +246,16 @@ fn unreadable(cluster: &Cluster, error: CqlError) -> Error {
         CqlError::Unavailable { .. } => "bring the nodes back; or, if there are fewer nodes than system_distributed has replicas, lower its replication factor".into(),
         _ => "`nodetool status` shows which nodes are down".into(),
     };
-    let code = if error.is_transient() { Code::Unreachable } else { error.clone().during("").code.into() };
-    Error { code, ..error.during("read the denylist").into() }.hint(hint)
+    let code = if error.is_transient() {
+        Code::Unreachable
+    } else {
+        error.clone().during("").code.into()
+    };
+    Error {
+        code,
+        ..error.during("read the denylist").into()
+    }
+    .hint(hint)
 }
 
 fn jmx_error(error: cassmask_cassandra::admin::JmxError) -> Error {

@@ -49,8 +49,13 @@ impl Denylist {
         key: &[u8],
         action: Action,
     ) -> Result<Route, Error> {
-        let may_write = cluster.denylist(&poll.combined().consistency).may_write().await;
-        if may_write.map_err(|error| error.during("find out whether the role may write the denylist"))? {
+        let may_write = cluster
+            .denylist(&poll.combined().consistency)
+            .may_write()
+            .await;
+        if may_write
+            .map_err(|error| error.during("find out whether the role may write the denylist"))?
+        {
             return Ok(Route::Cql);
         }
 
@@ -59,17 +64,20 @@ impl Denylist {
         };
         let by_hand = format!("as a superuser, run: {}", statement(table, key, action));
         let Some(schema) = schema else {
-            let message = format!("{table} does not exist, so it takes a superuser to remove its denylist rows");
+            let message = format!(
+                "{table} does not exist, so it takes a superuser to remove its denylist rows"
+            );
             return Err(Error::new(Code::NotAllowed, message).hint(by_hand));
         };
         let Some(text) = key_string::print(schema.partition_key(), key) else {
-            let message =
-                "the MBean's key syntax cannot express these bytes, so it takes a superuser to write their row";
+            let message = "the MBean's key syntax cannot express these bytes, so it takes a superuser to write their row";
             return Err(Error::new(Code::NotAllowed, message).hint(by_hand));
         };
         let key = KeyArgument::new(config, &text).map_err(|cause| {
             let hint = match cause {
-                UnsafeKey::ForNodetool => format!("use `jmx.jolokia` for the cluster; or, {by_hand}"),
+                UnsafeKey::ForNodetool => {
+                    format!("use `jmx.jolokia` for the cluster; or, {by_hand}")
+                }
                 UnsafeKey::ForJolokia => by_hand,
             };
             Error::new(Code::Refused, cause.to_string()).hint(hint)
@@ -80,7 +88,12 @@ impl Denylist {
     }
 
     /// Changes that come together share one confirmation, which under nodetool starts a JVM for each node.
-    async fn confirmed_node(&self, cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
+    async fn confirmed_node(
+        &self,
+        cluster: &Cluster,
+        config: &JmxConfig,
+        poll: &Poll,
+    ) -> Result<Node, Error> {
         let fingerprint = cluster.config.fingerprint;
         let mut last = self.confirmation.lock().await;
         if let Some(last) = &*last
@@ -92,15 +105,26 @@ impl Denylist {
         }
 
         let node = node_with_jmx(cluster, config, poll).await?;
-        *last = Some(Confirmation { node: node.clone(), fingerprint, at: Instant::now() });
+        *last = Some(Confirmation {
+            node: node.clone(),
+            fingerprint,
+            at: Instant::now(),
+        });
         Ok(node)
     }
 
     /// Writes or deletes the row. Doing so twice does no harm.
-    pub(super) async fn write_row(&self, record: &ChangeRecord, target: &Target, route: &Route) -> Result<(), Error> {
+    pub(super) async fn write_row(
+        &self,
+        record: &ChangeRecord,
+        target: &Target,
+        route: &Route,
+    ) -> Result<(), Error> {
         match route {
             Route::Cql => write_by_cql(record, target).await,
-            Route::MBean { node, key } => self.write_by_mbean(&record.change, target, node, key).await,
+            Route::MBean { node, key } => {
+                self.write_by_mbean(&record.change, target, node, key).await
+            }
         }
     }
 
@@ -112,8 +136,15 @@ impl Denylist {
         key: &KeyArgument,
     ) -> Result<(), Error> {
         let cluster = &target.cluster;
-        let config = cluster.config.jmx.as_ref().ok_or_else(|| needs_superuser_or_jmx(cluster))?;
-        let jmx = Jmx { config, address: node.address };
+        let config = cluster
+            .config
+            .jmx
+            .as_ref()
+            .ok_or_else(|| needs_superuser_or_jmx(cluster))?;
+        let jmx = Jmx {
+            config,
+            address: node.address,
+        };
         let rows = cluster.denylist(&target.poll.combined().consistency);
         let is_listed = || rows.has_on(node, &target.table, &target.key);
         let is_add = change.action == Action::Add;
@@ -121,7 +152,9 @@ impl Denylist {
         // The MBean also reloads the table's keys, which lifts every block on a node that cannot read them.
         let reloading = self.reload_lock(node);
         let _reloading = reloading.lock().await;
-        let was_listed = is_listed().await.map_err(|error| unreadable(cluster, error))?;
+        let was_listed = is_listed()
+            .await
+            .map_err(|error| unreadable(cluster, error))?;
 
         let called = if is_add {
             jmx.add_denylist_key(&target.table, key).await
@@ -144,7 +177,10 @@ impl Denylist {
             (Err(_), Ok(listed)) if listed == is_add && listed != was_listed => Ok(()),
             (Err(error @ JmxError::Failed(..)), Ok(_)) => {
                 let message = format!("cannot write to the denylist: {error}");
-                Err(Error { message, ..super::jmx_error(error) })
+                Err(Error {
+                    message,
+                    ..super::jmx_error(error)
+                })
             }
             (Err(error), _) => Err(uncertain(error)),
             (Ok(()), Err(error)) => Err(uncertain(format!("the row cannot be read back: {error}"))),
@@ -157,7 +193,10 @@ impl Denylist {
 }
 
 pub fn needs_superuser_or_jmx(cluster: &Cluster) -> Error {
-    let message = format!("without JMX it takes a superuser to change the denylist of cluster {}", cluster.config.name);
+    let message = format!(
+        "without JMX it takes a superuser to change the denylist of cluster {}",
+        cluster.config.name
+    );
     Error::new(Code::NotAllowed, message).hint(
         "add `jmx: {jolokia: \"http://{address}:8778/jolokia\"}` or `jmx: {nodetool: [ssh, \"{address}\", nodetool]}` \
          to the cluster, or log in as a superuser",
@@ -171,29 +210,48 @@ fn statement(table: &TableName, key: &[u8], action: Action) -> String {
     let table = table.table.replace('\'', "''");
     let key = hex::encode(key);
     if action == Action::Add {
-        format!("INSERT INTO {TABLE} (ks_name, table_name, key) VALUES ('{keyspace}', '{table}', 0x{key});")
+        format!(
+            "INSERT INTO {TABLE} (ks_name, table_name, key) VALUES ('{keyspace}', '{table}', 0x{key});"
+        )
     } else {
-        format!("DELETE FROM {TABLE} WHERE ks_name = '{keyspace}' AND table_name = '{table}' AND key = 0x{key};")
+        format!(
+            "DELETE FROM {TABLE} WHERE ks_name = '{keyspace}' AND table_name = '{table}' AND key = 0x{key};"
+        )
     }
 }
 
 /// The first node whose JMX answers as that very node. A wrong `jmx` must not change another cluster's list.
 async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
     let confirm = async |node: Node| {
-        Jmx { config, address: node.address }.confirm(node.id).await?;
+        Jmx {
+            config,
+            address: node.address,
+        }
+        .confirm(node.id)
+        .await?;
         Ok::<Node, JmxError>(node)
     };
-    let answering = cluster.nodes().into_iter().filter(|node| poll.0.contains_key(&node.id));
+    let answering = cluster
+        .nodes()
+        .into_iter()
+        .filter(|node| poll.0.contains_key(&node.id));
     let attempts: Vec<_> = answering.map(|node| Box::pin(confirm(node))).collect();
     if attempts.is_empty() {
-        return Err(CqlError::NoConnection.during("write to the denylist").into());
+        return Err(CqlError::NoConnection
+            .during("write to the denylist")
+            .into());
     }
 
     match select_ok(attempts).await {
         Ok((node, _)) => Ok(node),
         Err(error) => {
-            let message = format!("a role that is no superuser changes the denylist through JMX, but {error}");
-            Err(Error { message, ..super::jmx_error(error) })
+            let message = format!(
+                "a role that is no superuser changes the denylist through JMX, but {error}"
+            );
+            Err(Error {
+                message,
+                ..super::jmx_error(error)
+            })
         }
     }
 }
@@ -206,27 +264,43 @@ async fn write_by_cql(record: &ChangeRecord, target: &Target) -> Result<(), Erro
     };
     let write = |_| async {
         match record.change.action {
-            Action::Add => rows.insert(&target.table, &target.key, record.written, ttl()).await,
+            Action::Add => {
+                rows.insert(&target.table, &target.key, record.written, ttl())
+                    .await
+            }
             // A row that the MBean wrote has its node's write time, which is later than the one on record.
             Action::Expire if record.through_mbean => {
-                rows.delete(&target.table, &target.key, target.cluster.write_time().await?).await
+                rows.delete(
+                    &target.table,
+                    &target.key,
+                    target.cluster.write_time().await?,
+                )
+                .await
             }
-            Action::Remove | Action::Expire => rows.delete(&target.table, &target.key, record.written).await,
+            Action::Remove | Action::Expire => {
+                rows.delete(&target.table, &target.key, record.written)
+                    .await
+            }
         }
     };
 
-    match Pace::with_patience(WRITE_PATIENCE).retry("the denylist", write).await {
+    match Pace::with_patience(WRITE_PATIENCE)
+        .retry("the denylist", write)
+        .await
+    {
         Ok(()) => Ok(()),
         Err(error) if error.is_transient() => Err(uncertain(error)),
         // The role could write a moment ago, and the next try goes through the MBean.
-        Err(error @ CqlError::Unauthorized(_)) => {
-            Err(error.during("write to the denylist").hint("repeat the command").into())
-        }
+        Err(error @ CqlError::Unauthorized(_)) => Err(error
+            .during("write to the denylist")
+            .hint("repeat the command")
+            .into()),
         Err(error) => Err(error.during("write to the denylist").into()),
     }
 }
 
 fn uncertain(cause: impl std::fmt::Display) -> Error {
-    let message = format!("cannot write to the denylist, so the change may or may not be stored: {cause}");
+    let message =
+        format!("cannot write to the denylist, so the change may or may not be stored: {cause}");
     Error::new(Code::Incomplete, message).hint("repeat the command")
 }

@@ -29,7 +29,9 @@ pub fn partition(table: &TableName, schema: Option<&TableSchema>, bytes: &[u8]) 
         keyspace: table.keyspace.clone(),
         table: table.table.clone(),
         name: table.to_string(),
-        key: schema.and_then(|schema| key::print(schema.partition_key(), bytes)).unwrap_or_default(),
+        key: schema
+            .and_then(|schema| key::print(schema.partition_key(), bytes))
+            .unwrap_or_default(),
         hex: hex::encode(bytes),
         token: cassmask_model::token::of(bytes).to_string(),
     }
@@ -43,7 +45,11 @@ pub fn orphan_warning(table: &TableName, example: &[u8]) -> Finding {
 impl Keys {
     pub fn new(schema: Option<Arc<TableSchema>>, mut listed: Vec<Vec<u8>>) -> Self {
         listed.sort_unstable();
-        Self { schema, listed: listed.into(), loaded: 0 }
+        Self {
+            schema,
+            listed: listed.into(),
+            loaded: 0,
+        }
     }
 
     pub fn in_force(&self) -> &[Vec<u8>] {
@@ -55,8 +61,13 @@ impl Snapshot {
     /// A node takes the tables in the order of their tokens, and each table's keys from the lowest, until it meets a limit.
     pub fn new(mut tables: BTreeMap<TableName, Keys>, settings: Settings) -> Self {
         tables.retain(|_, keys| !keys.listed.is_empty());
-        let mut in_order: Vec<_> = tables.iter_mut().filter(|(_, keys)| keys.schema.is_some()).collect();
-        in_order.sort_by_key(|(table, _)| cassmask_model::token::of(&key::join(&[&table.keyspace, &table.table])));
+        let mut in_order: Vec<_> = tables
+            .iter_mut()
+            .filter(|(_, keys)| keys.schema.is_some())
+            .collect();
+        in_order.sort_by_key(|(table, _)| {
+            cassmask_model::token::of(&key::join(&[&table.keyspace, &table.table]))
+        });
         let mut room = settings.max_keys_total;
         for (_, keys) in in_order {
             keys.loaded = keys.listed.len().min(settings.max_keys_per_table).min(room);
@@ -76,7 +87,9 @@ impl Snapshot {
     }
 
     pub fn lists(&self, table: &TableName, key: &[u8]) -> bool {
-        self.tables.get(table).is_some_and(|keys| keys.listed.binary_search_by(|it| it[..].cmp(key)).is_ok())
+        self.tables
+            .get(table)
+            .is_some_and(|keys| keys.listed.binary_search_by(|it| it[..].cmp(key)).is_ok())
     }
 
     /// Why a listed key blocks nothing, if so.
@@ -87,7 +100,11 @@ impl Snapshot {
             Some(schema) if key::print(schema.partition_key(), bytes).is_none() => {
                 Some("it is no whole key of the table")
             }
-            _ if keys.in_force().binary_search_by(|it| it[..].cmp(bytes)).is_err() => {
+            _ if keys
+                .in_force()
+                .binary_search_by(|it| it[..].cmp(bytes))
+                .is_err() =>
+            {
                 Some("it is past a limit on the number of keys")
             }
             _ if !self.settings.enabled => Some("the denylist is switched off"),
@@ -101,14 +118,26 @@ impl Snapshot {
 
     /// In (start, end], which is the whole ring if they are equal, and wraps if `start` is the greater.
     pub fn count_in_range(&self, table: &TableName, start: i64, end: i64) -> usize {
-        let is_inside =
-            |token: i64| if start < end { start < token && token <= end } else { start < token || token <= end };
-        let keys = self.tables.get(table).filter(|_| self.settings.enabled).map_or(&[][..], Keys::in_force);
-        keys.iter().filter(|key| is_inside(cassmask_model::token::of(key))).count()
+        let is_inside = |token: i64| {
+            if start < end {
+                start < token && token <= end
+            } else {
+                start < token || token <= end
+            }
+        };
+        let keys = self
+            .tables
+            .get(table)
+            .filter(|_| self.settings.enabled)
+            .map_or(&[][..], Keys::in_force);
+        keys.iter()
+            .filter(|key| is_inside(cassmask_model::token::of(key)))
+            .count()
     }
 
     pub fn warnings(&self) -> Vec<Finding> {
-        let warn = |(table, keys): (&TableName, &Keys)| match keys.schema {
+        let warn = |(table, keys): (&TableName, &Keys)| {
+            match keys.schema {
             None => Some(orphan_warning(table, &keys.listed[0])),
             Some(_) if keys.loaded < keys.listed.len() => Some(
                 Finding::warning(format!(
@@ -119,6 +148,7 @@ impl Snapshot {
                 .hint("remove some keys, or raise max_keys_per_table or max_keys_total with `denylist set`"),
             ),
             Some(_) => None,
+        }
         };
         self.tables.iter().filter_map(warn).collect()
     }

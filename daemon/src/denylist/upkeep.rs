@@ -41,7 +41,8 @@ impl Denylist {
     pub(super) async fn load(&self, counted: bool) -> Result<Loaded, Error> {
         self.attempts.fetch_add(counted.into(), Relaxed);
         let loaded = self.read_whole().await;
-        self.successes.fetch_add((counted && loaded.is_ok()).into(), Relaxed);
+        self.successes
+            .fetch_add((counted && loaded.is_ok()).into(), Relaxed);
         if counted {
             self.first_attempt.send_replace(true);
         }
@@ -51,17 +52,26 @@ impl Denylist {
 
     async fn read_whole(&self) -> Result<Loaded, Error> {
         let (cluster, version) = (self.cluster().await?, self.version.load(Relaxed));
-        let poll = Poll::take(&cluster).await.map_err(|error| unreadable(&cluster, error))?;
+        let poll = Poll::take(&cluster)
+            .await
+            .map_err(|error| unreadable(&cluster, error))?;
         let settings = poll.combined();
         // Where it is off, nobody has set its replication up, and a quorum may be out of reach for good.
         let rows = cluster
-            .denylist(if settings.enabled { &settings.consistency } else { "ONE" })
+            .denylist(if settings.enabled {
+                &settings.consistency
+            } else {
+                "ONE"
+            })
             .all()
             .await
             .map_err(|error| unreadable(&cluster, error))?;
         let keys_of = async |rows: &[cassmask_cassandra::cql::denylist::Listed]| {
             let schema = cluster.outline(&rows[0].table).await?.map(Arc::new);
-            Ok((rows[0].table.clone(), Keys::new(schema, rows.iter().map(|row| row.key.clone()).collect())))
+            Ok((
+                rows[0].table.clone(),
+                Keys::new(schema, rows.iter().map(|row| row.key.clone()).collect()),
+            ))
         };
         let tables = try_join_all(rows.chunk_by(|a, b| a.table == b.table).map(keys_of))
             .await
@@ -70,7 +80,11 @@ impl Denylist {
         let (mut current, mut recent) = (lock(&self.snapshot), lock(&self.recent));
         if self.version.load(Relaxed) == version {
             recent.iter_mut().for_each(|(table, keys)| {
-                *keys = snapshot.tables.get(table).cloned().unwrap_or(Keys::new(keys.schema.clone(), Vec::new()))
+                *keys = snapshot
+                    .tables
+                    .get(table)
+                    .cloned()
+                    .unwrap_or(Keys::new(keys.schema.clone(), Vec::new()))
             });
         } else {
             // A change was stored meanwhile, and may be newer than what was read.
@@ -83,18 +97,36 @@ impl Denylist {
             let mut doubts = lock(&self.doubts);
             for (one, other) in [(&before, &snapshot), (&snapshot, &before)] {
                 for (table, keys) in &one.tables {
-                    let differing = keys.listed.iter().filter(|key| one.denies(table, key) != other.denies(table, key));
-                    doubts.extend(differing.take(DOUBTS_PER_TABLE).map(|key| (table.clone(), key.clone())));
+                    let differing = keys
+                        .listed
+                        .iter()
+                        .filter(|key| one.denies(table, key) != other.denies(table, key));
+                    doubts.extend(
+                        differing
+                            .take(DOUBTS_PER_TABLE)
+                            .map(|key| (table.clone(), key.clone())),
+                    );
                 }
             }
         }
-        Ok(Loaded { cluster, poll, snapshot })
+        Ok(Loaded {
+            cluster,
+            poll,
+            snapshot,
+        })
     }
 
     /// Puts a stored change into the snapshot.
-    pub(super) fn amend(&self, table: &TableName, keys: &Keys, settings: cassmask_schemas::denylist::Settings) {
+    pub(super) fn amend(
+        &self,
+        table: &TableName,
+        keys: &Keys,
+        settings: cassmask_schemas::denylist::Settings,
+    ) {
         let mut current = lock(&self.snapshot);
-        *current = current.as_ref().map(|snapshot| Arc::new(snapshot.with(table, keys.clone(), settings)));
+        *current = current
+            .as_ref()
+            .map(|snapshot| Arc::new(snapshot.with(table, keys.clone(), settings)));
         lock(&self.recent).insert(table.clone(), keys.clone());
         self.version.fetch_add(1, Relaxed);
     }
@@ -112,15 +144,28 @@ impl Denylist {
     pub(super) async fn audit(&self, loaded: &Loaded, reload: Reload) -> Vec<NodeStanding> {
         let (doubts, snapshot) = (lock(&self.doubts).clone(), &loaded.snapshot);
         let mut probed = BTreeMap::<&TableName, BTreeSet<&Vec<u8>>>::new();
-        doubts.iter().for_each(|(table, key)| _ = probed.entry(table).or_default().insert(key));
+        doubts
+            .iter()
+            .for_each(|(table, key)| _ = probed.entry(table).or_default().insert(key));
         for (table, keys) in &snapshot.tables {
-            probed.entry(table).or_default().extend(keys.in_force().first().into_iter().chain(keys.in_force().last()));
+            probed.entry(table).or_default().extend(
+                keys.in_force()
+                    .first()
+                    .into_iter()
+                    .chain(keys.in_force().last()),
+            );
         }
         let mut expectations = Vec::new();
         for (table, keys) in probed {
             let schema = match snapshot.tables.get(table) {
                 Some(known) => known.schema.clone(),
-                None => loaded.cluster.outline(table).await.ok().flatten().map(Arc::new),
+                None => loaded
+                    .cluster
+                    .outline(table)
+                    .await
+                    .ok()
+                    .flatten()
+                    .map(Arc::new),
             };
             let Some(schema) = schema else { continue };
             // Past a limit, whether a node has a key depends on how it last loaded.
@@ -128,8 +173,11 @@ impl Denylist {
                 key::print(schema.partition_key(), it).is_some()
                     && snapshot.lists(table, it) == snapshot.denies(table, it)
             };
-            let keys =
-                keys.into_iter().filter(is_telling).map(|key| (key.clone(), snapshot.denies(table, key))).collect();
+            let keys = keys
+                .into_iter()
+                .filter(is_telling)
+                .map(|key| (key.clone(), snapshot.denies(table, key)))
+                .collect();
             expectations.push(Arc::new(Expectation { schema, keys }));
         }
         let round = Round {
@@ -143,7 +191,9 @@ impl Denylist {
         };
         let standings = round.run().await;
         // A node that is off keeps its old keys for when it is switched on again.
-        if !needs_repair(&standings, &loaded.cluster) && standings.iter().all(|node| node.standing != Standing::Off) {
+        if !needs_repair(&standings, &loaded.cluster)
+            && standings.iter().all(|node| node.standing != Standing::Off)
+        {
             lock(&self.doubts).retain(|doubt| !doubts.contains(doubt));
         }
         *lock(&self.standings) = standings.clone();
@@ -155,10 +205,10 @@ impl Denylist {
         loop {
             let is_due = due <= Instant::now();
             let was_failing = lock(&self.load_error).is_some();
-            let (loaded, error) = self
-                .last_known(is_due)
-                .await
-                .map_or_else(|error| (None, Some(error)), |(loaded, error)| (Some(loaded), error));
+            let (loaded, error) = self.last_known(is_due).await.map_or_else(
+                |error| (None, Some(error)),
+                |(loaded, error)| (Some(loaded), error),
+            );
             if let Some(error) = error.as_ref().filter(|_| !was_failing) {
                 tracing::warn!("cannot load the denylist of cluster {}: {error}", self.name);
             }
@@ -167,8 +217,12 @@ impl Denylist {
                     let next = Instant::now() + loaded.cluster.config.denylist_refresh;
                     due = if is_due { next } else { due.min(next) };
                     self.forget_lifted_blocks();
-                    let is_open = needs_repair(&self.audit(&loaded, Reload::IfOutOfStep).await, &loaded.cluster);
-                    due.saturating_duration_since(Instant::now()).min(if is_open { RETRY } else { Duration::MAX })
+                    let is_open = needs_repair(
+                        &self.audit(&loaded, Reload::IfOutOfStep).await,
+                        &loaded.cluster,
+                    );
+                    due.saturating_duration_since(Instant::now())
+                        .min(if is_open { RETRY } else { Duration::MAX })
                 }
                 (_, Some(error)) if error.code == Code::NotAllowed => RETRY * 12,
                 (Some(stale), _) => {
@@ -183,9 +237,14 @@ impl Denylist {
 
     /// Whoever adds such a key next, its block is not the one that we made.
     fn forget_lifted_blocks(&self) {
-        let (Ok(_turn), Some(snapshot)) = (self.turn.try_lock(), lock(&self.snapshot).clone()) else { return };
+        let (Ok(_turn), Some(snapshot)) = (self.turn.try_lock(), lock(&self.snapshot).clone())
+        else {
+            return;
+        };
         for block in self.store.blocks(&self.name).unwrap_or_default() {
-            let Change { partition, until, .. } = &block.added.change;
+            let Change {
+                partition, until, ..
+            } = &block.added.change;
             // Only we can end a timed block that has no TTL, so it stays on record while the snapshot could be wrong
             // about it: a failed write may still land, and a list that is switched off is read from one replica.
             let is_in_doubt = block.added.change.error.is_some() || !snapshot.settings.enabled;
@@ -205,8 +264,13 @@ impl Denylist {
 
 /// Whether another round could do any good.
 fn needs_repair(standings: &[NodeStanding], cluster: &Cluster) -> bool {
-    let is_reachable = |address: &str| cluster.reachable_nodes().iter().any(|node| node.address.to_string() == address);
-    standings
-        .iter()
-        .any(|node| !matches!(node.standing, Standing::InStep | Standing::Off) && is_reachable(&node.address))
+    let is_reachable = |address: &str| {
+        cluster
+            .reachable_nodes()
+            .iter()
+            .any(|node| node.address.to_string() == address)
+    };
+    standings.iter().any(|node| {
+        !matches!(node.standing, Standing::InStep | Standing::Off) && is_reachable(&node.address)
+    })
 }

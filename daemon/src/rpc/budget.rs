@@ -29,9 +29,10 @@ impl From<Refusal> for ErrorObjectOwned {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::TooLarge => reject_too_big_request(MAX_REQUEST_BYTES),
-            Refusal::Busy | Refusal::TooSlow => {
-                Reply::from(Error::new(Code::Refused, refusal.to_string()).hint("send it again in a moment")).into()
-            }
+            Refusal::Busy | Refusal::TooSlow => Reply::from(
+                Error::new(Code::Refused, refusal.to_string()).hint("send it again in a moment"),
+            )
+            .into(),
         }
     }
 }
@@ -47,7 +48,10 @@ impl Default for SharedBudget {
 
 impl SharedBudget {
     pub fn for_connection(&self) -> Budget {
-        Budget { own: Arc::new(Semaphore::new(OWN_BYTES)), shared: self.0.clone() }
+        Budget {
+            own: Arc::new(Semaphore::new(OWN_BYTES)),
+            shared: self.0.clone(),
+        }
     }
 }
 
@@ -69,8 +73,13 @@ impl Budget {
     /// Adds to a reservation, or refuses at once.
     pub fn reserve(&self, bytes: usize, reservation: &mut Reservation) -> Result<(), Refusal> {
         let bytes = u32::try_from(bytes).map_err(|_| Refusal::TooLarge)?;
-        for (source, held) in [(&self.own, &mut reservation.own), (&self.shared, &mut reservation.shared)] {
-            let Ok(more) = source.clone().try_acquire_many_owned(bytes) else { continue };
+        for (source, held) in [
+            (&self.own, &mut reservation.own),
+            (&self.shared, &mut reservation.shared),
+        ] {
+            let Ok(more) = source.clone().try_acquire_many_owned(bytes) else {
+                continue;
+            };
             match held {
                 Some(held) => held.merge(more),
                 None => *held = Some(more),

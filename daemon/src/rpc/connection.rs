@@ -9,7 +9,9 @@ use std::{
 
 use cassmask_model::system::lock;
 use cassmask_schemas::Access;
-use hyper::{Method, Request, StatusCode, body::Incoming, header, server::conn::http1, upgrade::OnUpgrade};
+use hyper::{
+    Method, Request, StatusCode, body::Incoming, header, server::conn::http1, upgrade::OnUpgrade,
+};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jsonrpsee::{
     Methods,
@@ -46,12 +48,23 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(app: Arc<App>, methods: Methods, entry: Entry, budget: Budget) -> Self {
-        Self { app, methods, entry, budget, upgrade: Mutex::default() }
+        Self {
+            app,
+            methods,
+            entry,
+            budget,
+            upgrade: Mutex::default(),
+        }
     }
 
     /// Returns when the connection ends, also if it has become a WebSocket.
-    pub async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> hyper::Result<()> {
-        let service = hyper::service::service_fn(|request| async { Ok::<_, Infallible>(self.respond(request).await) });
+    pub async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> hyper::Result<()> {
+        let service = hyper::service::service_fn(|request| async {
+            Ok::<_, Infallible>(self.respond(request).await)
+        });
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)
@@ -70,11 +83,15 @@ impl Connection {
     async fn respond(&self, request: Request<Incoming>) -> HttpResponse {
         let caller = match &self.entry {
             Entry::Socket(caller) => Some(caller.clone()),
-            Entry::Token(peer) if has_token(&self.app, &request) => {
-                Some(Caller { name: format!("token from {peer}"), access: Access::Write })
-            }
+            Entry::Token(peer) if has_token(&self.app, &request) => Some(Caller {
+                name: format!("token from {peer}"),
+                access: Access::Write,
+            }),
             Entry::Token(_) => {
-                return plain(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`\n".into());
+                return plain(
+                    StatusCode::UNAUTHORIZED,
+                    "send the token as `Authorization: Bearer TOKEN`\n".into(),
+                );
             }
             Entry::MetricsOnly => None,
         };
@@ -85,10 +102,16 @@ impl Connection {
             };
         }
         let Some(caller) = caller else {
-            return plain(StatusCode::NOT_FOUND, "only /metrics is served here\n".into());
+            return plain(
+                StatusCode::NOT_FOUND,
+                "only /metrics is served here\n".into(),
+            );
         };
 
-        let dispatcher = Dispatcher { methods: self.methods.clone(), caller };
+        let dispatcher = Dispatcher {
+            methods: self.methods.clone(),
+            caller,
+        };
         if is_upgrade_request(&request) {
             return self.accept_websocket(request, dispatcher);
         }
@@ -101,23 +124,36 @@ impl Connection {
                 *lock(&self.upgrade) = Some((hyper::upgrade::on(request), dispatcher));
                 response.map(|()| HttpBody::empty())
             }
-            Err(error) => plain(StatusCode::BAD_REQUEST, format!("cannot open a WebSocket: {error}\n")),
+            Err(error) => plain(
+                StatusCode::BAD_REQUEST,
+                format!("cannot open a WebSocket: {error}\n"),
+            ),
         }
     }
 }
 
 fn has_token(app: &App, request: &Request<Incoming>) -> bool {
-    let sent = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (Some((scheme, sent)), Some(tcp)) = (sent, &app.config.get().tcp) else { return false };
+    let sent = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (Some((scheme, sent)), Some(tcp)) = (sent, &app.config.get().tcp) else {
+        return false;
+    };
     scheme.eq_ignore_ascii_case("bearer")
-        && sent.trim().as_bytes().ct_eq(tcp.token.expose_secret().trim().as_bytes()).into()
+        && sent
+            .trim()
+            .as_bytes()
+            .ct_eq(tcp.token.expose_secret().trim().as_bytes())
+            .into()
 }
 
 fn plain(status: StatusCode, text: String) -> HttpResponse {
     let mut response = HttpResponse::new(HttpBody::from(text));
     *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    response.headers_mut().insert(
+        header::CONTENT_TYPE,
+        header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"),
+    );
     response
 }

@@ -14,7 +14,10 @@ pub fn patience(given: Option<cassmask_schemas::Duration>) -> Duration {
 
 pub fn register(registry: &mut Registry) {
     registry.add(|app, it: Add, caller| async move {
-        let (denylist, table) = (app.denylists.get(it.cluster.as_deref())?, table_name(&it.table)?);
+        let (denylist, table) = (
+            app.denylists.get(it.cluster.as_deref())?,
+            table_name(&it.table)?,
+        );
         let request = Request {
             action: Action::Add,
             table,
@@ -27,23 +30,43 @@ pub fn register(registry: &mut Registry) {
         if it.dry_run {
             return denylist.dry_run(request).await;
         }
-        denylist.change(request, it.no_wait, patience(it.timeout)).await
+        denylist
+            .change(request, it.no_wait, patience(it.timeout))
+            .await
     });
     registry.add(|app, it: Remove, caller| async move {
         let request = Request::plain(Action::Remove, table_name(&it.table)?, it.key, caller.name);
-        app.denylists.get(it.cluster.as_deref())?.change(request, it.no_wait, patience(it.timeout)).await
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .change(request, it.no_wait, patience(it.timeout))
+            .await
     });
     registry.add(|app, it: Check, _| async move {
-        app.denylists.get(it.cluster.as_deref())?.check(&table_name(&it.table)?, &it.key).await
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .check(&table_name(&it.table)?, &it.key)
+            .await
     });
     registry.add(|app, it: List, _| async move {
-        app.denylists.get(it.cluster.as_deref())?.list(it.table.as_deref().map(table_name).transpose()?).await
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .list(it.table.as_deref().map(table_name).transpose()?)
+            .await
     });
-    registry.add(|app, it: Reload, _| async move { app.denylists.get(it.cluster.as_deref())?.reload(it.force).await });
-    registry.add(|app, it: Status, _| async move { app.denylists.get(it.cluster.as_deref())?.status().await });
-    registry.add(
-        |app, it: Log, _| async move { app.denylists.get(it.cluster.as_deref())?.log(limit(it.limit, 50, 1000)?) },
-    );
+    registry.add(|app, it: Reload, _| async move {
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .reload(it.force)
+            .await
+    });
+    registry.add(|app, it: Status, _| async move {
+        app.denylists.get(it.cluster.as_deref())?.status().await
+    });
+    registry.add(|app, it: Log, _| async move {
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .log(limit(it.limit, 50, 1000)?)
+    });
     registry.add(|app, it: Set, _| async move {
         let denylist = app.denylists.get(it.cluster.as_deref())?;
         denylist.set(&it.setting, &it.value).await?;
@@ -56,7 +79,11 @@ pub fn register(registry: &mut Registry) {
         }
         app.denylists
             .get(it.cluster.as_deref())?
-            .top(duration, limit(it.limit, 10, 100)?, app.config.get().clusters.len() > 1)
+            .top(
+                duration,
+                limit(it.limit, 10, 100)?,
+                app.config.get().clusters.len() > 1,
+            )
             .await
     });
 }

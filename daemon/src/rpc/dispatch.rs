@@ -43,13 +43,20 @@ struct Call<'a> {
 /// The member of a response that says how the call ended.
 #[derive(Default, Serialize, Deserialize)]
 struct Outcome<'a> {
-    #[serde(default, borrow, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        borrow,
+        deserialize_with = "even_if_null",
+        skip_serializing_if = "Option::is_none"
+    )]
     result: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<ErrorObjectOwned>,
 }
 
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+fn even_if_null<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
     <&RawValue>::deserialize(deserializer).map(Some)
 }
 
@@ -87,7 +94,10 @@ impl Dispatcher {
             _ => return Some(rejection(ErrorCode::InvalidRequest)),
         };
         let Ok(call) = serde_json::from_str::<Call<'_>>(text.get()) else {
-            return Some(failure(id.unwrap_or(RawValue::NULL), ErrorCode::InvalidRequest));
+            return Some(failure(
+                id.unwrap_or(RawValue::NULL),
+                ErrorCode::InvalidRequest,
+            ));
         };
         let id = id?;
         let Some(MethodCallback::Async(method)) = self.methods.method(&call.method) else {
@@ -97,7 +107,14 @@ impl Dispatcher {
         let params = Params::new(call.params.map(RawValue::get)).into_owned();
         let mut extensions = Extensions::new();
         extensions.insert(self.caller.clone());
-        let answered = method(Id::Null, params, ConnectionId(0), MAX_RESPONSE_BYTES, extensions).await;
+        let answered = method(
+            Id::Null,
+            params,
+            ConnectionId(0),
+            MAX_RESPONSE_BYTES,
+            extensions,
+        )
+        .await;
 
         match serde_json::from_str(answered.as_json().get()) {
             Ok(outcome) => Some(response(id, outcome)),
@@ -108,7 +125,8 @@ impl Dispatcher {
 
 /// JSON-RPC allows a string, any number, or null.
 fn is_legal_id(id: &RawValue) -> bool {
-    id.get().starts_with(|first: char| matches!(first, '"' | '-' | '0'..='9' | 'n'))
+    id.get()
+        .starts_with(|first: char| matches!(first, '"' | '-' | '0'..='9' | 'n'))
 }
 
 /// The response to a message whose id is not known.
@@ -117,7 +135,13 @@ pub fn rejection(error: impl Into<ErrorObjectOwned>) -> String {
 }
 
 fn failure(id: &RawValue, error: impl Into<ErrorObjectOwned>) -> String {
-    response(id, Outcome { error: Some(error.into()), ..Outcome::default() })
+    response(
+        id,
+        Outcome {
+            error: Some(error.into()),
+            ..Outcome::default()
+        },
+    )
 }
 
 fn response(id: &RawValue, outcome: Outcome<'_>) -> String {
@@ -128,5 +152,10 @@ fn response(id: &RawValue, outcome: Outcome<'_>) -> String {
         #[serde(flatten)]
         outcome: Outcome<'a>,
     }
-    serde_json::to_string(&Response { jsonrpc: TwoPointZero, id, outcome }).expect("JSON text can be written as JSON")
+    serde_json::to_string(&Response {
+        jsonrpc: TwoPointZero,
+        id,
+        outcome,
+    })
+    .expect("JSON text can be written as JSON")
 }

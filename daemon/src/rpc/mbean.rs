@@ -10,10 +10,19 @@ use crate::{app::App, denylist::Request};
 
 /// It has no timeout to give, so it waits for the change's own deadline.
 async fn change(app: &App, cluster: Option<String>, request: Request) -> Result<bool, Error> {
-    app.denylists.get(cluster.as_deref())?.change(request, false, std::time::Duration::MAX).await.map(|_| true)
+    app.denylists
+        .get(cluster.as_deref())?
+        .change(request, false, std::time::Duration::MAX)
+        .await
+        .map(|_| true)
 }
 
-async fn is_denied(app: &App, cluster: Option<String>, table: TableName, key: String) -> Result<bool, Error> {
+async fn is_denied(
+    app: &App,
+    cluster: Option<String>,
+    table: TableName,
+    key: String,
+) -> Result<bool, Error> {
     let denylist = app.denylists.get(cluster.as_deref())?;
     Ok(denylist
         .answer(&*denylist.snapshot().await?, &table, &Key::KeyString(key))
@@ -24,7 +33,10 @@ async fn is_denied(app: &App, cluster: Option<String>, table: TableName, key: St
 fn token(token: Token) -> Result<i64, Error> {
     match token {
         Token::Number(number) => Ok(number),
-        Token::Text(text) => text.trim().parse().map_err(|_| Error::new(Code::Usage, "a token is a 64-bit integer")),
+        Token::Text(text) => text
+            .trim()
+            .parse()
+            .map_err(|_| Error::new(Code::Usage, "a token is a 64-bit integer")),
     }
 }
 
@@ -33,7 +45,12 @@ pub fn register(registry: &mut Registry) {
         change(
             &app,
             it.cluster,
-            Request::plain(Action::Add, TableName::new(it.keyspace, it.table), Key::KeyString(it.key), caller.name),
+            Request::plain(
+                Action::Add,
+                TableName::new(it.keyspace, it.table),
+                Key::KeyString(it.key),
+                caller.name,
+            ),
         )
         .await
     });
@@ -41,31 +58,55 @@ pub fn register(registry: &mut Registry) {
         change(
             &app,
             it.cluster,
-            Request::plain(Action::Remove, TableName::new(it.keyspace, it.table), Key::KeyString(it.key), caller.name),
+            Request::plain(
+                Action::Remove,
+                TableName::new(it.keyspace, it.table),
+                Key::KeyString(it.key),
+                caller.name,
+            ),
         )
         .await
     });
     registry.add(|app, it: IsKeyDenylisted, _| async move {
-        is_denied(&app, it.cluster, TableName::new(it.keyspace, it.table), it.key).await
+        is_denied(
+            &app,
+            it.cluster,
+            TableName::new(it.keyspace, it.table),
+            it.key,
+        )
+        .await
     });
     registry.add(|app, it: IsKeyPermitted, _| async move {
-        Ok(!is_denied(&app, it.cluster, TableName::new(it.keyspace, it.table), it.key).await?)
+        Ok(!is_denied(
+            &app,
+            it.cluster,
+            TableName::new(it.keyspace, it.table),
+            it.key,
+        )
+        .await?)
     });
     registry.add(|app, it: CountInRange, _| async move {
         let (start, end) = (token(it.start)?, token(it.end)?);
-        Ok(app.denylists.get(it.cluster.as_deref())?.snapshot().await?.count_in_range(
-            &TableName::new(it.keyspace, it.table),
-            start,
-            end,
-        ))
+        Ok(app
+            .denylists
+            .get(it.cluster.as_deref())?
+            .snapshot()
+            .await?
+            .count_in_range(&TableName::new(it.keyspace, it.table), start, end))
     });
     registry.add(|app, it: Load, _| async move {
-        app.denylists.get(it.cluster.as_deref())?.reload(it.force).await.map(drop)
+        app.denylists
+            .get(it.cluster.as_deref())?
+            .reload(it.force)
+            .await
+            .map(drop)
     });
-    registry
-        .add(|app, it: LoadAttempts, _| async move { Ok(app.denylists.get(it.cluster.as_deref())?.loads().await.0) });
-    registry
-        .add(|app, it: LoadSuccesses, _| async move { Ok(app.denylists.get(it.cluster.as_deref())?.loads().await.1) });
+    registry.add(|app, it: LoadAttempts, _| async move {
+        Ok(app.denylists.get(it.cluster.as_deref())?.loads().await.0)
+    });
+    registry.add(|app, it: LoadSuccesses, _| async move {
+        Ok(app.denylists.get(it.cluster.as_deref())?.loads().await.1)
+    });
     macro_rules! setters {
         ($($method:ident.$field:ident => $setting:literal),*) => {$(
             registry.add(|app, it: $method, _| async move { app.denylists.get(it.cluster.as_deref())?.set($setting, &it.$field.to_string()).await });
@@ -80,9 +121,21 @@ pub fn register(registry: &mut Registry) {
         SetMaxKeysTotal.value => "max_keys_total"
     );
     registry.add(|app, it: SyncId, _| async move {
-        if it.protocol_version.is_some_and(|version| version != PROTOCOL_VERSION) {
-            return Err(Error::new(Code::Usage, format!("`protocol_version` must be {PROTOCOL_VERSION}")));
+        if it
+            .protocol_version
+            .is_some_and(|version| version != PROTOCOL_VERSION)
+        {
+            return Err(Error::new(
+                Code::Usage,
+                format!("`protocol_version` must be {PROTOCOL_VERSION}"),
+            ));
         }
-        Ok(Synced { id: app.denylists.get(it.cluster.as_deref())?.sync(it.id, patience(it.timeout)).await? })
+        Ok(Synced {
+            id: app
+                .denylists
+                .get(it.cluster.as_deref())?
+                .sync(it.id, patience(it.timeout))
+                .await?,
+        })
     });
 }

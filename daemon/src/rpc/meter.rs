@@ -45,18 +45,28 @@ pub struct Meter<S> {
 
 impl<S> Meter<S> {
     pub fn new(stream: S, budget: Budget, arrival: Arc<Mutex<Arrival>>) -> Self {
-        Self { stream, budget, arrival, header: Vec::new(), payload_left: 0 }
+        Self {
+            stream,
+            budget,
+            arrival,
+            header: Vec::new(),
+            payload_left: 0,
+        }
     }
 
     fn follow(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         loop {
             let payload = self.payload_left.min(bytes.len());
             self.payload_left -= payload;
-            let Some((next, rest)) = bytes[payload..].split_first() else { return Ok(()) };
+            let Some((next, rest)) = bytes[payload..].split_first() else {
+                return Ok(());
+            };
             bytes = rest;
 
             self.header.push(*next);
-            let parsed = Codec::new().decode_header(&self.header).map_err(io::Error::other)?;
+            let parsed = Codec::new()
+                .decode_header(&self.header)
+                .map_err(io::Error::other)?;
             if let Parsing::Done { value: header, .. } = parsed {
                 self.header.clear();
                 self.payload_left = header.payload_len();
@@ -81,11 +91,15 @@ impl<S> Meter<S> {
         if arrival.length > MAX_REQUEST_BYTES as usize {
             return Ok(());
         }
-        self.budget.reserve(header.payload_len(), &mut arrival.reservation)
+        self.budget
+            .reserve(header.payload_len(), &mut arrival.reservation)
     }
 
     fn is_late(&self, context: &mut Context<'_>) -> bool {
-        lock(&self.arrival).deadline.as_mut().is_some_and(|deadline| deadline.as_mut().poll(context).is_ready())
+        lock(&self.arrival)
+            .deadline
+            .as_mut()
+            .is_some_and(|deadline| deadline.as_mut().poll(context).is_ready())
     }
 }
 
@@ -106,7 +120,11 @@ impl<S: AsyncRead + Unpin> AsyncRead for Meter<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Meter<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 

@@ -26,10 +26,16 @@ pub use listen::Listeners;
 fn registry(app: Option<Arc<App>>) -> Registry {
     let mut registry = Registry::new(app);
     registry.add(|app, _: service::Status, _| async move { crate::status::status(&app).await });
-    registry
-        .add(|app, it: service::Doctor, _| async move { crate::doctor::examine(&app, it.cluster.as_deref()).await });
+    registry.add(|app, it: service::Doctor, _| async move {
+        crate::doctor::examine(&app, it.cluster.as_deref()).await
+    });
     registry.add(|_, _: service::Describe, _| async { Ok(openrpc()) });
-    for register in [job::register, run::register, denylist::register, mbean::register] {
+    for register in [
+        job::register,
+        run::register,
+        denylist::register,
+        mbean::register,
+    ] {
         register(&mut registry);
     }
     registry

@@ -25,7 +25,11 @@ enum ReadError {
     Broken(#[from] hyper::Error),
 }
 
-pub async fn answer(request: Request<Incoming>, dispatcher: &Dispatcher, budget: &Budget) -> HttpResponse {
+pub async fn answer(
+    request: Request<Incoming>,
+    dispatcher: &Dispatcher,
+    budget: &Budget,
+) -> HttpResponse {
     if request.method() != Method::POST {
         return response::method_not_allowed();
     }
@@ -35,9 +39,12 @@ pub async fn answer(request: Request<Incoming>, dispatcher: &Dispatcher, budget:
 
     let mut body = request.into_body();
     let mut reservation = Reservation::default();
-    let arrived = tokio::time::timeout(ARRIVAL_TIMEOUT, read(&mut body, budget, &mut reservation)).await;
+    let arrived =
+        tokio::time::timeout(ARRIVAL_TIMEOUT, read(&mut body, budget, &mut reservation)).await;
     match arrived {
-        Ok(Ok(message)) => response::ok_response(dispatcher.answer(&message).await.unwrap_or("null".into())),
+        Ok(Ok(message)) => {
+            response::ok_response(dispatcher.answer(&message).await.unwrap_or("null".into()))
+        }
         Ok(Err(ReadError::Broken(_))) => response::malformed(),
         Ok(Err(ReadError::Refused(refusal))) => {
             tokio::spawn(tokio::time::timeout(ARRIVAL_TIMEOUT, discard(body)));
@@ -47,7 +54,11 @@ pub async fn answer(request: Request<Incoming>, dispatcher: &Dispatcher, budget:
     }
 }
 
-async fn read(body: &mut Incoming, budget: &Budget, reservation: &mut Reservation) -> Result<Vec<u8>, ReadError> {
+async fn read(
+    body: &mut Incoming,
+    budget: &Budget,
+    reservation: &mut Reservation,
+) -> Result<Vec<u8>, ReadError> {
     const LIMIT: usize = MAX_REQUEST_BYTES as usize;
     let mut make_room = |message: &mut Vec<u8>, more: usize| {
         let needed = message.len().saturating_add(more);
@@ -64,7 +75,10 @@ async fn read(body: &mut Incoming, budget: &Budget, reservation: &mut Reservatio
 
     // A request that states its length is refused before any of it is read.
     let mut message = Vec::new();
-    make_room(&mut message, usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX))?;
+    make_room(
+        &mut message,
+        usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX),
+    )?;
 
     while let Some(frame) = body.frame().await {
         if let Some(data) = frame?.data_ref() {
@@ -87,6 +101,8 @@ fn refuse(refusal: Refusal) -> HttpResponse {
         Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
         Refusal::TooSlow => StatusCode::REQUEST_TIMEOUT,
     };
-    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
+        .headers_mut()
+        .insert(CONNECTION, HeaderValue::from_static("close"));
     response
 }

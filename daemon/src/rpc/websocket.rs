@@ -45,7 +45,10 @@ enum Received {
 pub async fn serve(upgraded: Upgraded, dispatcher: Dispatcher, budget: Budget) {
     let arrival = Arc::new(Mutex::new(Arrival::default()));
     let stream = BufWriter::with_capacity(WRITE_BUFFER_BYTES, TokioIo::new(upgraded));
-    let mut builder = Builder::new(Meter::new(stream, budget, arrival.clone()).compat(), Mode::Server);
+    let mut builder = Builder::new(
+        Meter::new(stream, budget, arrival.clone()).compat(),
+        Mode::Server,
+    );
     builder.set_max_message_size(MAX_REQUEST_BYTES as usize);
     let (sender, receiver) = builder.finish();
 
@@ -61,7 +64,11 @@ pub async fn serve(upgraded: Upgraded, dispatcher: Dispatcher, budget: Budget) {
     }
 }
 
-async fn receive(mut receiver: Receiver<Socket>, arrival: &Mutex<Arrival>, queue: mpsc::Sender<Received>) {
+async fn receive(
+    mut receiver: Receiver<Socket>,
+    arrival: &Mutex<Arrival>,
+    queue: mpsc::Sender<Received>,
+) {
     loop {
         let mut message = Vec::new();
         let result = receiver.receive_data(&mut message).await;
@@ -137,5 +144,7 @@ async fn send(sender: &mut Sender<Socket>, response: String) -> Result<(), Error
         sender.send_text_owned(response).await?;
         sender.flush().await
     };
-    tokio::time::timeout(SEND_TIMEOUT, sending).await.unwrap_or(Err(Error::Closed))
+    tokio::time::timeout(SEND_TIMEOUT, sending)
+        .await
+        .unwrap_or(Err(Error::Closed))
 }

@@ -27,7 +27,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 impl Runs {
     /// Before any request is served, so that none sees a run that nothing is carrying.
     pub fn pick_up(self: &Arc<Self>) -> Result<(), StoreError> {
-        for mut record in self.store.open_runs()?.into_iter().filter(|record| record.run.state.is_active()) {
+        for mut record in self
+            .store
+            .open_runs()?
+            .into_iter()
+            .filter(|record| record.run.state.is_active())
+        {
             let is_under_way = record.has_armed || record.options.take_over || is_touched(&record);
             if record.is_copied || (record.run.source.is_none() && is_under_way) {
                 self.relaunch(&mut lock(&self.registry), record, false);
@@ -35,12 +40,18 @@ impl Runs {
             }
             conclude(
                 &mut record,
-                Err(Failure::permanent("the daemon stopped during the run".into(), "run the job again")),
+                Err(Failure::permanent(
+                    "the daemon stopped during the run".into(),
+                    "run the job again",
+                )),
             );
             self.save_or_hold(&mut lock(&self.registry), &record);
             let masking = self.clone();
-            self.tasks
-                .spawn(async move { masking.tell(masking.config.get().jobs.get(&record.run.job), &record.run).await });
+            self.tasks.spawn(async move {
+                masking
+                    .tell(masking.config.get().jobs.get(&record.run.job), &record.run)
+                    .await
+            });
         }
         Ok(())
     }
@@ -50,12 +61,19 @@ impl Runs {
         loop {
             let open = self.idle_open_runs();
             tries.retain(|number, _| {
-                open.iter().any(|record| record.number == *number) || lock(&self.registry).active.contains_key(number)
+                open.iter().any(|record| record.number == *number)
+                    || lock(&self.registry).active.contains_key(number)
             });
             for record in open {
-                let (due, pause) = tries.get(&record.number).copied().unwrap_or((Instant::now(), ROUND));
+                let (due, pause) = tries
+                    .get(&record.number)
+                    .copied()
+                    .unwrap_or((Instant::now(), ROUND));
                 if due <= Instant::now() && self.is_up(&record).await {
-                    tries.insert(record.number, (Instant::now() + pause, (pause * 2).min(LONGEST_PAUSE)));
+                    tries.insert(
+                        record.number,
+                        (Instant::now() + pause, (pause * 2).min(LONGEST_PAUSE)),
+                    );
                     let mut registry = lock(&self.registry);
                     match self.find(&registry, &record.run.id) {
                         Ok(record)
@@ -66,7 +84,11 @@ impl Runs {
                         }
                         Ok(record) if record.is_open() => {
                             registry.tidying.insert(record.number);
-                            self.tasks.spawn(self.halt.clone().run_until_cancelled_owned(self.clone().tidy(record)));
+                            self.tasks.spawn(
+                                self.halt
+                                    .clone()
+                                    .run_until_cancelled_owned(self.clone().tidy(record)),
+                            );
                         }
                         _ => {}
                     }
@@ -90,34 +112,58 @@ impl Runs {
                 && !registry.active.contains_key(&record.number)
                 && !registry.parked.contains(&record.number)
         };
-        stored.chain(registry.unsaved.values().cloned()).filter(is_idle).collect()
+        stored
+            .chain(registry.unsaved.values().cloned())
+            .filter(is_idle)
+            .collect()
     }
 
     async fn is_up(&self, record: &RunRecord) -> bool {
-        let Some(config) = self.config.get().clusters.get(&record.run.cluster).filter(|it| it.maskable).cloned() else {
+        let Some(config) = self
+            .config
+            .get()
+            .clusters
+            .get(&record.run.cluster)
+            .filter(|it| it.maskable)
+            .cloned()
+        else {
             return false;
         };
-        let Ok(cluster) = Cluster::connect(&config).await else { return false };
-        cluster.roll_call().await.iter().all(|(_, answer)| answer.is_ok())
+        let Ok(cluster) = Cluster::connect(&config).await else {
+            return false;
+        };
+        cluster
+            .roll_call()
+            .await
+            .iter()
+            .all(|(_, answer)| answer.is_ok())
     }
 
     /// Removes the staging and claims of a run that has ended. Its verdict stands, unless a table turns out to be incomplete.
     async fn tidy(self: Arc<Self>, record: RunRecord) {
         let config = self.config.get();
         let _turn = self.locks.take(&config, &record, None).await;
-        let record = self.find(&lock(&self.registry), &record.run.id).unwrap_or(record);
+        let record = self
+            .find(&lock(&self.registry), &record.run.id)
+            .unwrap_or(record);
         let log = Arc::new(RunLog::new(record, Some(self.store.clone())));
         let result = cassmask_engine::attempt::clean_up(&self.environment(&config), &log).await;
         let mut record = log.read(RunRecord::clone);
-        let needs_a_person = result.as_ref().is_err_and(|failure| failure.cause == Cause::Permanent);
+        let needs_a_person = result
+            .as_ref()
+            .is_err_and(|failure| failure.cause == Cause::Permanent);
         match result {
             result if record.awaits_staged_rows() => conclude(&mut record, result),
             Ok(()) if !record.stagings.is_empty() => {}
-            Ok(()) => {
-                record.run.findings.push(Finding::warning("what the run left in the cluster has since been cleaned up"))
-            }
+            Ok(()) => record.run.findings.push(Finding::warning(
+                "what the run left in the cluster has since been cleaned up",
+            )),
             Err(failure) => {
-                tracing::warn!("cannot clean up after run {} yet: {}", record.number, failure.error.message)
+                tracing::warn!(
+                    "cannot clean up after run {} yet: {}",
+                    record.number,
+                    failure.error.message
+                )
             }
         }
         let number = record.number;

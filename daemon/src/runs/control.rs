@@ -43,21 +43,35 @@ impl Runs {
             State::Interrupted => Ok(self.relaunch(&mut registry, record, force)),
             State::Failed | State::Cancelled => Err(Error::new(
                 Code::Refused,
-                format!("run {id} ended as {}, and left nothing to resume", record.run.state),
+                format!(
+                    "run {id} ended as {}, and left nothing to resume",
+                    record.run.state
+                ),
             )
-            .hint(format!("start a new one with `cassmaskctl job run {}`", record.run.job))),
+            .hint(format!(
+                "start a new one with `cassmaskctl job run {}`",
+                record.run.job
+            ))),
             _ => Ok(record.run),
         }
     }
 
     pub async fn abandon(self: &Arc<Self>, id: &str, force: bool, by: &str) -> Result<Run, Error> {
         let (record, config) = (self.find(&lock(&self.registry), id)?, self.config.get());
-        let incomplete =
-            list(record.run.tables.iter().filter(|it| it.outcome == Outcome::Incomplete).map(|it| &it.name));
+        let incomplete = list(
+            record
+                .run
+                .tables
+                .iter()
+                .filter(|it| it.outcome == Outcome::Incomplete)
+                .map(|it| &it.name),
+        );
         match record.run.state {
             State::Interrupted if force => {}
             State::Interrupted if incomplete.is_empty() => {
-                let message = format!("run {id} has yet to clean up, and its snapshots may hold unmasked rows");
+                let message = format!(
+                    "run {id} has yet to clean up, and its snapshots may hold unmasked rows"
+                );
                 return Err(Error::new(Code::Refused, message)
                     .hint("the daemon goes on by itself when the cluster allows; to give that up, add --force"));
             }
@@ -69,8 +83,10 @@ impl Runs {
                     .hint("`run resume` finishes the run instead; if you will restore those tables, add --force"));
             }
             State::Queued | State::Running => {
-                return Err(Error::new(Code::Refused, format!("run {id} is {}", record.run.state))
-                    .hint("use `run cancel`, or wait until it is interrupted"));
+                return Err(
+                    Error::new(Code::Refused, format!("run {id} is {}", record.run.state))
+                        .hint("use `run cancel`, or wait until it is interrupted"),
+                );
             }
             _ => return Ok(record.run),
         }
@@ -81,7 +97,10 @@ impl Runs {
             if record.run.state != State::Interrupted {
                 return Err(Error::new(
                     Code::Refused,
-                    format!("run {id} has gone on meanwhile, and is {}", record.run.state),
+                    format!(
+                        "run {id} has gone on meanwhile, and is {}",
+                        record.run.state
+                    ),
                 ));
             }
             registry
@@ -93,7 +112,11 @@ impl Runs {
         let result = cassmask_engine::attempt::abandon(&self.environment(&config), &log).await;
         let mut record = log.read(RunRecord::clone);
         if result.is_ok() {
-            let advice = if incomplete.is_empty() { String::new() } else { format!("; restore {incomplete}") };
+            let advice = if incomplete.is_empty() {
+                String::new()
+            } else {
+                format!("; restore {incomplete}")
+            };
             record.run.reason = Some(format!("it was abandoned by {by}{advice}"));
             (record.run.state, record.run.error, record.run.finished_at) =
                 (State::Cancelled, None, Some(Timestamp::now()));

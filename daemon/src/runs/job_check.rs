@@ -28,7 +28,8 @@ impl Runs {
         let mut findings = self.history_findings(job, last.as_ref(), max_age)?;
         let mut sampled_rows = 0;
         if findings.is_empty() {
-            let sampled = job_check::sample_tables(&self.environment(&config), &job.for_engine()).await?;
+            let sampled =
+                job_check::sample_tables(&self.environment(&config), &job.for_engine()).await?;
             sampled_rows = sampled.rows;
 
             // A run may have begun while the tables were sampled.
@@ -46,33 +47,71 @@ impl Runs {
     }
 
     /// Every reason for a no that the daemon knows without the cluster.
-    fn history_findings(&self, job: &JobConfig, last: Option<&Run>, max_age: Duration) -> Result<Vec<Finding>, Error> {
-        let mut findings: Vec<Finding> = job.rules.findings.iter().filter(|it| it.is_error()).cloned().collect();
+    fn history_findings(
+        &self,
+        job: &JobConfig,
+        last: Option<&Run>,
+        max_age: Duration,
+    ) -> Result<Vec<Finding>, Error> {
+        let mut findings: Vec<Finding> = job
+            .rules
+            .findings
+            .iter()
+            .filter(|it| it.is_error())
+            .cloned()
+            .collect();
         findings.extend(self.config.unloaded_edits());
 
-        let unfinished = self
-            .unfinished()?
-            .into_iter()
-            .find(|run| run.job == job.name && (run.state.is_active() || run.state == State::Interrupted));
+        let unfinished = self.unfinished()?.into_iter().find(|run| {
+            run.job == job.name && (run.state.is_active() || run.state == State::Interrupted)
+        });
         let newest = self.newest_run(job)?.filter(|run| !run.left_all_masked());
         if let Some(run) = unfinished.or(newest) {
-            let verb = if run.finished_at.is_some() { "ended as" } else { "is" };
-            let cause = run.error.map(|error| error.message).or(run.reason).map(|cause| format!(": {cause}"));
-            let message = format!("run {} {verb} {}{}", run.id, run.state, cause.unwrap_or_default());
-            findings.push(Finding::error(message).hint(format!("`cassmaskctl run show {}` has the details", run.id)));
+            let verb = if run.finished_at.is_some() {
+                "ended as"
+            } else {
+                "is"
+            };
+            let cause = run
+                .error
+                .map(|error| error.message)
+                .or(run.reason)
+                .map(|cause| format!(": {cause}"));
+            let message = format!(
+                "run {} {verb} {}{}",
+                run.id,
+                run.state,
+                cause.unwrap_or_default()
+            );
+            findings.push(
+                Finding::error(message)
+                    .hint(format!("`cassmaskctl run show {}` has the details", run.id)),
+            );
         }
 
         let Some(last) = last else {
             findings.push(Finding::error("no run has left every table masked").hint(RUN_IT));
             return Ok(findings);
         };
-        if last.finished_at.is_none_or(|at| Timestamp::now().duration_since(at).unsigned_abs() > max_age) {
-            let message = format!("run {} ended more than {} ago", last.id, cassmask_schemas::Duration(max_age));
+        if last
+            .finished_at
+            .is_none_or(|at| Timestamp::now().duration_since(at).unsigned_abs() > max_age)
+        {
+            let message = format!(
+                "run {} ended more than {} ago",
+                last.id,
+                cassmask_schemas::Duration(max_age)
+            );
             findings.push(Finding::error(message).hint(RUN_IT));
         }
         let today = blank_record(0, job, "", Options::default()).run;
-        if (&today.cluster, &today.keyspace, &today.source) != (&last.cluster, &last.keyspace, &last.source) {
-            let message = format!("the job's cluster, keyspace or source has changed since run {}", last.id);
+        if (&today.cluster, &today.keyspace, &today.source)
+            != (&last.cluster, &last.keyspace, &last.source)
+        {
+            let message = format!(
+                "the job's cluster, keyspace or source has changed since run {}",
+                last.id
+            );
             findings.push(Finding::error(message).hint(RUN_IT));
         }
         Ok(findings)
@@ -83,11 +122,16 @@ impl Runs {
         let mut before = None;
         loop {
             let records = self.store.runs(Some(&job.name), before, RUNS_AT_ONCE)?;
-            let Some(oldest) = records.last() else { return Ok(None) };
+            let Some(oldest) = records.last() else {
+                return Ok(None);
+            };
             before = Some(oldest.number);
 
             let is_missed_firing = |run: &Run| run.state == State::Skipped && run.steps.is_empty();
-            if let Some(record) = records.into_iter().find(|record| !is_missed_firing(&record.run)) {
+            if let Some(record) = records
+                .into_iter()
+                .find(|record| !is_missed_firing(&record.run))
+            {
                 return self.show(&record.run.id).map(Some);
             }
         }

@@ -61,23 +61,37 @@ fn blank_record(number: u64, job: &JobConfig, started_by: &str, options: Options
         job: job.name.clone(),
         cluster: job.file.cluster.clone(),
         keyspace: name::show(&job.file.keyspace),
-        source: job.source().map(|(cluster, keyspace)| format!("{cluster}/{}", name::show(keyspace))),
+        source: job
+            .source()
+            .map(|(cluster, keyspace)| format!("{cluster}/{}", name::show(keyspace))),
         started_by: started_by.into(),
         started_at: Timestamp::now(),
         ruleset_hash: Some(job.rules.hash.clone()),
         ..Run::default()
     };
-    RunRecord { number, run, options, keyspaces: job.rules.ruleset.keyspaces(), ..RunRecord::default() }
+    RunRecord {
+        number,
+        run,
+        options,
+        keyspaces: job.rules.ruleset.keyspaces(),
+        ..RunRecord::default()
+    }
 }
 
 impl Runs {
     pub fn new(store: Arc<Store>, config: Arc<LiveConfig>) -> Result<Arc<Self>, StoreError> {
-        let last_number = store.runs(None, None, 1)?.first().map_or(0, |record| record.number);
+        let last_number = store
+            .runs(None, None, 1)?
+            .first()
+            .map_or(0, |record| record.number);
         let (locks, tasks, halt) = Default::default();
         Ok(Arc::new(Self {
             store,
             config,
-            registry: Mutex::new(Registry { last_number, ..Registry::default() }),
+            registry: Mutex::new(Registry {
+                last_number,
+                ..Registry::default()
+            }),
             locks,
             tasks,
             halt,
@@ -86,7 +100,11 @@ impl Runs {
 
     fn environment(&self, config: &crate::config::Config) -> Environment {
         let secret = self.store.secret(config.secret.as_ref());
-        Environment { clusters: config.clusters.clone(), state: self.store.clone(), secret }
+        Environment {
+            clusters: config.clusters.clone(),
+            state: self.store.clone(),
+            secret,
+        }
     }
 
     /// If the job has an active or interrupted run, that one goes on instead.
@@ -99,11 +117,20 @@ impl Runs {
         }
         let (by, options, retry_until) = match trigger {
             Trigger::User(user, options) => (user, options, None),
-            Trigger::Schedule { retry_until } => ("schedule".into(), Options::default(), Some(retry_until)),
+            Trigger::Schedule { retry_until } => {
+                ("schedule".into(), Options::default(), Some(retry_until))
+            }
         };
-        if let Some(active) = registry.active.values().find(|log| log.read(|record| record.run.job == job.name)) {
+        if let Some(active) = registry
+            .active
+            .values()
+            .find(|log| log.read(|record| record.run.job == job.name))
+        {
             if options.expect_fresh && !active.read(|record| record.options.expect_fresh) {
-                let message = format!("run {} of this job is already going, without --expect-fresh", active.run().id);
+                let message = format!(
+                    "run {} of this job is already going, without --expect-fresh",
+                    active.run().id
+                );
                 return Err(Error::new(Code::Refused, message)
                     .hint("it may have met the restore halfway: cancel it, or wait for it"));
             }
@@ -123,63 +150,116 @@ impl Runs {
             .config
             .problems()
             .into_iter()
-            .map(|it| Finding { severity: cassmask_model::Severity::Warning, ..it })
+            .map(|it| Finding {
+                severity: cassmask_model::Severity::Warning,
+                ..it
+            })
             .collect();
         let mut record = blank_record(registry.last_number + 1, &job, &by, options);
         record.run.findings = findings;
         self.store.save_run(&record)?;
         registry.last_number += 1;
-        Ok(self.launch(&mut registry, record, Order { config, job: Some(job), force: false, retry_until }))
+        Ok(self.launch(
+            &mut registry,
+            record,
+            Order {
+                config,
+                job: Some(job),
+                force: false,
+                retry_until,
+            },
+        ))
     }
 
     /// Records a firing that led to no run.
     pub fn skip(self: &Arc<Self>, job: &JobConfig, reason: String) -> Result<(), StoreError> {
         tracing::warn!(job = job.name, "job {}: {reason}", job.name);
         let mut registry = lock(&self.registry);
-        let mut record = blank_record(registry.last_number + 1, job, "schedule", Options::default());
+        let mut record = blank_record(
+            registry.last_number + 1,
+            job,
+            "schedule",
+            Options::default(),
+        );
         (record.run.state, record.run.reason, record.run.finished_at) =
             (State::Skipped, Some(reason), Some(Timestamp::now()));
         self.store.save_run(&record)?;
         registry.last_number += 1;
         let (masking, job) = (self.clone(), job.clone());
-        self.tasks.spawn(async move { masking.tell(Some(&job), &record.run).await });
+        self.tasks
+            .spawn(async move { masking.tell(Some(&job), &record.run).await });
         Ok(())
     }
 
-    fn launch(self: &Arc<Self>, registry: &mut Registry, mut record: RunRecord, order: Order) -> Run {
+    fn launch(
+        self: &Arc<Self>,
+        registry: &mut Registry,
+        mut record: RunRecord,
+        order: Order,
+    ) -> Run {
         record.stale_rules = self.config.unloaded_edits();
         let before = std::mem::replace(&mut record.run.state, State::Queued);
-        let (number, span) = (record.number, tracing::info_span!("run", job = record.run.job, run = record.run.id));
+        let (number, span) = (
+            record.number,
+            tracing::info_span!("run", job = record.run.job, run = record.run.id),
+        );
         span.in_scope(|| {
             tracing::info!(
                 "run {number} of job {} {}",
                 record.run.job,
-                if record.run.tables.is_empty() { "starts" } else { "goes on" }
+                if record.run.tables.is_empty() {
+                    "starts"
+                } else {
+                    "goes on"
+                }
             )
         });
         let log = Arc::new(RunLog::new(record, Some(self.store.clone())));
         registry.active.insert(number, log.clone());
-        self.tasks.spawn(self.clone().carry(log.clone(), order, before).instrument(span));
+        self.tasks.spawn(
+            self.clone()
+                .carry(log.clone(), order, before)
+                .instrument(span),
+        );
         log.run()
     }
 
-    fn relaunch(self: &Arc<Self>, registry: &mut Registry, mut record: RunRecord, force: bool) -> Run {
+    fn relaunch(
+        self: &Arc<Self>,
+        registry: &mut Registry,
+        mut record: RunRecord,
+        force: bool,
+    ) -> Run {
         let config = self.config.get();
         let job = config
             .jobs
             .get(&record.run.job)
             .filter(|job| job.file.cluster == record.run.cluster && job.source().is_none())
             .cloned();
-        record.keyspaces.extend(job.iter().flat_map(|job| job.rules.ruleset.keyspaces()));
+        record
+            .keyspaces
+            .extend(job.iter().flat_map(|job| job.rules.ruleset.keyspaces()));
         record.run.findings.retain(|finding| !finding.is_error());
         (record.run.error, record.run.reason, record.run.finished_at) = (None, None, None);
-        self.launch(registry, record, Order { config, job, force, retry_until: None })
+        self.launch(
+            registry,
+            record,
+            Order {
+                config,
+                job,
+                force,
+                retry_until: None,
+            },
+        )
     }
 
     fn find(&self, registry: &Registry, id: &str) -> Result<RunRecord, Error> {
         let number = id.trim().parse().unwrap_or(0);
         let known = match registry.active.get(&number) {
-            Some(log) => Some(RunRecord { run: log.run(), ..log.read(RunRecord::clone) }),
+            Some(log) => Some(RunRecord {
+                run: log.run(),
+                ..log.read(RunRecord::clone)
+            }),
             None => registry
                 .unsaved
                 .get(&number)
@@ -187,19 +267,28 @@ impl Runs {
                 .map_or_else(|| self.store.run(number), |record| Ok(Some(record)))?,
         };
         known.ok_or_else(|| {
-            Error::new(Code::Usage, format!("there is no run `{id}`")).hint("`cassmaskctl run list` shows the runs")
+            Error::new(Code::Usage, format!("there is no run `{id}`"))
+                .hint("`cassmaskctl run list` shows the runs")
         })
     }
 
     fn open_runs(&self, registry: &Registry) -> Result<Vec<RunRecord>, Error> {
-        let current: Result<Vec<_>, _> =
-            self.store.open_runs()?.iter().map(|record| self.find(registry, &record.run.id)).collect();
+        let current: Result<Vec<_>, _> = self
+            .store
+            .open_runs()?
+            .iter()
+            .map(|record| self.find(registry, &record.run.id))
+            .collect();
         Ok(current?.into_iter().filter(RunRecord::is_open).collect())
     }
 
     /// Runs that are active or interrupted, or that have left something in a cluster.
     pub fn unfinished(&self) -> Result<Vec<Run>, Error> {
-        Ok(self.open_runs(&lock(&self.registry))?.into_iter().map(|record| record.run).collect())
+        Ok(self
+            .open_runs(&lock(&self.registry))?
+            .into_iter()
+            .map(|record| record.run)
+            .collect())
     }
 
     pub fn show(&self, id: &str) -> Result<Run, Error> {
@@ -207,20 +296,39 @@ impl Runs {
     }
 
     /// Newest first, without their tables.
-    pub fn list(&self, job: Option<&str>, before: Option<u64>, limit: usize) -> Result<Vec<Run>, Error> {
+    pub fn list(
+        &self,
+        job: Option<&str>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<Run>, Error> {
         let stored = self.store.runs(job, before, limit)?;
         let registry = lock(&self.registry);
-        let current =
-            |record: RunRecord| match (registry.active.get(&record.number), registry.unsaved.get(&record.number)) {
-                (Some(log), _) => log.run(),
-                (_, unsaved) => unsaved.map_or(record.run, |it| it.run.clone()),
-            };
-        Ok(stored.into_iter().map(current).map(|run| Run { tables: Vec::new(), ..run }).collect())
+        let current = |record: RunRecord| match (
+            registry.active.get(&record.number),
+            registry.unsaved.get(&record.number),
+        ) {
+            (Some(log), _) => log.run(),
+            (_, unsaved) => unsaved.map_or(record.run, |it| it.run.clone()),
+        };
+        Ok(stored
+            .into_iter()
+            .map(current)
+            .map(|run| Run {
+                tables: Vec::new(),
+                ..run
+            })
+            .collect())
     }
 
     pub async fn wait(&self, id: &str, timeout: Option<Duration>) -> Result<Run, Error> {
-        let active = lock(&self.registry).active.get(&id.trim().parse().unwrap_or(0)).cloned();
-        let Some(log) = active else { return self.show(id) };
+        let active = lock(&self.registry)
+            .active
+            .get(&id.trim().parse().unwrap_or(0))
+            .cloned();
+        let Some(log) = active else {
+            return self.show(id);
+        };
         _ = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), log.ended()).await;
         Ok(log.run())
     }

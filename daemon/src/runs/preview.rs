@@ -17,23 +17,45 @@ impl Runs {
     pub async fn plan(&self, job: &str, shows_originals: bool) -> Result<JobPlan, Error> {
         let config = self.config.refresh();
         let job = config.job(job)?;
-        let is_busy = self.unfinished()?.iter().any(|run| run.cluster == job.file.cluster && run.job == job.name);
+        let is_busy = self
+            .unfinished()?
+            .iter()
+            .any(|run| run.cluster == job.file.cluster && run.job == job.name);
 
-        let options = PlanOptions { surveys: !is_busy, shows_originals };
-        let mut plan = preview::plan(&self.environment(&config), &job.for_engine(), options).await?;
+        let options = PlanOptions {
+            surveys: !is_busy,
+            shows_originals,
+        };
+        let mut plan =
+            preview::plan(&self.environment(&config), &job.for_engine(), options).await?;
         plan.findings.splice(0..0, self.config.unloaded_edits());
         Ok(plan)
     }
 
     pub async fn discover(&self, request: Discover) -> Result<Discovery, Error> {
         let config = self.config.refresh();
-        let keyspace = name::parse(&request.keyspace).map_err(|error| Error::new(Code::Usage, error.to_string()))?;
-        let job = request.job.as_deref().map(|job| config.job(job)).transpose()?;
-        let cluster_of_job = job.map(|job| job.source().map_or(job.file.cluster.as_str(), |(cluster, _)| cluster));
+        let keyspace = name::parse(&request.keyspace)
+            .map_err(|error| Error::new(Code::Usage, error.to_string()))?;
+        let job = request
+            .job
+            .as_deref()
+            .map(|job| config.job(job))
+            .transpose()?;
+        let cluster_of_job = job.map(|job| {
+            job.source()
+                .map_or(job.file.cluster.as_str(), |(cluster, _)| cluster)
+        });
         let cluster = config.cluster(request.cluster.as_deref().or(cluster_of_job))?;
 
         let environment = self.environment(&config);
         let job = job.map(JobConfig::for_engine);
-        preview::discover(&environment, &cluster.name, &keyspace, request.ruleset.as_deref(), job.as_ref()).await
+        preview::discover(
+            &environment,
+            &cluster.name,
+            &keyspace,
+            request.ruleset.as_deref(),
+            job.as_ref(),
+        )
+        .await
     }
 }

@@ -45,7 +45,12 @@ impl LocalState for Store {
         Ok(Store::receipt(self, cluster, table)?)
     }
 
-    fn save_receipt(&self, cluster: &str, table: &TableName, receipt: &Receipt) -> Result<(), StateError> {
+    fn save_receipt(
+        &self,
+        cluster: &str,
+        table: &TableName,
+        receipt: &Receipt,
+    ) -> Result<(), StateError> {
         Ok(Store::save_receipt(self, cluster, table, receipt)?)
     }
 }

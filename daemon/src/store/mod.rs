@@ -69,8 +69,13 @@ pub struct Store {
 impl Store {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let path = folder.join(FILE);
-        let disk = |error: &dyn std::error::Error| StoreError::Disk(path.clone(), error.to_string());
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|it| disk(&it))?;
+        let disk =
+            |error: &dyn std::error::Error| StoreError::Disk(path.clone(), error.to_string());
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .map_err(|it| disk(&it))?;
         if !path.try_exists().map_err(|it| disk(&it))? {
             create(&path).map_err(|it| disk(&*it))?;
         }
@@ -86,7 +91,11 @@ impl Store {
         std::panic::set_hook(hook);
         let id = looked.map_err(|_| StoreError::Damaged(path.clone()))??;
         std::fs::set_permissions(&path, Permissions::from_mode(0o600)).map_err(|it| disk(&it))?;
-        Ok(Self { folder: folder.into(), id, database: Mutex::new(Some(connect(&path)?)) })
+        Ok(Self {
+            folder: folder.into(),
+            id,
+            database: Mutex::new(Some(connect(&path)?)),
+        })
     }
 
     /// Spares the next start a repair.
@@ -96,19 +105,25 @@ impl Store {
         std::mem::forget(slot);
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T, StoreError> {
+    fn with<T>(
+        &self,
+        work: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T, StoreError> {
         let path = self.folder.join(FILE);
         tokio::task::block_in_place(|| {
             let mut slot = lock(&self.database);
             let database = slot.take().map_or_else(|| connect(&path), Ok)?;
-            let result = work(&database).map_err(|error| StoreError::Disk(path, error.to_string()))?;
+            let result =
+                work(&database).map_err(|error| StoreError::Disk(path, error.to_string()))?;
             *slot = Some(database);
             Ok(result)
         })
     }
 
     fn get<T: DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>, StoreError> {
-        self.with(|database| read(database, key))?.map(|bytes| self.parse(&bytes)).transpose()
+        self.with(|database| read(database, key))?
+            .map(|bytes| self.parse(&bytes))
+            .transpose()
     }
 
     /// Records of one kind and owner, from the highest name below `before` downwards.
@@ -119,11 +134,18 @@ impl Store {
         before: Option<&str>,
         limit: usize,
     ) -> Result<Vec<T>, StoreError> {
-        let bounds =
-            (Bound::Included((kind, owner, "")), Bound::Excluded((kind, owner, before.unwrap_or("\u{10ffff}"))));
+        let bounds = (
+            Bound::Included((kind, owner, "")),
+            Bound::Excluded((kind, owner, before.unwrap_or("\u{10ffff}"))),
+        );
         let found: Vec<Vec<u8>> = self.with(|database| {
             let table = database.begin_read()?.open_table(RECORDS)?;
-            table.range(bounds)?.rev().take(limit).map(|entry| Ok(entry?.1.value().to_vec())).collect()
+            table
+                .range(bounds)?
+                .rev()
+                .take(limit)
+                .map(|entry| Ok(entry?.1.value().to_vec()))
+                .collect()
         })?;
         found.iter().map(|bytes| self.parse(bytes)).collect()
     }
@@ -150,7 +172,10 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
         &database,
         &[
             (("meta", "", "format"), json(&FORMAT)),
-            (("meta", "", "id"), json(&Uuid::from_bytes(cassmask_model::system::random()))),
+            (
+                ("meta", "", "id"),
+                json(&Uuid::from_bytes(cassmask_model::system::random())),
+            ),
         ],
     )?;
     drop(database);
@@ -159,7 +184,10 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn connect(path: &Path) -> Result<Database, StoreError> {
-    Database::builder().set_cache_size(8 << 20).open(path).map_err(|error| opening(path, error))
+    Database::builder()
+        .set_cache_size(8 << 20)
+        .open(path)
+        .map_err(|error| opening(path, error))
 }
 
 fn opening(path: &Path, error: DatabaseError) -> StoreError {
@@ -173,8 +201,16 @@ fn opening(path: &Path, error: DatabaseError) -> StoreError {
 }
 
 fn identity(path: &Path, database: &impl ReadableDatabase) -> Result<Uuid, StoreError> {
-    let meta = |name| read(database, ("meta", "", name)).ok().flatten().unwrap_or_default();
-    match (serde_json::from_slice(&meta("format")), serde_json::from_slice(&meta("id"))) {
+    let meta = |name| {
+        read(database, ("meta", "", name))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+    };
+    match (
+        serde_json::from_slice(&meta("format")),
+        serde_json::from_slice(&meta("id")),
+    ) {
         (Ok(format), _) if format > FORMAT => Err(StoreError::Newer(path.into(), format)),
         (Ok(_), Ok(id)) if is_whole(database).unwrap_or(false) => Ok(id),
         _ => Err(StoreError::Damaged(path.into())),
@@ -184,11 +220,17 @@ fn identity(path: &Path, database: &impl ReadableDatabase) -> Result<Uuid, Store
 fn is_whole(database: &impl ReadableDatabase) -> Result<bool, redb::Error> {
     let table = database.begin_read()?.open_table(RECORDS)?;
     let is_json = |bytes: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok();
-    Ok(table.iter()?.all(|entry| entry.is_ok_and(|(_, value)| is_json(value.value()))))
+    Ok(table
+        .iter()?
+        .all(|entry| entry.is_ok_and(|(_, value)| is_json(value.value()))))
 }
 
 fn read(database: &impl ReadableDatabase, key: Key<'_>) -> Result<Option<Vec<u8>>, redb::Error> {
-    Ok(database.begin_read()?.open_table(RECORDS)?.get(key)?.map(|value| value.value().to_vec()))
+    Ok(database
+        .begin_read()?
+        .open_table(RECORDS)?
+        .get(key)?
+        .map(|value| value.value().to_vec()))
 }
 
 fn write(database: &Database, changes: &[(Key<'_>, Option<Vec<u8>>)]) -> Result<(), redb::Error> {

@@ -12,7 +12,11 @@ impl Store {
     }
 
     /// None says that the command succeeded.
-    pub fn save_on_finish_failure(&self, job: &str, failure: Option<&Finding>) -> Result<(), StoreError> {
+    pub fn save_on_finish_failure(
+        &self,
+        job: &str,
+        failure: Option<&Finding>,
+    ) -> Result<(), StoreError> {
         self.commit(&[((KIND, job, ""), failure.and_then(json))])
     }
 }

@@ -56,9 +56,17 @@ impl Store {
         let mut changes = vec![
             (("run", "", name.as_str()), json(record)),
             (("run of job", job, &name), json(&record.number)),
-            (("open run", "", &name), json(&record.number).filter(|_| record.is_open())),
+            (
+                ("open run", "", &name),
+                json(&record.number).filter(|_| record.is_open()),
+            ),
         ];
-        changes.extend(record.run.left_all_masked().then(|| (("last masked", job, ""), json(&record.number))));
+        changes.extend(
+            record
+                .run
+                .left_all_masked()
+                .then(|| (("last masked", job, ""), json(&record.number))),
+        );
         self.commit(&changes)
     }
 
@@ -67,11 +75,18 @@ impl Store {
     }
 
     /// Newest first.
-    pub fn runs(&self, job: Option<&str>, before: Option<u64>, limit: usize) -> Result<Vec<RunRecord>, StoreError> {
+    pub fn runs(
+        &self,
+        job: Option<&str>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<RunRecord>, StoreError> {
         let before = before.map(padded);
         match job {
             None => self.list("run", "", before.as_deref(), limit),
-            Some(job) => self.runs_numbered(self.list("run of job", job, before.as_deref(), limit)?),
+            Some(job) => {
+                self.runs_numbered(self.list("run of job", job, before.as_deref(), limit)?)
+            }
         }
     }
 
@@ -81,18 +96,31 @@ impl Store {
 
     /// The job's last run that found or left every table masked.
     pub fn last_masked(&self, job: &str) -> Result<Option<RunRecord>, StoreError> {
-        self.get(("last masked", job, ""))?.map_or(Ok(None), |number| self.run(number))
+        self.get(("last masked", job, ""))?
+            .map_or(Ok(None), |number| self.run(number))
     }
 
     fn runs_numbered(&self, numbers: Vec<u64>) -> Result<Vec<RunRecord>, StoreError> {
-        numbers.into_iter().filter_map(|number| self.run(number).transpose()).collect()
+        numbers
+            .into_iter()
+            .filter_map(|number| self.run(number).transpose())
+            .collect()
     }
 
-    pub fn receipt(&self, cluster_name: &str, table: &TableName) -> Result<Option<Receipt>, StoreError> {
+    pub fn receipt(
+        &self,
+        cluster_name: &str,
+        table: &TableName,
+    ) -> Result<Option<Receipt>, StoreError> {
         self.get(("receipt", cluster_name, &table.to_string()))
     }
 
-    pub fn save_receipt(&self, cluster_name: &str, table: &TableName, receipt: &Receipt) -> Result<(), StoreError> {
+    pub fn save_receipt(
+        &self,
+        cluster_name: &str,
+        table: &TableName,
+        receipt: &Receipt,
+    ) -> Result<(), StoreError> {
         self.commit(&[(("receipt", cluster_name, &table.to_string()), json(receipt))])
     }
 
@@ -109,13 +137,23 @@ impl Store {
         let (name, block) = (padded(record.id), block_name(&record.change.partition));
         let mut changes = vec![
             (("change", cluster, name.as_str()), json(record)),
-            (("pending change", cluster, &name), json(&record.id).filter(|_| record.is_pending())),
+            (
+                ("pending change", cluster, &name),
+                json(&record.id).filter(|_| record.is_pending()),
+            ),
         ];
         let is_add = record.change.action == cassmask_schemas::denylist::Action::Add;
-        let noted = json(&Block { added: record.clone() }).filter(|_| is_add);
+        let noted = json(&Block {
+            added: record.clone(),
+        })
+        .filter(|_| is_add);
         let may_be_stored = is_add
             && record.change.nodes.is_empty()
-            && record.change.error.as_ref().is_some_and(|it| it.code == Code::Incomplete);
+            && record
+                .change
+                .error
+                .as_ref()
+                .is_some_and(|it| it.code == Code::Incomplete);
         changes.extend(
             (record.change.stage == Stage::Stored || may_be_stored)
                 .then_some((("block", cluster, block.as_str()), noted)),
@@ -135,7 +173,10 @@ impl Store {
     /// Oldest first.
     pub fn pending_changes(&self, cluster: &str) -> Result<Vec<ChangeRecord>, StoreError> {
         let ids: Vec<u64> = self.list("pending change", cluster, None, usize::MAX)?;
-        ids.into_iter().rev().filter_map(|id| self.change(cluster, id).transpose()).collect()
+        ids.into_iter()
+            .rev()
+            .filter_map(|id| self.change(cluster, id).transpose())
+            .collect()
     }
 
     pub fn blocks(&self, cluster: &str) -> Result<Vec<Block>, StoreError> {
@@ -147,19 +188,30 @@ impl Store {
     }
 
     pub fn forget_block(&self, cluster: &str, block: &Block) -> Result<(), StoreError> {
-        self.commit(&[(("block", cluster, &block_name(&block.added.change.partition)), None)])
+        self.commit(&[(
+            ("block", cluster, &block_name(&block.added.change.partition)),
+            None,
+        )])
     }
 
     /// The newest run and change stay, so that no id is given out twice; so does each job's last good run.
-    pub fn prune<'a>(&self, before: Timestamp, clusters: impl Iterator<Item = &'a str>) -> Result<(), StoreError> {
+    pub fn prune<'a>(
+        &self,
+        before: Timestamp,
+        clusters: impl Iterator<Item = &'a str>,
+    ) -> Result<(), StoreError> {
         const BATCH: usize = 200;
         let mut doomed: Vec<(&str, String, String)> = Vec::new();
-        let mut cursor = self.runs(None, None, 1)?.first().map(|newest| newest.number);
+        let mut cursor = self
+            .runs(None, None, 1)?
+            .first()
+            .map(|newest| newest.number);
         while cursor.is_some() {
             let runs = self.runs(None, cursor, BATCH)?;
             cursor = runs.last().map(|record| record.number);
-            for record in
-                runs.into_iter().filter(|it| !it.is_open() && it.run.finished_at.is_some_and(|at| at < before))
+            for record in runs
+                .into_iter()
+                .filter(|it| !it.is_open() && it.run.finished_at.is_some_and(|at| at < before))
             {
                 if self.get(("last masked", &record.run.job, ""))? != Some(record.number) {
                     doomed.extend([

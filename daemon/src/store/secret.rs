@@ -19,14 +19,22 @@ impl Store {
         let secret = match (configured, std::fs::read_to_string(&path)) {
             (Some(secret), _) => Some(secret.clone()),
             (None, Ok(text)) => Secret::new(&text),
-            (None, Err(error)) if error.kind() != ErrorKind::NotFound => return Err(disk(error).into()),
+            (None, Err(error)) if error.kind() != ErrorKind::NotFound => {
+                return Err(disk(error).into());
+            }
             (None, Err(_)) if known.is_some() => None,
             (None, Err(_)) => {
                 let text = hex::encode(cassmask_model::system::random::<32>());
                 let mut draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(disk)?;
-                writeln!(draft, "{text}").and_then(|()| draft.as_file().sync_all()).map_err(disk)?;
-                draft.persist_noclobber(&path).map_err(|error| disk(error.error))?;
-                std::fs::File::open(&self.folder).and_then(|folder| folder.sync_all()).map_err(disk)?;
+                writeln!(draft, "{text}")
+                    .and_then(|()| draft.as_file().sync_all())
+                    .map_err(disk)?;
+                draft
+                    .persist_noclobber(&path)
+                    .map_err(|error| disk(error.error))?;
+                std::fs::File::open(&self.folder)
+                    .and_then(|folder| folder.sync_all())
+                    .map_err(disk)?;
                 Secret::new(&text)
             }
         };

@@ -3,7 +3,10 @@
 use cassmask_tests::{Cluster, RUNTIME, Scene, Version, process, tools::program, tour};
 
 fn main() {
-    println!("Starting Apache Cassandra {} on 127.0.0.1.", Version::V5.number());
+    println!(
+        "Starting Apache Cassandra {} on 127.0.0.1.",
+        Version::V5.number()
+    );
     let ctl = program("cassmaskctl");
     let cluster = Cluster::small(Version::V5, serde_json::json!({}));
     let mut scene = Scene::named(&cluster, "shop");

@@ -17,8 +17,12 @@ const IN_RECOVERY: &[Point] = &[
 ];
 
 fn main() {
-    let [kills, seed] = [1, 2]
-        .map(|at| std::env::args().nth(at).and_then(|word| word.parse::<u64>().ok()).expect("usage: soak KILLS SEED"));
+    let [kills, seed] = [1, 2].map(|at| {
+        std::env::args()
+            .nth(at)
+            .and_then(|word| word.parse::<u64>().ok())
+            .expect("usage: soak KILLS SEED")
+    });
     let (mut dice, mut done, mut runs) = (Dice(seed), 0, 0);
     while done < kills {
         let cluster = Cluster::lone(*dice.pick(&[Version::V5, Version::V4]));
@@ -30,7 +34,10 @@ fn main() {
         for _ in 0..1 + dice.below(3) {
             let gate = proxy.hold(place);
             scene.ok("job run j --detach");
-            let is_over = || !["queued", "running"].contains(&scene.json("run list")[0]["state"].as_str().unwrap());
+            let is_over = || {
+                !["queued", "running"]
+                    .contains(&scene.json("run list")[0]["state"].as_str().unwrap())
+            };
             wait_until("the point of the kill", || gate.is_reached() || is_over());
             if !gate.is_reached() {
                 break;

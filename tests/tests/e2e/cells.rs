@@ -20,35 +20,58 @@ fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
         UPDATE $ks.t USING TIMESTAMP 300 AND TTL 9000 SET c = 'plain-$ks-1', n = 1234 WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 4102444800000000 SET c = 'plain-$ks-2' WHERE id = 2;
         UPDATE $ks.t USING TIMESTAMP -5 SET b = '' WHERE id = 3");
-    it.cql.run_all((10..1010).map(|id| it.fill(&format!("INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')"))));
+    it.cql.run_all((10..1010).map(|id| {
+        it.fill(&format!(
+            "INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')"
+        ))
+    }));
     it.cluster.nodes[0].flush(&it.keyspace);
     assert!(!it.files_with("plain-$ks-").is_empty());
-    it.rules(&(mask_t("{column: c, $X}, {column: n, masks: [{type: imitate_unique}]}") + "\nskip_defaults: [null]"));
-    let (kept, before) =
-        (it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"), jiff::Timestamp::now());
+    it.rules(
+        &(mask_t("{column: c, $X}, {column: n, masks: [{type: imitate_unique}]}")
+            + "\nskip_defaults: [null]"),
+    );
+    let (kept, before) = (
+        it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
+        jiff::Timestamp::now(),
+    );
 
     let run = it.start().run("succeeded");
 
-    assert_eq!(it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"), kept);
+    assert_eq!(
+        it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
+        kept
+    );
     assert_eq!(
         it.lines("id, c, n FROM $ks.t WHERE id IN (1, 2, 3)"),
         [r#"[1,"x",8137]"#, r#"[2,"x",null]"#, "[3,null,null]"]
     );
-    let row = &it.select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
+    let row =
+        &it.select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
     let elapsed = jiff::Timestamp::now().as_second() - before.as_second();
     for (column, ttl) in [("a", 5000), ("c", 9000)] {
-        assert!((ttl - elapsed - 60..=ttl + 1).contains(&row[column].as_i64().unwrap()), "{row}");
+        assert!(
+            (ttl - elapsed - 60..=ttl + 1).contains(&row[column].as_i64().unwrap()),
+            "{row}"
+        );
     }
     assert!(row["written"].as_i64().unwrap() > before.as_microsecond());
-    assert_eq!((&run["tables"][0]["rows"], &run["tables"][0]["rows_masked"]), (&json!(1003), &json!(1002)));
+    assert_eq!(
+        (&run["tables"][0]["rows"], &run["tables"][0]["rows_masked"]),
+        (&json!(1003), &json!(1002))
+    );
     assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
     assert_eq!(
         (it.tables(), it.cluster.nodes[0].snapshots(&it.keyspace)),
         (vec!["dm_run_history".into(), "t".into()], vec![])
     );
-    let tombstones = it.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
+    let tombstones =
+        it.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
     // The histogram rounds none up to one. Had nulls been written, a page would have hundreds.
-    assert_eq!(it.cluster.nodes[0].jolokia(&tombstones, json!({"type": "read", "attribute": "Max"})), 1);
+    assert_eq!(
+        it.cluster.nodes[0].jolokia(&tombstones, json!({"type": "read", "attribute": "Max"})),
+        1
+    );
 }
 
 fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
@@ -59,7 +82,8 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         UPDATE $ks.t USING TIMESTAMP 20 AND TTL 5000 SET l = l + ['x'], s = s + {'a'}, m = m + {'mail': 'secret'}, u.street = 'secret' WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 10 SET l = l + ['z'] WHERE id = 1;
         ALTER TYPE $ks.\"Home\" ADD floor int");
-    let inside = |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
+    let inside =
+        |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
     it.rules(&mask_t(&format!(
         "{{column: name, $X}}, {{column: m, {}}}, {{column: u, {}}}",
         inside("mail"),
@@ -84,15 +108,26 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         ["[[10,10,20,10],[20,10],10,10]"]
     );
     // The server cannot print a list with a null in it, so look at its bytes.
-    let ttls = it.cql.bytes(&it.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t")).concat();
+    let ttls = it
+        .cql
+        .bytes(&it.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t"))
+        .concat();
     let expiring = |list: &Option<String>| {
         list.as_ref().unwrap()[8..]
             .replace("ffffffff", "-")
             .replace("000000040000", "T")
             .replace(|c| c != 'T' && c != '-', "")
     };
-    assert_eq!(ttls.iter().map(expiring).collect::<Vec<_>>(), ["--T-", "T-", "-T", "T--"]);
-    assert!(it.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"].as_i64().unwrap() > 20);
+    assert_eq!(
+        ttls.iter().map(expiring).collect::<Vec<_>>(),
+        ["--T-", "T-", "-T", "T--"]
+    );
+    assert!(
+        it.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"]
+            .as_i64()
+            .unwrap()
+            > 20
+    );
 }
 
 fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
@@ -105,7 +140,11 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'a');
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')");
     let keys = "\n- {type: mask_table, table: keys, rules: [{column: tag, masks: [{type: transform_case, transform: uppercase}]}]}";
-    it.rules(&(mask_t("{column: masked, masks: [{type: imitate}]}, {column: word, masks: [{type: imitate}]}") + keys));
+    it.rules(
+        &(mask_t(
+            "{column: masked, masks: [{type: imitate}]}, {column: word, masks: [{type: imitate}]}",
+        ) + keys),
+    );
     let before = it.cql.bytes(&it.fill("* FROM $ks.t"));
 
     it.start().run("succeeded");
@@ -114,7 +153,10 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
     assert_eq!(it.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
     // Every row has a marker now, so it outlives its cells.
     it.cql("DELETE kept FROM $ks.t WHERE a = 'no' AND b = 'row' AND c = 'marker'");
-    assert_eq!(it.lines("c, kept FROM $ks.t WHERE a = 'no' AND b = 'row'"), [r#"["marker",null]"#]);
+    assert_eq!(
+        it.lines("c, kept FROM $ks.t WHERE a = 'no' AND b = 'row'"),
+        [r#"["marker",null]"#]
+    );
 }
 
 fn ttls_run_out_as_they_would_have(version: Version) {
@@ -135,12 +177,19 @@ fn ttls_run_out_as_they_would_have(version: Version) {
 
     it.ok("job run j --detach");
     gate.wait_until_reached();
-    wait_until("a cell to expire", || it.lines("brief FROM $ks.t WHERE id = 1") == ["[null]"]);
+    wait_until("a cell to expire", || {
+        it.lines("brief FROM $ks.t WHERE id = 1") == ["[null]"]
+    });
     gate.open();
     it.ok("run wait 1");
 
-    wait_until("two rows to expire whole", || it.lines("id FROM $ks.t") == ["[1]"]);
-    assert_eq!(it.lines("name, TTL(name), brief FROM $ks.t"), [r#"["x",null,null]"#]);
+    wait_until("two rows to expire whole", || {
+        it.lines("id FROM $ks.t") == ["[1]"]
+    });
+    assert_eq!(
+        it.lines("name, TTL(name), brief FROM $ks.t"),
+        [r#"["x",null,null]"#]
+    );
 }
 
 const SCALARS: &[(&str, [&str; 3])] = &[
@@ -183,26 +232,51 @@ fn random_type(dice: &mut Dice, depth: usize, version: Version) -> (String, [Str
         let (name, values) = dice.pick(SCALARS);
         return (name.to_string(), values.map(str::to_owned));
     }
-    let ((first, a), (second, b)) = (random_type(dice, depth - 1, version), random_type(dice, depth - 1, version));
+    let ((first, a), (second, b)) = (
+        random_type(dice, depth - 1, version),
+        random_type(dice, depth - 1, version),
+    );
     let each = |make: &dyn Fn(usize) -> String| [0, 1, 2].map(make);
-    match dice.below(if version == Version::V5 && !a[0].contains("''") { 5 } else { 4 }) {
-        0 => (format!("frozen<list<{first}>>"), each(&|n| format!("[{}, {}]", a[n], a[0]))),
-        1 => (format!("frozen<set<{first}>>"), each(&|n| format!("{{{}, {}}}", a[n], a[(n + 1) % 3]))),
-        2 => (format!("frozen<map<{first}, {second}>>"), each(&|n| format!("{{{}: {}}}", a[n], b[n]))),
+    match dice.below(if version == Version::V5 && !a[0].contains("''") {
+        5
+    } else {
+        4
+    }) {
+        0 => (
+            format!("frozen<list<{first}>>"),
+            each(&|n| format!("[{}, {}]", a[n], a[0])),
+        ),
+        1 => (
+            format!("frozen<set<{first}>>"),
+            each(&|n| format!("{{{}, {}}}", a[n], a[(n + 1) % 3])),
+        ),
+        2 => (
+            format!("frozen<map<{first}, {second}>>"),
+            each(&|n| format!("{{{}: {}}}", a[n], b[n])),
+        ),
         3 => (
             format!("frozen<tuple<{first}, {second}>>"),
             each(&|n| format!("({}, {})", a[n], if n == 1 { "null" } else { &b[n] })),
         ),
-        _ => (format!("vector<{first}, 2>"), each(&|n| format!("[{}, {}]", a[n], a[1]))),
+        _ => (
+            format!("vector<{first}, 2>"),
+            each(&|n| format!("[{}, {}]", a[n], a[1])),
+        ),
     }
 }
 
 fn random_tables_come_back_as_the_server_printed_them(version: Version) {
-    let (mut it, mut dice, mut tasks, mut queries) =
-        (shared(version), Dice(20_261_231), "tasks:".to_owned(), Vec::new());
+    let (mut it, mut dice, mut tasks, mut queries) = (
+        shared(version),
+        Dice(20_261_231),
+        "tasks:".to_owned(),
+        Vec::new(),
+    );
     for table in 0..12 {
         let (partition, clustering) = (1 + dice.below(2), dice.below(3));
-        let mut columns: Vec<_> = (0..partition + clustering + 6).map(|_| random_type(&mut dice, 2, version)).collect();
+        let mut columns: Vec<_> = (0..partition + clustering + 6)
+            .map(|_| random_type(&mut dice, 2, version))
+            .collect();
         columns[..partition]
             .iter_mut()
             .filter(|(ty, _)| ty == "ascii")
@@ -212,25 +286,49 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
         let is_thawed = |at: usize| {
             at > keys
                 && at.is_multiple_of(2)
-                && ["frozen<list", "frozen<set", "frozen<map"].iter().any(|it| columns[at].0.starts_with(it))
+                && ["frozen<list", "frozen<set", "frozen<map"]
+                    .iter()
+                    .any(|it| columns[at].0.starts_with(it))
         };
         let declare = |(at, (ty, _)): (usize, &(String, _))| {
             format!(
                 "c{at} {}{}",
-                if is_thawed(at) { &ty[7..ty.len() - 1] } else { ty },
+                if is_thawed(at) {
+                    &ty[7..ty.len() - 1]
+                } else {
+                    ty
+                },
                 if is_static(at) { " STATIC" } else { "" }
             )
         };
-        let names = |range: std::ops::Range<usize>| range.map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
+        let names = |range: std::ops::Range<usize>| {
+            range
+                .map(|at| format!("c{at}"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let order = (clustering > 0).then(|| {
             format!(
                 " WITH CLUSTERING ORDER BY (c{partition} DESC{})",
-                if clustering > 1 { format!(", c{} ASC", partition + 1) } else { String::new() }
+                if clustering > 1 {
+                    format!(", c{} ASC", partition + 1)
+                } else {
+                    String::new()
+                }
             )
         });
-        let key =
-            format!("({}){}{}", names(0..partition), if clustering > 0 { ", " } else { "" }, names(partition..keys));
-        let declared = columns.iter().enumerate().map(declare).collect::<Vec<_>>().join(", ");
+        let key = format!(
+            "({}){}{}",
+            names(0..partition),
+            if clustering > 0 { ", " } else { "" },
+            names(partition..keys)
+        );
+        let declared = columns
+            .iter()
+            .enumerate()
+            .map(declare)
+            .collect::<Vec<_>>()
+            .join(", ");
         it.cql(&format!(
             "CREATE TABLE $ks.t{table} ({declared}, secret text, PRIMARY KEY ({key})){}",
             order.unwrap_or_default()
@@ -241,10 +339,21 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
                 .map(|at| format!("c{at} = {}", dice.pick(&columns[at].1)))
                 .collect();
             let (more, secret) = (
-                if is_thawed(at) { format!("c{at} + ") } else { String::new() },
-                if is_static(at) { "" } else { ", secret = 'plain'" },
+                if is_thawed(at) {
+                    format!("c{at} + ")
+                } else {
+                    String::new()
+                },
+                if is_static(at) {
+                    ""
+                } else {
+                    ", secret = 'plain'"
+                },
             );
-            let (value, ttl) = (dice.pick(&columns[at].1).clone(), dice.pick(&[0, 0, 86_400]));
+            let (value, ttl) = (
+                dice.pick(&columns[at].1).clone(),
+                dice.pick(&[0, 0, 86_400]),
+            );
             it.cql(&format!(
                 "UPDATE $ks.t{table} USING TIMESTAMP {} AND TTL {ttl} SET c{at} = {more}{value}{secret} WHERE {}",
                 1 + write,
@@ -268,6 +377,10 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
 
     for (table, (query, before)) in queries.iter().zip(before).enumerate() {
         assert_eq!(it.cql.bytes(query), before, "{query}");
-        assert!(!it.lines(&format!("secret FROM $ks.t{table}")).concat().contains("plain"));
+        assert!(
+            !it.lines(&format!("secret FROM $ks.t{table}"))
+                .concat()
+                .contains("plain")
+        );
     }
 }

@@ -6,8 +6,14 @@ use cassmask_tests::Scene;
 /// How often each row's address was masked, in the order of the ids. None for one that `load_users` did not make.
 pub fn times_masked(scene: &Scene<'_>) -> Vec<Option<usize>> {
     let secret_file = scene.get("secret_file");
-    let secret = std::fs::read_to_string(scene.folder.join(secret_file.as_str().unwrap_or("state/secret")));
-    let mask = secret.ok().and_then(|secret| Trial::new(&secret, "text", "[{type: email}]").ok());
+    let secret = std::fs::read_to_string(
+        scene
+            .folder
+            .join(secret_file.as_str().unwrap_or("state/secret")),
+    );
+    let mask = secret
+        .ok()
+        .and_then(|secret| Trial::new(&secret, "text", "[{type: email}]").ok());
     let source = scene.get("jobs.j.source.keyspace");
     let keyspace = source.as_str().unwrap_or(&scene.keyspace);
 
@@ -16,7 +22,8 @@ pub fn times_masked(scene: &Scene<'_>) -> Vec<Option<usize>> {
 
     let times = |row: &cassmask_tests::Value| {
         let original = format!("plain-{keyspace}-{}@mail.test", row["id"]);
-        let maskings = std::iter::successors(Some(original), |email| mask.as_ref()?.run(0, email).ok());
+        let maskings =
+            std::iter::successors(Some(original), |email| mask.as_ref()?.run(0, email).ok());
         maskings.take(4).position(|email| row["email"] == email)
     };
     rows.iter().map(times).collect()
@@ -26,7 +33,10 @@ pub fn times_masked(scene: &Scene<'_>) -> Vec<Option<usize>> {
 #[track_caller]
 pub fn census(scene: &Scene<'_>) -> (usize, usize) {
     let times = times_masked(scene);
-    assert!(times.iter().all(|times| *times <= Some(1)), "rows were masked twice: {times:?}");
+    assert!(
+        times.iter().all(|times| *times <= Some(1)),
+        "rows were masked twice: {times:?}"
+    );
 
     let others = times.iter().filter(|times| **times != Some(1)).count();
     (times.len(), others)

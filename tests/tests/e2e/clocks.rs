@@ -11,7 +11,10 @@ fn with_offset(offset: &str) -> Scene<'static> {
     it.write("offset", offset);
     it.env.extend([
         ("LD_PRELOAD", FAKETIME.display().to_string()),
-        ("FAKETIME_TIMESTAMP_FILE", it.folder.join("offset").display().to_string()),
+        (
+            "FAKETIME_TIMESTAMP_FILE",
+            it.folder.join("offset").display().to_string(),
+        ),
         ("FAKETIME_NO_CACHE", "1".into()),
         ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
     ]);
@@ -45,6 +48,9 @@ fn a_clock_that_jumps_during_a_run_changes_no_ttl() {
 
         it.ok("run wait 1");
         let ttl = it.select("TTL(plan) AS ttl FROM $ks.t WHERE id = 1")[0]["ttl"].as_i64();
-        assert!(ttl.is_some_and(|ttl| (800..=1001).contains(&ttl)), "{ttl:?} after {jump}");
+        assert!(
+            ttl.is_some_and(|ttl| (800..=1001).contains(&ttl)),
+            "{ttl:?} after {jump}"
+        );
     }
 }

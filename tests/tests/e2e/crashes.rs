@@ -11,12 +11,18 @@ on_both!(one_of_three_nodes_is_killed_or_paused);
 
 #[test]
 fn the_daemon_dies_at_every_step_on_5_0() {
-    STEPS.iter().for_each(|step| kill_at(Cluster::shared(Version::V5), *step, true, false));
+    STEPS
+        .iter()
+        .for_each(|step| kill_at(Cluster::shared(Version::V5), *step, true, false));
 }
 
 #[test]
 fn the_daemon_dies_before_some_steps_on_4_1() {
-    STEPS.iter().skip(1).step_by(3).for_each(|step| kill_at(Cluster::shared(Version::V4), *step, false, false));
+    STEPS
+        .iter()
+        .skip(1)
+        .step_by(3)
+        .for_each(|step| kill_at(Cluster::shared(Version::V4), *step, false, false));
 }
 
 #[test]
@@ -41,8 +47,13 @@ fn a_run_whose_node_dies_while_it_cleans_up_ends_as_succeeded() {
     let (_proxy, _gate) = crate::hold_run(&mut it, Point::DropStaging);
 
     cluster.nodes[0].kill();
-    it.ctl("run wait 1").exits(6).says("No table is incomplete").says("2 tables masked");
-    it.ctl("job check j --max-age 1h").exits(1).says("interrupted");
+    it.ctl("run wait 1")
+        .exits(6)
+        .says("No table is incomplete")
+        .says("2 tables masked");
+    it.ctl("job check j --max-age 1h")
+        .exits(1)
+        .says("interrupted");
     cluster.heal();
 
     it.wait_for_state("1", "succeeded");
@@ -96,7 +107,10 @@ fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
     let mut it = crash::scene(&cluster);
     let (proxy, original) = (it.proxy(), crash::dump(&it));
     let gate = proxy.hold(Point::WriteBlock.nth(2));
-    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
+    it.set("clusters.c.jmx", ())
+        .set("jobs.j.snapshots", "keep")
+        .start()
+        .ok("job run j --detach");
     gate.wait_until_reached();
     it.kill();
     cluster.nodes[0].kill_and_lose_commit_log();
@@ -116,7 +130,10 @@ fn without_jmx_a_dropped_table_does_the_flushing() {
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
     let gate = proxy.hold(Point::WriteRows);
-    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start().ok("job run j --detach");
+    it.set("clusters.c.jmx", ())
+        .set("jobs.j.snapshots", "keep")
+        .start()
+        .ok("job run j --detach");
     gate.wait_until_reached();
 
     cluster.nodes[0].kill_and_lose_commit_log();
@@ -124,7 +141,8 @@ fn without_jmx_a_dropped_table_does_the_flushing() {
     cluster.heal();
 
     it.wait_for_state("1", "succeeded");
-    it.ok("run wait 1").says(&it.fill("nodetool clearsnapshot --all -- $ks"));
+    it.ok("run wait 1")
+        .says(&it.fill("nodetool clearsnapshot --all -- $ks"));
     assert!(!it.files_with("plain-$ks-").is_empty());
     cluster.nodes[0].call(
         "StorageService",
@@ -148,7 +166,9 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
     it.ctl("run wait 1").exits(5).says("No table was touched");
     it.ctl("job run j").exits(4).says("127.0.0.3 is down");
     cluster.heal();
-    wait_until("the rollback to be complete", || it.ok("doctor").out.matches("runs Cassandra").count() == 3);
+    wait_until("the rollback to be complete", || {
+        it.ok("doctor").out.matches("runs Cassandra").count() == 3
+    });
 
     // With one paused during TRUNCATE, that happens on some nodes and not on others.
     let pid = cluster.nodes[1].pid();
@@ -168,12 +188,16 @@ fn a_batch_needs_a_quorum() {
     let mut it = crash::scene(&cluster);
     let proxy = it.proxy();
     let gate = proxy.hold(Point::WriteRows);
-    it.set("clusters.c.direct_connection", true).start().ok("job run j --detach");
+    it.set("clusters.c.direct_connection", true)
+        .start()
+        .ok("job run j --detach");
     gate.wait_until_reached();
     cluster.nodes[1..].iter().for_each(|node| node.pause());
     gate.open();
 
-    wait_until("the write to fail", || it.ok("run show 1").out.contains("waiting for a write"));
+    wait_until("the write to fail", || {
+        it.ok("run show 1").out.contains("waiting for a write")
+    });
 
     cluster.heal();
     crash::assert_recovers(&mut it);
@@ -188,8 +212,12 @@ fn a_paused_coordinator_runs_its_truncate_on_waking() {
         cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
         Fate::Pass
     });
-    it.set("clusters.c.direct_connection", true).start().ok("job run j --detach");
-    wait_until("the run to give up on the answer", || it.ok("run show 1").out.contains("inspect"));
+    it.set("clusters.c.direct_connection", true)
+        .start()
+        .ok("job run j --detach");
+    wait_until("the run to give up on the answer", || {
+        it.ok("run show 1").out.contains("inspect")
+    });
 
     cluster.heal();
 

@@ -11,7 +11,9 @@ fn a_keyspace_is_masked_wherever_its_replicas_are() {
     let cluster = Cluster::in_datacenters(Version::V5, &["east", "west"], settings);
     let scene_with = |replication: &str| {
         let mut scene = Scene::on(&cluster);
-        scene.cql(&format!("ALTER KEYSPACE $ks WITH replication = {replication}"));
+        scene.cql(&format!(
+            "ALTER KEYSPACE $ks WITH replication = {replication}"
+        ));
         users(&scene, 60);
         scene.start();
         scene
@@ -21,7 +23,10 @@ fn a_keyspace_is_masked_wherever_its_replicas_are() {
     let mut remote = scene_with("{'class': 'NetworkTopologyStrategy', 'west': 1}");
     remote.ok("discover $ks").says("email");
     remote.ok("denylist add $ks.t 1").says("by 2 of 2 nodes");
-    remote.ctl("job run j").exits(4).says("1 denylisted partition");
+    remote
+        .ctl("job run j")
+        .exits(4)
+        .says("1 denylisted partition");
     remote.ok("denylist remove $ks.t 1");
 
     // A copy from the one kind of keyspace to the other, and then each kind in place.
@@ -34,13 +39,26 @@ fn a_keyspace_is_masked_wherever_its_replicas_are() {
         scene.run("succeeded");
         assert_eq!(census(scene), (60, 0));
     }
-    assert_eq!(remote.lines("id, email FROM $ks_copy.t"), remote.lines("id, email FROM $ks.t"));
+    assert_eq!(
+        remote.lines("id, email FROM $ks_copy.t"),
+        remote.lines("id, email FROM $ks.t")
+    );
 
     // Both nodes show a certificate for localhost, which is the name of the first only.
     let ca_file = certs::path("ca.pem");
     remote.set("clusters.c.tls", json!({"ca_file": ca_file}));
     remote.ctl("job run j").exits(3).says("verify_name: false");
     remote.set("clusters.c.hosts", json!(["localhost"]));
-    remote.ctl("job run j").exits(4).says("127.0.0.2").says("not valid for name").says("verify_name: false");
-    remote.set("clusters.c.tls", json!({"ca_file": ca_file, "server_name": "localhost"})).run("skipped");
+    remote
+        .ctl("job run j")
+        .exits(4)
+        .says("127.0.0.2")
+        .says("not valid for name")
+        .says("verify_name: false");
+    remote
+        .set(
+            "clusters.c.tls",
+            json!({"ca_file": ca_file, "server_name": "localhost"}),
+        )
+        .run("skipped");
 }

@@ -28,15 +28,22 @@ fn stored(it: &Scene<'_>, table: &str) -> Vec<String> {
 fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
     let mut it = shared(version);
     users(&it, 3);
-    it.start().ok("denylist add $ks.t 1 --dry-run").says("Would deny").says("token -4069959284402364209");
+    it.start()
+        .ok("denylist add $ks.t 1 --dry-run")
+        .says("Would deny")
+        .says("token -4069959284402364209");
     assert!(!is_refused(&it, 1));
 
-    it.ok("denylist add $ks.T 1 --reason hot\x1b[2J").says("change 1): refused by 1 of 1 node");
+    it.ok("denylist add $ks.T 1 --reason hot\x1b[2J")
+        .says("change 1): refused by 1 of 1 node");
 
     assert!(
         is_refused(&it, 1)
             && !is_refused(&it, 2)
-            && it.cql.attempt(&it.fill("DELETE FROM $ks.t WHERE id = 1")).is_err()
+            && it
+                .cql
+                .attempt(&it.fill("DELETE FROM $ks.t WHERE id = 1"))
+                .is_err()
     );
     let entry = &it.json("denylist list $ks.t")[0];
     assert_eq!(
@@ -49,12 +56,23 @@ fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
     assert_eq!(it.json("denylist add $ks.t 1")["change_id"], 2);
     it.ok("denylist remove $ks.t 1");
     assert!(!is_refused(&it, 1));
-    it.ok("denylist remove $ks.t --hex 2a").says("Removed the row");
+    it.ok("denylist remove $ks.t --hex 2a")
+        .says("Removed the row");
     it.ok("denylist remove $ks.t 1").says("was not on the list");
-    let (log, user) =
-        (it.start().json("denylist log"), nix::unistd::User::from_uid(nix::unistd::getuid()).unwrap().unwrap().name);
+    let (log, user) = (
+        it.start().json("denylist log"),
+        nix::unistd::User::from_uid(nix::unistd::getuid())
+            .unwrap()
+            .unwrap()
+            .name,
+    );
     assert_eq!(
-        [&log[4]["action"], &log[4]["author"], &log[4]["stage"], &log[0]["action"]],
+        [
+            &log[4]["action"],
+            &log[4]["author"],
+            &log[4]["stage"],
+            &log[0]["action"]
+        ],
         ["add", &user, "enforced", "remove"]
     );
 }
@@ -63,14 +81,33 @@ fn keys_of_every_type_are_the_bytes_that_the_mbean_stores(version: Version) {
     let mut it = shared(version);
     it.cql("CREATE TYPE $ks.pair (a int, b text)");
     it.start();
-    let (id, at) = ("00000000-0000-1000-8000-00000000000a", "2026-03-01T10\\:00\\:00.000Z");
+    let (id, at) = (
+        "00000000-0000-1000-8000-00000000000a",
+        "2026-03-01T10\\:00\\:00.000Z",
+    );
     let cases: &[(&str, &[&str], &str)] = &[
         ("text", &["a:b 'c'"], "a:b 'c'"),
         ("boolean", &["True"], "true"),
-        ("ascii,tinyint,smallint,int,bigint", &["", "-1", "2", "-3", "4"], ":-1:2:-3:4"),
-        ("varint,decimal,float,double", &["-129", "1.10", "0.1", "1e10"], "-129:1.10:0.1:1e10"),
-        ("uuid,timeuuid,blob", &[id, id, "0xcafe"], &format!("{id}:{id}:cafe")),
-        ("text,timestamp", &["api", "2026-03-01 11:00:00.000000+0100"], &format!("api:{at}")),
+        (
+            "ascii,tinyint,smallint,int,bigint",
+            &["", "-1", "2", "-3", "4"],
+            ":-1:2:-3:4",
+        ),
+        (
+            "varint,decimal,float,double",
+            &["-129", "1.10", "0.1", "1e10"],
+            "-129:1.10:0.1:1e10",
+        ),
+        (
+            "uuid,timeuuid,blob",
+            &[id, id, "0xcafe"],
+            &format!("{id}:{id}:cafe"),
+        ),
+        (
+            "text,timestamp",
+            &["api", "2026-03-01 11:00:00.000000+0100"],
+            &format!("api:{at}"),
+        ),
         (
             "date,time,inet,inet",
             &["1815-12-10", "10:00:00.5", "192.0.2.1", "::1"],
@@ -78,47 +115,81 @@ fn keys_of_every_type_are_the_bytes_that_the_mbean_stores(version: Version) {
         ),
         ("text,text,text", &["_", "a\\", "!"], "_!:a\\!:!!"),
         ("frozen<list<int>>", &["[7]"], "000000010000000400000007"),
-        ("frozen<map<text;int>>", &["{'a': 1}"], "0000000100000001610000000400000001"),
+        (
+            "frozen<map<text;int>>",
+            &["{'a': 1}"],
+            "0000000100000001610000000400000001",
+        ),
         ("frozen<tuple<int;text>>", &["(1, 'a:b')"], "1:a\\:b"),
         ("frozen<pair>", &["{a: 1, b: null}"], "1:@"),
     ];
     for (n, (types, parts, key_string)) in cases.iter().enumerate() {
-        let columns: Vec<_> =
-            types.split(',').enumerate().map(|(at, ty)| format!("k{at} {}", ty.replace(';', ","))).collect();
+        let columns: Vec<_> = types
+            .split(',')
+            .enumerate()
+            .map(|(at, ty)| format!("k{at} {}", ty.replace(';', ",")))
+            .collect();
         let key: Vec<_> = (0..columns.len()).map(|at| format!("k{at}")).collect();
         let (table, name) = (format!("t{n}"), format!("$ks.t{n}"));
-        it.cql(&format!("CREATE TABLE {name} ({}, c int, PRIMARY KEY (({}), c))", columns.join(", "), key.join(", ")));
+        it.cql(&format!(
+            "CREATE TABLE {name} ({}, c int, PRIMARY KEY (({}), c))",
+            columns.join(", "),
+            key.join(", ")
+        ));
         assert_eq!(
-            it.cluster.nodes[0].call("StorageProxy", "denylistKey", json!([it.keyspace, table, key_string])),
+            it.cluster.nodes[0].call(
+                "StorageProxy",
+                "denylistKey",
+                json!([it.keyspace, table, key_string])
+            ),
             true
         );
         let theirs = stored(&it, &table);
 
         let listed = it.json(&format!("denylist list {name}"))[0].clone();
-        let printed: Vec<&str> = listed["key"].as_array().unwrap().iter().map(|part| part.as_str().unwrap()).collect();
+        let printed: Vec<&str> = listed["key"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|part| part.as_str().unwrap())
+            .collect();
         for spelling in [
             &[&["--"], &printed[..]].concat()[..],
             &["--key-string", key_string],
             &["--hex", listed["hex"].as_str().unwrap()],
         ] {
-            it.ctl_words(&[&["denylist", "remove", &name], spelling].concat()).exits(0).omits("was not on the list");
-            it.ctl_words(&[&["denylist", "add", &name], *parts].concat()).exits(0);
+            it.ctl_words(&[&["denylist", "remove", &name], spelling].concat())
+                .exits(0)
+                .omits("was not on the list");
+            it.ctl_words(&[&["denylist", "add", &name], *parts].concat())
+                .exits(0);
             assert_eq!(stored(&it, &table), theirs, "{types}");
         }
     }
-    it.ctl("denylist add $ks.t5 api").exits(2).says("(k0 text, k1 timestamp), but 1 value was given");
+    it.ctl("denylist add $ks.t5 api")
+        .exits(2)
+        .says("(k0 text, k1 timestamp), but 1 value was given");
     it.ctl("denylist add $ks.t5 --key-string api").exits(2);
-    it.ctl("denylist add $ks.t5 api 2026-03-01T10:00:00").exits(2).says("without a zone");
+    it.ctl("denylist add $ks.t5 api 2026-03-01T10:00:00")
+        .exits(2)
+        .says("without a zone");
 }
 
 fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
     let mut it = shared(version);
     users(&it, 0);
     it.cql("CREATE INDEX by_plan ON $ks.t (plan)");
-    it.start().ctl("denylist add $ks.t 1").exits(4).says("by_plan").says("--force");
+    it.start()
+        .ctl("denylist add $ks.t 1")
+        .exits(4)
+        .says("by_plan")
+        .says("--force");
     let loads = || {
-        ["Attempts", "Successes"]
-            .map(|it_| it.result(&format!("getPartitionDenylistLoad{it_}"), json!([])).as_u64().unwrap())
+        ["Attempts", "Successes"].map(|it_| {
+            it.result(&format!("getPartitionDenylistLoad{it_}"), json!([]))
+                .as_u64()
+                .unwrap()
+        })
     };
     assert_eq!(loads(), [1, 1]);
 
@@ -126,21 +197,49 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
         assert_eq!(it.result("denylistKey", json!(["$ks", "t", key])), true);
     }
     it.cql("INSERT INTO system_distributed.partition_denylist (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(3))");
-    assert_eq!(it.result("isKeyPermitted", json!({"keyspace": "$ks", "table": "t", "key": "3"})), true);
+    assert_eq!(
+        it.result(
+            "isKeyPermitted",
+            json!({"keyspace": "$ks", "table": "t", "key": "3"})
+        ),
+        true
+    );
     it.result("loadPartitionDenylist", json!([]));
 
     assert!(is_refused(&it, 3) && loads() == [2, 2]);
-    assert_eq!(["t", "T"].map(|table| it.result("isKeyDenylisted", json!(["$ks", table, "3", "c"]))), [true, false]);
-    let [one, two, three] = [-4069959284402364209i64, -3248873570005575792, 9010454139840013625];
-    for (start, end, count) in [(one, two, 1), (one - 1, three, 3), (two, one, 2), (three, i64::MIN, 0), (5, 5, 3)] {
+    assert_eq!(
+        ["t", "T"].map(|table| it.result("isKeyDenylisted", json!(["$ks", table, "3", "c"]))),
+        [true, false]
+    );
+    let [one, two, three] = [
+        -4069959284402364209i64,
+        -3248873570005575792,
+        9010454139840013625,
+    ];
+    for (start, end, count) in [
+        (one, two, 1),
+        (one - 1, three, 3),
+        (two, one, 2),
+        (three, i64::MIN, 0),
+        (5, 5, 3),
+    ] {
         assert_eq!(
-            it.result("getDeniedKeysInRangeCount", json!(["$ks", "t", start, end.to_string()])),
+            it.result(
+                "getDeniedKeysInRangeCount",
+                json!(["$ks", "t", start, end.to_string()])
+            ),
             count,
             "({start}, {end}]"
         );
     }
-    assert_eq!(it.result("removeDenylistKey", json!(["$ks", "t", "1"])), true);
-    assert_eq!(it.result("syncId", json!({"id": 2, "protocol_version": 2})), json!({"id": 3}));
+    assert_eq!(
+        it.result("removeDenylistKey", json!(["$ks", "t", "1"])),
+        true
+    );
+    assert_eq!(
+        it.result("syncId", json!({"id": 2, "protocol_version": 2})),
+        json!({"id": 3})
+    );
     for (method, params, code) in [
         ("syncId", json!({"id": 4, "timeout": "10ms"}), 1007),
         ("syncId", json!({"id": 1, "protocol_version": 1}), -32602),
@@ -148,10 +247,22 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
         ("denylistKey", json!(["system_schema", "tables", "a"]), 1004),
         ("denylistKey", json!(["$ks", "dm_run_history", "a"]), 1004),
         ("denylistKey", json!(["$ks", "t", "one"]), -32602),
-        ("denylistKey", json!(["$ks", "t", "1", "c", "surplus"]), -32602),
-        ("denylist.add", json!({"table": "$ks.t", "key": {"parts": ["9"]}, "dryrun": true}), -32602),
+        (
+            "denylistKey",
+            json!(["$ks", "t", "1", "c", "surplus"]),
+            -32602,
+        ),
+        (
+            "denylist.add",
+            json!({"table": "$ks.t", "key": {"parts": ["9"]}, "dryrun": true}),
+            -32602,
+        ),
     ] {
-        assert_eq!(it.rpc(method, params.clone())["error"]["code"], code, "{method} {params}");
+        assert_eq!(
+            it.rpc(method, params.clone())["error"]["code"],
+            code,
+            "{method} {params}"
+        );
     }
     assert_eq!(stored(&it, "t").len(), 2);
 }
@@ -186,13 +297,19 @@ fn a_timed_block_lifts_itself_over_a_restart_and_shortens_no_other() {
     let mut it = shared(Version::V5);
     users(&it, 0);
     it.start().ok("denylist add $ks.t 2");
-    assert_eq!(it.json("denylist add $ks.t 2 --for 1s")["until"], json!(null));
+    assert_eq!(
+        it.json("denylist add $ks.t 2 --for 1s")["until"],
+        json!(null)
+    );
     it.ok("denylist add $ks.t 1 --for 3s").says(" until ");
 
     it.start();
 
     wait_until("the block to be lifted", || {
-        [&it.json("denylist log")[0]["action"], &it.json("denylist log")[0]["stage"]] == ["expire", "enforced"]
+        [
+            &it.json("denylist log")[0]["action"],
+            &it.json("denylist log")[0]["stage"],
+        ] == ["expire", "enforced"]
     });
     assert!(!is_refused(&it, 1) && is_refused(&it, 2));
 }
@@ -207,7 +324,9 @@ fn without_jmx_the_nodes_own_refresh_is_awaited() {
     it.ok("denylist add $ks.t 1").says("which may take 2s");
 
     assert!(is_refused(&it, 1));
-    it.ctl("denylist set reads false").exits(4).says("needs JMX");
+    it.ctl("denylist set reads false")
+        .exits(4)
+        .says("needs JMX");
 }
 
 #[test]
@@ -216,7 +335,13 @@ fn an_add_does_not_wait_for_a_read_of_the_whole_list_that_stalls() {
     users(&it, 0);
     let proxy = it.proxy();
     it.start().ok("denylist list");
-    proxy.rule(|seen| if seen.text.contains("SELECT DISTINCT") { Fate::Hold(Default::default()) } else { Fate::Pass });
+    proxy.rule(|seen| {
+        if seen.text.contains("SELECT DISTINCT") {
+            Fate::Hold(Default::default())
+        } else {
+            Fate::Pass
+        }
+    });
 
     it.ok("denylist add $ks.t 1");
 
@@ -228,14 +353,24 @@ fn no_question_is_answered_before_the_first_load() {
     let mut it = shared(Version::V5);
     users(&it, 0);
     let port = it.get("clusters.c.port");
-    it.set("clusters.c.port", cassmask_tests::process::free_port()).start();
-    assert_eq!(it.rpc("isKeyPermitted", json!(["$ks", "t", "1"]))["error"]["code"], 1003);
-    wait_until("a second attempt", || it.result("getPartitionDenylistLoadAttempts", json!([])).as_u64() > Some(1));
+    it.set("clusters.c.port", cassmask_tests::process::free_port())
+        .start();
+    assert_eq!(
+        it.rpc("isKeyPermitted", json!(["$ks", "t", "1"]))["error"]["code"],
+        1003
+    );
+    wait_until("a second attempt", || {
+        it.result("getPartitionDenylistLoadAttempts", json!([]))
+            .as_u64()
+            > Some(1)
+    });
     assert_eq!(it.result("getPartitionDenylistLoadSuccesses", json!([])), 0);
 
     it.set("clusters.c.port", port);
 
-    wait_until("a load to succeed", || it.result("getPartitionDenylistLoadSuccesses", json!([])) == 1);
+    wait_until("a load to succeed", || {
+        it.result("getPartitionDenylistLoadSuccesses", json!([])) == 1
+    });
 }
 
 pub fn assert_top_finds_the_hot_key(it: &Scene<'_>) {
@@ -252,8 +387,12 @@ pub fn assert_top_finds_the_hot_key(it: &Scene<'_>) {
         is_done.store(true, Relaxed);
         top.exits(0).json()
     });
-    let hottest =
-        top["partitions"].as_array().unwrap().iter().find(|row| row["keyspace"] == it.keyspace.as_str()).unwrap();
+    let hottest = top["partitions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|row| row["keyspace"] == it.keyspace.as_str())
+        .unwrap();
     assert_eq!(
         hottest["command"],
         it.fill("cassmaskctl denylist add $ks.hits 'https://x.test/a b' 1970-01-01T00:00:00.000Z")

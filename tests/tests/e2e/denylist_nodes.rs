@@ -29,8 +29,11 @@ fn scene(cluster: &Cluster) -> Scene<'_> {
 /// Which nodes refuse to read the row.
 fn refusing(it: &Scene<'_>, id: usize) -> [bool; 3] {
     let read = it.fill(&format!("SELECT * FROM $ks.t WHERE id = {id}"));
-    [0, 1, 2]
-        .map(|node| it.cql.attempt_on(&it.cluster.nodes[node], &read).is_err_and(|error| error.contains("denylisted")))
+    [0, 1, 2].map(|node| {
+        it.cql
+            .attempt_on(&it.cluster.nodes[node], &read)
+            .is_err_and(|error| error.contains("denylisted"))
+    })
 }
 
 fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
@@ -40,21 +43,33 @@ fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
     for (turn, id) in (0..110).map(|turn| (turn, turn % 5)) {
         let denies = turn / 5 % 2 == 0;
         assert_eq!(refusing(&it, id), [!denies; 3]);
-        it.ok(&format!("denylist {} $ks.t {id}", if denies { "add" } else { "remove" })).says("by 3 of 3 nodes");
+        it.ok(&format!(
+            "denylist {} $ks.t {id}",
+            if denies { "add" } else { "remove" }
+        ))
+        .says("by 3 of 3 nodes");
         assert_eq!(refusing(&it, id), [denies; 3], "turn {turn}");
     }
 
     let request =
         json!({"jsonrpc": "2.0", "id": 1, "method": "syncId", "params": {"id": 111, "timeout": "2m"}}).to_string();
-    let (_, most) = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap();
-    nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most.min(1 << 16), most).unwrap();
+    let (_, most) =
+        nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap();
+    nix::sys::resource::setrlimit(
+        nix::sys::resource::Resource::RLIMIT_NOFILE,
+        most.min(1 << 16),
+        most,
+    )
+    .unwrap();
     let wait = |_| {
         let mut stream = UnixStream::connect(it.socket()).unwrap();
         write!(stream, "POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{request}", request.len()).unwrap();
         stream
     };
     let waiters: Vec<_> = (0..1000).map(wait).collect();
-    let _idlers: Vec<_> = (0..1000).map(|_| UnixStream::connect(it.socket()).unwrap()).collect();
+    let _idlers: Vec<_> = (0..1000)
+        .map(|_| UnixStream::connect(it.socket()).unwrap())
+        .collect();
     assert_eq!(it.json("denylist add $ks.t 77 --no-wait")["change_id"], 111);
     for mut waiter in waiters {
         let mut reply = String::new();
@@ -68,7 +83,11 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
     let cluster = Cluster::trio(version);
     let mut it = scene(&cluster);
     let proxy = it.proxy();
-    for (id, statement) in [(1, "INSERT INTO system_distributed"), (2, "AND key = ?"), (3, "IN (?, ?)")] {
+    for (id, statement) in [
+        (1, "INSERT INTO system_distributed"),
+        (2, "AND key = ?"),
+        (3, "IN (?, ?)"),
+    ] {
         it.start().ok("denylist status");
         assert_eq!(refusing(&it, id), [false; 3]);
         let (pid, key) = (it.pid(), statement.to_owned());
@@ -101,20 +120,29 @@ fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: V
     cluster.wait_until_seen_down(2, 0);
     cluster.wait_until_seen_down(2, 1);
 
-    it.ok("denylist add $ks.t 2").says("refused by 2 of 3 nodes").says("127.0.0.3 is down");
+    it.ok("denylist add $ks.t 2")
+        .says("refused by 2 of 3 nodes")
+        .says("127.0.0.3 is down");
 
     cluster.nodes[1].kill();
     cluster.wait_until_seen_down(1, 0);
-    it.ctl("denylist add $ks.t 3").exits(3).says("only 1 of the 2 replicas");
-    it.ctl("denylist reload").exits(4).says("would lift every block");
+    it.ctl("denylist add $ks.t 3")
+        .exits(3)
+        .says("only 1 of the 2 replicas");
+    it.ctl("denylist reload")
+        .exits(4)
+        .says("would lift every block");
     it.ok("denylist list").says("as of the last load");
     assert!(refusing(&it, 1)[0] && refusing(&it, 2)[0]);
-    it.ok("denylist reload --force").says("may now block nothing");
+    it.ok("denylist reload --force")
+        .says("may now block nothing");
     assert!(!refusing(&it, 1)[0]);
 
     cluster.heal();
     it.cql = cluster.cql();
-    wait_until("the blocks to be repaired", || [1, 2].map(|id| refusing(&it, id)) == [[true; 3]; 2]);
+    wait_until("the blocks to be repaired", || {
+        [1, 2].map(|id| refusing(&it, id)) == [[true; 3]; 2]
+    });
 }
 
 fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
@@ -124,7 +152,12 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
     assert_eq!(refusing(&it, 1), [false; 3]);
     cluster.nodes[2].pause();
 
-    assert_eq!(it.ctl("--json denylist add $ks.t 1 --timeout 2s").exits(7).json()["error"]["change_id"], 1);
+    assert_eq!(
+        it.ctl("--json denylist add $ks.t 1 --timeout 2s")
+            .exits(7)
+            .json()["error"]["change_id"],
+        1
+    );
     it.ctl("sync 1 --timeout 100ms").exits(7);
     cluster.heal();
 
@@ -137,20 +170,32 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
         .says("127.0.0.2 (unreachable");
     it.ctl("sync 2").exits(6);
     assert_eq!(refusing(&it, 2), [true, false, false]);
-    it.ctl("denylist check $ks.t 2").exits(1).says("not in force on 127.0.0.2, 127.0.0.3");
+    it.ctl("denylist check $ks.t 2")
+        .exits(1)
+        .says("not in force on 127.0.0.2, 127.0.0.3");
 }
 
 fn limits_switches_and_orphans_do_no_harm(version: Version) {
     let cluster = Cluster::trio(version);
     let mut it = scene(&cluster);
     it.cql("CREATE TABLE $ks.u (id int PRIMARY KEY)");
-    it.set("clusters.c.denylist_refresh", "1s").start().ok("denylist set max_keys_per_table 2");
+    it.set("clusters.c.denylist_refresh", "1s")
+        .start()
+        .ok("denylist set max_keys_per_table 2");
     it.result("setDenylistMaxKeysTotal", json!([3]));
-    ["t 8", "t 9", "u 1"].iter().for_each(|key| drop(it.ok(&format!("denylist add $ks.{key}"))));
-    it.ctl("denylist add $ks.t 1").exits(4).says("max_keys_per_table");
-    it.ctl("denylist add $ks.u 2").exits(4).says("max_keys_total");
+    ["t 8", "t 9", "u 1"]
+        .iter()
+        .for_each(|key| drop(it.ok(&format!("denylist add $ks.{key}"))));
+    it.ctl("denylist add $ks.t 1")
+        .exits(4)
+        .says("max_keys_per_table");
+    it.ctl("denylist add $ks.u 2")
+        .exits(4)
+        .says("max_keys_total");
     assert_eq!(refusing(&it, 9), [true; 3]);
-    it.cql(&format!("INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(10))"));
+    it.cql(&format!(
+        "INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(10))"
+    ));
     it.ok("denylist list").says("past a limit");
     it.ctl("denylist check $ks.t 10").exits(1);
     it.ok("denylist set max_keys_per_table 1000");
@@ -165,10 +210,17 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
     it.ok("denylist status").omits("does not exist");
 
     cluster.nodes[1].set("StorageProxy", "EnablePartitionDenylist", false);
-    it.ctl("denylist add $ks.t 3").exits(6).says("127.0.0.2 (off");
-    assert_eq!(it.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"], "incomplete");
+    it.ctl("denylist add $ks.t 3")
+        .exits(6)
+        .says("127.0.0.2 (off");
+    assert_eq!(
+        it.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"],
+        "incomplete"
+    );
     it.result("setEnablePartitionDenylist", json!([false]));
-    it.ctl("denylist add $ks.t 4").exits(4).says("switched off on every node");
+    it.ctl("denylist add $ks.t 4")
+        .exits(4)
+        .says("switched off on every node");
     it.ok("denylist set enabled true");
     assert_eq!(refusing(&it, 3), [true; 3]);
     it.result("setEnableDenylistReads", json!([false]));
@@ -176,6 +228,10 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
     it.ok("denylist set reads on");
     reply.exits(0).says("it blocks writes only");
 
-    it.cql(&format!("INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(5))"));
-    wait_until("the refresh to spread another's row", || refusing(&it, 5) == [true; 3]);
+    it.cql(&format!(
+        "INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(5))"
+    ));
+    wait_until("the refresh to spread another's row", || {
+        refusing(&it, 5) == [true; 3]
+    });
 }

@@ -27,7 +27,10 @@ fn use_ordinary_role(scene: &mut Scene<'_>) {
 }
 
 fn is_refused(scene: &Scene<'_>, table: &str, condition: &str) -> bool {
-    match scene.cql.attempt(&scene.fill(&format!("SELECT * FROM $ks.{table} WHERE {condition}"))) {
+    match scene
+        .cql
+        .attempt(&scene.fill(&format!("SELECT * FROM $ks.{table} WHERE {condition}")))
+    {
         Ok(()) => false,
         Err(error) if error.contains("denylisted") => true,
         Err(error) => panic!("{condition}: {error}"),
@@ -35,17 +38,37 @@ fn is_refused(scene: &Scene<'_>, table: &str, condition: &str) -> bool {
 }
 
 fn rows(scene: &Scene<'_>, table: &str) -> usize {
-    scene.lines(&format!("key FROM {LIST} WHERE ks_name = '$ks' AND table_name = '{table}'")).len()
+    scene
+        .lines(&format!(
+            "key FROM {LIST} WHERE ks_name = '$ks' AND table_name = '{table}'"
+        ))
+        .len()
 }
 
 /// Makes a table whose partition key has these types, and returns the condition that selects `literals` in it.
-fn keyed_table(scene: &Scene<'_>, table: &str, types: &[&str]) -> impl Fn(&[&str]) -> String + use<> {
+fn keyed_table(
+    scene: &Scene<'_>,
+    table: &str,
+    types: &[&str],
+) -> impl Fn(&[&str]) -> String + use<> {
     let names: Vec<_> = (0..types.len()).map(|index| format!("k{index}")).collect();
-    let columns: Vec<_> = names.iter().zip(types).map(|(name, ty)| format!("{name} {ty}")).collect();
-    scene.cql(&format!("CREATE TABLE $ks.{table} ({}, PRIMARY KEY (({})))", columns.join(", "), names.join(", ")));
+    let columns: Vec<_> = names
+        .iter()
+        .zip(types)
+        .map(|(name, ty)| format!("{name} {ty}"))
+        .collect();
+    scene.cql(&format!(
+        "CREATE TABLE $ks.{table} ({}, PRIMARY KEY (({})))",
+        columns.join(", "),
+        names.join(", ")
+    ));
 
     move |literals| {
-        let terms: Vec<_> = names.iter().zip(literals).map(|(name, literal)| format!("{name} = {literal}")).collect();
+        let terms: Vec<_> = names
+            .iter()
+            .zip(literals)
+            .map(|(name, literal)| format!("{name} = {literal}"))
+            .collect();
         terms.join(" AND ")
     }
 }
@@ -54,11 +77,15 @@ fn keyed_table(scene: &Scene<'_>, table: &str, types: &[&str]) -> impl Fn(&[&str
 #[track_caller]
 fn assert_blocks_and_lifts(scene: &Scene<'_>, table: &str, arguments: &[&str], condition: &str) {
     let name = format!("$ks.{table}");
-    scene.ctl_words(&[&["denylist", "add", &name, "--"], arguments].concat()).exits(0);
+    scene
+        .ctl_words(&[&["denylist", "add", &name, "--"], arguments].concat())
+        .exits(0);
     assert!(is_refused(scene, table, condition), "{arguments:?}");
     assert_eq!(rows(scene, table), 1, "{arguments:?}");
 
-    scene.ctl_words(&[&["denylist", "remove", &name, "--"], arguments].concat()).exits(0);
+    scene
+        .ctl_words(&[&["denylist", "remove", &name, "--"], arguments].concat())
+        .exits(0);
     assert!(!is_refused(scene, table, condition), "{arguments:?}");
     assert_eq!(rows(scene, table), 0, "{arguments:?}");
 }
@@ -69,15 +96,23 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
     scene.use_role(&[]);
     scene.start();
 
-    let replies =
-        [scene.ctl("doctor"), scene.ctl("denylist add $ks.t 1").exits(8), scene.ctl("denylist list").exits(8)];
+    let replies = [
+        scene.ctl("doctor"),
+        scene.ctl("denylist add $ks.t 1").exits(8),
+        scene.ctl("denylist list").exits(8),
+    ];
     for reply in replies {
         let text = reply.out + &reply.err;
-        let grants: Vec<_> = text.lines().filter_map(|line| Some(&line[line.find("GRANT ")?..])).collect();
+        let grants: Vec<_> = text
+            .lines()
+            .filter_map(|line| Some(&line[line.find("GRANT ")?..]))
+            .collect();
         assert!(!grants.is_empty(), "{text}");
         grants.into_iter().for_each(|grant| scene.cql(grant));
     }
-    wait_until("the grants to take effect", || !scene.ctl("doctor").out.contains("GRANT"));
+    wait_until("the grants to take effect", || {
+        !scene.ctl("doctor").out.contains("GRANT")
+    });
 
     scene.ok("doctor").says("denylist changes go through JMX");
     assert_blocks_and_lifts(&scene, "t", &["1"], "id = 1");
@@ -88,11 +123,22 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
         json!({"jolokia": format!("http://127.0.0.1:{}", cassmask_tests::process::free_port())}),
     );
     scene.ctl("doctor").exits(1);
-    scene.ctl("denylist add $ks.t 1").exits(3).says("through JMX");
+    scene
+        .ctl("denylist add $ks.t 1")
+        .exits(3)
+        .says("through JMX");
 
     scene.set("clusters.c.jmx", ());
-    scene.ctl("doctor").says("it takes a superuser").omits("GRANT MODIFY");
-    scene.ctl("denylist add $ks.t 1").exits(8).says("it takes a superuser").says("jmx: {jolokia:").omits("GRANT");
+    scene
+        .ctl("doctor")
+        .says("it takes a superuser")
+        .omits("GRANT MODIFY");
+    scene
+        .ctl("denylist add $ks.t 1")
+        .exits(8)
+        .says("it takes a superuser")
+        .says("jmx: {jolokia:")
+        .omits("GRANT");
     assert_eq!(scene.json("denylist log").as_array().unwrap().len(), 2);
 }
 
@@ -105,18 +151,43 @@ fn jolokia_stores_exactly_the_bytes_of_any_key(version: Version) {
     let alone = keyed_table(&scene, "alone", &["text"]);
     let paired = keyed_table(&scene, "paired", &["text", "text"]);
     let nested = keyed_table(&scene, "nested", &["frozen<tuple<int, text>>", "int"]);
-    let awkward = ["a:b 'c'", " ", "_", "!", "a\\", "a\\:b", "@", "\\@", "-h", "null", "Zoë 😀\n$(x)"];
+    let awkward = [
+        "a:b 'c'",
+        " ",
+        "_",
+        "!",
+        "a\\",
+        "a\\:b",
+        "@",
+        "\\@",
+        "-h",
+        "null",
+        "Zoë 😀\n$(x)",
+    ];
     for text in awkward {
         let literal = format!("'{}'", text.replace('\'', "''"));
         let tuple = format!("(1, {literal})");
         assert_blocks_and_lifts(&scene, "alone", &[text], &alone(&[&literal]));
-        assert_blocks_and_lifts(&scene, "paired", &[text, text], &paired(&[&literal, &literal]));
+        assert_blocks_and_lifts(
+            &scene,
+            "paired",
+            &[text, text],
+            &paired(&[&literal, &literal]),
+        );
         assert_blocks_and_lifts(&scene, "nested", &[&tuple, "2"], &nested(&[&tuple, "2"]));
     }
     assert_blocks_and_lifts(&scene, "paired", &["", ""], &paired(&["''", "''"]));
     for text in ["[null]", "\"\""] {
-        scene.ctl_words(&["denylist", "add", "$ks.alone", text]).exits(4).says("INSERT INTO");
-        assert_blocks_and_lifts(&scene, "paired", &[text, "a"], &paired(&[&format!("'{text}'"), "'a'"]));
+        scene
+            .ctl_words(&["denylist", "add", "$ks.alone", text])
+            .exits(4)
+            .says("INSERT INTO");
+        assert_blocks_and_lifts(
+            &scene,
+            "paired",
+            &[text, "a"],
+            &paired(&[&format!("'{text}'"), "'a'"]),
+        );
     }
 
     // Each is a type, an argument, and the same value in CQL.
@@ -138,7 +209,11 @@ fn jolokia_stores_exactly_the_bytes_of_any_key(version: Version) {
         ("uuid", id, id),
         ("timeuuid", id, id),
         ("blob", "0xcafe", "0xcafe"),
-        ("timestamp", "1969-03-01 11:00:00.123+0100", "'1969-03-01 11:00:00.123+0100'"),
+        (
+            "timestamp",
+            "1969-03-01 11:00:00.123+0100",
+            "'1969-03-01 11:00:00.123+0100'",
+        ),
         ("date", "1815-12-10", "'1815-12-10'"),
         ("date", "1969-12-31", "'1969-12-31'"),
         ("date", "2026-03-01", "'2026-03-01'"),
@@ -161,10 +236,24 @@ fn jolokia_stores_exactly_the_bytes_of_any_key(version: Version) {
 
     // In the MBean's syntax this backslash would escape the colon after it.
     let condition = keyed_table(&scene, "beyond", &["frozen<tuple<text, int>>"])(&["('a\\', 1)"]);
-    let refusal = scene.ctl_words(&["denylist", "add", "$ks.beyond", "('a\\', 1)"]).exits(8).says("superuser");
+    let refusal = scene
+        .ctl_words(&["denylist", "add", "$ks.beyond", "('a\\', 1)"])
+        .exits(8)
+        .says("superuser");
     assert_eq!(rows(&scene, "beyond"), 0);
-    scene.cql(refusal.err.split_once("run: ").unwrap().1.lines().next().unwrap());
-    wait_until("the printed statement to block the key", || is_refused(&scene, "beyond", &condition));
+    scene.cql(
+        refusal
+            .err
+            .split_once("run: ")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap(),
+    );
+    wait_until("the printed statement to block the key", || {
+        is_refused(&scene, "beyond", &condition)
+    });
 }
 
 fn nodetool_behind_a_shell_gets_a_key_unchanged_or_not_at_all(version: Version) {
@@ -174,9 +263,18 @@ fn nodetool_behind_a_shell_gets_a_key_unchanged_or_not_at_all(version: Version) 
     let mixed = keyed_table(&scene, "mixed", &["int", "text", "timestamp"]);
 
     // As ssh does, this joins its arguments and has a shell split them again.
-    let nodetool: Vec<_> = scene.cluster.nodes[0].nodetool().iter().map(|word| format!("'{word}'")).collect();
+    let nodetool: Vec<_> = scene.cluster.nodes[0]
+        .nodetool()
+        .iter()
+        .map(|word| format!("'{word}'"))
+        .collect();
     let remote_shell = format!("exec sh -c \"exec {} $*\"", nodetool.join(" "));
-    scene.set("clusters.c.jmx", json!({"nodetool": ["sh", "-c", remote_shell, "ssh"]})).start();
+    scene
+        .set(
+            "clusters.c.jmx",
+            json!({"nodetool": ["sh", "-c", remote_shell, "ssh"]}),
+        )
+        .start();
 
     let arguments = ["-5", "a,b+c@mail.test", "2026-03-01T10:00:00Z"];
     let condition = mixed(&["-5", "'a,b+c@mail.test'", "'2026-03-01T10:00:00Z'"]);
@@ -185,7 +283,11 @@ fn nodetool_behind_a_shell_gets_a_key_unchanged_or_not_at_all(version: Version) 
     assert!(is_refused(&scene, "alone", &alone(&["'@ada'"])));
 
     for text in ["a b", "$HOME", "a;b", "*", "it's", "Zoë", "\u{1f}a"] {
-        scene.ctl_words(&["denylist", "add", "$ks.alone", text]).exits(4).says("nodetool safely").says("jmx.jolokia");
+        scene
+            .ctl_words(&["denylist", "add", "$ks.alone", text])
+            .exits(4)
+            .says("nodetool safely")
+            .says("jmx.jolokia");
     }
     assert_eq!(rows(&scene, "alone"), 1);
 }
@@ -211,7 +313,9 @@ fn a_timed_block_is_lifted_wherever_the_daemon_was_killed() {
             Fate::Hold(Default::default())
         });
         let duration = if id == 1 { "1h" } else { "4s" };
-        scene.ctl(&format!("denylist add $ks.t {id} --for {duration}")).exits(3);
+        scene
+            .ctl(&format!("denylist add $ks.t {id} --for {duration}"))
+            .exits(3);
         assert_eq!(rows(&scene, "t"), rows_when_killed);
         proxy.rule(|_| Fate::Pass);
 
@@ -242,15 +346,34 @@ fn a_block_that_cannot_be_lifted_is_named_and_holds_up_no_other() {
     scene.start().ok("sync 3");
 
     assert!(!is_refused(&scene, "t", "id = 1"));
-    scene.ok("status").says("has run out, but is not lifted").says("it takes a superuser");
-    let refusal = scene.ctl("denylist remove $ks.gone --hex 0x00000001").exits(8);
-    scene.cql(refusal.err.split_once("run: ").unwrap().1.lines().next().unwrap());
+    scene
+        .ok("status")
+        .says("has run out, but is not lifted")
+        .says("it takes a superuser");
+    let refusal = scene
+        .ctl("denylist remove $ks.gone --hex 0x00000001")
+        .exits(8);
+    scene.cql(
+        refusal
+            .err
+            .split_once("run: ")
+            .unwrap()
+            .1
+            .lines()
+            .next()
+            .unwrap(),
+    );
     assert_eq!(rows(&scene, "gone"), 0);
-    wait_until("the block to go off the record", || !scene.ok("status").out.contains("has run out"));
+    wait_until("the block to go off the record", || {
+        !scene.ok("status").out.contains("has run out")
+    });
 
     // A row that the MBean wrote has no TTL, whichever role the daemon has by the time that it runs out.
     scene.ok("denylist add $ks.t 2 --for 5s");
     scene.kill();
-    scene.set("clusters.c.username", "cassandra").set("clusters.c.password_file", "password").start();
+    scene
+        .set("clusters.c.username", "cassandra")
+        .set("clusters.c.password_file", "password")
+        .start();
     wait_until("the superuser to lift it", || rows(&scene, "t") == 0);
 }

@@ -4,7 +4,10 @@ use cassmask_tests::{Version, json, tour};
 
 use crate::{census, mask_t, shared, users};
 
-on_both!(the_demo_goes_as_it_is_told, what_is_doubtful_waits_for_a_person);
+on_both!(
+    the_demo_goes_as_it_is_told,
+    what_is_doubtful_waits_for_a_person
+);
 
 fn the_demo_goes_as_it_is_told(version: Version) {
     let mut it = shared(version);
@@ -12,7 +15,10 @@ fn the_demo_goes_as_it_is_told(version: Version) {
     // It would fire if the tests ran at half past two.
     it.ok("job pause nightly");
     tour::tell(&it);
-    assert_eq!(it.lines("name FROM $ks.products"), [r#"["Reading lamp"]"#, r#"["Standing desk"]"#]);
+    assert_eq!(
+        it.lines("name FROM $ks.products"),
+        [r#"["Reading lamp"]"#, r#"["Standing desk"]"#]
+    );
 }
 
 fn what_is_doubtful_waits_for_a_person(version: Version) {
@@ -23,20 +29,37 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
         UPDATE $ks.hits SET n = n + 1 WHERE email = 'zed@mail.test'");
     it.start();
 
-    let found = it.ok("discover $ks").says("1 column undecided").omits("zed").omits("umbrella").out;
+    let found = it
+        .ok("discover $ks")
+        .says("1 column undecided")
+        .omits("zed")
+        .omits("umbrella")
+        .out;
     it.write("rules.yaml", &found);
     it.ctl("job run j").exits(4).says("events.\"Comment\"");
     for option in ["--ruleset rules.yaml", "--job j"] {
-        assert_eq!(it.json(&format!("discover $ks {option}"))["columns"].as_array().unwrap().len(), 1);
+        assert_eq!(
+            it.json(&format!("discover $ks {option}"))["columns"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1
+        );
     }
 
-    it.write("rules.yaml", &found.replace("events: [key]", "events: [key, '\"Comment\"']"));
+    it.write(
+        "rules.yaml",
+        &found.replace("events: [key]", "events: [key, '\"Comment\"']"),
+    );
     it.run("succeeded");
     let row = &it.select("blobAsText(payload) AS payload, seen FROM $ks.events")[0];
     let address = row["seen"].as_object().unwrap().keys().next().unwrap();
     assert_eq!(
         (address.ends_with("@example.com"), &row["payload"]),
-        (true, &json!(format!("{{\"to\": [\"{address}\"], \"n\": 1.10}}")))
+        (
+            true,
+            &json!(format!("{{\"to\": [\"{address}\"], \"n\": 1.10}}"))
+        )
     );
     assert_eq!(it.lines("* FROM $ks.hits"), [""; 0]);
 }
@@ -46,9 +69,11 @@ fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
     let mut it = shared(Version::V5);
     users(&it, 3000);
     it.cql("CREATE TABLE $ks.logins (email text PRIMARY KEY)");
-    it.cql.run_all(
-        (0..3000).map(|n| it.fill(&format!("INSERT INTO $ks.logins (email) VALUES ('plain-$ks-{n}@mail.test')"))),
-    );
+    it.cql.run_all((0..3000).map(|n| {
+        it.fill(&format!(
+            "INSERT INTO $ks.logins (email) VALUES ('plain-$ks-{n}@mail.test')"
+        ))
+    }));
     it.rules(&mask_t(crate::EMAIL));
 
     it.start()
@@ -97,6 +122,9 @@ fn a_report_has_the_evidence_and_no_value() {
         .omits("href=")
         .omits("plain-")
         .omits("@example.com");
-    it.ok("run report 1").says("email (by condition)").says("keep").says(hash);
+    it.ok("run report 1")
+        .says("email (by condition)")
+        .says("keep")
+        .says(hash);
     assert_eq!(it.json("run report 1"), run);
 }

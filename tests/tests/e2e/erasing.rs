@@ -6,7 +6,10 @@ use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json};
 
 use crate::{census, shared, users};
 
-on_both!(only_the_runs_own_snapshots_go_and_the_others_are_named, nodetool_does_all_that_jolokia_does);
+on_both!(
+    only_the_runs_own_snapshots_go_and_the_others_are_named,
+    nodetool_does_all_that_jolokia_does
+);
 
 fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     let mut it = shared(version);
@@ -14,7 +17,11 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     it.cql("TRUNCATE $ks.t");
     crate::load_users(&it, 5);
     let node = &it.cluster.nodes[0];
-    node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", format!("backup-{}", it.keyspace)]));
+    node.call(
+        "StorageService",
+        "takeTableSnapshot",
+        json!([it.keyspace, "t", format!("backup-{}", it.keyspace)]),
+    );
     let mut before = node.snapshots(&it.keyspace);
 
     let reply = it.start().ok("job run j");
@@ -23,7 +30,12 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     before.sort();
     after.sort();
     assert_eq!((before.len(), &before), (2, &after));
-    reply.says(&before[0]).says(&before[1]).omits("dropped columns").omits("paxos").omits("cdc_raw");
+    reply
+        .says(&before[0])
+        .says(&before[1])
+        .omits("dropped columns")
+        .omits("paxos")
+        .omits("cdc_raw");
 }
 
 fn nodetool_does_all_that_jolokia_does(version: Version) {
@@ -39,10 +51,18 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
         .says("durable_writes off");
 
     let tag = it.fill("before $ks upgrade");
-    node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", tag]));
-    it.set("clusters.c.jmx", json!({"nodetool": node.nodetool()})).set("jobs.j.snapshots", ());
+    node.call(
+        "StorageService",
+        "takeTableSnapshot",
+        json!([it.keyspace, "t", tag]),
+    );
+    it.set("clusters.c.jmx", json!({"nodetool": node.nodetool()}))
+        .set("jobs.j.snapshots", ());
 
-    it.ok("job run j").says(&format!("nodetool clearsnapshot -t '{tag}' -- {}", it.keyspace));
+    it.ok("job run j").says(&format!(
+        "nodetool clearsnapshot -t '{tag}' -- {}",
+        it.keyspace
+    ));
 
     let nodetool = node.nodetool();
     let clear = Command::new(&nodetool[0])
@@ -50,7 +70,14 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
         .args(["clearsnapshot", "-t", &tag, "--", &it.keyspace])
         .output();
     Reply::from(clear.unwrap()).exits(0);
-    assert_eq!((census(&it), it.files_with("plain-$ks-"), node.snapshots(&it.keyspace)), ((5, 0), vec![], vec![]));
+    assert_eq!(
+        (
+            census(&it),
+            it.files_with("plain-$ks-"),
+            node.snapshots(&it.keyspace)
+        ),
+        ((5, 0), vec![], vec![])
+    );
     it.ok("denylist add $ks.t 1").says("refused by 1 of 1");
     assert!(it.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());
     it.ok("denylist remove $ks.t 1");
@@ -71,7 +98,13 @@ fn incremental_backups_are_named() {
 /// How large a file the daemon may write.
 fn limit_files(it: &Scene<'_>, size: &str) {
     let mut prlimit = Command::new("prlimit");
-    assert!(prlimit.args(["--pid", &it.pid().to_string(), &format!("--fsize={size}:")]).status().unwrap().success());
+    assert!(
+        prlimit
+            .args(["--pid", &it.pid().to_string(), &format!("--fsize={size}:")])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
@@ -85,7 +118,10 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
         gate.wait_until_reached();
         limit_files(&it, "0");
         gate.open();
-        it.ctl(&format!("run wait {run}")).exits(9).says("state.redb").says("No table was touched");
+        it.ctl(&format!("run wait {run}"))
+            .exits(9)
+            .says("state.redb")
+            .says("No table was touched");
         assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
         limit_files(&it, "unlimited");
         it.stop();
@@ -121,7 +157,8 @@ fn a_disk_that_fails_mid_run_costs_no_row() {
     limit_files(&it, "unlimited");
     it.run("skipped");
     cassmask_tests::wait_until("the history to be saved", || {
-        it.json("job list")[0]["last_run"]["id"] == "2" && it.json("status")["problems"] == json!([])
+        it.json("job list")[0]["last_run"]["id"] == "2"
+            && it.json("status")["problems"] == json!([])
     });
     it.start().wait_for_state("1", "succeeded");
 }
@@ -131,13 +168,30 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
     let mut it = shared(Version::V5);
     users(&it, 1);
     it.set("secret_file", ()).start().run("succeeded");
-    let mode = |path: &str| it.folder.join(path).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!(["state", "state/state.redb", "state/secret", "sock"].map(mode), [0o700, 0o600, 0o600, 0o660]);
-    Reply::from(it.daemon().output().unwrap()).exits(9).says("in use by another cassmaskd");
+    let mode = |path: &str| {
+        it.folder
+            .join(path)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777
+    };
+    assert_eq!(
+        ["state", "state/state.redb", "state/secret", "sock"].map(mode),
+        [0o700, 0o600, 0o600, 0o660]
+    );
+    Reply::from(it.daemon().output().unwrap())
+        .exits(9)
+        .says("in use by another cassmaskd");
     assert_eq!(it.start().json("run list")[0]["state"], "succeeded");
 
     std::fs::remove_file(it.folder.join("state/secret")).unwrap();
-    it.start().ctl("job run j").exits(4).says("secret").says("is missing");
+    it.start()
+        .ctl("job run j")
+        .exits(4)
+        .says("secret")
+        .says("is missing");
     it.ok("status").says("is missing");
     assert!(!it.folder.join("state/secret").exists());
 
@@ -146,7 +200,9 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
     let database = redb::Database::open(&path).unwrap();
     let transaction = database.begin_write().unwrap();
     transaction
-        .open_table(redb::TableDefinition::<(&str, &str, &str), &[u8]>::new("records"))
+        .open_table(redb::TableDefinition::<(&str, &str, &str), &[u8]>::new(
+            "records",
+        ))
         .unwrap()
         .insert(("meta", "", "format"), &b"99"[..])
         .unwrap();
@@ -162,7 +218,10 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
         (vec![], "is damaged"),
     ] {
         std::fs::write(&path, &bytes).unwrap();
-        Reply::from(it.daemon().output().unwrap()).exits(9).says(words).omits("panicked");
+        Reply::from(it.daemon().output().unwrap())
+            .exits(9)
+            .says(words)
+            .omits("panicked");
         assert!(std::fs::read(&path).unwrap() == bytes, "{words}");
     }
 }

@@ -15,8 +15,14 @@ const MASK_ID: &str = "{column: id, masks: [{type: imitate_unique}]}";
 /// A table of 20 keys, which are masked.
 fn keys(version: Version, options: &str) -> Scene<'static> {
     let it = shared(version);
-    it.cql(&format!("CREATE TABLE $ks.t (id int PRIMARY KEY) {options}"));
-    it.cql.run_all((0..20).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id}) USING TTL 9000"))));
+    it.cql(&format!(
+        "CREATE TABLE $ks.t (id int PRIMARY KEY) {options}"
+    ));
+    it.cql.run_all((0..20).map(|id| {
+        it.fill(&format!(
+            "INSERT INTO $ks.t (id) VALUES ({id}) USING TTL 9000"
+        ))
+    }));
     it.rules(&mask_t(MASK_ID));
     it
 }
@@ -26,7 +32,9 @@ fn rows_of_keys_alone_get_the_default_ttl(version: Version) {
 
     it.start().ok("job run j").omits("shows no TTL");
 
-    wait_until("the rows to expire", || it.lines("id FROM $ks.t").is_empty());
+    wait_until("the rows to expire", || {
+        it.lines("id FROM $ks.t").is_empty()
+    });
     it.run("skipped");
 }
 
@@ -34,7 +42,9 @@ fn rows_of_keys_alone_get_the_default_ttl(version: Version) {
 fn without_a_default_they_stay_and_are_counted() {
     let mut it = keys(Version::V5, "");
 
-    it.start().ok("job run j").says(&it.fill("in 20 rows of $ks.t, CQL shows no TTL"));
+    it.start()
+        .ok("job run j")
+        .says(&it.fill("in 20 rows of $ks.t, CQL shows no TTL"));
 
     assert_eq!(it.lines("id FROM $ks.t").len(), 20);
 }
@@ -52,7 +62,9 @@ fn elements_on_4_1_expire_with_the_other_cells_of_their_row() {
 
     it.ok("job run j").says("in 1 row of");
 
-    wait_until("the first row to expire whole", || it.lines("id, tags FROM $ks.t") == [r#"[2,["b"]]"#]);
+    wait_until("the first row to expire whole", || {
+        it.lines("id, tags FROM $ks.t") == [r#"[2,["b"]]"#]
+    });
     assert_eq!(it.run("skipped")["reason"], "every table is still masked");
 }
 
@@ -64,7 +76,9 @@ fn rows_of_keys_that_expire_during_the_run_are_not_blamed_on_a_writer(version: V
     claim.open();
     staged.wait_until_reached();
 
-    wait_until("two rows to expire", || it.lines("id FROM $ks.t").len() == 20);
+    wait_until("two rows to expire", || {
+        it.lines("id FROM $ks.t").len() == 20
+    });
     staged.open();
 
     it.ok("run wait 1");
@@ -92,8 +106,15 @@ fn an_expiry_at_the_servers_limit_is_held_short_of_it(version: Version) {
     it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, name text)");
     it.rules(&mask_t("{column: name, $X}"));
     // The second may change on the way to the server, which then refuses the TTL.
-    let insert = || it.fill(&format!("INSERT INTO $ks.t (id, name) VALUES (1, 'n') USING TTL {}", left()));
-    wait_until("the row to be written", || it.cql.attempt(&insert()).is_ok());
+    let insert = || {
+        it.fill(&format!(
+            "INSERT INTO $ks.t (id, name) VALUES (1, 'n') USING TTL {}",
+            left()
+        ))
+    };
+    wait_until("the row to be written", || {
+        it.cql.attempt(&insert()).is_ok()
+    });
     let (_proxy, write) = hold_run(&mut it, Point::WriteRows);
 
     let held_at = left();
@@ -101,6 +122,8 @@ fn an_expiry_at_the_servers_limit_is_held_short_of_it(version: Version) {
     write.open();
 
     it.ok("run wait 1");
-    let ttl = it.select("TTL(name) AS ttl FROM $ks.t")[0]["ttl"].as_i64().unwrap();
+    let ttl = it.select("TTL(name) AS ttl FROM $ks.t")[0]["ttl"]
+        .as_i64()
+        .unwrap();
     assert!((0..600).contains(&(left() - ttl)), "{ttl}");
 }

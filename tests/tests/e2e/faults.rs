@@ -10,7 +10,10 @@ use cassmask_tests::{
 
 use crate::{EMAIL, census, hold_run, load_users, mask_t, shared, users};
 
-on_both!(lost_replies_double_no_list, a_write_during_staging_stops_the_run);
+on_both!(
+    lost_replies_double_no_list,
+    a_write_during_staging_stops_the_run
+);
 
 /// A run of 50 users, held at the statement.
 fn held_at(place: impl Into<Place>, version: Version) -> (Scene<'static>, Proxy, Gate) {
@@ -35,12 +38,20 @@ fn lost_replies_double_no_list(version: Version) {
     let mut it = crash::scene(Cluster::shared(version));
     let (proxy, mut lost) = (it.proxy(), std::collections::HashMap::new());
     proxy.rule(move |statement| {
-        let Some(point) = statement.point else { return Fate::Pass };
-        let count: &mut usize = lost.entry((point, statement.text.contains("orders"))).or_default();
+        let Some(point) = statement.point else {
+            return Fate::Pass;
+        };
+        let count: &mut usize = lost
+            .entry((point, statement.text.contains("orders")))
+            .or_default();
         *count += 1;
         let is_lost = match point {
             Point::WriteRows | Point::Claim => [1, 2, 5].contains(count),
-            Point::CreateStaging | Point::WriteBlock | Point::Arm | Point::Truncate | Point::DropStaging => *count == 1,
+            Point::CreateStaging
+            | Point::WriteBlock
+            | Point::Arm
+            | Point::Truncate
+            | Point::DropStaging => *count == 1,
             _ => false,
         };
         if is_lost { Fate::LoseReply } else { Fate::Pass }
@@ -62,9 +73,14 @@ fn a_write_during_staging_stops_the_run(version: Version) {
         let written = it.lines("* FROM $ks.t");
         gate.open();
 
-        it.ctl("run wait 1").exits(5).says("was written to while it was being staged");
+        it.ctl("run wait 1")
+            .exits(5)
+            .says("was written to while it was being staged");
 
-        assert_eq!((it.lines("* FROM $ks.t"), it.has_staging()), (written, false));
+        assert_eq!(
+            (it.lines("* FROM $ks.t"), it.has_staging()),
+            (written, false)
+        );
     }
 }
 
@@ -74,7 +90,9 @@ fn a_write_after_truncate_is_neither_lost_nor_called_masked() {
     it.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'new')");
     gate.open();
 
-    it.ctl("run wait 1").exits(6).says("differs from its staged rows");
+    it.ctl("run wait 1")
+        .exits(6)
+        .says("differs from its staged rows");
     assert_eq!(census(&it), (51, 1));
 
     it.ok("run resume 1 --force");
@@ -100,7 +118,10 @@ fn a_write_while_the_daemon_is_down_before_truncate_is_not_undone() {
         it.cql(write);
         let written = it.lines("* FROM $ks.t");
 
-        it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+        it.start()
+            .ctl("run wait 1")
+            .exits(6)
+            .says("written to since it was staged");
 
         assert_eq!(it.lines("* FROM $ks.t"), written);
     }
@@ -110,7 +131,8 @@ fn a_write_while_the_daemon_is_down_before_truncate_is_not_undone() {
 fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
     let mut it = shared(Version::V4);
     it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY)");
-    it.cql.run_all((0..5).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
+    it.cql
+        .run_all((0..5).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
     it.rules(&mask_t("{column: id, masks: [{type: imitate_unique}]}"));
     let proxy = it.proxy();
     let gate = proxy.hold(Point::AnnounceTruncate);
@@ -119,7 +141,10 @@ fn a_row_deleted_from_a_table_of_keys_while_the_daemon_is_down_stays_deleted() {
     it.kill();
     it.cql("DELETE FROM $ks.t WHERE id = 3");
 
-    it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+    it.start()
+        .ctl("run wait 1")
+        .exits(6)
+        .says("written to since it was staged");
 
     assert_eq!(it.lines("id FROM $ks.t").len(), 4);
 }
@@ -132,9 +157,16 @@ fn a_rollback_that_the_cluster_did_not_take_is_made_later() {
     let mut is_failing = false;
     proxy.rule(move |statement| {
         is_failing |= statement.is_at(Point::AnnounceTruncate);
-        if is_failing && statement.text.contains("dm_run_history") { Fate::Fail(INVALID) } else { Fate::Pass }
+        if is_failing && statement.text.contains("dm_run_history") {
+            Fate::Fail(INVALID)
+        } else {
+            Fate::Pass
+        }
     });
-    it.start().ctl("job run j").exits(5).says("No table was touched");
+    it.start()
+        .ctl("job run j")
+        .exits(5)
+        .says("No table was touched");
     assert!(crash::claims(&it)[0].contains("truncating"));
     proxy.rule(|_| Fate::Pass);
 
@@ -157,10 +189,15 @@ fn a_write_to_one_table_while_recovery_refills_another_is_not_undone() {
     refill.wait_until_reached();
     it.cql("INSERT INTO $ks.orders (id, line) VALUES (999, 0)");
     let written = it.lines("* FROM $ks.orders");
-    assert!(written.concat().contains("plain-"), "its turn is yet to come");
+    assert!(
+        written.concat().contains("plain-"),
+        "its turn is yet to come"
+    );
     refill.open();
 
-    it.ctl("run wait 1").exits(6).says("written to since it was staged");
+    it.ctl("run wait 1")
+        .exits(6)
+        .says("written to since it was staged");
 
     assert_eq!(it.lines("* FROM $ks.orders"), written);
 }
@@ -180,9 +217,13 @@ fn other_jobs_leave_an_interrupted_run_its_tables() {
         ),
     );
     let job = it.get("jobs.j");
-    it.set("jobs.again", job.clone()).set("jobs.other", job).set("jobs.other.ruleset", "other.yaml");
+    it.set("jobs.again", job.clone())
+        .set("jobs.other", job)
+        .set("jobs.other.ruleset", "other.yaml");
 
-    it.ctl("job run again").exits(4).says("run 1 of job j has not finished with");
+    it.ctl("job run again")
+        .exits(4)
+        .says("run 1 of job j has not finished with");
     it.ok("job run other").says("1 table masked");
     assert!(census(&it).0 < 50);
 
@@ -198,8 +239,15 @@ fn a_run_that_took_a_table_over_under_another_name_can_abandon_it() {
     it.cql("ALTER TABLE $ks.t ADD extra int");
     it.rules(&mask_t(EMAIL));
     let (mut other, job) = (it.twin(), it.get("jobs.j"));
-    other.set("jobs.heir", job).start().ctl("job run j").exits(4);
-    other.ctl("job run heir --take-over").exits(6).says("was altered");
+    other
+        .set("jobs.heir", job)
+        .start()
+        .ctl("job run j")
+        .exits(4);
+    other
+        .ctl("job run heir --take-over")
+        .exits(6)
+        .says("was altered");
 
     other.ok("run abandon 2 --force");
 
@@ -249,19 +297,30 @@ fn a_key_denied_mid_scan_is_not_destroyed_unless_the_job_allows_it() {
     it.ok("denylist add $ks.t 7");
     gate.open();
     it.ctl("run wait 1").exits(5).says("denylisted");
-    it.ctl("job run j").exits(4).says("token 1634052884888577606").says("on_denylisted: drop");
+    it.ctl("job run j")
+        .exits(4)
+        .says("token 1634052884888577606")
+        .says("on_denylisted: drop");
 
-    it.set("jobs.j.on_denylisted", "drop").ok("job run j").says("loses 1 denylisted partition");
+    it.set("jobs.j.on_denylisted", "drop")
+        .ok("job run j")
+        .says("loses 1 denylisted partition");
 
     it.ok("denylist remove $ks.t 7");
-    assert_eq!((census(&it), it.lines("id FROM $ks.t WHERE id = 7")), ((49, 0), vec![]));
+    assert_eq!(
+        (census(&it), it.lines("id FROM $ks.t WHERE id = 7")),
+        ((49, 0), vec![])
+    );
 }
 
 #[test]
 fn a_second_daemon_takes_an_untouched_table_and_no_other() {
     let (it, _proxy, gate) = held_at(Point::ReadBlock, Version::V5);
     let mut other = it.twin();
-    other.set("clusters.c.port", it.cluster.nodes[0].port).start().run("succeeded");
+    other
+        .set("clusters.c.port", it.cluster.nodes[0].port)
+        .start()
+        .run("succeeded");
     let once = it.lines("* FROM $ks.t");
     gate.open();
     it.ctl("run wait 1").exits(5);
@@ -273,7 +332,10 @@ fn a_second_daemon_takes_an_untouched_table_and_no_other() {
     other.start().ctl("job run j").exits(4).says("--take-over");
     it.kill();
     other.ok("job run j --take-over");
-    assert_eq!((census(&it), it.files_with("plain-$ks-"), it.has_staging()), ((50, 0), vec![], false));
+    assert_eq!(
+        (census(&it), it.files_with("plain-$ks-"), it.has_staging()),
+        ((50, 0), vec![], false)
+    );
     it.start().wait_for_state("1", "succeeded");
 }
 
@@ -287,7 +349,10 @@ fn a_second_job_on_the_table_waits_and_finds_it_masked() {
     gate.wait_until_reached();
 
     assert_eq!(
-        (&it.json("job run j --detach")["id"], &it.json("job run again --detach")["state"]),
+        (
+            &it.json("job run j --detach")["id"],
+            &it.json("job run again --detach")["state"]
+        ),
         (&json!("1"), &json!("queued"))
     );
     it.ctl("run wait 2 --timeout 300ms").exits(7);
@@ -300,7 +365,9 @@ fn a_second_job_on_the_table_waits_and_finds_it_masked() {
 #[test]
 fn cancelling_rolls_back_before_truncate_and_finishes_after() {
     let (it, _proxy, _gate) = held_at(Point::ReadBlock, Version::V5);
-    it.ok("run cancel 1").says("cancelled by").says("No table was touched");
+    it.ok("run cancel 1")
+        .says("cancelled by")
+        .says("No table was touched");
     assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
 
     let (it, _proxy, gate) = held_at(Point::WriteRows, Version::V5);
@@ -314,18 +381,31 @@ fn cancelling_rolls_back_before_truncate_and_finishes_after() {
 fn sigterm_stops_at_a_safe_point_and_ctrl_c_only_detaches() {
     let (mut it, _proxy, _gate) = held_at(Point::ReadBlock, Version::V5);
     let mut command = it.command(&["run", "wait", "1"]);
-    command.stderr(std::fs::File::create(it.folder.join("progress")).unwrap()).stdout(std::process::Stdio::null());
+    command
+        .stderr(std::fs::File::create(it.folder.join("progress")).unwrap())
+        .stdout(std::process::Stdio::null());
     let mut watcher = cassmask_tests::process::Process::spawn(command);
     wait_until("a line of progress", || {
-        std::fs::read_to_string(it.folder.join("progress")).unwrap().contains("read back")
+        std::fs::read_to_string(it.folder.join("progress"))
+            .unwrap()
+            .contains("read back")
     });
     watcher.signal(cassmask_tests::process::Signal::SIGINT);
-    assert_eq!((watcher.0.wait().unwrap().code(), &it.json("run show 1")["state"]), (Some(130), &json!("running")));
+    assert_eq!(
+        (
+            watcher.0.wait().unwrap().code(),
+            &it.json("run show 1")["state"]
+        ),
+        (Some(130), &json!("running"))
+    );
 
     assert_eq!(it.stop(), Some(0));
 
     assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
-    it.start().ctl("run wait 1").exits(5).says("the daemon was stopped");
+    it.start()
+        .ctl("run wait 1")
+        .exits(5)
+        .says("the daemon was stopped");
 }
 
 #[test]
@@ -333,7 +413,10 @@ fn a_changed_ruleset_never_drops_staged_rows() {
     let (it, _proxy) = interrupted();
     it.rules("tasks: [{type: nonsense}]");
     it.ctl("run cancel 1").exits(4);
-    it.ctl("job run j").exits(5).says("nonsense").says("1 table masked");
+    it.ctl("job run j")
+        .exits(5)
+        .says("nonsense")
+        .says("1 table masked");
     assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
 }
 
@@ -341,11 +424,16 @@ fn a_changed_ruleset_never_drops_staged_rows() {
 fn a_table_restored_or_altered_before_the_resume_stops_it_until_it_is_abandoned() {
     let (it, _proxy) = interrupted();
     load_users(&it, 50);
-    it.ctl("run resume 1").exits(6).says("restored or written to");
+    it.ctl("run resume 1")
+        .exits(6)
+        .says("restored or written to");
     it.cql("ALTER TABLE $ks.t ADD extra int");
     it.rules(&mask_t(EMAIL));
     it.ctl("run resume 1 --force").exits(6).says("was altered");
-    it.ctl("run abandon 1").exits(4).says("will be lost").says("--force");
+    it.ctl("run abandon 1")
+        .exits(4)
+        .says("will be lost")
+        .says("--force");
     assert!(it.has_staging());
 
     it.ok("run abandon 1 --force").says("abandoned");
@@ -369,7 +457,10 @@ fn a_table_restored_after_its_verify_is_not_taken_for_done() {
 
     it.start().ok("run wait 1");
 
-    assert_eq!((census(&it), the_operators.len(), snapshots(&it)), ((50, 0), 1, the_operators));
+    assert_eq!(
+        (census(&it), the_operators.len(), snapshots(&it)),
+        ((50, 0), 1, the_operators)
+    );
 }
 
 #[test]
@@ -387,7 +478,11 @@ fn a_truncate_task_whose_statement_is_lost_is_sent_again() {
 fn pages_shrink_and_the_run_says_what_it_waits_for() {
     let mut it = shared(Version::V5);
     users(&it, 1500);
-    let (proxy, sizes, is_strained) = (it.proxy(), Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(true)));
+    let (proxy, sizes, is_strained) = (
+        it.proxy(),
+        Arc::new(Mutex::new(Vec::new())),
+        Arc::new(Mutex::new(true)),
+    );
     let (seen, strain) = (sizes.clone(), is_strained.clone());
     proxy.rule(move |statement| match statement.page_size {
         Some(size) if statement.is_later_page && *strain.lock().unwrap() => {
@@ -398,7 +493,9 @@ fn pages_shrink_and_the_run_says_what_it_waits_for() {
     });
     it.start().ok("job run j --detach");
 
-    wait_until("the run to say why it stalls", || it.ok("run show 1").out.contains("waiting for a page of"));
+    wait_until("the run to say why it stalls", || {
+        it.ok("run show 1").out.contains("waiting for a page of")
+    });
     wait_until("pages to shrink", || sizes.lock().unwrap().contains(&1));
     *is_strained.lock().unwrap() = false;
 
@@ -411,9 +508,18 @@ fn a_page_that_stalls_for_good_is_a_named_failure() {
     let mut it = shared(Version::V5);
     users(&it, 300);
     let proxy = it.proxy();
-    proxy.rule(|statement| if statement.is_later_page { Fate::Hold(Gate::default()) } else { Fate::Pass });
+    proxy.rule(|statement| {
+        if statement.is_later_page {
+            Fate::Hold(Gate::default())
+        } else {
+            Fate::Pass
+        }
+    });
 
-    it.start().ctl("job run j").exits(5).says(&it.fill("cannot read $ks.t: the request timed out"));
+    it.start()
+        .ctl("job run j")
+        .exits(5)
+        .says(&it.fill("cannot read $ks.t: the request timed out"));
 
     assert_eq!((census(&it), it.has_staging()), ((300, 300), false));
 }
@@ -425,7 +531,11 @@ fn a_truncate_that_lands_late_is_outwaited() {
     let held = gate.clone();
     proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
     it.start().ok("job run j --detach");
-    wait_until("the run to wait for it", || it.ok("run show 1").out.contains("a TRUNCATE that got no answer"));
+    wait_until("the run to wait for it", || {
+        it.ok("run show 1")
+            .out
+            .contains("a TRUNCATE that got no answer")
+    });
     gate.open();
     it.ok("run wait 1");
     crash::assert_masked(&it);
@@ -448,7 +558,11 @@ fn a_truncate_that_landed_does_not_vouch_for_a_later_one() {
 
     it.start();
 
-    wait_until("the run to wait for it", || it.ok("run show 1").out.contains("a TRUNCATE that got no answer"));
+    wait_until("the run to wait for it", || {
+        it.ok("run show 1")
+            .out
+            .contains("a TRUNCATE that got no answer")
+    });
     late.open();
     it.ok("run wait 1");
     assert_eq!(census(&it), (50, 0));
@@ -466,8 +580,19 @@ fn a_rate_limit_makes_pages_small() {
         Fate::Pass
     });
 
-    let run = it.set("jobs.j.max_rows_per_second", 200).start().run("succeeded");
+    let run = it
+        .set("jobs.j.max_rows_per_second", 200)
+        .start()
+        .run("succeeded");
 
-    let copy_back = run["steps"].as_array().unwrap().iter().find(|it| it["step"] == "copy_back").unwrap();
-    assert!(copy_back["seconds"].as_f64().unwrap() >= 0.99 && *largest.lock().unwrap() == 10, "{run:#}");
+    let copy_back = run["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["step"] == "copy_back")
+        .unwrap();
+    assert!(
+        copy_back["seconds"].as_f64().unwrap() >= 0.99 && *largest.lock().unwrap() == 10,
+        "{run:#}"
+    );
 }

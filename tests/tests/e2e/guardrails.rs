@@ -16,15 +16,24 @@ fn guarded(cluster: &Cluster) -> Scene<'_> {
     users(&it, 5);
     it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
 
-    let reply = it.start().ok("job plan j").says("a guardrail could stop a table halfway");
+    let reply = it
+        .start()
+        .ok("job plan j")
+        .says("a guardrail could stop a table halfway");
     grants(&reply).iter().for_each(|grant| it.cql(grant));
-    wait_until("the grants to take effect", || grants(&it.ok("job plan j")).is_empty());
+    wait_until("the grants to take effect", || {
+        grants(&it.ok("job plan j")).is_empty()
+    });
     it
 }
 
 #[track_caller]
 fn assert_stops_untouched(it: &Scene<'_>, reply: cassmask_tests::Reply, cause: &str) {
-    reply.exits(5).says(cause).says("at token").says("No table was touched");
+    reply
+        .exits(5)
+        .says(cause)
+        .says("at token")
+        .says("No table was touched");
     assert_eq!((census(it), it.has_staging()), ((5, 5), false));
 }
 
@@ -43,14 +52,27 @@ fn collections_are_weighed_as_the_server_does(version: Version) {
         node.call("Guardrails", operation, json!([off, off]));
         reply
     };
-    let run_under_size =
-        |bytes: usize| run_under("setCollectionSizeThreshold", json!(format!("{bytes}B")), json!(null));
+    let run_under_size = |bytes: usize| {
+        run_under(
+            "setCollectionSizeThreshold",
+            json!(format!("{bytes}B")),
+            json!(null),
+        )
+    };
     // Three ints of four bytes, each with a path of 16 and with its times.
     let weight = 3 * (4 + 16 + if version == Version::V4 { 16 } else { 20 });
 
     let reply = run_under("setItemsPerCollectionThreshold", json!(4), json!(-1));
-    assert_stops_untouched(&it, reply, "`ids` is past the guardrail items_per_collection_fail_threshold");
-    assert_stops_untouched(&it, run_under_size(weight - 1), "`items` is past the guardrail collection_size");
+    assert_stops_untouched(
+        &it,
+        reply,
+        "`ids` is past the guardrail items_per_collection_fail_threshold",
+    );
+    assert_stops_untouched(
+        &it,
+        run_under_size(weight - 1),
+        "`items` is past the guardrail collection_size",
+    );
 
     run_under_size(weight).exits(0);
     assert_eq!(census(&it), (5, 0));
@@ -67,7 +89,11 @@ fn a_lowered_limit_on_index_terms_and_full_space_for_change_data_are_met_in_time
     let it = guarded(&cluster);
 
     it.cql("CREATE INDEX by_email ON $ks.t (email) USING 'sai'");
-    assert_stops_untouched(&it, it.ctl("job run j"), "sai_string_term_size_fail_threshold");
+    assert_stops_untouched(
+        &it,
+        it.ctl("job run j"),
+        "sai_string_term_size_fail_threshold",
+    );
     it.cql("DROP INDEX $ks.by_email");
 
     // Change data of another table shares its segments with ours.
@@ -82,12 +108,28 @@ fn a_lowered_limit_on_index_terms_and_full_space_for_change_data_are_met_in_time
     it.cql("ALTER TABLE $ks.t WITH cdc = false");
     crate::restore(&it, 5);
     it.cql("ALTER TABLE $ks.t WITH cdc = true");
-    let event = format!("INSERT INTO feed.events (id, body) VALUES (1, '{}')", "z".repeat(500_000));
+    let event = format!(
+        "INSERT INTO feed.events (id, body) VALUES (1, '{}')",
+        "z".repeat(500_000)
+    );
     wait_until("the space to be full", || it.cql.attempt(&event).is_err());
-    let reply = it.ctl("job run j").exits(5).says("cdc_total_space is full").says("No table was touched");
+    let reply = it
+        .ctl("job run j")
+        .exits(5)
+        .says("cdc_total_space is full")
+        .says("No table was touched");
     assert_eq!(census(&it), (5, 5));
 
-    it.cql(reply.err.split("or run ").nth(1).unwrap().lines().next().unwrap());
+    it.cql(
+        reply
+            .err
+            .split("or run ")
+            .nth(1)
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap(),
+    );
     it.run("succeeded");
 }
 
@@ -96,12 +138,17 @@ fn settings_that_do_not_come_in_time_refuse_the_run() {
     let mut it = shared(Version::V5);
     users(&it, 5);
     let proxy = it.proxy();
-    proxy.rule(|statement| match statement.text.ends_with("system_views.settings") {
-        true => Fate::Hold(Gate::default()),
-        false => Fate::Pass,
-    });
+    proxy.rule(
+        |statement| match statement.text.ends_with("system_views.settings") {
+            true => Fate::Hold(Gate::default()),
+            false => Fate::Pass,
+        },
+    );
 
-    it.start().ctl("job run j").exits(4).says("its guardrails are not known");
+    it.start()
+        .ctl("job run j")
+        .exits(4)
+        .says("its guardrails are not known");
 
     assert_eq!((census(&it), it.tables()), ((5, 5), vec!["t".into()]));
 }
@@ -117,11 +164,24 @@ fn a_node_without_room_for_three_times_the_table_is_refused() {
     node.flush(&it.keyspace);
 
     node.set("Guardrails", "DataDiskUsageMaxDiskSize", "12MiB");
-    node.call("Guardrails", "setDataDiskUsagePercentageThreshold", json!([-1, 99]));
+    node.call(
+        "Guardrails",
+        "setDataDiskUsagePercentageThreshold",
+        json!([-1, 99]),
+    );
     let reply = it.ctl("job run j");
-    node.call("Guardrails", "setDataDiskUsagePercentageThreshold", json!([-1, -1]));
+    node.call(
+        "Guardrails",
+        "setDataDiskUsagePercentageThreshold",
+        json!([-1, -1]),
+    );
 
-    reply.exits(4).says("the run needs 11 MiB").says("3 times its size");
-    let peak = it.json("job plan j")["tables"][0]["estimated_peak_bytes"].as_u64().unwrap();
+    reply
+        .exits(4)
+        .says("the run needs 11 MiB")
+        .says("3 times its size");
+    let peak = it.json("job plan j")["tables"][0]["estimated_peak_bytes"]
+        .as_u64()
+        .unwrap();
     assert_eq!(peak >> 20, 15);
 }

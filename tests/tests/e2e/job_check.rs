@@ -22,15 +22,24 @@ fn masked_users(version: Version, rows: usize) -> Scene<'static> {
 
 fn restored_rows_are_a_no_however_they_came_back(version: Version) {
     let it = masked_users(version, 3000);
-    check(&it).exits(0).says("a sample of 1,024 rows shows no originals");
+    check(&it)
+        .exits(0)
+        .says("a sample of 1,024 rows shows no originals");
 
     restore(&it, 3000);
-    check(&it).exits(1).says(&it.fill("No: original rows are back in $ks.t")).omits("plain-");
+    check(&it)
+        .exits(1)
+        .says(&it.fill("No: original rows are back in $ks.t"))
+        .omits("plain-");
     it.run("succeeded");
     check(&it).exits(0);
 
     // A dump that is loaded over a tenth of the table, with new write times.
-    let reload = |id| it.fill(&format!("UPDATE $ks.t SET email = 'plain-$ks-{id}@mail.test' WHERE id = {id}"));
+    let reload = |id| {
+        it.fill(&format!(
+            "UPDATE $ks.t SET email = 'plain-$ks-{id}@mail.test' WHERE id = {id}"
+        ))
+    };
     it.cql.run_all((0..300).map(reload));
     check(&it).exits(1).says("original rows are back");
 }
@@ -51,20 +60,26 @@ fn rows_that_the_run_never_saw_are_a_no_if_they_are_older_or_replace_the_table()
 fn originals_are_seen_where_only_the_key_is_masked_or_the_table_is_emptied() {
     let mut it = shared(Version::V5);
     it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY);\n CREATE TABLE $ks.sessions (id text PRIMARY KEY, ip text)");
-    it.cql.run_all((1..=300).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
+    it.cql
+        .run_all((1..=300).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
     let session = "INSERT INTO $ks.sessions (id, ip) VALUES ('s1', '203.0.113.7')";
     it.cql(session);
     it.rules(
-        &(mask_t("{column: id, masks: [{type: imitate_unique}]}") + "\n- {type: truncate_table, table: sessions}"),
+        &(mask_t("{column: id, masks: [{type: imitate_unique}]}")
+            + "\n- {type: truncate_table, table: sessions}"),
     );
     it.start().run("succeeded");
     it.cql("INSERT INTO $ks.sessions (id, ip) VALUES ('a tester', '192.0.2.1')");
     check(&it).exits(0);
 
     it.cql(session);
-    it.cql.run_all((1..=300).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
+    it.cql
+        .run_all((1..=300).map(|id| it.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
 
-    check(&it).exits(1).says(&it.fill("are back in $ks.t")).says(&it.fill("are back in $ks.sessions"));
+    check(&it)
+        .exits(1)
+        .says(&it.fill("are back in $ks.t"))
+        .says(&it.fill("are back in $ks.sessions"));
 }
 
 #[test]
@@ -76,7 +91,11 @@ fn what_testers_do_is_no_sign_of_a_restore() {
 
     it.cql("INSERT INTO $ks.t (id, email, plan) VALUES (99, 'a tester', 'pro');\n DELETE FROM $ks.t WHERE id = 4");
     check(&it).exits(0);
-    (0..20).for_each(|id| it.cql(&format!("UPDATE $ks.t SET email = 'a tester' WHERE id = {id}")));
+    (0..20).for_each(|id| {
+        it.cql(&format!(
+            "UPDATE $ks.t SET email = 'a tester' WHERE id = {id}"
+        ))
+    });
     check(&it).exits(0);
 }
 
@@ -111,8 +130,14 @@ fn a_change_to_the_job_its_rules_or_its_keyspace_is_a_no() {
     users(&other, 5);
 
     for (rules, words) in [
-        (mask_t("{column: email, masks: [{type: email}]}, {column: plan, $X}"), "have changed since it was masked"),
-        (mask_t("{column: email, masks: [{type: emial}]}"), "did you mean `email`?"),
+        (
+            mask_t("{column: email, masks: [{type: email}]}, {column: plan, $X}"),
+            "have changed since it was masked",
+        ),
+        (
+            mask_t("{column: email, masks: [{type: emial}]}"),
+            "did you mean `email`?",
+        ),
     ] {
         it.rules(&rules);
         check(&it).exits(1).says(words);
@@ -122,9 +147,19 @@ fn a_change_to_the_job_its_rules_or_its_keyspace_is_a_no() {
 
     it.write("another", "another secret that is long enough, too");
     for (key, value, code, words) in [
-        ("jobs.j.keyspace", json!(other.keyspace), 1, "keyspace or source has changed"),
+        (
+            "jobs.j.keyspace",
+            json!(other.keyspace),
+            1,
+            "keyspace or source has changed",
+        ),
         ("secret_file", json!("another"), 1, "under another secret"),
-        ("clusters.c.port", json!(cassmask_tests::process::free_port()), 3, "connection refused"),
+        (
+            "clusters.c.port",
+            json!(cassmask_tests::process::free_port()),
+            3,
+            "connection refused",
+        ),
     ] {
         let before = it.get(key);
         check(it.set(key, value)).exits(code).says(words);
@@ -140,10 +175,14 @@ fn an_edit_that_a_broken_configuration_keeps_out_refuses_the_run() {
     let mut it = masked_users(Version::V5, 5);
     it.set("jobs.j.shedule", "@daily").run("skipped");
 
-    it.rules(&mask_t("{column: email, masks: [{type: email}]}, {column: plan, $X}"));
+    it.rules(&mask_t(
+        "{column: email, masks: [{type: email}]}, {column: plan, $X}",
+    ));
 
     check(&it).exits(1).says("rules.yaml is not in force");
-    it.ctl("job run j").exits(4).says("rules.yaml is not in force");
+    it.ctl("job run j")
+        .exits(4)
+        .says("rules.yaml is not in force");
 }
 
 #[test]
@@ -152,7 +191,10 @@ fn originals_in_a_copy_are_a_no() {
     to.start().run("succeeded");
     check(&to).exits(0);
 
-    to.cql(&format!("UPDATE $ks.t SET email = 'plain-{}-7@mail.test' WHERE id = 7", from.keyspace));
+    to.cql(&format!(
+        "UPDATE $ks.t SET email = 'plain-{}-7@mail.test' WHERE id = 7",
+        from.keyspace
+    ));
 
     check(&to).exits(1).says("original rows are back");
     to.run("succeeded");
@@ -170,11 +212,17 @@ fn rows_that_come_after_a_run_on_an_empty_table_are_a_no() {
 
 #[test]
 fn one_original_column_or_key_is_a_no_whatever_stands_beside_it() {
-    for (key, rules) in [("id", format!("{EMAIL}, {{column: token, $X}}")), ("email", EMAIL.to_owned())] {
+    for (key, rules) in [
+        ("id", format!("{EMAIL}, {{column: token, $X}}")),
+        ("email", EMAIL.to_owned()),
+    ] {
         let mut it = shared(Version::V5);
-        it.cql(&format!("CREATE TABLE $ks.t (id int, email text, token text, PRIMARY KEY ({key}))"));
-        let insert =
-            |token: &str| format!("INSERT INTO $ks.t (id, email, token) VALUES (1, 'ada@mail.test', '{token}')");
+        it.cql(&format!(
+            "CREATE TABLE $ks.t (id int, email text, token text, PRIMARY KEY ({key}))"
+        ));
+        let insert = |token: &str| {
+            format!("INSERT INTO $ks.t (id, email, token) VALUES (1, 'ada@mail.test', '{token}')")
+        };
         it.cql(&insert("yesterday"));
         it.cql("INSERT INTO $ks.t (id, email) VALUES (2, 'bob@mail.test')");
         it.rules(&mask_t(&rules));

@@ -101,7 +101,9 @@ fn source_and_target(rows: usize) -> (Scene<'static>, Scene<'static>) {
 /// The GRANT statements that a reply advises.
 fn grants(reply: &Reply) -> Vec<String> {
     let lines = reply.out.lines().chain(reply.err.lines());
-    lines.filter_map(|line| Some(line[line.find("GRANT ")?..].to_owned())).collect()
+    lines
+        .filter_map(|line| Some(line[line.find("GRANT ")?..].to_owned()))
+        .collect()
 }
 
 fn load_users(scene: &Scene<'_>, rows: usize) {

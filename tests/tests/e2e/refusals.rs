@@ -28,10 +28,9 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
 - {type: subset}",
     );
 
-    let reply =
-        it.start().ctl("job run j").exits(4).says(
-            &it.fill("error: column `emial` is not in $ks.t\n  --> rules.yaml:7:14\nhelp: did you mean `email`?"),
-        );
+    let reply = it.start().ctl("job run j").exits(4).says(&it.fill(
+        "error: column `emial` is not in $ks.t\n  --> rules.yaml:7:14\nhelp: did you mean `email`?",
+    ));
 
     let causes = [
         "`email` takes text, not int",
@@ -47,9 +46,18 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
         "`where` cannot be used: Undefined column name nope",
         "Nothing was changed.",
     ];
-    causes.iter().chain(&more).fold(reply, |reply, cause| reply.says(cause));
-    assert_eq!((census(&it), it.tables()), ((3, 3), vec!["odd".into(), "old".into(), "t".into()]));
-    assert_eq!(it.ctl("--json job run j").exits(4).json()["state"], "failed");
+    causes
+        .iter()
+        .chain(&more)
+        .fold(reply, |reply, cause| reply.says(cause));
+    assert_eq!(
+        (census(&it), it.tables()),
+        ((3, 3), vec!["odd".into(), "old".into(), "t".into()])
+    );
+    assert_eq!(
+        it.ctl("--json job run j").exits(4).json()["state"],
+        "failed"
+    );
 }
 
 #[test]
@@ -64,23 +72,64 @@ fn a_wrong_configuration_is_named_with_its_line() {
             "clusters:\n  c: {{hosts: [127.0.0.1]}}\njobs:\n  j:\n    cluster: c\n    keyspace: k\n    ruleset: rules.yaml\n    {extra}\n"
         )
     };
-    check(&format!("\u{feff}{}", job("ON_CHANGED: Keep").replace('\n', "\r\n"))).exits(0).says("1 cluster, 1 job");
+    check(&format!(
+        "\u{feff}{}",
+        job("ON_CHANGED: Keep").replace('\n', "\r\n")
+    ))
+    .exits(0)
+    .says("1 cluster, 1 job");
     for (text, place, words) in [
         (job("shedule: '@daily'"), ":8:5", "did you mean `schedule`?"),
         (job("schedule: '0 30 2 * * *'"), ":8:15", "five fields"),
         (job("schedule: */5 * * * *"), ":8:", "quotes"),
         (job("timezone: Berlin"), ":8:15", "unknown time zone"),
         (job("grace: 5M"), ":8:12", "minutes or months"),
-        (job("source: {cluster: prod}"), ":8:23", "no cluster is named `prod`"),
-        (job("").replace("rules.yaml", "gone.yaml"), ":7:14", "cannot read"),
-        ("clusters:\n  c: {hosts: [a], maskable: true}".into(), ":2:29", "needs `cluster_name`"),
-        ("clusters:\n  c: {hosts: [a], username: u}".into(), ":2:29", "go together"),
-        ("clusters:\n  c: {hosts: [a], password: hunter2}".into(), ":2:19", "password_file"),
-        ("clusters:\n  c: {hosts: ['a:9042']}".into(), ":2:14", "a port goes under `port`"),
-        ("secret_file: password".into(), ":1:14", "fewer than 32 characters"),
-        (format!("a: {}{}", "[".repeat(5000), "]".repeat(5000)), ":1:", "deep"),
+        (
+            job("source: {cluster: prod}"),
+            ":8:23",
+            "no cluster is named `prod`",
+        ),
+        (
+            job("").replace("rules.yaml", "gone.yaml"),
+            ":7:14",
+            "cannot read",
+        ),
+        (
+            "clusters:\n  c: {hosts: [a], maskable: true}".into(),
+            ":2:29",
+            "needs `cluster_name`",
+        ),
+        (
+            "clusters:\n  c: {hosts: [a], username: u}".into(),
+            ":2:29",
+            "go together",
+        ),
+        (
+            "clusters:\n  c: {hosts: [a], password: hunter2}".into(),
+            ":2:19",
+            "password_file",
+        ),
+        (
+            "clusters:\n  c: {hosts: ['a:9042']}".into(),
+            ":2:14",
+            "a port goes under `port`",
+        ),
+        (
+            "secret_file: password".into(),
+            ":1:14",
+            "fewer than 32 characters",
+        ),
+        (
+            format!("a: {}{}", "[".repeat(5000), "]".repeat(5000)),
+            ":1:",
+            "deep",
+        ),
     ] {
-        check(&text).exits(2).says(&format!("config.yaml{place}")).says(words).omits("hunter2");
+        check(&text)
+            .exits(2)
+            .says(&format!("config.yaml{place}"))
+            .says(words)
+            .omits("hunter2");
     }
 }
 
@@ -90,21 +139,69 @@ fn the_wrong_cluster_or_none_changes_nothing() {
     users(&it, 3);
     it.write("wrong", "hunter2");
     it.ctl("status").exits(3).says("cannot reach cassmaskd");
-    assert_eq!(it.ctl("status --json").exits(3).json()["error"]["code"], "unreachable");
-    assert_eq!(it.ctl("--json job frobnicate").exits(2).json()["error"]["code"], "usage");
-    it.start().ctl("job run jj").exits(2).says("did you mean `j`?");
+    assert_eq!(
+        it.ctl("status --json").exits(3).json()["error"]["code"],
+        "unreachable"
+    );
+    assert_eq!(
+        it.ctl("--json job frobnicate").exits(2).json()["error"]["code"],
+        "usage"
+    );
+    it.start()
+        .ctl("job run jj")
+        .exits(2)
+        .says("did you mean `j`?");
     it.ctl("run show 7").exits(2).says("there is no run `7`");
     for (key, value, code, words) in [
-        ("clusters.c.maskable", json!(false), 4, "not marked `maskable`"),
-        ("clusters.c.cluster_name", json!("Staging"), 4, "calls itself `Test Cluster`"),
-        ("clusters.c.password_file", json!("wrong"), 8, "password is wrong"),
-        ("clusters.c.port", json!(cassmask_tests::process::free_port()), 3, "connection refused"),
-        ("clusters.c.local_datacenter", json!("dc9"), 4, "one of datacenter1"),
-        ("clusters.c.jmx", json!(null), 4, "neither erased nor ruled out"),
-        ("jobs.j.keyspace", json!("nowhere"), 4, "keyspace nowhere does not exist"),
+        (
+            "clusters.c.maskable",
+            json!(false),
+            4,
+            "not marked `maskable`",
+        ),
+        (
+            "clusters.c.cluster_name",
+            json!("Staging"),
+            4,
+            "calls itself `Test Cluster`",
+        ),
+        (
+            "clusters.c.password_file",
+            json!("wrong"),
+            8,
+            "password is wrong",
+        ),
+        (
+            "clusters.c.port",
+            json!(cassmask_tests::process::free_port()),
+            3,
+            "connection refused",
+        ),
+        (
+            "clusters.c.local_datacenter",
+            json!("dc9"),
+            4,
+            "one of datacenter1",
+        ),
+        (
+            "clusters.c.jmx",
+            json!(null),
+            4,
+            "neither erased nor ruled out",
+        ),
+        (
+            "jobs.j.keyspace",
+            json!("nowhere"),
+            4,
+            "keyspace nowhere does not exist",
+        ),
     ] {
         let before = it.get(key);
-        it.set(key, value).ctl("job run j").exits(code).says(words).omits("hunter2");
+        it.set(key, value)
+            .ctl("job run j")
+            .exits(code)
+            .says(words)
+            .omits("hunter2");
         it.set(key, before);
     }
     assert_eq!((census(&it), it.tables()), ((3, 3), vec!["t".into()]));
@@ -118,25 +215,37 @@ fn the_wrong_cluster_or_none_changes_nothing() {
 fn a_value_that_cannot_be_masked_is_not_quoted() {
     let mut it = shared(Version::V5);
     users(&it, 3);
-    it.rules(&mask_t("{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}"));
+    it.rules(&mask_t(
+        "{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}",
+    ));
     it.env.push(("CASSMASK_LOG", "trace".into()));
 
-    it.start().ctl("job run j").exits(5).says("column `email` cannot be masked: a value is not JSON").omits("plain-");
+    it.start()
+        .ctl("job run j")
+        .exits(5)
+        .says("column `email` cannot be masked: a value is not JSON")
+        .omits("plain-");
 
-    assert_eq!(cassmask_tests::process::files_with(&it.folder, "plain-"), [""; 0]);
+    assert_eq!(
+        cassmask_tests::process::files_with(&it.folder, "plain-"),
+        [""; 0]
+    );
     assert_eq!((census(&it), it.has_staging()), ((3, 3), false));
 }
 
 #[test]
 fn another_partitioner_is_refused() {
-    let settings = json!({"partitioner": "org.apache.cassandra.dht.RandomPartitioner", "initial_token": "1"});
+    let settings =
+        json!({"partitioner": "org.apache.cassandra.dht.RandomPartitioner", "initial_token": "1"});
     let cluster = Cluster::small(Version::V5, settings);
     let mut it = Scene::on(&cluster);
     users(&it, 3);
     it.start();
 
     for command in ["job run j", "denylist add $ks.t 1", "discover $ks"] {
-        it.ctl(command).exits(4).says("uses org.apache.cassandra.dht.RandomPartitioner");
+        it.ctl(command)
+            .exits(4)
+            .says("uses org.apache.cassandra.dht.RandomPartitioner");
     }
 
     assert_eq!((census(&it), it.tables()), ((3, 3), vec!["t".into()]));

@@ -8,7 +8,11 @@ on_both!(dropped_tables_and_paxos_are_named_and_dropped_columns_erased);
 
 fn take_snapshot(it: &Scene<'_>, tag: &str) -> String {
     let tag = format!("{tag}-{}", it.keyspace);
-    it.cluster.nodes[0].call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", tag]));
+    it.cluster.nodes[0].call(
+        "StorageService",
+        "takeTableSnapshot",
+        json!([it.keyspace, "t", tag]),
+    );
     tag
 }
 
@@ -33,8 +37,12 @@ fn dropped_tables_and_paxos_are_named_and_dropped_columns_erased(version: Versio
         .says(&it.fill("1 snapshot of $ks.old_users may hold unmasked rows: dropped-"))
         .says(&it.fill("lightweight transactions on $ks.t until"))
         .omits("dropped columns");
-    it.ok("run show 1").says("the cells of the dropped columns phone");
-    assert_eq!((it.files_with("phone-$ks"), it.lines("* FROM $ks.kept")), (vec![], vec!["[1]".into()]));
+    it.ok("run show 1")
+        .says("the cells of the dropped columns phone");
+    assert_eq!(
+        (it.files_with("phone-$ks"), it.lines("* FROM $ks.kept")),
+        (vec![], vec!["[1]".into()])
+    );
 }
 
 #[test]
@@ -45,7 +53,10 @@ fn a_snapshot_is_named_on_later_nights_only_if_it_is_from_before_the_masking() {
     it.start().run("succeeded");
     let after = take_snapshot(&it, "after");
 
-    it.ok("job run j").says("still masked").says(&before).omits(&after);
+    it.ok("job run j")
+        .says("still masked")
+        .says(&before)
+        .omits(&after);
 }
 
 #[test]
@@ -54,10 +65,21 @@ fn a_copy_names_snapshots_of_what_it_overwrote_and_none_of_its_own_output() {
     to.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, plan text)");
     to.cql("INSERT INTO $ks.t (id, email) VALUES (1, 'a@mail.test')");
     let before = take_snapshot(&to, "before");
-    to.start().ok("job run j --overwrite").says(&before).says("freed disk blocks");
+    to.start()
+        .ok("job run j --overwrite")
+        .says(&before)
+        .says("freed disk blocks");
     let after = take_snapshot(&to, "after");
 
     to.set("jobs.j.snapshots", "keep");
-    to.ok("job run j").says(&before).omits(&after).omits("truncated-").omits("TRUNCATE").omits("freed disk blocks");
-    to.set("jobs.j.snapshots", ()).set("clusters.c.jmx", ()).ok("job run j").omits("snapshot");
+    to.ok("job run j")
+        .says(&before)
+        .omits(&after)
+        .omits("truncated-")
+        .omits("TRUNCATE")
+        .omits("freed disk blocks");
+    to.set("jobs.j.snapshots", ())
+        .set("clusters.c.jmx", ())
+        .ok("job run j")
+        .omits("snapshot");
 }

@@ -31,28 +31,45 @@ struct Client {
 
 impl Client {
     fn on_socket(scene: &Scene<'_>) -> Self {
-        Self { stream: Box::new(UnixStream::connect(scene.socket()).unwrap()), is_websocket: false }
+        Self {
+            stream: Box::new(UnixStream::connect(scene.socket()).unwrap()),
+            is_websocket: false,
+        }
     }
 
     fn on_tcp(port: u16) -> Self {
         let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(certs::path("ca.pem")).unwrap()).unwrap();
-        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        roots
+            .add(CertificateDer::from_pem_file(certs::path("ca.pem")).unwrap())
+            .unwrap();
+        let config = ClientConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
         let tls = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
         let tcp = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        Self { stream: Box::new(StreamOwned::new(tls, tcp)), is_websocket: false }
+        Self {
+            stream: Box::new(StreamOwned::new(tls, tcp)),
+            is_websocket: false,
+        }
     }
 
     fn upgraded(mut self) -> Self {
         let headers = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
             Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
-        write!(self.stream, "GET / HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n\r\n").unwrap();
+        write!(
+            self.stream,
+            "GET / HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n\r\n"
+        )
+        .unwrap();
         assert!(self.read_headers().starts_with("HTTP/1.1 101"));
-        Self { is_websocket: true, ..self }
+        Self {
+            is_websocket: true,
+            ..self
+        }
     }
 
     /// Announces a request of `length` bytes, and sends these. The daemon may hang up on it meanwhile.
@@ -61,10 +78,15 @@ impl Client {
             // A whole text frame with a 64-bit length, masked with zeros.
             [&[0x81, 0xff][..], &(length as u64).to_be_bytes(), &[0; 4]].concat()
         } else {
-            let headers = format!("Authorization: Bearer {TOKEN}\r\nContent-Type: application/json");
-            format!("POST / HTTP/1.1\r\nHost: x\r\n{headers}\r\nContent-Length: {length}\r\n\r\n").into_bytes()
+            let headers =
+                format!("Authorization: Bearer {TOKEN}\r\nContent-Type: application/json");
+            format!("POST / HTTP/1.1\r\nHost: x\r\n{headers}\r\nContent-Length: {length}\r\n\r\n")
+                .into_bytes()
         };
-        _ = self.stream.write_all(&header).and_then(|()| self.stream.write_all(bytes));
+        _ = self
+            .stream
+            .write_all(&header)
+            .and_then(|()| self.stream.write_all(bytes));
     }
 
     fn ask(&mut self, request: &str) -> String {
@@ -80,7 +102,12 @@ impl Client {
             }
         } else {
             let headers = self.read_headers();
-            headers.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap()
+            headers
+                .lines()
+                .find_map(|line| line.strip_prefix("content-length: "))
+                .unwrap()
+                .parse()
+                .unwrap()
         };
         String::from_utf8(self.read(length)).unwrap()
     }
@@ -114,23 +141,47 @@ fn error_code(response: &str) -> Value {
 
 fn peak_memory_mib(scene: &Scene<'_>) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", scene.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1024
+    let line = status
+        .lines()
+        .find(|line| line.starts_with("VmHWM:"))
+        .unwrap();
+    line.split_whitespace()
+        .nth(1)
+        .unwrap()
+        .parse::<usize>()
+        .unwrap()
+        / 1024
 }
 
 #[test]
 fn every_legal_id_comes_back_as_it_was_sent_and_any_other_is_an_error() {
     let mut scene = shared(Version::V5);
     scene.start();
-    let ids = ["-1", "1.5", "0", "-0", "1e400", "18446744073709551616", "null", r#""-1""#, r#""a\"\u00e9""#];
+    let ids = [
+        "-1",
+        "1.5",
+        "0",
+        "-0",
+        "1e400",
+        "18446744073709551616",
+        "null",
+        r#""-1""#,
+        r#""a\"\u00e9""#,
+    ];
 
-    for mut client in [Client::on_socket(&scene), Client::on_socket(&scene).upgraded()] {
+    for mut client in [
+        Client::on_socket(&scene),
+        Client::on_socket(&scene).upgraded(),
+    ] {
         for id in ids {
             assert_eq!(client.ask(&call(id)), answer(id));
         }
         let notification = r#"{"jsonrpc": "2.0", "method": "run.list"}"#;
         let batch = format!("[{notification}, {}]", ids.map(call).join(", "));
-        assert_eq!(client.ask(&batch), format!("[{}]", ids.map(answer).join(",")));
+        assert_eq!(
+            client.ask(&batch),
+            format!("[{}]", ids.map(answer).join(","))
+        );
 
         for (request, code) in [
             (call("true"), -32600),
@@ -144,7 +195,12 @@ fn every_legal_id_comes_back_as_it_was_sent_and_any_other_is_an_error() {
             ("7".into(), -32600),
             (call("1") + &" ".repeat(2 * MEGABYTE), -32007),
         ] {
-            assert_eq!(error_code(&client.ask(&request)), code, "{}", request.trim_end());
+            assert_eq!(
+                error_code(&client.ask(&request)),
+                code,
+                "{}",
+                request.trim_end()
+            );
         }
     }
 }
@@ -153,11 +209,16 @@ fn every_legal_id_comes_back_as_it_was_sent_and_any_other_is_an_error() {
 fn a_websocket_change_goes_on_if_its_client_hangs_up_at_once() {
     let mut scene = shared(Version::V5);
     scene.set("jobs.j.schedule", "@yearly").start();
-    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "job.pause", "params": ["j"]}).to_string();
+    let request =
+        json!({"jsonrpc": "2.0", "id": 1, "method": "job.pause", "params": ["j"]}).to_string();
 
-    Client::on_socket(&scene).upgraded().begin(request.len(), request.as_bytes());
+    Client::on_socket(&scene)
+        .upgraded()
+        .begin(request.len(), request.as_bytes());
 
-    wait_until("the job to be paused", || scene.json("job list")[0]["paused"] == true);
+    wait_until("the job to be paused", || {
+        scene.json("job list")[0]["paused"] == true
+    });
 }
 
 #[test]
@@ -171,10 +232,12 @@ fn unfinished_requests_take_bounded_memory_and_hold_up_no_other_client() {
     });
     scene.set("tcp", tcp).start().ok("status");
     let before = peak_memory_mib(&scene);
-    let ways: [&dyn Fn() -> Client; 4] =
-        [&|| Client::on_socket(&scene), &|| Client::on_socket(&scene).upgraded(), &|| Client::on_tcp(port), &|| {
-            Client::on_tcp(port).upgraded()
-        }];
+    let ways: [&dyn Fn() -> Client; 4] = [
+        &|| Client::on_socket(&scene),
+        &|| Client::on_socket(&scene).upgraded(),
+        &|| Client::on_tcp(port),
+        &|| Client::on_tcp(port).upgraded(),
+    ];
     let padding = vec![b' '; MEGABYTE - 1];
     let large_call = call("1") + &" ".repeat(MEGABYTE);
 
@@ -203,6 +266,8 @@ fn unfinished_requests_take_bounded_memory_and_hold_up_no_other_client() {
     }
     drop(stalled);
     for connect in [ways[0], ways[1], ways[2]] {
-        wait_until("the budget to come back", || connect().ask(&large_call) == answer("1"));
+        wait_until("the budget to come back", || {
+            connect().ask(&large_call) == answer("1")
+        });
     }
 }

@@ -16,7 +16,12 @@ on_both!(partitions_are_cut_by_any_clustering_to_get_past_tombstones);
 /// Runs statements about one partition, many to a request.
 fn run_batched(it: &Scene<'_>, statements: impl Iterator<Item = String>) {
     let statements: Vec<String> = statements.collect();
-    let batch = |some: &[String]| it.fill(&format!("BEGIN UNLOGGED BATCH {}; APPLY BATCH", some.join("; ")));
+    let batch = |some: &[String]| {
+        it.fill(&format!(
+            "BEGIN UNLOGGED BATCH {}; APPLY BATCH",
+            some.join("; ")
+        ))
+    };
     it.cql.run_all(statements.chunks(200).map(batch));
 }
 
@@ -39,18 +44,26 @@ fn large_rows_after_small_ones_do_not_kill_the_source() {
     let source = Cluster::small(Version::V5, json!({}));
     let from = Scene::on(&source);
     from.cql("CREATE TABLE $ks.t (p int, c int, body text, PRIMARY KEY (p, c))");
-    let row = |c: usize, body: &str| format!("INSERT INTO $ks.t (p, c, body) VALUES (0, {c}, '{body}')");
+    let row =
+        |c: usize, body: &str| format!("INSERT INTO $ks.t (p, c, body) VALUES (0, {c}, '{body}')");
     run_batched(&from, (0..2000).map(|c| row(c, "small")));
     let insert = from.fill("INSERT INTO $ks.t (p, c, body) VALUES (0, ?, ?)");
     let large = "z".repeat(1 << 20);
     for c in 2000..2600 {
-        let write = || cassmask_tests::RUNTIME.block_on(from.cql.session.query_unpaged(insert.as_str(), (c, &large)));
+        let write = || {
+            cassmask_tests::RUNTIME
+                .block_on(from.cql.session.query_unpaged(insert.as_str(), (c, &large)))
+        };
         wait_until("a large row to be written", || write().is_ok());
     }
 
     let mut to = shared(Version::V5);
-    to.set("clusters.prod", entry(&source)).set("clusters.prod.jmx", ());
-    to.set("jobs.j.source", json!({"cluster": "prod", "keyspace": from.keyspace}));
+    to.set("clusters.prod", entry(&source))
+        .set("clusters.prod.jmx", ());
+    to.set(
+        "jobs.j.source",
+        json!({"cluster": "prod", "keyspace": from.keyspace}),
+    );
     to.write("rules.yaml", &from.ruleset(&mask_t("{column: body, $X}")));
     to.start().run("succeeded");
 
@@ -71,14 +84,23 @@ fn pages_are_as_large_as_the_statistics_or_the_job_allow() {
 
     assert!(largest_page(it.start()) > 1000);
     it.cql("CREATE TABLE $ks.wide (p int, c int, owner text STATIC, PRIMARY KEY (p, c))");
-    run_batched(&it, (0..500).map(|c| format!("INSERT INTO $ks.wide (p, c, owner) VALUES (1, {c}, 'o')")));
+    run_batched(
+        &it,
+        (0..500).map(|c| format!("INSERT INTO $ks.wide (p, c, owner) VALUES (1, {c}, 'o')")),
+    );
     it.rules("tasks: [{type: mask_table, table: wide, rules: [{column: owner, masks: [{type: imitate}]}]}]");
-    assert_eq!(largest_page(&it), 16, "a static cell that is not flushed would be in every row");
+    assert_eq!(
+        largest_page(&it),
+        16,
+        "a static cell that is not flushed would be in every row"
+    );
 
     it.rules(&mask_t(crate::EMAIL));
     assert_eq!(largest_page(it.set("jobs.j.page_rows", 100)), 100);
 
-    it.set("jobs.j.page_rows", ()).set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep");
+    it.set("jobs.j.page_rows", ())
+        .set("clusters.c.jmx", ())
+        .set("jobs.j.snapshots", "keep");
     assert_eq!(largest_page(&it), 64, "CQL shows sizes in whole MiB");
     it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
     assert_eq!(largest_page(&it), 16, "this role sees no sizes");
@@ -91,21 +113,31 @@ fn a_source_that_shows_no_sizes_gets_the_grant_that_speeds_it_up() {
     let mut source = entry(from.cluster);
     source["username"] = json!(from.keyspace);
     source["password_file"] = json!(from.folder.join("role.password"));
-    to.set("clusters.prod", source).set("clusters.prod.jmx", ()).set("jobs.j.source.cluster", "prod");
+    to.set("clusters.prod", source)
+        .set("clusters.prod.jmx", ())
+        .set("jobs.j.source.cluster", "prod");
 
     let reply = to.start().ok("job run j").says("in small pages");
 
     grants(&reply).iter().for_each(|grant| from.cql(grant));
-    wait_until("the grant to take effect", || !to.ok("job plan j").err.contains("in small pages"));
+    wait_until("the grant to take effect", || {
+        !to.ok("job plan j").err.contains("in small pages")
+    });
 }
 
 #[test]
 fn a_queue_with_more_deleted_rows_than_a_read_may_pass_is_masked() {
     let mut it = shared(Version::V5);
     it.cql("CREATE TABLE $ks.t (p int, c int, name text, PRIMARY KEY (p, c))");
-    run_batched(&it, (100..101_100).map(|c| format!("DELETE FROM $ks.t WHERE p = 1 AND c = {c}")));
+    run_batched(
+        &it,
+        (100..101_100).map(|c| format!("DELETE FROM $ks.t WHERE p = 1 AND c = {c}")),
+    );
     let live = (0..100).chain(101_100..101_200);
-    run_batched(&it, live.map(|c| format!("INSERT INTO $ks.t (p, c, name) VALUES (1, {c}, 'n')")));
+    run_batched(
+        &it,
+        live.map(|c| format!("INSERT INTO $ks.t (p, c, name) VALUES (1, {c}, 'n')")),
+    );
     it.rules(&mask_t("{column: name, $X}"));
 
     it.start().ok("job run j").says("1 table masked (200 rows)");
@@ -141,7 +173,11 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
     let at = |n: usize| format!("{n:08x}-0000-1000-8000-000000000000");
     let is_live = |n: &usize| !(30..1000).contains(n);
     for (table, key) in [
-        ("wide", &(|n| format!("p = 1 AND state = 'due' AND at = {}", at(n))) as &dyn Fn(usize) -> String),
+        (
+            "wide",
+            &(|n| format!("p = 1 AND state = 'due' AND at = {}", at(n)))
+                as &dyn Fn(usize) -> String,
+        ),
         ("words", &|n| format!("p = 1 AND c = 'job-{n:04}'")),
         ("many", &|n| format!("p = {n}")),
     ] {
@@ -152,22 +188,40 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
         it.cql.run_all((0..1030).map(|n| it.fill(&write(n))));
     }
     it.cql("UPDATE $ks.wide SET owner = 'o' WHERE p = 1");
-    it.cql.run_all((2000..12_000).map(|n| it.fill(&format!("DELETE name FROM $ks.many WHERE p = {n}"))));
+    it.cql.run_all(
+        (2000..12_000).map(|n| it.fill(&format!("DELETE name FROM $ks.many WHERE p = {n}"))),
+    );
     let task = |table| {
-        format!("\n- {{type: mask_table, table: {table}, rules: [{{column: name, masks: [{{type: imitate}}]}}]}}")
+        format!(
+            "\n- {{type: mask_table, table: {table}, rules: [{{column: name, masks: [{{type: imitate}}]}}]}}"
+        )
     };
-    it.rules(&format!("tasks:{}", ["wide", "words", "many"].map(task).concat()));
-    let queries = ["state, at, owner FROM $ks.wide", "c FROM $ks.words", "p FROM $ks.many"];
+    it.rules(&format!(
+        "tasks:{}",
+        ["wide", "words", "many"].map(task).concat()
+    ));
+    let queries = [
+        "state, at, owner FROM $ks.wide",
+        "c FROM $ks.words",
+        "p FROM $ks.many",
+    ];
     let before = queries.map(|query| it.lines(query));
     let _limit = FewTombstones::on(&cluster);
 
-    it.start().ok("job run j").says("3 tables masked (180 rows)");
+    it.start()
+        .ok("job run j")
+        .says("3 tables masked (180 rows)");
     assert_eq!(queries.map(|query| it.lines(query)), before);
 
     // No slice shows the static cells of a partition that has no row left.
     run_batched(
         &it,
-        (0..1030).map(|n| format!("DELETE FROM $ks.wide WHERE p = 1 AND state = 'due' AND at = {}", at(n))),
+        (0..1030).map(|n| {
+            format!(
+                "DELETE FROM $ks.wide WHERE p = 1 AND state = 'due' AND at = {}",
+                at(n)
+            )
+        }),
     );
     it.ctl("job run j")
         .exits(5)
@@ -183,7 +237,10 @@ fn a_source_with_a_set_of_replicas_down_is_refused_by_the_plan() {
     users(&from, 50);
     let mut to = shared(Version::V4);
     to.set("clusters.prod", entry(&cluster));
-    to.set("jobs.j.source", json!({"cluster": "prod", "keyspace": from.keyspace}));
+    to.set(
+        "jobs.j.source",
+        json!({"cluster": "prod", "keyspace": from.keyspace}),
+    );
     to.write("rules.yaml", &from.ruleset(&mask_t(crate::EMAIL)));
     to.start().run("succeeded");
 
@@ -191,7 +248,9 @@ fn a_source_with_a_set_of_replicas_down_is_refused_by_the_plan() {
     cluster.wait_until_seen_down(1, 0);
     cluster.wait_until_seen_down(1, 2);
 
-    to.ctl("job run j").exits(4).says("only 0 of the 1 replicas");
+    to.ctl("job run j")
+        .exits(4)
+        .says("only 0 of the 1 replicas");
     to.ctl("job plan j").exits(4).says("A run would be refused");
     assert_eq!(census(&to), (50, 0));
 }
@@ -203,10 +262,17 @@ fn a_sample_that_cannot_be_read_or_masked_refuses_the_plan() {
     let proxy = it.proxy();
 
     proxy.once(Point::Survey, || Fate::Fail(cassmask_tests::proxy::INVALID));
-    it.start().ctl("job plan j").exits(4).says(&it.fill("error: cannot read $ks.t"));
+    it.start()
+        .ctl("job plan j")
+        .exits(4)
+        .says(&it.fill("error: cannot read $ks.t"));
 
-    it.rules(&mask_t("{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}"));
-    it.ctl("job plan j").exits(4).says("a run would stop at this row");
+    it.rules(&mask_t(
+        "{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}",
+    ));
+    it.ctl("job plan j")
+        .exits(4)
+        .says("a run would stop at this row");
 }
 
 #[test]
@@ -217,19 +283,34 @@ fn a_time_left_is_given_for_many_partitions_and_not_for_one_wide_one() {
         "CREATE TABLE $ks.wide (p int, c int, email text, PRIMARY KEY (p, c))
             WITH compaction = {'class': 'TimeWindowCompactionStrategy'}",
     );
-    run_batched(&it, (0..1500).map(|c| format!("INSERT INTO $ks.wide (p, c, email) VALUES (1, {c}, 'e')")));
-    it.rules(&(mask_t(crate::EMAIL) + &format!("\n- {{type: mask_table, table: wide, rules: [{}]}}", crate::EMAIL)));
-    it.set("jobs.j.max_rows_per_second", 200).start().ok("job run j --detach");
+    run_batched(
+        &it,
+        (0..1500).map(|c| format!("INSERT INTO $ks.wide (p, c, email) VALUES (1, {c}, 'e')")),
+    );
+    it.rules(
+        &(mask_t(crate::EMAIL)
+            + &format!(
+                "\n- {{type: mask_table, table: wide, rules: [{}]}}",
+                crate::EMAIL
+            )),
+    );
+    it.set("jobs.j.max_rows_per_second", 200)
+        .start()
+        .ok("job run j --detach");
     let progress_in = |table: &str| {
         let progress = || it.json("run show 1")["progress"].take();
-        let is_under_way =
-            |now: &cassmask_tests::Value| now["table"] == it.fill(table) && now["rows"].as_u64() > Some(400);
-        wait_for("the table to be staged", || Some(progress()).filter(is_under_way))
+        let is_under_way = |now: &cassmask_tests::Value| {
+            now["table"] == it.fill(table) && now["rows"].as_u64() > Some(400)
+        };
+        wait_for("the table to be staged", || {
+            Some(progress()).filter(is_under_way)
+        })
     };
 
     assert!(progress_in("$ks.t")["seconds_left"].as_u64() > Some(0));
     assert_eq!(progress_in("$ks.wide")["seconds_left"], json!(null));
 
     it.ok("run cancel 1");
-    it.ok("run show 1").says(&it.fill("warning: $ks.wide uses TimeWindowCompactionStrategy"));
+    it.ok("run show 1")
+        .says(&it.fill("warning: $ks.wide uses TimeWindowCompactionStrategy"));
 }

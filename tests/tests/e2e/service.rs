@@ -30,11 +30,17 @@ fn states(it: &Scene<'_>, job: &str) -> Vec<String> {
 /// By the real clock, so the scenes share their two minutes.
 #[test]
 fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
-    let [mut sound, mut slow, mut absent, mut retrying, mut edited] = [(); 5].map(|()| shared(Version::V5));
-    [&sound, &slow, &absent, &retrying, &edited].into_iter().for_each(|it| users(it, 5));
+    let [mut sound, mut slow, mut absent, mut retrying, mut edited] =
+        [(); 5].map(|()| shared(Version::V5));
+    [&sound, &slow, &absent, &retrying, &edited]
+        .into_iter()
+        .for_each(|it| users(it, 5));
     let (stall, late) = (slow.proxy(), retrying.proxy());
     stall.hold(Point::CreateStaging);
-    sound.write("gone.yaml", "{version: '1.0', tasks: [{type: truncate_table, table: dropped}]}");
+    sound.write(
+        "gone.yaml",
+        "{version: '1.0', tasks: [{type: truncate_table, table: dropped}]}",
+    );
     sound.set(
         "jobs.broken",
         json!({"cluster": "c", "keyspace": "$ks", "ruleset": "gone.yaml", "schedule": "* * * * *"}),
@@ -43,37 +49,76 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
         "jobs.paused",
         json!({"cluster": "c", "keyspace": "$ks", "ruleset": "rules.yaml", "schedule": "* * * * *"}),
     );
-    sound.set("jobs.j.on_finish", json!(["tee", "-a", sound.folder.join("finished")]));
+    sound.set(
+        "jobs.j.on_finish",
+        json!(["tee", "-a", sound.folder.join("finished")]),
+    );
     late.rule(|_| Fate::Fail(OVERLOADED));
     absent.set("jobs.j.grace", "1s");
-    wait_until("a minute with time left to set up", || jiff::Timestamp::now().as_second() % 60 < 45);
-    for it in [&mut edited, &mut sound, &mut slow, &mut absent, &mut retrying] {
-        it.set("jobs.j.schedule", "* * * * *").start().ok("job unpause j").says("fires next at");
+    wait_until("a minute with time left to set up", || {
+        jiff::Timestamp::now().as_second() % 60 < 45
+    });
+    for it in [
+        &mut edited,
+        &mut sound,
+        &mut slow,
+        &mut absent,
+        &mut retrying,
+    ] {
+        it.set("jobs.j.schedule", "* * * * *")
+            .start()
+            .ok("job unpause j")
+            .says("fires next at");
     }
-    edited.rules(&mask_t("{column: email, $X}, {column: plan, masks: [{type: imitat}]}"));
+    edited.rules(&mask_t(
+        "{column: email, $X}, {column: plan, masks: [{type: imitat}]}",
+    ));
     absent.stop();
     sound.ok("job pause paused");
 
     wait_until("a retry", || retrying.log().contains("will try again"));
     late.rule(|_| Fate::Pass);
-    wait_until("the first firing", || states(&sound, "j") == ["succeeded"] && states(&sound, "broken") == ["failed"]);
-    wait_until("the retry to work", || states(&retrying, "j") == ["succeeded"]);
-    wait_until("on_finish", || {
-        std::fs::read_to_string(sound.folder.join("finished")).is_ok_and(|text| text.contains(r#""state":"succeeded""#))
+    wait_until("the first firing", || {
+        states(&sound, "j") == ["succeeded"] && states(&sound, "broken") == ["failed"]
     });
-    sound.start().ok("status").says("job broken ended as failed");
-    wait_until("the grace to be over", || jiff::Timestamp::now().as_second() % 60 > 8);
+    wait_until("the retry to work", || {
+        states(&retrying, "j") == ["succeeded"]
+    });
+    wait_until("on_finish", || {
+        std::fs::read_to_string(sound.folder.join("finished"))
+            .is_ok_and(|text| text.contains(r#""state":"succeeded""#))
+    });
+    sound
+        .start()
+        .ok("status")
+        .says("job broken ended as failed");
+    wait_until("the grace to be over", || {
+        jiff::Timestamp::now().as_second() % 60 > 8
+    });
     absent.start();
-    wait_until("a missed firing", || absent.ok("run list").out.contains("missed 1 firing"));
+    wait_until("a missed firing", || {
+        absent.ok("run list").out.contains("missed 1 firing")
+    });
     assert_eq!((census(&sound), census(&absent)), ((5, 0), (5, 5)));
-    edited.ctl("run wait 1").exits(4).says("did you mean `imitate`?");
+    edited
+        .ctl("run wait 1")
+        .exits(4)
+        .says("did you mean `imitate`?");
     assert_eq!(census(&edited), (5, 5));
 
     wait_until("the second firing", || {
-        states(&sound, "j") == ["succeeded", "skipped"] && states(&sound, "broken") == ["failed", "failed"]
+        states(&sound, "j") == ["succeeded", "skipped"]
+            && states(&sound, "broken") == ["failed", "failed"]
     });
-    wait_until("an overlap to be recorded", || slow.ok("run list").out.contains("because run 1 was still going"));
-    assert_eq!((states(&slow, "j"), states(&sound, "paused")), (vec!["running".into(), "skipped".into()], vec![]));
+    wait_until("an overlap to be recorded", || {
+        slow.ok("run list")
+            .out
+            .contains("because run 1 was still going")
+    });
+    assert_eq!(
+        (states(&slow, "j"), states(&sound, "paused")),
+        (vec!["running".into(), "skipped".into()], vec![])
+    );
     assert_eq!(sound.json("job list")[2]["next_run"], json!(null));
 }
 
@@ -94,19 +139,28 @@ fn edits_take_effect_and_a_bad_one_keeps_the_last_good() {
     it.start();
 
     swap(&it, "v2", &good.replace("\"j\"", "\"renamed\""));
-    wait_until("the swap to be seen", || it.json("job list")[0]["name"] == "renamed");
+    wait_until("the swap to be seen", || {
+        it.json("job list")[0]["name"] == "renamed"
+    });
     swap(&it, "v3", "jobs: [");
-    wait_until("the bad edit to be seen", || it.log().contains("the last good configuration stays in force"));
+    wait_until("the bad edit to be seen", || {
+        it.log()
+            .contains("the last good configuration stays in force")
+    });
     it.ok("status").says("config.yaml:").says("renamed");
     it.curl("/metrics", &[]).says("cassmask_config_ok 0");
 
     swap(&it, "v4", &good);
     it.write("seeds.csv", "name\nfirst\n");
-    it.rules(&mask_t("{column: email, masks: [{type: from_file, seed_file: seeds.csv}]}"));
+    it.rules(&mask_t(
+        "{column: email, masks: [{type: from_file, seed_file: seeds.csv}]}",
+    ));
     it.ok("job plan j").says("first");
     let reloads = it.log().matches("reloaded").count();
     it.write("seeds.csv", "name\nsecond\n");
-    wait_until("the seed file to be seen", || it.log().matches("reloaded").count() > reloads);
+    wait_until("the seed file to be seen", || {
+        it.log().matches("reloaded").count() > reloads
+    });
     it.ok("job plan j").says("second");
     it.rules("tasks: [{type: nonsense}]");
     it.ok("status").says("job j cannot run");
@@ -131,20 +185,33 @@ fn a_running_run_keeps_its_plan() {
 fn systemd_is_told_how_things_stand_and_provides_the_folders() {
     let mut it = shared(Version::V5);
     let systemd = UnixDatagram::bind(it.folder.join("notify")).unwrap();
-    systemd.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    systemd
+        .set_read_timeout(Some(std::time::Duration::from_secs(60)))
+        .unwrap();
     let hear = |wanted: &str| {
         let mut bytes = [0; 256];
-        while !systemd.recv(&mut bytes).is_ok_and(|length| bytes[..length].starts_with(wanted.as_bytes())) {
-            assert!(bytes.starts_with(b"WATCHDOG=1") || bytes.starts_with(b"READY=1"), "waiting for {wanted}");
+        while !systemd
+            .recv(&mut bytes)
+            .is_ok_and(|length| bytes[..length].starts_with(wanted.as_bytes()))
+        {
+            assert!(
+                bytes.starts_with(b"WATCHDOG=1") || bytes.starts_with(b"READY=1"),
+                "waiting for {wanted}"
+            );
             bytes.fill(0);
         }
     };
     it.write("credentials/login", "cassandra");
     symlink("run/cassmask.sock", it.socket()).unwrap();
-    it.set("socket", ()).set("state_dir", ()).set("clusters.c.password_file", "$CREDENTIALS_DIRECTORY/login");
+    it.set("socket", ())
+        .set("state_dir", ())
+        .set("clusters.c.password_file", "$CREDENTIALS_DIRECTORY/login");
     let mut command = cassmask_tests::process::tethered("sh");
     command
-        .args(["-c", "WATCHDOG_PID=$$ exec \"$0\" --config config.yaml 2> log"])
+        .args([
+            "-c",
+            "WATCHDOG_PID=$$ exec \"$0\" --config config.yaml 2> log",
+        ])
         .arg(cassmask_tests::tools::program("cassmaskd"))
         .current_dir(&it.folder);
     for (variable, name) in [
@@ -160,7 +227,10 @@ fn systemd_is_told_how_things_stand_and_provides_the_folders() {
     it.start_with(command);
     hear("READY=1");
     hear("WATCHDOG=1");
-    assert!(it.json("status")["clusters"][0]["connected"] == true && it.folder.join("lib/state.redb").exists());
+    assert!(
+        it.json("status")["clusters"][0]["connected"] == true
+            && it.folder.join("lib/state.redb").exists()
+    );
     send(it.pid(), Signal::SIGHUP);
     hear("RELOADING=1");
     hear("READY=1");
@@ -174,12 +244,19 @@ fn a_second_group_may_only_read() {
     let mut it = shared(Version::V5);
     it.set("read_group", "daemon").start();
     if !nix::unistd::geteuid().is_root() {
-        let listing = Reply::from(Command::new("ls").arg("-l").arg(it.socket()).output().unwrap());
+        let listing = Reply::from(
+            Command::new("ls")
+                .arg("-l")
+                .arg(it.socket())
+                .output()
+                .unwrap(),
+        );
         listing.says("srw-rw----+");
         return;
     }
     let call = |group: &str, method: &str| {
-        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"job": "j"}}).to_string();
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"job": "j"}})
+            .to_string();
         let mut curl = Command::new("setpriv");
         curl.args([
             "--reuid",
@@ -199,10 +276,14 @@ fn a_second_group_may_only_read() {
 
     assert_eq!(call("daemon", "run.list").json()["result"], json!([]));
     assert_eq!(
-        ["job.run", "job.plan"].map(|method| call("daemon", method).json()["error"]["code"].clone()),
+        ["job.run", "job.plan"]
+            .map(|method| call("daemon", method).json()["error"]["code"].clone()),
         [1008, 1008]
     );
-    assert_eq!(call("root", "job.run").json()["result"]["started_by"], "nobody");
+    assert_eq!(
+        call("root", "job.run").json()["result"]["started_by"],
+        "nobody"
+    );
     call("bin", "run.list").exits(7);
 }
 
@@ -210,43 +291,78 @@ fn a_second_group_may_only_read() {
 fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
     let mut it = shared(Version::V5);
     users(&it, 5);
-    let (rpc, metrics) = (format!("127.0.0.1:{}", free_port()), format!("127.0.0.1:{}", free_port()));
+    let (rpc, metrics) = (
+        format!("127.0.0.1:{}", free_port()),
+        format!("127.0.0.1:{}", free_port()),
+    );
     it.write("token", "the first token, which is long enough\n");
     it.set("tcp", json!({"listen": rpc, "cert_file": certs::path("named.pem"), "key_file": certs::path("named.key"), "token_file": "token"}));
     it.set("metrics", metrics.as_str()).start().run("succeeded");
     let curl = |url: String, token: &str| {
         let mut curl = Command::new("curl");
-        curl.args(["-sS", "--noproxy", "*", "-H", &format!("Authorization: Bearer {token}"), "--cacert"])
-            .arg(certs::path("ca.pem"));
+        curl.args([
+            "-sS",
+            "--noproxy",
+            "*",
+            "-H",
+            &format!("Authorization: Bearer {token}"),
+            "--cacert",
+        ])
+        .arg(certs::path("ca.pem"));
         curl.args(
             (!url.ends_with("/metrics"))
-                .then_some(["--json", r#"{"jsonrpc": "2.0", "id": 1, "method": "job.list"}"#])
+                .then_some([
+                    "--json",
+                    r#"{"jsonrpc": "2.0", "id": 1, "method": "job.list"}"#,
+                ])
                 .into_iter()
                 .flatten(),
         );
         Reply::from(curl.arg(url).output().unwrap())
     };
 
-    curl(format!("https://{rpc}"), "the first token, which is long enough").says("succeeded");
-    curl(format!("https://{rpc}"), "a guess").says("send the token").omits("succeeded");
-    curl(format!("http://{rpc}"), "the first token, which is long enough").omits("succeeded");
+    curl(
+        format!("https://{rpc}"),
+        "the first token, which is long enough",
+    )
+    .says("succeeded");
+    curl(format!("https://{rpc}"), "a guess")
+        .says("send the token")
+        .omits("succeeded");
+    curl(
+        format!("http://{rpc}"),
+        "the first token, which is long enough",
+    )
+    .omits("succeeded");
     curl(format!("http://{metrics}"), "").says("only /metrics");
     it.write("token", "the second token, which is long enough");
     wait_until("the new token", || {
-        curl(format!("https://{rpc}"), "the second token, which is long enough").out.contains("succeeded")
+        curl(
+            format!("https://{rpc}"),
+            "the second token, which is long enough",
+        )
+        .out
+        .contains("succeeded")
     });
 
     let text = wait_for("the denylist's metrics", || {
-        Some(curl(format!("http://{metrics}/metrics"), "")).filter(|it| it.out.contains("cassmask_denylist_keys{"))
+        Some(curl(format!("http://{metrics}/metrics"), ""))
+            .filter(|it| it.out.contains("cassmask_denylist_keys{"))
     });
     let text = text
         .says(r#"cassmask_run_state{name="j",state="succeeded"} 1"#)
         .says(r#"cassmask_run_rows_masked{name="j"} 5"#)
         .out;
-    let alerts = std::fs::read_to_string(cassmask_tests::tools::root().join("systemd/alerts.yaml")).unwrap();
-    let named: Vec<&str> =
-        alerts.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("cassmask_")).collect();
-    assert!(named.len() > 4 && named.iter().all(|name| text.contains(&format!("\n{name}"))), "{text}");
+    let alerts =
+        std::fs::read_to_string(cassmask_tests::tools::root().join("systemd/alerts.yaml")).unwrap();
+    let named: Vec<&str> = alerts
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with("cassmask_"))
+        .collect();
+    assert!(
+        named.len() > 4 && named.iter().all(|name| text.contains(&format!("\n{name}"))),
+        "{text}"
+    );
 }
 
 #[test]
@@ -255,16 +371,31 @@ fn requests_past_the_limits_are_refused() {
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": ["1"]});
     it.write(
         "huge",
-        &json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": ["9".repeat(2 << 20)]}).to_string(),
+        &json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": ["9".repeat(2 << 20)]})
+            .to_string(),
     );
     it.start();
     let post = |body: &str| it.curl("/", &["-d", body]);
 
-    assert_eq!(post(&format!("@{}", it.folder.join("huge").display())).json()["error"]["code"], -32007);
-    assert_eq!(post(&json!(vec![&call; 101]).to_string()).json()["error"]["code"], -32010);
+    assert_eq!(
+        post(&format!("@{}", it.folder.join("huge").display())).json()["error"]["code"],
+        -32007
+    );
+    assert_eq!(
+        post(&json!(vec![&call; 101]).to_string()).json()["error"]["code"],
+        -32010
+    );
     assert_eq!(it.rpc("job.frobnicate", json!([]))["error"]["code"], -32601);
-    let batch = json!(vec![json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": []}); 100]).to_string();
-    wait_until("the rate limit", || it.curl("/[1-50]", &["-d", &batch]).out.contains("too many calls"));
+    let batch = json!(vec![
+        json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": []});
+        100
+    ])
+    .to_string();
+    wait_until("the rate limit", || {
+        it.curl("/[1-50]", &["-d", &batch])
+            .out
+            .contains("too many calls")
+    });
     it.ok("job pause j");
 }
 
@@ -279,7 +410,12 @@ fn history_is_pruned_but_for_the_last_success() {
     it.set("keep_history", "1s");
 
     wait_until("old runs to go", || {
-        it.json("run list").as_array().unwrap().iter().map(|run| &run["id"]).eq(["4", "1"])
+        it.json("run list")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| &run["id"])
+            .eq(["4", "1"])
     });
     assert_eq!(it.start().run("failed")["id"], "5");
 }
@@ -304,21 +440,39 @@ fn an_on_finish_command_that_cannot_start_is_named_and_stops_no_masking() {
         ("./nosuch.sh", "nosuch.sh` does not exist"),
     ] {
         scene.set("jobs.j.on_finish", json!([program]));
-        check(&scene).exits(2).says("job j: the `on_finish` command").says(cause);
+        check(&scene)
+            .exits(2)
+            .says("job j: the `on_finish` command")
+            .says(cause);
     }
-    scene.start().ctl("doctor").exits(1).says("nosuch.sh` does not exist");
+    scene
+        .start()
+        .ctl("doctor")
+        .exits(1)
+        .says("nosuch.sh` does not exist");
     scene.run("succeeded");
     assert_eq!(census(&scene), (3, 0));
-    wait_until("the failure to show", || scene.ok("status").out.contains("after run 1 of job j, the `on_finish`"));
+    wait_until("the failure to show", || {
+        scene
+            .ok("status")
+            .out
+            .contains("after run 1 of job j, the `on_finish`")
+    });
 
     script(&scene, "nosuch.sh", "#!/bin/sh\nexit 3\n", 0o755);
     check(&scene).exits(0);
     scene.run("skipped");
-    wait_until("the exit status to show", || scene.ok("status").out.contains("failed: exit status: 3"));
+    wait_until("the exit status to show", || {
+        scene.ok("status").out.contains("failed: exit status: 3")
+    });
     scene.start().ok("status").says("after run 2 of job j");
 
-    scene.set("jobs.j.on_finish", json!(["true"])).run("skipped");
-    wait_until("the failure to go", || !scene.ok("status").out.contains("on_finish"));
+    scene
+        .set("jobs.j.on_finish", json!(["true"]))
+        .run("skipped");
+    wait_until("the failure to go", || {
+        !scene.ok("status").out.contains("on_finish")
+    });
 }
 
 #[test]
@@ -327,5 +481,7 @@ fn a_metric_label_is_escaped_once() {
     let job = scene.get("jobs.j");
     scene.set("jobs", json!({"a\"b\\c\nd": job})).start();
 
-    scene.curl("/metrics", &[]).says(r#"cassmask_job_paused{name="a\"b\\c\nd"} 0"#);
+    scene
+        .curl("/metrics", &[])
+        .says(r#"cassmask_job_paused{name="a\"b\\c\nd"} 0"#);
 }

@@ -26,9 +26,15 @@ fn statics_are_masked_once_and_no_row_is_invented(version: Version) {
 
     it.start().run("succeeded");
 
-    let rows =
-        [r#"[1,null,"ada!",null,null,null,null]"#, r#"[2,1,"bob!","k",3,"x",null]"#, r#"[2,2,"bob!","k",3,null,"x"]"#];
-    assert_eq!(it.lines("p, c, email, kept, WRITETIME(kept), a, b FROM $ks.t"), rows);
+    let rows = [
+        r#"[1,null,"ada!",null,null,null,null]"#,
+        r#"[2,1,"bob!","k",3,"x",null]"#,
+        r#"[2,2,"bob!","k",3,null,"x"]"#,
+    ];
+    assert_eq!(
+        it.lines("p, c, email, kept, WRITETIME(kept), a, b FROM $ks.t"),
+        rows
+    );
 }
 
 fn where_selects_rows_and_the_rest_stay(version: Version) {
@@ -42,14 +48,21 @@ fn where_selects_rows_and_the_rest_stay(version: Version) {
         ))
     }));
     let second = "\n- {type: mask_table, table: t, where: 'p IN (7, 2, 90, 41) -- a comment', rules: [{column: b, masks: [{type: from_fixed, value: x}]}]}";
-    it.rules(&format!("{}\n  where: n >= 151;{second}", mask_t("{column: a, $X}, {column: s, $X}")));
+    it.rules(&format!(
+        "{}\n  where: n >= 151;{second}",
+        mask_t("{column: a, $X}, {column: s, $X}")
+    ));
 
     it.start().run("succeeded");
 
     for row in it.select("p, n, s, a, b, WRITETIME(a) AS at FROM $ks.t") {
         let (p, n) = (row["p"].as_i64().unwrap(), row["n"].as_i64().unwrap());
         let masked = ["a", "s", "b"].map(|column| row[column] == "x");
-        assert_eq!((masked, row["at"] == 1), ([n >= 151, p >= 50, [7, 2, 90, 41].contains(&p)], n < 151), "{row}");
+        assert_eq!(
+            (masked, row["at"] == 1),
+            ([n >= 151, p >= 50, [7, 2, 90, 41].contains(&p)], n < 151),
+            "{row}"
+        );
     }
     assert_eq!(it.lines("p FROM $ks.t").len(), 300);
 }
@@ -61,8 +74,11 @@ fn masked_keys_still_join_and_indexes_and_views_follow(version: Version) {
         CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE email IS NOT NULL AND id IS NOT NULL PRIMARY KEY (email, id) WITH compression = {'enabled': false};
         CREATE TABLE $ks.logins (email text, id bigint, PRIMARY KEY (email, id)) WITH compression = {'enabled': false}");
     let rows = (0..200).flat_map(|n| {
-        ["t", "logins"]
-            .map(|table| it.fill(&format!("INSERT INTO $ks.{table} (id, email) VALUES ({n}, 'plain-$ks-{n}')")))
+        ["t", "logins"].map(|table| {
+            it.fill(&format!(
+                "INSERT INTO $ks.{table} (id, email) VALUES ({n}, 'plain-$ks-{n}')"
+            ))
+        })
     });
     it.cql.run_all(rows);
     it.cluster.nodes[0].flush(&it.keyspace);
@@ -76,11 +92,18 @@ tasks: [{type: parallel, tasks: [{type: mask_table, table: t, key: id, rules: *r
     let users = it.lines("id, email FROM $ks.t");
     assert_eq!(
         (users.len(), &users, &users),
-        (200, &it.lines("id, email FROM $ks.logins"), &it.lines("id, email FROM $ks.v"))
+        (
+            200,
+            &it.lines("id, email FROM $ks.logins"),
+            &it.lines("id, email FROM $ks.v")
+        )
     );
     let one = &it.select("id, email FROM $ks.t LIMIT 1")[0];
     assert_eq!(
-        it.select(&format!("id, email FROM $ks.t WHERE email = '{}'", one["email"].as_str().unwrap())),
+        it.select(&format!(
+            "id, email FROM $ks.t WHERE email = '{}'",
+            one["email"].as_str().unwrap()
+        )),
         std::slice::from_ref(one)
     );
     assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
@@ -88,32 +111,59 @@ tasks: [{type: parallel, tasks: [{type: mask_table, table: t, key: id, rules: *r
 
 fn colliding_keys_and_split_partitions_leave_the_table_alone(version: Version) {
     let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.t (p text, c text, s set<text>, m map<text, int>, PRIMARY KEY (p, c))");
+    it.cql(
+        "CREATE TABLE $ks.t (p text, c text, s set<text>, m map<text, int>, PRIMARY KEY (p, c))",
+    );
     it.cql.run_all((0..400).map(|n| {
         it.fill(&format!(
             "INSERT INTO $ks.t (p, c, s, m) VALUES ('p{}', 'c{n}', {{'a', 'b'}}, {{'a': 1, 'b': 2}})",
             n / 2
         ))
     }));
-    let (before, names) = (it.lines("* FROM $ks.t"), "masks: [{type: from_file, seed_file: first_names.csv}]");
+    let (before, names) = (
+        it.lines("* FROM $ks.t"),
+        "masks: [{type: from_file, seed_file: first_names.csv}]",
+    );
     it.start();
     for (rules, cause) in [
-        (format!("{{column: p, hash_columns: [p], {names}}}"), "collide"),
+        (
+            format!("{{column: p, hash_columns: [p], {names}}}"),
+            "collide",
+        ),
         ("{column: c, $X}".into(), "collide"),
-        (format!("{{column: p, {names}}}"), "different partition keys"),
-        ("{column: p, masks: [{type: from_fixed, value: ''}]}".into(), "a masked key is empty"),
-        ("{column: s, masks: [{type: json, transforms: [{path: ['*'], $X}]}]}".into(), "two equal elements"),
-        ("{column: m, masks: [{type: map_keys, $X}]}".into(), "became equal"),
+        (
+            format!("{{column: p, {names}}}"),
+            "different partition keys",
+        ),
+        (
+            "{column: p, masks: [{type: from_fixed, value: ''}]}".into(),
+            "a masked key is empty",
+        ),
+        (
+            "{column: s, masks: [{type: json, transforms: [{path: ['*'], $X}]}]}".into(),
+            "two equal elements",
+        ),
+        (
+            "{column: m, masks: [{type: map_keys, $X}]}".into(),
+            "became equal",
+        ),
     ] {
         it.rules(&mask_t(&rules));
-        it.ctl("job run j").exits(5).says(cause).says("No table was touched");
-        assert_eq!((it.lines("* FROM $ks.t"), it.has_staging()), (before.clone(), false));
+        it.ctl("job run j")
+            .exits(5)
+            .says(cause)
+            .says("No table was touched");
+        assert_eq!(
+            (it.lines("* FROM $ks.t"), it.has_staging()),
+            (before.clone(), false)
+        );
     }
 }
 
 fn quoted_names_and_several_keyspaces_reach_the_right_tables(version: Version) {
     let mut it = Scene::named(Cluster::shared(version), "\"Shop\"");
-    it.set("jobs.j.keyspace", "\"Shop\"").create_keyspace("annex");
+    it.set("jobs.j.keyspace", "\"Shop\"")
+        .create_keyspace("annex");
     for table in ["$ks.\"Users\"", "$ks.users", "annex.users"] {
         it.cql(&format!("CREATE TABLE {table} (\"token\" int PRIMARY KEY, \"a\"\"b\" text);\n INSERT INTO {table} (\"token\", \"a\"\"b\") VALUES (1, 'plain')"));
     }
@@ -141,7 +191,11 @@ keep: {'"Users"': [token], users: "*", annex.users: [token]}
     assert_eq!(values, [r#"["Zoë; jr"]"#, r#"["plain"]"#, r#"["x"]"#]);
     assert_eq!(run["tables"][0]["name"], "\"Shop\".\"Users\"");
     it.ok("denylist add \"Shop\".\"Users\" 1");
-    assert!(it.cql.attempt("SELECT * FROM \"Shop\".\"Users\" WHERE \"token\" = 1").is_err());
+    assert!(
+        it.cql
+            .attempt("SELECT * FROM \"Shop\".\"Users\" WHERE \"token\" = 1")
+            .is_err()
+    );
     it.cql("SELECT * FROM $ks.users WHERE \"token\" = 1");
 }
 
@@ -154,12 +208,18 @@ fn counters_are_emptied_or_kept_and_never_masked(version: Version) {
     }
     it.cql("UPDATE $ks.t SET hits = hits + 3 WHERE email = 'plain-$ks-1';\n UPDATE $ks.kept SET hits = hits + 4 WHERE email = 'k'");
     it.rules(&mask_t("{column: email, masks: [{type: email}]}"));
-    it.start().ctl("job run j").exits(4).says("is a counter table");
+    it.start()
+        .ctl("job run j")
+        .exits(4)
+        .says("is a counter table");
 
     it.rules("tasks: [{type: truncate_table, table: t}]");
     it.run("succeeded");
 
-    assert_eq!((it.lines("* FROM $ks.t"), it.lines("* FROM $ks.kept")), (vec![], vec![r#"["k",4]"#.into()]));
+    assert_eq!(
+        (it.lines("* FROM $ks.t"), it.lines("* FROM $ks.kept")),
+        (vec![], vec![r#"["k",4]"#.into()])
+    );
     assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
     it.run("skipped");
 }
@@ -172,13 +232,24 @@ fn vectors_keep_their_bytes_and_one_that_its_index_rejects_is_found_in_time() {
         CREATE INDEX ON $ks.t (face) USING 'sai';
         INSERT INTO $ks.t (id, face, words) VALUES (1, [0.1, 2, 3], ['a', 'bc'])",
     );
-    it.rules(&mask_t("{column: face, masks: [{type: from_fixed, value: [0, 0, 0]}]}"));
-    it.start().ctl("job run j").exits(5).says("a vector that it cannot hold").says("No table was touched");
+    it.rules(&mask_t(
+        "{column: face, masks: [{type: from_fixed, value: [0, 0, 0]}]}",
+    ));
+    it.start()
+        .ctl("job run j")
+        .exits(5)
+        .says("a vector that it cannot hold")
+        .says("No table was touched");
 
-    it.rules(&mask_t("{column: face, masks: [{type: from_random_vector}]}"));
+    it.rules(&mask_t(
+        "{column: face, masks: [{type: from_random_vector}]}",
+    ));
     it.run("succeeded");
 
-    assert_eq!(it.lines("words FROM $ks.t ORDER BY face ANN OF [1, 1, 1] LIMIT 1"), [r#"[["a","bc"]]"#]);
+    assert_eq!(
+        it.lines("words FROM $ks.t ORDER BY face ANN OF [1, 1, 1] LIMIT 1"),
+        [r#"[["a","bc"]]"#]
+    );
     assert_ne!(it.lines("face FROM $ks.t"), ["[[0.1,2.0,3.0]]"]);
 }
 
@@ -192,15 +263,23 @@ fn large_cells_and_a_partition_of_many_pages_come_through() {
     let wide = (0..60).map(|batch| {
         format!(
             "BEGIN UNLOGGED BATCH {} APPLY BATCH",
-            (0..100).map(|c| row(0, batch * 100 + c, "b")).collect::<String>()
+            (0..100)
+                .map(|c| row(0, batch * 100 + c, "b"))
+                .collect::<String>()
         )
     });
-    it.cql.run_all(wide.chain((1..9).map(|p| row(p, 0, &"z".repeat(1 << 20)))).map(|statement| it.fill(&statement)));
+    it.cql.run_all(
+        wide.chain((1..9).map(|p| row(p, 0, &"z".repeat(1 << 20))))
+            .map(|statement| it.fill(&statement)),
+    );
     it.rules(&mask_t("{column: name, $X}"));
     let before = it.lines("p, c, body, WRITETIME(body) FROM $ks.t");
 
     it.start().run("succeeded");
 
     assert!(it.lines("p, c, body, WRITETIME(body) FROM $ks.t") == before && before.len() == 6008);
-    assert_eq!(it.lines("name FROM $ks.t PER PARTITION LIMIT 1"), [r#"["x"]"#; 9]);
+    assert_eq!(
+        it.lines("name FROM $ks.t PER PARTITION LIMIT 1"),
+        [r#"["x"]"#; 9]
+    );
 }

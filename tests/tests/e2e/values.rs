@@ -19,19 +19,41 @@ fn a_rule_that_would_leave_an_original_changes_nothing_until_it_has_a_fallback()
     );
     let originals = scene.lines("* FROM $ks.t");
 
-    rules(&scene, "{column: name, masks: [{type: replace_substring, start_index: 4, end_index: 4, $X}]}");
-    scene.start().ctl("job run j").exits(4).says("`replace_substring` would mask nothing").says("rules.yaml:5");
+    rules(
+        &scene,
+        "{column: name, masks: [{type: replace_substring, start_index: 4, end_index: 4, $X}]}",
+    );
+    scene
+        .start()
+        .ctl("job run j")
+        .exits(4)
+        .says("`replace_substring` would mask nothing")
+        .says("rules.yaml:5");
 
     let from_third = "column: name, masks: [{type: replace_substring, start_index: 3, $X}]";
     rules(&scene, &format!("{{{from_third}}}"));
-    let stopped = scene.start().ctl("job run j").says("too short for the slice").says("`fallback_masks`").omits("Ada");
+    let stopped = scene
+        .start()
+        .ctl("job run j")
+        .says("too short for the slice")
+        .says("`fallback_masks`")
+        .omits("Ada");
     assert_ne!(stopped.code, 0);
     assert_eq!(scene.lines("* FROM $ks.t"), originals);
 
-    rules(&scene, &format!("{{{from_third}, fallback_masks: [{{type: from_fixed, value: short}}]}}"));
+    rules(
+        &scene,
+        &format!("{{{from_third}, fallback_masks: [{{type: from_fixed, value: short}}]}}"),
+    );
     scene.start().run("succeeded");
-    assert_eq!(scene.select("name FROM $ks.t WHERE id = 1")[0]["name"], "short");
-    assert_eq!(scene.select("name FROM $ks.t WHERE id = 2")[0]["name"], "Adex");
+    assert_eq!(
+        scene.select("name FROM $ks.t WHERE id = 1")[0]["name"],
+        "short"
+    );
+    assert_eq!(
+        scene.select("name FROM $ks.t WHERE id = 2")[0]["name"],
+        "Adex"
+    );
 }
 
 #[test]
@@ -62,9 +84,20 @@ fn masked_values_keep_their_kind_and_layout() {
     let born = row["born"].as_str().unwrap();
     let profile: serde_json::Value = row["profile"].as_str().unwrap().parse().unwrap();
     assert_eq!(row["note"], "x paid x with x at 1748503543012");
-    assert!(born.starts_with("1985-") && born.ends_with("-05:00") && !born.contains("12-31"), "{born}");
-    assert!(profile["vip"].is_boolean() && profile["pets"][0].is_string() && profile["pets"][0] != "Rex", "{profile}");
-    assert!(row["score"].as_f64().is_some_and(|score| score != 1.5e308), "{row}");
+    assert!(
+        born.starts_with("1985-") && born.ends_with("-05:00") && !born.contains("12-31"),
+        "{born}"
+    );
+    assert!(
+        profile["vip"].is_boolean()
+            && profile["pets"][0].is_string()
+            && profile["pets"][0] != "Rex",
+        "{profile}"
+    );
+    assert!(
+        row["score"].as_f64().is_some_and(|score| score != 1.5e308),
+        "{row}"
+    );
 }
 
 #[test]
@@ -74,13 +107,23 @@ fn a_mistake_in_a_seed_file_is_refused_with_its_line() {
         "CREATE TABLE $ks.t (id int PRIMARY KEY, born date);
         INSERT INTO $ks.t (id, born) VALUES (1, '1985-12-10')",
     );
-    rules(&scene, "{column: born, masks: [{type: from_file, seed_file: seeds.csv}]}");
+    rules(
+        &scene,
+        "{column: born, masks: [{type: from_file, seed_file: seeds.csv}]}",
+    );
 
     scene.write("seeds.csv", "born\n1990-03-04\nTotal\n");
-    Reply::from(scene.daemon().arg("--check").output().unwrap()).says("looks like a total").says("seeds.csv:3");
+    Reply::from(scene.daemon().arg("--check").output().unwrap())
+        .says("looks like a total")
+        .says("seeds.csv:3");
 
     scene.write("seeds.csv", "born\n1990-03-04\n32936\n");
-    scene.start().ctl("job run j").exits(4).says("a plain number, and not a date").says("seeds.csv:3");
+    scene
+        .start()
+        .ctl("job run j")
+        .exits(4)
+        .says("a plain number, and not a date")
+        .says("seeds.csv:3");
     assert_eq!(scene.select("born FROM $ks.t")[0]["born"], "1985-12-10");
 }
 
@@ -88,9 +131,26 @@ fn a_mistake_in_a_seed_file_is_refused_with_its_line() {
 fn files_are_read_as_an_editor_on_windows_saves_them() {
     let mut scene = shared(Version::V5);
     scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, phone text)");
-    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    std::fs::write(scene.folder.join("password"), utf16("cassandra\r\n \r\n\r\n")).unwrap();
-    std::fs::write(scene.folder.join("own.yaml"), utf16("version: '1.0'\r\nkeep: {t: [id, phone]}\r\n")).unwrap();
+    let utf16 = |text: &str| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
+    std::fs::write(
+        scene.folder.join("password"),
+        utf16("cassandra\r\n \r\n\r\n"),
+    )
+    .unwrap();
+    std::fs::write(
+        scene.folder.join("own.yaml"),
+        utf16("version: '1.0'\r\nkeep: {t: [id, phone]}\r\n"),
+    )
+    .unwrap();
 
-    scene.start().ok("discover $ks --ruleset own.yaml").says("column: email").omits("column: phone");
+    scene
+        .start()
+        .ok("discover $ks --ruleset own.yaml")
+        .says("column: email")
+        .omits("column: phone");
 }

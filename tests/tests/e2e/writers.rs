@@ -4,7 +4,10 @@ use cassmask_tests::{Cluster, Point, Scene, Version, json, proxy::Fate, wait_unt
 
 use crate::{census, grants, hold_run, shared, users};
 
-on_both!(a_write_after_the_last_scan_stops_the_run, a_write_that_slips_in_is_reported_and_its_snapshot_kept);
+on_both!(
+    a_write_after_the_last_scan_stops_the_run,
+    a_write_that_slips_in_is_reported_and_its_snapshot_kept
+);
 
 const INSERT: &str = "INSERT INTO $ks.t (id, email) VALUES (99, 'late-$ks')";
 
@@ -21,7 +24,10 @@ fn a_write_after_the_last_scan_stops_the_run(version: Version) {
         it.cql(INSERT);
         gate.open();
 
-        it.ctl("run wait 1").exits(5).says("was written to").says("No table was touched");
+        it.ctl("run wait 1")
+            .exits(5)
+            .says("was written to")
+            .says("No table was touched");
         assert_eq!((census(&it), it.has_staging()), ((51, 51), false));
     }
 }
@@ -48,7 +54,11 @@ fn writes_that_change_nothing_cost_a_few_more_scans() {
     users(&it, 50);
 
     let _endless = disturb(&mut it, usize::MAX);
-    it.start().ctl("job run j").exits(5).says("keeps being written to").says("No table was touched");
+    it.start()
+        .ctl("job run j")
+        .exits(5)
+        .says("keeps being written to")
+        .says("No table was touched");
     assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
 
     let _twice = disturb(&mut it, 2);
@@ -64,9 +74,16 @@ fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
     it.cql(INSERT);
     gate.open();
 
-    it.ctl("run wait 1").exits(5).says("in the instant before TRUNCATE").says("may hold unmasked rows: truncated-");
+    it.ctl("run wait 1")
+        .exits(5)
+        .says("in the instant before TRUNCATE")
+        .says("may hold unmasked rows: truncated-");
     assert_eq!(census(&it), (50, 0));
-    assert!(it.files_with("late-$ks").iter().any(|file| file.contains("/snapshots/truncated-")));
+    assert!(
+        it.files_with("late-$ks")
+            .iter()
+            .any(|file| file.contains("/snapshots/truncated-"))
+    );
 }
 
 #[test]
@@ -77,11 +94,20 @@ fn a_write_that_slips_in_while_the_daemon_is_dead_is_reported_too() {
     it.kill();
     it.cql(INSERT);
     gate.open();
-    wait_until("the TRUNCATE to land", || it.lines("id FROM $ks.t").is_empty());
+    wait_until("the TRUNCATE to land", || {
+        it.lines("id FROM $ks.t").is_empty()
+    });
 
-    it.start().ctl("run wait 1").exits(5).says("in the instant before TRUNCATE");
+    it.start()
+        .ctl("run wait 1")
+        .exits(5)
+        .says("in the instant before TRUNCATE");
 
-    assert!(it.files_with("late-$ks").iter().any(|file| file.contains("/snapshots/truncated-")));
+    assert!(
+        it.files_with("late-$ks")
+            .iter()
+            .any(|file| file.contains("/snapshots/truncated-"))
+    );
 }
 
 #[test]
@@ -93,7 +119,10 @@ fn a_deleted_cell_with_a_ttl_does_not_come_back_after_a_crash() {
     it.kill();
     it.cql("DELETE plan FROM $ks.t WHERE id = 1");
 
-    it.start().ctl("run wait 1").exits(6).says("written to since it was staged");
+    it.start()
+        .ctl("run wait 1")
+        .exits(6)
+        .says("written to since it was staged");
 
     assert_eq!(it.lines("plan FROM $ks.t WHERE id = 1"), ["[null]"]);
 }
@@ -103,14 +132,23 @@ fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
     let mut it = shared(Version::V5);
     users(&it, 5);
     it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
-    it.set("clusters.c.jmx", ()).set("jobs.j.snapshots", "keep").start();
+    it.set("clusters.c.jmx", ())
+        .set("jobs.j.snapshots", "keep")
+        .start();
 
-    let reply = it.ok("job run j").says("a write during the last scan could be lost unseen");
+    let reply = it
+        .ok("job run j")
+        .says("a write during the last scan could be lost unseen");
 
     grants(&reply).iter().for_each(|grant| it.cql(grant));
     crate::restore(&it, 5);
-    wait_until("the grants to take effect", || grants(&it.ok("job plan j")).is_empty());
-    it.ok("job run j").omits("GRANT").omits("paxos").says("1 table masked");
+    wait_until("the grants to take effect", || {
+        grants(&it.ok("job plan j")).is_empty()
+    });
+    it.ok("job run j")
+        .omits("GRANT")
+        .omits("paxos")
+        .says("1 table masked");
 }
 
 #[test]
@@ -132,15 +170,26 @@ fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
     users(&it, 100);
     let node = &it.cluster.nodes[0];
     let tag = it.fill("backup-$ks");
-    node.call("StorageService", "takeTableSnapshot", json!([it.keyspace, "t", tag]));
+    node.call(
+        "StorageService",
+        "takeTableSnapshot",
+        json!([it.keyspace, "t", tag]),
+    );
     let tables = node.folder.join("data").join(&it.keyspace);
-    let snapshot = tables.read_dir().unwrap().next().unwrap().unwrap().path().join("snapshots").join(tag);
+    let snapshot = tables
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("snapshots")
+        .join(tag);
     crate::restore(&it, 50);
     let (_proxy, gate) = hold_run(&mut it, Point::AnnounceTruncate);
 
     let import = "importNewSSTables(java.util.Set,boolean,boolean,boolean,boolean,boolean,boolean)";
-    let request =
-        json!({"type": "exec", "operation": import, "arguments": [[snapshot], true, true, true, false, true, false]});
+    let request = json!({"type": "exec", "operation": import, "arguments": [[snapshot], true, true, true, false, true, false]});
     node.jolokia(&it.fill("db:type=Tables,keyspace=$ks,table=t"), request);
     gate.open();
 

@@ -34,7 +34,11 @@ pub enum JmxError {
 
 impl From<JmxError> for Error {
     fn from(error: JmxError) -> Self {
-        let code = if matches!(error, JmxError::Unreachable(..)) { Code::Unreachable } else { Code::Failed };
+        let code = if matches!(error, JmxError::Unreachable(..)) {
+            Code::Unreachable
+        } else {
+            Code::Failed
+        };
         Self::new(code, error.to_string())
             .hint("check `jmx` in the configuration; `{address}` stands for each node's address")
     }
@@ -50,8 +54,15 @@ pub struct Snapshot {
 
 impl Snapshot {
     fn new(tag: &str, table: TableName, created_at: &str) -> Self {
-        let created_at = created_at.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond());
-        Self { tag: tag.into(), table, created_at }
+        let created_at = created_at
+            .parse::<jiff::Timestamp>()
+            .ok()
+            .map(|time| time.as_millisecond());
+        Self {
+            tag: tag.into(),
+            table,
+            created_at,
+        }
     }
 
     /// By its node's clock, in milliseconds, if the server named it: `truncated-TIME-TABLE`.
@@ -80,17 +91,33 @@ impl Jmx<'_> {
     async fn read(self, bean: &str, attribute: &str) -> Result<String, JmxError> {
         Ok(match self.config {
             JmxConfig::Jolokia { .. } => {
-                match self.post(json!({"type": "read", "mbean": bean, "attribute": attribute}), QUICK).await? {
+                match self
+                    .post(
+                        json!({"type": "read", "mbean": bean, "attribute": attribute}),
+                        QUICK,
+                    )
+                    .await?
+                {
                     Value::String(text) => text,
                     other => other.to_string(),
                 }
             }
-            JmxConfig::Nodetool(_) => self.sjk(bean, &["-mg", "-f", attribute], QUICK).await?.trim().into(),
+            JmxConfig::Nodetool(_) => self
+                .sjk(bean, &["-mg", "-f", attribute], QUICK)
+                .await?
+                .trim()
+                .into(),
         })
     }
 
     /// `operation` may end in its signature, which Jolokia needs for one that is overloaded.
-    async fn call(self, bean: &str, operation: &str, arguments: Value, timeout: Duration) -> Result<(), JmxError> {
+    async fn call(
+        self,
+        bean: &str,
+        operation: &str,
+        arguments: Value,
+        timeout: Duration,
+    ) -> Result<(), JmxError> {
         if let JmxConfig::Jolokia { .. } = self.config {
             return self
                 .post(json!({"type": "exec", "mbean": bean, "operation": operation, "arguments": arguments}), timeout)
@@ -98,18 +125,40 @@ impl Jmx<'_> {
                 .map(drop);
         }
         let word = |value: &Value| match value {
-            Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","),
+            Value::Array(items) => items
+                .iter()
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(","),
             other => other.as_str().unwrap_or_default().into(),
         };
-        let arguments: Vec<String> = arguments.as_array().into_iter().flatten().map(word).collect();
-        let mut words = vec!["-mc", "-op", operation.split('(').next().unwrap_or(operation)];
-        words.extend((!arguments.is_empty()).then_some("-a").into_iter().chain(arguments.iter().map(String::as_str)));
+        let arguments: Vec<String> = arguments
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(word)
+            .collect();
+        let mut words = vec![
+            "-mc",
+            "-op",
+            operation.split('(').next().unwrap_or(operation),
+        ];
+        words.extend(
+            (!arguments.is_empty())
+                .then_some("-a")
+                .into_iter()
+                .chain(arguments.iter().map(String::as_str)),
+        );
         self.sjk(bean, &words, timeout).await.map(drop)
     }
 
     /// With a tunnel or a fixed URL, every address could lead to the same node.
     pub async fn confirm(self, host_id: uuid::Uuid) -> Result<(), JmxError> {
-        if self.read(STORAGE, "LocalHostId").await?.contains(&host_id.to_string()) {
+        if self
+            .read(STORAGE, "LocalHostId")
+            .await?
+            .contains(&host_id.to_string())
+        {
             Ok(())
         } else {
             Err(JmxError::WrongNode(self.address))
@@ -118,9 +167,10 @@ impl Jmx<'_> {
 
     pub async fn flush(self, keyspace: &str, tables: &[&str]) -> Result<(), JmxError> {
         match self.config {
-            JmxConfig::Nodetool(_) => {
-                self.nodetool(&[&["flush", "--", keyspace], tables].concat(), SLOW).await.map(drop)
-            }
+            JmxConfig::Nodetool(_) => self
+                .nodetool(&[&["flush", "--", keyspace], tables].concat(), SLOW)
+                .await
+                .map(drop),
             JmxConfig::Jolokia { .. } => {
                 self.call(
                     STORAGE,
@@ -144,12 +194,16 @@ impl Jmx<'_> {
         let Snapshot { tag, table, .. } = snapshot;
         // Without a tag the server would clear every snapshot.
         if tag.is_empty() {
-            return Err(JmxError::Failed(self.address, "a snapshot has no name".into()));
+            return Err(JmxError::Failed(
+                self.address,
+                "a snapshot has no name".into(),
+            ));
         }
         match self.config {
-            JmxConfig::Nodetool(_) => {
-                self.nodetool(&["clearsnapshot", "-t", tag, "--", &table.keyspace], SLOW).await.map(drop)
-            }
+            JmxConfig::Nodetool(_) => self
+                .nodetool(&["clearsnapshot", "-t", tag, "--", &table.keyspace], SLOW)
+                .await
+                .map(drop),
             JmxConfig::Jolokia { .. } => {
                 self.call(
                     STORAGE,
@@ -164,7 +218,8 @@ impl Jmx<'_> {
 
     /// The saved caches hold partition keys until they are next written.
     pub async fn rewrite_saved_caches(self) -> Result<(), JmxError> {
-        self.call(CACHES, "invalidateKeyCache", json!([]), SLOW).await?;
+        self.call(CACHES, "invalidateKeyCache", json!([]), SLOW)
+            .await?;
         self.call(CACHES, "saveCaches", json!([]), SLOW).await
     }
 
@@ -173,12 +228,23 @@ impl Jmx<'_> {
     }
 
     pub async fn load_denylist(self) -> Result<(), JmxError> {
-        self.call(PROXY, "loadPartitionDenylist", json!([]), QUICK).await
+        self.call(PROXY, "loadPartitionDenylist", json!([]), QUICK)
+            .await
     }
 
     /// Removing a key that is not listed makes the node read that one table's keys again.
-    pub async fn load_denylist_of(self, table: &TableName, unlisted_key: &str) -> Result<(), JmxError> {
-        self.call(PROXY, "removeDenylistKey", json!([table.keyspace, table.table, unlisted_key]), QUICK).await
+    pub async fn load_denylist_of(
+        self,
+        table: &TableName,
+        unlisted_key: &str,
+    ) -> Result<(), JmxError> {
+        self.call(
+            PROXY,
+            "removeDenylistKey",
+            json!([table.keyspace, table.table, unlisted_key]),
+            QUICK,
+        )
+        .await
     }
 
     /// Attempts and successes.
@@ -214,6 +280,9 @@ impl Jmx<'_> {
 /// A child that dies when it is given up on, and cannot speak to systemd in our name.
 pub fn command(program: &str) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(program);
-    command.kill_on_drop(true).env_remove("NOTIFY_SOCKET").env_remove("WATCHDOG_USEC");
+    command
+        .kill_on_drop(true)
+        .env_remove("NOTIFY_SOCKET")
+        .env_remove("WATCHDOG_USEC");
     command
 }

@@ -14,7 +14,9 @@ impl Jmx<'_> {
             Figure::DiskBytes => ("LiveDiskSpaceUsed", "Count"),
         };
         let TableName { keyspace, table } = table;
-        let bean = format!("org.apache.cassandra.metrics:type=Table,keyspace={keyspace},scope={table},name={metric}");
+        let bean = format!(
+            "org.apache.cassandra.metrics:type=Table,keyspace={keyspace},scope={table},name={metric}"
+        );
         self.read_number(&bean, attribute).await
     }
 
@@ -38,16 +40,32 @@ impl Jmx<'_> {
                 .await?
             }
             JmxConfig::Nodetool(_) => {
-                self.nodetool(&["upgradesstables", "-a", "--", &table.keyspace, &table.table], SLOW).await?;
+                self.nodetool(
+                    &["upgradesstables", "-a", "--", &table.keyspace, &table.table],
+                    SLOW,
+                )
+                .await?;
                 json!(0)
             }
         };
-        if status == 0 { Ok(()) } else { Err(JmxError::Failed(self.address, "it did not rewrite every file".into())) }
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(JmxError::Failed(
+                self.address,
+                "it did not rewrite every file".into(),
+            ))
+        }
     }
 
-    async fn read_number<T: std::str::FromStr>(self, bean: &str, attribute: &str) -> Result<T, JmxError> {
+    async fn read_number<T: std::str::FromStr>(
+        self,
+        bean: &str,
+        attribute: &str,
+    ) -> Result<T, JmxError> {
         let text = self.read(bean, attribute).await?;
         let number = text.lines().last().unwrap_or_default().trim().parse();
-        number.map_err(|_| JmxError::Failed(self.address, format!("its {attribute} is not a number")))
+        number
+            .map_err(|_| JmxError::Failed(self.address, format!("its {attribute} is not a number")))
     }
 }

@@ -90,7 +90,11 @@ impl Batch {
             Bound::Int(number) => put(&number.to_be_bytes()),
             Bound::Long(number) => put(&number.to_be_bytes()),
         }));
-        self.statements.push(Statement { form, stamp, values: first..self.values.len() });
+        self.statements.push(Statement {
+            form,
+            stamp,
+            values: first..self.values.len(),
+        });
     }
 
     /// The row's statements as of `now`. Those that have expired are left out, since a TTL of 0 would mean for ever.
@@ -101,21 +105,43 @@ impl Batch {
         longest_ttl: u32,
         has_times: bool,
     ) -> impl Iterator<Item = Ready<'_>> {
-        self.statements[row.statements.clone()].iter().filter(move |it| it.stamp.expires > now).map(move |it| {
-            let ttl = if it.stamp.expires == NEVER { 0 } else { (it.stamp.expires - now).min(longest_ttl) };
-            let times = has_times.then_some((it.stamp.written, ttl as i32));
-            Ready { form: it.form, times, values: &self.values[it.values.clone()], bytes: &self.bytes }
-        })
+        self.statements[row.statements.clone()]
+            .iter()
+            .filter(move |it| it.stamp.expires > now)
+            .map(move |it| {
+                let ttl = if it.stamp.expires == NEVER {
+                    0
+                } else {
+                    (it.stamp.expires - now).min(longest_ttl)
+                };
+                let times = has_times.then_some((it.stamp.written, ttl as i32));
+                Ready {
+                    form: it.form,
+                    times,
+                    values: &self.values[it.values.clone()],
+                    bytes: &self.bytes,
+                }
+            })
     }
 }
 
 impl SerializeRow for Ready<'_> {
-    fn serialize(&self, _: &RowSerializationContext<'_>, writer: &mut RowWriter) -> Result<(), SerializationError> {
+    fn serialize(
+        &self,
+        _: &RowSerializationContext<'_>,
+        writer: &mut RowWriter,
+    ) -> Result<(), SerializationError> {
         let put = |writer: &mut RowWriter, bytes: &[u8]| {
-            writer.make_cell_writer().set_value(bytes).map(drop).map_err(SerializationError::new)
+            writer
+                .make_cell_writer()
+                .set_value(bytes)
+                .map(drop)
+                .map_err(SerializationError::new)
         };
         let put_times = |writer: &mut RowWriter| {
-            let Some((written, ttl)) = self.times else { return Ok(()) };
+            let Some((written, ttl)) = self.times else {
+                return Ok(());
+            };
             put(writer, &written.to_be_bytes()).and_then(|()| put(writer, &ttl.to_be_bytes()))
         };
         if self.form != Form::Insert {
@@ -125,10 +151,16 @@ impl SerializeRow for Ready<'_> {
             match value {
                 Span::Unset => _ = writer.make_cell_writer().set_unset(),
                 Span::Null => _ = writer.make_cell_writer().set_null(),
-                Span::Bytes(start, end) => put(writer, &self.bytes[*start as usize..*end as usize])?,
+                Span::Bytes(start, end) => {
+                    put(writer, &self.bytes[*start as usize..*end as usize])?
+                }
             }
         }
-        if self.form == Form::Insert { put_times(writer) } else { Ok(()) }
+        if self.form == Form::Insert {
+            put_times(writer)
+        } else {
+            Ok(())
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -148,20 +180,41 @@ pub struct Batcher<'a> {
 }
 
 impl<'a> Batcher<'a> {
-    pub(super) fn new(schema: &'a TableSchema, layout: &'a Layout, ring: &'a Ring, written: i64) -> Self {
+    pub(super) fn new(
+        schema: &'a TableSchema,
+        layout: &'a Layout,
+        ring: &'a Ring,
+        written: i64,
+    ) -> Self {
         let ring = Some(ring).filter(|ring| !ring.edges().is_empty());
-        Self { schema, layout, ring, written, open: BTreeMap::new(), full: Vec::new() }
+        Self {
+            schema,
+            layout,
+            ring,
+            written,
+            open: BTreeMap::new(),
+            full: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, row: &Row) -> Result<(), CqlError> {
-        let Self { schema, layout, written, .. } = *self;
-        let replicas = self
-            .ring
-            .map_or(&[][..], |ring| ring.replicas(cassmask_model::token::of(&layout.partition_key(&row.cells))));
+        let Self {
+            schema,
+            layout,
+            written,
+            ..
+        } = *self;
+        let replicas = self.ring.map_or(&[][..], |ring| {
+            ring.replicas(cassmask_model::token::of(&layout.partition_key(&row.cells)))
+        });
         let batch = self.open.entry(replicas).or_insert_with(Batch::with_room);
         let (partition, weight) = (&row.cells[layout.partition.clone()], layout.weight(row));
         let is_same_partition = batch.last_partition == partition;
-        let limit = if batch.is_mixed || !is_same_partition { MIXED_BATCH_BYTES } else { PARTITION_BATCH_BYTES };
+        let limit = if batch.is_mixed || !is_same_partition {
+            MIXED_BATCH_BYTES
+        } else {
+            PARTITION_BATCH_BYTES
+        };
         if !batch.rows.is_empty() && batch.weight + weight > limit {
             self.full.push(std::mem::replace(batch, Batch::with_room()));
         }
@@ -179,9 +232,13 @@ impl<'a> Batcher<'a> {
             emit: |form, stamp, values: &[Bound<'_>]| batch.put(form, stamp, values),
         }
         .make()?;
-        let unrepeatable =
-            statements::unrepeatable(schema, layout, row).map(|at| (at, row.cells[layout.key(row)].to_vec()));
-        batch.rows.push(Entry { statements: first..batch.statements.len(), opens_partition, unrepeatable });
+        let unrepeatable = statements::unrepeatable(schema, layout, row)
+            .map(|at| (at, row.cells[layout.key(row)].to_vec()));
+        batch.rows.push(Entry {
+            statements: first..batch.statements.len(),
+            opens_partition,
+            unrepeatable,
+        });
         batch.weight += weight;
         Ok(())
     }

@@ -15,7 +15,8 @@ pub struct Clock {
 
 impl Clock {
     pub fn micros(&self) -> i64 {
-        self.micros.saturating_add(self.read_at.elapsed().as_micros() as i64)
+        self.micros
+            .saturating_add(self.read_at.elapsed().as_micros() as i64)
     }
 
     pub fn seconds(&self) -> u32 {
@@ -24,14 +25,20 @@ impl Clock {
 
     /// How far this clock is from the daemon's wall clock.
     pub fn skew(&self) -> Duration {
-        Duration::from_micros(self.micros().abs_diff(jiff::Timestamp::now().as_microsecond()))
+        Duration::from_micros(
+            self.micros()
+                .abs_diff(jiff::Timestamp::now().as_microsecond()),
+        )
     }
 }
 
 impl Cluster {
     /// A write time, from whichever node answers first. It is later than that of any write which that node has stamped.
     pub async fn write_time(&self) -> Result<i64, CqlError> {
-        let local = self.query("SELECT toUnixTimestamp(currentTimestamp()) AS clock FROM system.local").one().await?;
+        let local = self
+            .query("SELECT toUnixTimestamp(currentTimestamp()) AS clock FROM system.local")
+            .one()
+            .await?;
         let millis = local.number("clock").ok_or(CqlError::Malformed)?;
         Ok(millis.saturating_mul(1000).saturating_add(999))
     }
@@ -40,12 +47,25 @@ impl Cluster {
     pub async fn node_clocks(&self) -> Result<Vec<(Node, Clock)>, CqlError> {
         let read = async |node: Node| {
             let millis = self.node_time(&node).await?;
-            Ok((node, Clock { micros: millis.saturating_mul(1000), read_at: Instant::now() }))
+            Ok((
+                node,
+                Clock {
+                    micros: millis.saturating_mul(1000),
+                    read_at: Instant::now(),
+                },
+            ))
         };
-        let answers: Vec<Result<_, CqlError>> = join_all(self.reachable_nodes().into_iter().map(read)).await;
+        let answers: Vec<Result<_, CqlError>> =
+            join_all(self.reachable_nodes().into_iter().map(read)).await;
 
-        let error = answers.iter().find_map(|answer| answer.as_ref().err().cloned());
+        let error = answers
+            .iter()
+            .find_map(|answer| answer.as_ref().err().cloned());
         let clocks: Vec<_> = answers.into_iter().flatten().collect();
-        if clocks.is_empty() { Err(error.unwrap_or(CqlError::NoConnection)) } else { Ok(clocks) }
+        if clocks.is_empty() {
+            Err(error.unwrap_or(CqlError::NoConnection))
+        } else {
+            Ok(clocks)
+        }
     }
 }

@@ -4,7 +4,10 @@ use std::{net::SocketAddr, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use cassmask_model::{Code, Error, text::list};
 use scylla::{
-    client::{PoolSize, execution_profile::ExecutionProfile, session::Session, session_builder::SessionBuilder},
+    client::{
+        PoolSize, execution_profile::ExecutionProfile, session::Session,
+        session_builder::SessionBuilder,
+    },
     cluster::metadata::Peer,
     errors::TranslationError,
     policies::{
@@ -30,7 +33,10 @@ struct Only(SocketAddr, Option<Uuid>);
 
 #[async_trait::async_trait]
 impl AddressTranslator for Only {
-    async fn translate_address(&self, _: &UntranslatedPeer) -> Result<SocketAddr, TranslationError> {
+    async fn translate_address(
+        &self,
+        _: &UntranslatedPeer,
+    ) -> Result<SocketAddr, TranslationError> {
         Ok(self.0)
     }
 }
@@ -44,75 +50,128 @@ impl HostFilter for Only {
 impl Cluster {
     pub async fn connect(config: &Arc<ClusterConfig>) -> Result<Self, Error> {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(Self::try_hosts(config)));
-        connecting.await.unwrap_or_else(|_| Err(refusal(config, "it does not answer")))
+        connecting
+            .await
+            .unwrap_or_else(|_| Err(refusal(config, "it does not answer")))
     }
 
     async fn try_hosts(config: &Arc<ClusterConfig>) -> Result<Self, Error> {
         let mut addresses = Vec::new();
         for host in &config.hosts {
-            addresses.extend(tokio::net::lookup_host((host.as_str(), config.port)).await.into_iter().flatten());
+            addresses.extend(
+                tokio::net::lookup_host((host.as_str(), config.port))
+                    .await
+                    .into_iter()
+                    .flatten(),
+            );
         }
         if addresses.is_empty() {
             return Err(refusal(config, "the name does not resolve"));
         }
         // The driver would dial the addresses that nodes advertise, and prefer no datacenter. So first ask one node who it is.
-        let greetings = addresses.iter().map(|address| Box::pin(greet(config, *address)));
+        let greetings = addresses
+            .iter()
+            .map(|address| Box::pin(greet(config, *address)));
         let ((address, contact), _) = futures::future::select_ok(greetings).await?;
         contact.check()?;
-        let datacenter = config.local_datacenter.clone().unwrap_or(contact.datacenter.clone());
-        let mut builder = builder(config).known_node_addr(address).prefer_datacenter(datacenter.clone());
+        let datacenter = config
+            .local_datacenter
+            .clone()
+            .unwrap_or(contact.datacenter.clone());
+        let mut builder = builder(config)
+            .known_node_addr(address)
+            .prefer_datacenter(datacenter.clone());
         if config.direct {
             let only = Arc::new(Only(address, Some(contact.contact)));
             builder = builder.address_translator(only.clone()).host_filter(only);
         }
-        let cluster = Self { session: build(config, builder).await?, datacenter, ..contact };
+        let cluster = Self {
+            session: build(config, builder).await?,
+            datacenter,
+            ..contact
+        };
         // Without this the driver may go on with a made-up ring.
-        cluster.session.refresh_metadata().await.map_err(|error| refusal(config, &error.to_string()))?;
+        cluster
+            .session
+            .refresh_metadata()
+            .await
+            .map_err(|error| refusal(config, &error.to_string()))?;
         let nodes = cluster.nodes();
-        if !nodes.iter().any(|node| node.datacenter == cluster.datacenter && node.is_reachable) {
-            let known: std::collections::BTreeSet<_> =
-                nodes.iter().filter(|it| it.is_reachable).map(|it| &it.datacenter).collect();
-            let message = format!("cluster {} has no node to use in datacenter `{}`", config.name, cluster.datacenter);
-            return Err(
-                Error::new(Code::Refused, message).hint(format!("set `local_datacenter` to one of {}", list(known)))
+        if !nodes
+            .iter()
+            .any(|node| node.datacenter == cluster.datacenter && node.is_reachable)
+        {
+            let known: std::collections::BTreeSet<_> = nodes
+                .iter()
+                .filter(|it| it.is_reachable)
+                .map(|it| &it.datacenter)
+                .collect();
+            let message = format!(
+                "cluster {} has no node to use in datacenter `{}`",
+                config.name, cluster.datacenter
             );
+            return Err(Error::new(Code::Refused, message)
+                .hint(format!("set `local_datacenter` to one of {}", list(known))));
         }
         if !cluster.is_connected() {
             let hint = "if they are behind NAT or a tunnel, set `direct_connection: true`";
-            return Err(refusal(config, "the addresses that its nodes advertise cannot be reached").hint(hint));
+            return Err(refusal(
+                config,
+                "the addresses that its nodes advertise cannot be reached",
+            )
+            .hint(hint));
         }
         Ok(cluster)
     }
 
     /// The driver does not say why it has no connection to a node. This does, if the node's certificate is the cause.
     pub fn explain(&self, node: &Node, error: CqlError) -> CqlError {
-        match self.config.tls.as_ref().and_then(|tls| tls.verifier.wrong_name(node.address)) {
-            Some(refusal) if error == CqlError::NoConnection => CqlError::WrongName(refusal.to_string()),
+        match self
+            .config
+            .tls
+            .as_ref()
+            .and_then(|tls| tls.verifier.wrong_name(node.address))
+        {
+            Some(refusal) if error == CqlError::NoConnection => {
+                CqlError::WrongName(refusal.to_string())
+            }
             _ => error,
         }
     }
 
     fn check(&self) -> Result<(), Error> {
         let refuse = |message: String, hint: &str| {
-            Err(Error::new(Code::Refused, format!("cluster {} {message}", self.config.name)).hint(hint))
+            Err(Error::new(
+                Code::Refused,
+                format!("cluster {} {message}", self.config.name),
+            )
+            .hint(hint))
         };
         match &self.config.cluster_name {
             Some(expected) if *expected != self.name => refuse(
-                format!("calls itself `{}`, but its `cluster_name` is `{expected}`", self.name),
+                format!(
+                    "calls itself `{}`, but its `cluster_name` is `{expected}`",
+                    self.name
+                ),
                 "check `hosts` and `port`: this may be the wrong cluster",
             ),
-            _ if !self.partitioner.ends_with(".Murmur3Partitioner") => {
-                refuse(format!("uses {}", self.partitioner), "only Murmur3Partitioner is supported")
-            }
-            _ if !self.version.starts_with("4.1.") && !self.version.starts_with("5.0.") => {
-                refuse(format!("runs version {}", self.version), "Apache Cassandra 4.1 and 5.0 are supported")
-            }
+            _ if !self.partitioner.ends_with(".Murmur3Partitioner") => refuse(
+                format!("uses {}", self.partitioner),
+                "only Murmur3Partitioner is supported",
+            ),
+            _ if !self.version.starts_with("4.1.") && !self.version.starts_with("5.0.") => refuse(
+                format!("runs version {}", self.version),
+                "Apache Cassandra 4.1 and 5.0 are supported",
+            ),
             _ => Ok(()),
         }
     }
 }
 
-async fn greet(config: &Arc<ClusterConfig>, address: SocketAddr) -> Result<(SocketAddr, Cluster), Error> {
+async fn greet(
+    config: &Arc<ClusterConfig>,
+    address: SocketAddr,
+) -> Result<(SocketAddr, Cluster), Error> {
     let builder = builder(config)
         .known_node_addr(address)
         .address_translator(Arc::new(Only(address, None)))
@@ -133,8 +192,18 @@ async fn greet(config: &Arc<ClusterConfig>, address: SocketAddr) -> Result<(Sock
         .one()
         .await;
     let local = local.map_err(|error| refusal(config, &error.to_string()))?;
-    [cluster.name, cluster.version, cluster.partitioner, cluster.datacenter] =
-        ["cluster_name", "release_version", "partitioner", "data_center"].map(|it| local.text(it));
+    [
+        cluster.name,
+        cluster.version,
+        cluster.partitioner,
+        cluster.datacenter,
+    ] = [
+        "cluster_name",
+        "release_version",
+        "partitioner",
+        "data_center",
+    ]
+    .map(|it| local.text(it));
     cluster.contact = local.uuid("host_id").unwrap_or_default();
     Ok((address, cluster))
 }
@@ -142,7 +211,12 @@ async fn greet(config: &Arc<ClusterConfig>, address: SocketAddr) -> Result<(Sock
 /// Under this guardrail the driver cannot learn the ring, and would only say that it has no connection.
 async fn check_page_size(cluster: &Cluster) -> Result<(), Error> {
     let statement = Statement::new("SELECT key FROM system.local").with_page_size(DRIVER_PAGE_ROWS);
-    let answer = Box::pin(cluster.session.query_single_page(statement, (), PagingState::start())).await;
+    let answer = Box::pin(
+        cluster
+            .session
+            .query_single_page(statement, (), PagingState::start()),
+    )
+    .await;
     match answer.map_err(CqlError::from) {
         Err(CqlError::Guardrail(name)) if name == "page_size" => Err(small_pages(&cluster.config)),
         _ => Ok(()),
@@ -181,7 +255,9 @@ fn builder(config: &ClusterConfig) -> SessionBuilder {
 }
 
 async fn build(config: &ClusterConfig, builder: SessionBuilder) -> Result<Session, Error> {
-    Box::pin(builder.build()).await.map_err(|error| refusal(config, &error.to_string()))
+    Box::pin(builder.build())
+        .await
+        .map_err(|error| refusal(config, &error.to_string()))
 }
 
 /// The driver nests its causes several deep, and gives them as text.
@@ -200,24 +276,36 @@ fn refusal(config: &ClusterConfig, cause: &str) -> Error {
     };
     let last = cause.rsplit(": ").next().unwrap_or(cause);
     match cause.split_once("invalid peer certificate: ") {
-        Some((_, why)) if why.contains("not valid for name") => {
-            error(Code::Unreachable, &format!("its certificate is refused: {why}"), WRONG_NAME_HINT)
-        }
+        Some((_, why)) if why.contains("not valid for name") => error(
+            Code::Unreachable,
+            &format!("its certificate is refused: {why}"),
+            WRONG_NAME_HINT,
+        ),
         Some((_, why)) => error(
             Code::Unreachable,
             &format!("its certificate is refused: {why}"),
             "`ca_file` must hold the certificate's issuers, or the certificate itself. It must be X.509 v3",
         ),
-        _ if cause.contains("password are incorrect") || cause.contains("not permitted to log in") => {
-            error(Code::NotAllowed, "the username or password is wrong", "check `username` and `password_file`")
+        _ if cause.contains("password are incorrect")
+            || cause.contains("not permitted to log in") =>
+        {
+            error(
+                Code::NotAllowed,
+                "the username or password is wrong",
+                "check `username` and `password_file`",
+            )
         }
-        _ if cause.contains("Authentication is required") => {
-            error(Code::NotAllowed, "it asks for a login", "set `username` and `password_file`")
-        }
+        _ if cause.contains("Authentication is required") => error(
+            Code::NotAllowed,
+            "it asks for a login",
+            "set `username` and `password_file`",
+        ),
         _ if cause.contains("Guardrail page_size violated") => small_pages(config),
-        _ if cause.contains("Connection refused") => {
-            error(Code::Unreachable, "connection refused", "check `hosts` and `port`, and that the node is up")
-        }
+        _ if cause.contains("Connection refused") => error(
+            Code::Unreachable,
+            "connection refused",
+            "check `hosts` and `port`, and that the node is up",
+        ),
         _ => error(
             Code::Unreachable,
             last,

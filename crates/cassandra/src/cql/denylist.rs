@@ -46,9 +46,19 @@ fn table_values(table: &TableName) -> [Bound<'_>; 2] {
 impl List<'_> {
     /// In the order in which a node loads them.
     pub async fn all(&self) -> Result<Vec<Listed>, CqlError> {
-        let rows =
-            self.cluster.query(format!("SELECT ks_name, table_name, key FROM {TABLE}")).at(self.level).run().await?;
-        Ok(rows.iter().map(|row| Listed { table: table_of(row), key: key_of(row) }).collect())
+        let rows = self
+            .cluster
+            .query(format!("SELECT ks_name, table_name, key FROM {TABLE}"))
+            .at(self.level)
+            .run()
+            .await?;
+        Ok(rows
+            .iter()
+            .map(|row| Listed {
+                table: table_of(row),
+                key: key_of(row),
+            })
+            .collect())
     }
 
     pub async fn tables(&self) -> Result<Vec<TableName>, CqlError> {
@@ -77,18 +87,34 @@ impl List<'_> {
     }
 
     pub async fn count(&self) -> Result<usize, CqlError> {
-        let counted = self.cluster.query(format!("SELECT COUNT(*) AS n FROM {TABLE}")).at(self.level).one().await?;
+        let counted = self
+            .cluster
+            .query(format!("SELECT COUNT(*) AS n FROM {TABLE}"))
+            .at(self.level)
+            .one()
+            .await?;
         Ok(counted.number("n").unwrap_or(0) as usize)
     }
 
     /// Through this very node, which shows that it could load the list just now.
-    pub async fn has_on(&self, node: &Node, table: &TableName, key: &[u8]) -> Result<bool, CqlError> {
+    pub async fn has_on(
+        &self,
+        node: &Node,
+        table: &TableName,
+        key: &[u8],
+    ) -> Result<bool, CqlError> {
         let query = self
             .cluster
             .query(format!("SELECT key FROM {TABLE} {OF_TABLE} AND key = ?"))
             .bind(table_values(table))
             .bind([key.into()]);
-        Ok(!query.at(self.level).on(node.id).within(ANSWER_TIMEOUT * 2).run().await?.is_empty())
+        Ok(!query
+            .at(self.level)
+            .on(node.id)
+            .within(ANSWER_TIMEOUT * 2)
+            .run()
+            .await?
+            .is_empty())
     }
 
     /// Likewise for a load of the whole list, which needs every range.
@@ -102,7 +128,13 @@ impl List<'_> {
             .map(drop)
     }
 
-    pub async fn insert(&self, table: &TableName, key: &[u8], written: i64, ttl: i32) -> Result<(), CqlError> {
+    pub async fn insert(
+        &self,
+        table: &TableName,
+        key: &[u8],
+        written: i64,
+        ttl: i32,
+    ) -> Result<(), CqlError> {
         let query = self.cluster.query(format!(
             "INSERT INTO {TABLE} (ks_name, table_name, key) VALUES (?, ?, ?) USING TIMESTAMP ? AND TTL ?"
         ));
@@ -129,12 +161,25 @@ impl List<'_> {
     }
 
     /// Removes what was written at `written` or before.
-    pub async fn delete(&self, table: &TableName, key: &[u8], written: i64) -> Result<(), CqlError> {
+    pub async fn delete(
+        &self,
+        table: &TableName,
+        key: &[u8],
+        written: i64,
+    ) -> Result<(), CqlError> {
         let query = self
             .cluster
-            .query(format!("DELETE FROM {TABLE} USING TIMESTAMP ? {OF_TABLE} AND key = ?"))
+            .query(format!(
+                "DELETE FROM {TABLE} USING TIMESTAMP ? {OF_TABLE} AND key = ?"
+            ))
             .bind([Bound::Long(written)]);
-        query.bind(table_values(table)).bind([key.into()]).at(self.level).run().await.map(drop)
+        query
+            .bind(table_values(table))
+            .bind([key.into()])
+            .at(self.level)
+            .run()
+            .await
+            .map(drop)
     }
 }
 
@@ -158,56 +203,102 @@ impl Cluster {
             ("LOCAL_QUORUM", LocalQuorum),
             ("EACH_QUORUM", EachQuorum),
         ];
-        List { cluster: self, level: named.iter().find(|(name, _)| *name == level).map_or(Quorum, |(_, level)| *level) }
+        List {
+            cluster: self,
+            level: named
+                .iter()
+                .find(|(name, _)| *name == level)
+                .map_or(Quorum, |(_, level)| *level),
+        }
     }
 
     /// Whether the node refuses the partition. The request is invalid in a way that is noticed only after the denylist
     /// has been consulted, so the partition is never touched.
-    pub async fn refuses(&self, node: &Node, schema: &TableSchema, key: &[u8], probe: Probe) -> Result<bool, CqlError> {
+    pub async fn refuses(
+        &self,
+        node: &Node,
+        schema: &TableSchema,
+        key: &[u8],
+        probe: Probe,
+    ) -> Result<bool, CqlError> {
         let (partition, table) = (schema.partition_key(), schema.name.cql());
         let unprovable = || CqlError::Invalid("the table offers nothing to probe with".into());
         let parts = key::split(partition, key).ok_or_else(unprovable)?;
-        let made_up = |ty: &CqlType, n| filler(ty, n).map(|(_, bytes)| bytes).ok_or_else(unprovable);
+        let made_up =
+            |ty: &CqlType, n| filler(ty, n).map(|(_, bytes)| bytes).ok_or_else(unprovable);
         let clustering = schema.primary_key()[partition.len()..]
             .iter()
             .map(|column| Ok(Bound::Bytes(made_up(&column.ty, 1)?.into())));
-        let whole_key =
-            parts.iter().map(|part| Ok((*part).into())).chain(clustering).collect::<Result<Vec<Bound>, CqlError>>()?;
-        let ask = |cql: String, level| self.query(cql).at(level).on(node.id).once().within(ANSWER_TIMEOUT);
+        let whole_key = parts
+            .iter()
+            .map(|part| Ok((*part).into()))
+            .chain(clustering)
+            .collect::<Result<Vec<Bound>, CqlError>>()?;
+        let ask = |cql: String, level| {
+            self.query(cql)
+                .at(level)
+                .on(node.id)
+                .once()
+                .within(ANSWER_TIMEOUT)
+        };
         let (last, leading) = partition.split_last().ok_or_else(unprovable)?;
-        let reply =
-            match (probe, schema.columns.last().filter(|column| !column.is_key() && column.ty != CqlType::Counter)) {
-                (Probe::Read, _) => {
-                    let decoy = made_up(&last.ty, if made_up(&last.ty, 0)? == parts[leading.len()] { 1 } else { 0 })?;
-                    let before = if leading.is_empty() { String::new() } else { key_condition(leading) + " AND " };
-                    let cql = format!(
-                        "SELECT {} FROM {table} WHERE {before}{} IN (?, ?) LIMIT 1",
-                        key_list(partition),
-                        quote(&last.name)
-                    );
-                    ask(cql, Consistency::Serial)
-                        .bind(whole_key[..parts.len()].to_vec())
-                        .bind([Bound::Bytes(decoy.into())])
-                        .run()
-                        .await
-                }
-                (Probe::Write, Some(column)) => {
-                    let key = if column.kind == cassmask_model::cql::ColumnKind::Static {
-                        partition
+        let reply = match (
+            probe,
+            schema
+                .columns
+                .last()
+                .filter(|column| !column.is_key() && column.ty != CqlType::Counter),
+        ) {
+            (Probe::Read, _) => {
+                let decoy = made_up(
+                    &last.ty,
+                    if made_up(&last.ty, 0)? == parts[leading.len()] {
+                        1
                     } else {
-                        schema.primary_key()
-                    };
-                    let cql = format!(
-                        "UPDATE {table} SET {} = ? WHERE {} IF EXISTS",
-                        quote(&column.name),
-                        key_condition(key)
-                    );
-                    ask(cql, Consistency::Serial).bind([Bound::Unset]).bind(whole_key[..key.len()].to_vec()).run().await
-                }
-                (Probe::Write, None) => return Err(unprovable()),
-            };
+                        0
+                    },
+                )?;
+                let before = if leading.is_empty() {
+                    String::new()
+                } else {
+                    key_condition(leading) + " AND "
+                };
+                let cql = format!(
+                    "SELECT {} FROM {table} WHERE {before}{} IN (?, ?) LIMIT 1",
+                    key_list(partition),
+                    quote(&last.name)
+                );
+                ask(cql, Consistency::Serial)
+                    .bind(whole_key[..parts.len()].to_vec())
+                    .bind([Bound::Bytes(decoy.into())])
+                    .run()
+                    .await
+            }
+            (Probe::Write, Some(column)) => {
+                let key = if column.kind == cassmask_model::cql::ColumnKind::Static {
+                    partition
+                } else {
+                    schema.primary_key()
+                };
+                let cql = format!(
+                    "UPDATE {table} SET {} = ? WHERE {} IF EXISTS",
+                    quote(&column.name),
+                    key_condition(key)
+                );
+                ask(cql, Consistency::Serial)
+                    .bind([Bound::Unset])
+                    .bind(whole_key[..key.len()].to_vec())
+                    .run()
+                    .await
+            }
+            (Probe::Write, None) => return Err(unprovable()),
+        };
         match reply {
-            Err(CqlError::Denylisted(words)) if words.contains(&format!(", {})", hex::encode(key))) => Ok(true),
+            Err(CqlError::Denylisted(words))
+                if words.contains(&format!(", {})", hex::encode(key))) =>
+            {
+                Ok(true)
+            }
             Err(CqlError::Invalid(words)) if words.contains("SERIAL") => Ok(false),
             // A guardrail forbids the trick, or the decoy is denied. This reads one row at most.
             Err(CqlError::Guardrail(_) | CqlError::Denylisted(_)) if probe == Probe::Read => {
@@ -216,7 +307,11 @@ impl Cluster {
                     key_list(partition),
                     key_condition(schema.primary_key())
                 );
-                match ask(cql, self.quorum_in(&node.datacenter, &schema.name.keyspace)).bind(whole_key).run().await {
+                match ask(cql, self.quorum_in(&node.datacenter, &schema.name.keyspace))
+                    .bind(whole_key)
+                    .run()
+                    .await
+                {
                     Err(CqlError::Denylisted(_)) => Ok(true),
                     reply => reply.map(|_| false).map_err(CqlError::scrubbed),
                 }
@@ -228,12 +323,23 @@ impl Cluster {
 
     /// Whether gossip has the node down. A read at ALL of its own range says how many replicas are; `silent` are those that do not answer us.
     pub async fn is_known_down(&self, node: &Node, silent: &[uuid::Uuid]) -> bool {
-        let Some(token) = self.first_token(node.id) else { return false };
-        let suspects = self.ring("system_distributed").replicas(token).iter().filter(|id| silent.contains(id)).count();
+        let Some(token) = self.first_token(node.id) else {
+            return false;
+        };
+        let suspects = self
+            .ring("system_distributed")
+            .replicas(token)
+            .iter()
+            .filter(|id| silent.contains(id))
+            .count();
         let cql = format!(
             "SELECT key FROM {TABLE} WHERE token(ks_name, table_name) > ? AND token(ks_name, table_name) <= ? LIMIT 1"
         );
-        let witness = self.reachable_nodes().into_iter().find(|it| !silent.contains(&it.id)).map(|it| it.id);
+        let witness = self
+            .reachable_nodes()
+            .into_iter()
+            .find(|it| !silent.contains(&it.id))
+            .map(|it| it.id);
         let query = self
             .query(cql)
             .bind([Bound::Long(token.saturating_sub(1)), Bound::Long(token)])
@@ -254,15 +360,26 @@ impl Cluster {
             Ok(keys) if trusts_list => keys,
             _ => Vec::new(),
         };
-        let mut tokens: Vec<i64> = listed.iter().map(|key| cassmask_model::token::of(key)).collect();
+        let mut tokens: Vec<i64> = listed
+            .iter()
+            .map(|key| cassmask_model::token::of(key))
+            .collect();
         let cql = format!(
             "SELECT {} FROM {} WHERE {} LIMIT 1",
             key_list(schema.partition_key()),
             schema.name.cql(),
             in_range(schema)
         );
-        for node in self.reachable_nodes().into_iter().filter(|node| node.datacenter == self.datacenter) {
-            let mut suspects = if tokens.is_empty() { vec![Range::WHOLE] } else { Range::split(1, &[], &tokens) };
+        for node in self
+            .reachable_nodes()
+            .into_iter()
+            .filter(|node| node.datacenter == self.datacenter)
+        {
+            let mut suspects = if tokens.is_empty() {
+                vec![Range::WHOLE]
+            } else {
+                Range::split(1, &[], &tokens)
+            };
             while let Some(range) = suspects.pop() {
                 let query = self
                     .query(&cql)

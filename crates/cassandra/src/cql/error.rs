@@ -42,7 +42,9 @@ pub enum CqlError {
 }
 
 fn partition(token: Option<i64>) -> String {
-    token.map_or("the table".into(), |token| format!("the partition with token {token}"))
+    token.map_or("the table".into(), |token| {
+        format!("the partition with token {token}")
+    })
 }
 
 impl CqlError {
@@ -61,7 +63,10 @@ impl CqlError {
 
     /// Whether a write that failed this way may have been applied.
     pub fn is_uncertain(&self) -> bool {
-        matches!(self, Self::Broken | Self::Timeout | Self::ReplicaFailed | Self::Overloaded)
+        matches!(
+            self,
+            Self::Broken | Self::Timeout | Self::ReplicaFailed | Self::Overloaded
+        )
     }
 
     /// For statements that carry cells, which the server may quote.
@@ -75,10 +80,13 @@ impl CqlError {
             "keyspace ",
         ];
         match self {
-            Self::Invalid(words) if HARMLESS.iter().any(|start| words.starts_with(start)) => Self::Invalid(words),
-            Self::Invalid(_) => {
-                Self::Invalid("the server rejects it; its words are withheld, since they may quote a value".into())
+            Self::Invalid(words) if HARMLESS.iter().any(|start| words.starts_with(start)) => {
+                Self::Invalid(words)
             }
+            Self::Invalid(_) => Self::Invalid(
+                "the server rejects it; its words are withheld, since they may quote a value"
+                    .into(),
+            ),
             other => other,
         }
     }
@@ -107,23 +115,35 @@ impl From<RequestAttemptError> for CqlError {
     fn from(error: RequestAttemptError) -> Self {
         let (error, words) = match error {
             RequestAttemptError::DbError(error, words) => (error, words),
-            RequestAttemptError::BrokenConnectionError(_) | RequestAttemptError::UnableToAllocStreamId => {
+            RequestAttemptError::BrokenConnectionError(_)
+            | RequestAttemptError::UnableToAllocStreamId => {
                 return Self::Broken;
             }
             _ => return Self::Malformed,
         };
         match error {
-            DbError::Unavailable { required, alive, .. } => Self::Unavailable { required, alive },
+            DbError::Unavailable {
+                required, alive, ..
+            } => Self::Unavailable { required, alive },
             DbError::ReadTimeout { .. } | DbError::WriteTimeout { .. } => Self::Timeout,
-            DbError::Overloaded | DbError::IsBootstrapping | DbError::Unprepared { .. } => Self::Overloaded,
+            DbError::Overloaded | DbError::IsBootstrapping | DbError::Unprepared { .. } => {
+                Self::Overloaded
+            }
             DbError::ServerError if words.contains("AllowAllAuthorizer") => Self::Invalid(words),
-            DbError::ReadFailure { .. } if words.contains("READ_TOO_MANY_TOMBSTONES") => Self::Tombstones(None),
-            DbError::ReadFailure { .. } | DbError::WriteFailure { .. } | DbError::ServerError => Self::ReplicaFailed,
+            DbError::ReadFailure { .. } if words.contains("READ_TOO_MANY_TOMBSTONES") => {
+                Self::Tombstones(None)
+            }
+            DbError::ReadFailure { .. } | DbError::WriteFailure { .. } | DbError::ServerError => {
+                Self::ReplicaFailed
+            }
             DbError::Unauthorized if words.contains("Unable to perform") => Self::Overloaded,
             DbError::Unauthorized => Self::Unauthorized(words),
             DbError::TruncateError => Self::Truncate(words),
             _ if words.contains(" denylisted ") => Self::Denylisted(words),
-            _ => match words.split_once("Guardrail ").and_then(|(_, rest)| rest.split_once(" violated")) {
+            _ => match words
+                .split_once("Guardrail ")
+                .and_then(|(_, rest)| rest.split_once(" violated"))
+            {
                 Some((name, _)) => Self::Guardrail(name.into()),
                 None => Self::Invalid(words),
             },
@@ -146,8 +166,12 @@ impl From<ExecutionError> for CqlError {
             ExecutionError::LastAttemptError(error) => error.into(),
             ExecutionError::PrepareError(error) => error.into(),
             ExecutionError::RequestTimeout(_) => Self::Timeout,
-            ExecutionError::EmptyPlan | ExecutionError::ConnectionPoolError(_) => Self::NoConnection,
-            ExecutionError::BadQuery(_) => Self::Invalid("the statement's values do not fit it".into()),
+            ExecutionError::EmptyPlan | ExecutionError::ConnectionPoolError(_) => {
+                Self::NoConnection
+            }
+            ExecutionError::BadQuery(_) => {
+                Self::Invalid("the statement's values do not fit it".into())
+            }
             _ => Self::Broken,
         }
     }

@@ -38,31 +38,54 @@ impl Cluster {
     pub async fn create_ledger(&self, keyspace: &str, pace: &Pace) -> Result<(), CqlError> {
         let ledger = name(keyspace).cql();
         let columns = "table_name text PRIMARY KEY, revision bigint, manifest text, receipt text";
-        let cql = format!("CREATE TABLE IF NOT EXISTS {ledger} ({columns}) WITH {}", ddl::fixed_id());
+        let cql = format!(
+            "CREATE TABLE IF NOT EXISTS {ledger} ({columns}) WITH {}",
+            ddl::fixed_id()
+        );
         self.alter(&cql, false, pace).await
     }
 
     /// By table. A keyspace that has never been masked has none.
-    pub async fn ledger_rows(&self, keyspace: &str, pace: &Pace) -> Result<BTreeMap<String, LedgerRow>, CqlError> {
+    pub async fn ledger_rows(
+        &self,
+        keyspace: &str,
+        pace: &Pace,
+    ) -> Result<BTreeMap<String, LedgerRow>, CqlError> {
         let ledger = &name(keyspace);
-        let cql = &format!("SELECT table_name, revision, manifest, receipt FROM {}", ledger.cql());
+        let cql = &format!(
+            "SELECT table_name, revision, manifest, receipt FROM {}",
+            ledger.cql()
+        );
 
         let read = |_| async move {
             if self.outline(ledger).await?.is_none() {
                 return Ok(BTreeMap::new());
             }
             let records = self.query(cql).at(Consistency::Quorum).run().await?;
-            Ok(records.iter().map(|record| (record.text("table_name"), LedgerRow::of(record))).collect())
+            Ok(records
+                .iter()
+                .map(|record| (record.text("table_name"), LedgerRow::of(record)))
+                .collect())
         };
         pace.retry(LEDGER_TABLE, read).await
     }
 
     /// Finishes any compare-and-set that was cut off, and reads the result.
-    pub async fn settled_ledger_row(&self, table: &TableName, pace: &Pace) -> Result<LedgerRow, CqlError> {
+    pub async fn settled_ledger_row(
+        &self,
+        table: &TableName,
+        pace: &Pace,
+    ) -> Result<LedgerRow, CqlError> {
         let ledger = name(&table.keyspace).cql();
         let cql = format!("SELECT revision, manifest, receipt FROM {ledger} WHERE table_name = ?");
 
-        let read = |_| self.query(&cql).bind([(&table.table).into()]).at(Consistency::Serial).once().run();
+        let read = |_| {
+            self.query(&cql)
+                .bind([(&table.table).into()])
+                .at(Consistency::Serial)
+                .once()
+                .run()
+        };
         let records = pace.retry(LEDGER_TABLE, read).await?;
         Ok(records.first().map(LedgerRow::of).unwrap_or_default())
     }
@@ -75,9 +98,14 @@ impl Cluster {
         pace: &Pace,
     ) -> Result<LedgerRow, CqlError> {
         let ledger = name(&table.keyspace).cql();
-        let cql =
-            format!("UPDATE {ledger} SET revision = ?, manifest = ?, receipt = ? WHERE table_name = ? IF revision = ?");
-        let expected = if next.revision == 1 { Bound::Null } else { Bound::Long(next.revision - 1) };
+        let cql = format!(
+            "UPDATE {ledger} SET revision = ?, manifest = ?, receipt = ? WHERE table_name = ? IF revision = ?"
+        );
+        let expected = if next.revision == 1 {
+            Bound::Null
+        } else {
+            Bound::Long(next.revision - 1)
+        };
         let values = [
             Bound::Long(next.revision),
             next.manifest.as_ref().map_or(Bound::Null, Bound::from),
@@ -86,7 +114,13 @@ impl Cluster {
             expected,
         ];
 
-        let write = |_| self.query(&cql).bind(values.clone()).at(Consistency::Quorum).once().one();
+        let write = |_| {
+            self.query(&cql)
+                .bind(values.clone())
+                .at(Consistency::Quorum)
+                .once()
+                .one()
+        };
         let reply = pace.retry(LEDGER_TABLE, write).await?;
         if reply.flag("[applied]") == Some(true) {
             return Ok(next.clone());

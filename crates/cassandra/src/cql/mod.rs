@@ -55,7 +55,10 @@ impl Cluster {
 
     /// The role, as a statement names it.
     pub fn role(&self) -> Option<String> {
-        self.config.login.as_ref().map(|login| format!("'{}'", login.username.replace('\'', "''")))
+        self.config
+            .login
+            .as_ref()
+            .map(|login| format!("'{}'", login.username.replace('\'', "''")))
     }
 }
 
@@ -73,16 +76,29 @@ impl Link {
     pub async fn get(&self, config: &Arc<ClusterConfig>) -> Result<Arc<Cluster>, Error> {
         let asked = std::time::Instant::now();
         let mut last = self.0.lock().await;
-        match last.as_ref().filter(|it| it.fingerprint == config.fingerprint) {
+        match last
+            .as_ref()
+            .filter(|it| it.fingerprint == config.fingerprint)
+        {
             // Those who waited for an attempt share its failure.
-            Some(it) if it.ended > asked || it.result.as_ref().is_ok_and(|cluster| cluster.is_connected()) => {
+            Some(it)
+                if it.ended > asked
+                    || it
+                        .result
+                        .as_ref()
+                        .is_ok_and(|cluster| cluster.is_connected()) =>
+            {
                 it.result.clone()
             }
             _ => {
                 let result = Cluster::connect(config).await.map(Arc::new);
-                last.insert(Attempt { fingerprint: config.fingerprint, ended: std::time::Instant::now(), result })
-                    .result
-                    .clone()
+                last.insert(Attempt {
+                    fingerprint: config.fingerprint,
+                    ended: std::time::Instant::now(),
+                    result,
+                })
+                .result
+                .clone()
             }
         }
     }

@@ -42,12 +42,25 @@ impl Default for Pace {
 
 impl Pace {
     pub fn with_patience(patience: Duration) -> Self {
-        let window = Window { size: 16, owed: 0, successes: 0, shrunk: Instant::now() };
-        Self { patience, trouble: Mutex::default(), permits: Semaphore::new(window.size), window: Mutex::new(window) }
+        let window = Window {
+            size: 16,
+            owed: 0,
+            successes: 0,
+            shrunk: Instant::now(),
+        };
+        Self {
+            patience,
+            trouble: Mutex::default(),
+            permits: Semaphore::new(window.size),
+            window: Mutex::new(window),
+        }
     }
 
     pub fn waiting_for(&self) -> Option<String> {
-        lock(&self.trouble).clone().filter(|(_, until)| *until > Instant::now()).map(|(words, _)| words)
+        lock(&self.trouble)
+            .clone()
+            .filter(|(_, until)| *until > Instant::now())
+            .map(|(words, _)| words)
     }
 
     pub fn note(&self, words: String, lasting: Duration) {
@@ -65,7 +78,10 @@ impl Pace {
             match attempt(failures).await {
                 Err(error) if error.is_transient() && started.elapsed() < self.patience => {
                     let pause = Duration::from_millis(25 << failures.min(6));
-                    self.note(format!("{what}: {error}"), pause + super::query::REQUEST_TIMEOUT);
+                    self.note(
+                        format!("{what}: {error}"),
+                        pause + super::query::REQUEST_TIMEOUT,
+                    );
                     tokio::time::sleep(pause).await;
                     failures += 1;
                 }
@@ -80,15 +96,28 @@ impl Pace {
     }
 
     /// Runs a write when the window has room. The window grows while writes are quick, and shrinks when they are not.
-    pub(super) async fn windowed<T>(&self, write: impl Future<Output = Result<T, CqlError>>) -> Result<T, CqlError> {
-        let permit = self.permits.acquire().await.map_err(|_| CqlError::NoConnection)?;
+    pub(super) async fn windowed<T>(
+        &self,
+        write: impl Future<Output = Result<T, CqlError>>,
+    ) -> Result<T, CqlError> {
+        let permit = self
+            .permits
+            .acquire()
+            .await
+            .map_err(|_| CqlError::NoConnection)?;
         let started = Instant::now();
         let result = write.await;
         let mut window = lock(&self.window);
-        let is_strained = started.elapsed() > SLOW || matches!(result, Err(CqlError::Timeout | CqlError::Overloaded));
+        let is_strained = started.elapsed() > SLOW
+            || matches!(result, Err(CqlError::Timeout | CqlError::Overloaded));
         if is_strained && started > window.shrunk {
             let size = (window.size / 2).max(SMALLEST_WINDOW);
-            *window = Window { size, owed: window.owed + window.size - size, successes: 0, shrunk: Instant::now() };
+            *window = Window {
+                size,
+                owed: window.owed + window.size - size,
+                successes: 0,
+                shrunk: Instant::now(),
+            };
         } else if !is_strained && window.size < LARGEST_WINDOW {
             window.successes += 1;
             if window.successes >= window.size {
@@ -112,14 +141,18 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(rate: Option<NonZeroU32>) -> Self {
-        Self { rate, free_at: Mutex::new(Instant::now()) }
+        Self {
+            rate,
+            free_at: Mutex::new(Instant::now()),
+        }
     }
 
     pub async fn admit(&self, rows: usize) {
         let Some(rate) = self.rate else { return };
         let until = {
             let mut free_at = lock(&self.free_at);
-            *free_at = Instant::now().max(*free_at) + Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
+            *free_at = Instant::now().max(*free_at)
+                + Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
             *free_at
         };
         tokio::time::sleep_until(until.into()).await;

@@ -13,7 +13,9 @@ pub const MOST_ROWS: usize = 5000;
 
 /// The largest page that is safe, whatever rows came before it, in a table with no row above `largest_row` bytes.
 pub fn safe_rows(largest_row: Option<u64>) -> usize {
-    let Some(bytes) = largest_row else { return ALWAYS_SAFE_ROWS };
+    let Some(bytes) = largest_row else {
+        return ALWAYS_SAFE_ROWS;
+    };
     ((WORST_BYTES / bytes.max(1)) as usize).clamp(ALWAYS_SAFE_ROWS, MOST_ROWS)
 }
 
@@ -25,7 +27,10 @@ pub(super) struct PageSize {
 
 impl PageSize {
     pub fn new(ceiling: usize) -> Self {
-        Self { rows: FIRST_ROWS.into(), ceiling: ceiling.clamp(1, i32::MAX as usize).into() }
+        Self {
+            rows: FIRST_ROWS.into(),
+            ceiling: ceiling.clamp(1, i32::MAX as usize).into(),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -43,9 +48,12 @@ impl PageSize {
 
     /// After a page has come.
     pub fn adapt(&self, rows: usize, bytes: usize) {
-        let Some(average) = bytes.checked_div(rows) else { return };
+        let Some(average) = bytes.checked_div(rows) else {
+            return;
+        };
         let grown = self.rows.load(Relaxed).max(rows * 6);
-        self.rows.store(grown.min(USUAL_BYTES / average.max(1)).max(1), Relaxed);
+        self.rows
+            .store(grown.min(USUAL_BYTES / average.max(1)).max(1), Relaxed);
     }
 }
 
@@ -55,7 +63,12 @@ mod tests {
 
     #[test]
     fn small_rows_do_not_let_pages_outgrow_the_largest() {
-        for (largest_row, expected) in [(Some(200), 5000), (Some(1 << 20), 64), (Some(600 << 20), 16), (None, 16)] {
+        for (largest_row, expected) in [
+            (Some(200), 5000),
+            (Some(1 << 20), 64),
+            (Some(600 << 20), 16),
+            (None, 16),
+        ] {
             let size = PageSize::new(safe_rows(largest_row));
 
             (0..10).for_each(|_| size.adapt(size.rows(), 20 * size.rows()));

@@ -8,7 +8,9 @@ use futures::{FutureExt, future::BoxFuture};
 use scylla::{
     deserialize::{FrameSlice, row::ColumnIterator},
     frame::response::result::ColumnType,
-    policies::load_balancing::{LoadBalancingPolicy, NodeIdentifier, SingleTargetLoadBalancingPolicy},
+    policies::load_balancing::{
+        LoadBalancingPolicy, NodeIdentifier, SingleTargetLoadBalancingPolicy,
+    },
     response::query_result::{QueryResult, QueryRowsResult},
     serialize::{
         SerializationError,
@@ -59,7 +61,10 @@ impl SerializeValue for Bound<'_> {
 }
 
 pub(super) fn pinned(node: Uuid) -> Option<Arc<dyn LoadBalancingPolicy>> {
-    Some(SingleTargetLoadBalancingPolicy::new(NodeIdentifier::HostId(node), None))
+    Some(SingleTargetLoadBalancingPolicy::new(
+        NodeIdentifier::HostId(node),
+        None,
+    ))
 }
 
 /// A statement that is run once, unpaged. Unlike preparing one, that does not wait for every node.
@@ -73,7 +78,11 @@ impl Cluster {
     pub(super) fn query(&self, cql: impl Into<String>) -> Query<'_> {
         let mut statement = Statement::new(cql);
         statement.set_is_idempotent(true);
-        Query { cluster: self, statement, values: Vec::new() }
+        Query {
+            cluster: self,
+            statement,
+            values: Vec::new(),
+        }
     }
 
     pub(super) async fn prepare(&self, cql: &str) -> Result<PreparedStatement, CqlError> {
@@ -97,7 +106,8 @@ impl<'a> Query<'a> {
     }
 
     pub fn on(mut self, node: impl Into<Option<Uuid>>) -> Self {
-        self.statement.set_load_balancing_policy(node.into().and_then(pinned));
+        self.statement
+            .set_load_balancing_policy(node.into().and_then(pinned));
         self
     }
 
@@ -109,7 +119,8 @@ impl<'a> Query<'a> {
     /// It is not sent to other nodes when the first is slow.
     pub fn once(mut self) -> Self {
         self.statement.set_is_idempotent(false);
-        self.statement.set_serial_consistency(Some(SerialConsistency::Serial));
+        self.statement
+            .set_serial_consistency(Some(SerialConsistency::Serial));
         self
     }
 
@@ -121,17 +132,30 @@ impl<'a> Query<'a> {
 
     async fn hedged(self) -> Result<Vec<Record>, CqlError> {
         let send = async |statement: Statement| {
-            records(self.cluster.session.query_unpaged(statement, &self.values).boxed().await?)
+            records(
+                self.cluster
+                    .session
+                    .query_unpaged(statement, &self.values)
+                    .boxed()
+                    .await?,
+            )
         };
         let others = async {
-            if self.statement.get_is_idempotent() && self.statement.get_load_balancing_policy().is_none() {
+            if self.statement.get_is_idempotent()
+                && self.statement.get_load_balancing_policy().is_none()
+            {
                 tokio::time::sleep(HEDGE_AFTER).await;
                 let through = |node: Uuid| {
                     let mut statement = self.statement.clone();
                     statement.set_load_balancing_policy(pinned(node));
                     Box::pin(send(statement))
                 };
-                let nodes: Vec<Uuid> = self.cluster.reachable_nodes().iter().map(|node| node.id).collect();
+                let nodes: Vec<Uuid> = self
+                    .cluster
+                    .reachable_nodes()
+                    .iter()
+                    .map(|node| node.id)
+                    .collect();
                 let asked: Vec<_> = (0..nodes.len().min(2))
                     .filter_map(|turn| self.cluster.coordinator(&nodes, turn))
                     .map(through)
@@ -153,13 +177,22 @@ impl<'a> Query<'a> {
 }
 
 pub(super) fn records(result: QueryResult) -> Result<Vec<Record>, CqlError> {
-    let Ok(rows) = result.into_rows_result() else { return Ok(Vec::new()) };
-    let names: Arc<[String]> = rows.column_specs().iter().map(|spec| spec.name().to_owned()).collect();
+    let Ok(rows) = result.into_rows_result() else {
+        return Ok(Vec::new());
+    };
+    let names: Arc<[String]> = rows
+        .column_specs()
+        .iter()
+        .map(|spec| spec.name().to_owned())
+        .collect();
     let mut records = Vec::with_capacity(rows.rows_num());
     each_row(&rows, |cells| {
         records.push(Record {
             names: names.clone(),
-            cells: cells.iter().map(|cell| cell.map(|it| it.to_bytes())).collect(),
+            cells: cells
+                .iter()
+                .map(|cell| cell.map(|it| it.to_bytes()))
+                .collect(),
         });
         Ok(())
     })?;
@@ -171,7 +204,10 @@ pub(super) fn each_row<'a>(
     mut visit: impl FnMut(&[Option<FrameSlice<'a>>]) -> Result<(), CqlError>,
 ) -> Result<(), CqlError> {
     let mut cells = Vec::new();
-    for row in rows.rows::<ColumnIterator>().map_err(|_| CqlError::Malformed)? {
+    for row in rows
+        .rows::<ColumnIterator>()
+        .map_err(|_| CqlError::Malformed)?
+    {
         cells.clear();
         for column in row.map_err(|_| CqlError::Malformed)? {
             cells.push(column.map_err(|_| CqlError::Malformed)?.slice);
@@ -183,7 +219,11 @@ pub(super) fn each_row<'a>(
 
 /// A big-endian `int` or `bigint`.
 pub(super) fn number(bytes: &[u8]) -> Option<i64> {
-    bytes.try_into().map(i64::from_be_bytes).or(bytes.try_into().map(|int| i32::from_be_bytes(int).into())).ok()
+    bytes
+        .try_into()
+        .map(i64::from_be_bytes)
+        .or(bytes.try_into().map(|int| i32::from_be_bytes(int).into()))
+        .ok()
 }
 
 /// A row of a system table or of ours. A column that is absent reads as null, as it is on the other version.
@@ -194,11 +234,15 @@ pub(super) struct Record {
 
 impl Record {
     pub fn bytes(&self, column: &str) -> Option<&Bytes> {
-        self.cells.get(self.names.iter().position(|name| name == column)?)?.as_ref()
+        self.cells
+            .get(self.names.iter().position(|name| name == column)?)?
+            .as_ref()
     }
 
     pub fn text(&self, column: &str) -> String {
-        self.bytes(column).map(|bytes| String::from_utf8_lossy(bytes).into()).unwrap_or_default()
+        self.bytes(column)
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
+            .unwrap_or_default()
     }
 
     pub fn number(&self, column: &str) -> Option<i64> {
@@ -215,16 +259,25 @@ impl Record {
 
     /// A collection's parts; a map's are key, value, key, value.
     pub fn parts(&self, column: &str) -> Vec<&[u8]> {
-        let parts =
-            self.bytes(column).and_then(|bytes| nested::split(&CqlType::List(CqlType::Blob.into()), bytes).ok());
+        let parts = self
+            .bytes(column)
+            .and_then(|bytes| nested::split(&CqlType::List(CqlType::Blob.into()), bytes).ok());
         parts.into_iter().flatten().flatten().collect()
     }
 
     pub fn texts(&self, column: &str) -> Vec<String> {
-        self.parts(column).into_iter().map(|part| String::from_utf8_lossy(part).into()).collect()
+        self.parts(column)
+            .into_iter()
+            .map(|part| String::from_utf8_lossy(part).into())
+            .collect()
     }
 
     pub fn text_map(&self, column: &str) -> BTreeMap<String, String> {
-        self.texts(column).as_chunks().0.iter().map(|[key, value]| (key.clone(), value.clone())).collect()
+        self.texts(column)
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[key, value]| (key.clone(), value.clone()))
+            .collect()
     }
 }

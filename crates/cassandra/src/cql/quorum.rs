@@ -13,22 +13,32 @@ impl Cluster {
     /// The same for a request that is sent to a node of this datacenter.
     pub(super) fn quorum_in(&self, datacenter: &str, keyspace: &str) -> Consistency {
         let state = self.session.get_cluster_state();
-        let strategy = state.get_keyspace(keyspace).map(|keyspace| &keyspace.strategy);
-        let is_only_datacenter =
-            state.get_nodes_info().iter().all(|node| node.datacenter.as_deref() == Some(datacenter));
+        let strategy = state
+            .get_keyspace(keyspace)
+            .map(|keyspace| &keyspace.strategy);
+        let is_only_datacenter = state
+            .get_nodes_info()
+            .iter()
+            .all(|node| node.datacenter.as_deref() == Some(datacenter));
         level(strategy, datacenter, is_only_datacenter)
     }
 }
 
 fn level(strategy: Option<&Strategy>, datacenter: &str, is_only_datacenter: bool) -> Consistency {
     let has_every_row = match strategy {
-        Some(Strategy::NetworkTopologyStrategy { datacenter_repfactors }) => {
-            datacenter_repfactors.get(datacenter).is_some_and(|replicas| *replicas > 0)
-        }
+        Some(Strategy::NetworkTopologyStrategy {
+            datacenter_repfactors,
+        }) => datacenter_repfactors
+            .get(datacenter)
+            .is_some_and(|replicas| *replicas > 0),
         // SimpleStrategy ignores datacenters, yet LOCAL_QUORUM would want a majority of all its replicas in this one.
         _ => is_only_datacenter,
     };
-    if has_every_row { Consistency::LocalQuorum } else { Consistency::Quorum }
+    if has_every_row {
+        Consistency::LocalQuorum
+    } else {
+        Consistency::Quorum
+    }
 }
 
 #[cfg(test)]
@@ -37,7 +47,9 @@ mod tests {
 
     #[test]
     fn a_quorum_is_local_only_where_every_row_has_one() {
-        let simple = Strategy::SimpleStrategy { replication_factor: 3 };
+        let simple = Strategy::SimpleStrategy {
+            replication_factor: 3,
+        };
         let placed = |here: usize| Strategy::NetworkTopologyStrategy {
             datacenter_repfactors: [("east".to_owned(), here), ("west".to_owned(), 3)].into(),
         };
@@ -49,7 +61,11 @@ mod tests {
             (Some(&placed(1)), "north", false, Consistency::Quorum),
             (None, "east", false, Consistency::Quorum),
         ] {
-            assert_eq!(level(strategy, datacenter, is_only_datacenter), expected, "{strategy:?} from {datacenter}");
+            assert_eq!(
+                level(strategy, datacenter, is_only_datacenter),
+                expected,
+                "{strategy:?} from {datacenter}"
+            );
         }
     }
 }

@@ -10,21 +10,32 @@ pub(super) struct Ring(Vec<(i64, Vec<Uuid>)>);
 
 impl Ring {
     pub fn replicas(&self, token: i64) -> &[Uuid] {
-        let owner = self.0.get(self.0.partition_point(|(end, _)| *end < token)).or(self.0.first());
+        let owner = self
+            .0
+            .get(self.0.partition_point(|(end, _)| *end < token))
+            .or(self.0.first());
         owner.map_or(&[], |(_, replicas)| replicas)
     }
 
     /// One token of each set of replicas.
     pub fn token_of_each_set(&self) -> Vec<i64> {
-        let by_set: std::collections::BTreeMap<_, _> =
-            self.0.iter().map(|(token, replicas)| (replicas, *token)).collect();
+        let by_set: std::collections::BTreeMap<_, _> = self
+            .0
+            .iter()
+            .map(|(token, replicas)| (replicas, *token))
+            .collect();
         by_set.into_values().collect()
     }
 
     /// Where the replicas change.
     pub fn edges(&self) -> Vec<i64> {
         let next = self.0.iter().cycle().skip(1);
-        self.0.iter().zip(next).filter(|(own, next)| own.1 != next.1).map(|(own, _)| own.0).collect()
+        self.0
+            .iter()
+            .zip(next)
+            .filter(|(own, next)| own.1 != next.1)
+            .map(|(own, _)| own.0)
+            .collect()
     }
 }
 
@@ -32,8 +43,11 @@ impl Cluster {
     pub(super) fn ring(&self, keyspace: &str) -> Ring {
         let state = self.session.get_cluster_state();
         let entry = |(token, _): &(Token, _)| {
-            let mut replicas: Vec<Uuid> =
-                state.get_token_endpoints(keyspace, "", *token).iter().map(|(node, _)| node.host_id).collect();
+            let mut replicas: Vec<Uuid> = state
+                .get_token_endpoints(keyspace, "", *token)
+                .iter()
+                .map(|(node, _)| node.host_id)
+                .collect();
             replicas.sort_unstable();
             (token.value(), replicas)
         };
@@ -44,9 +58,9 @@ impl Cluster {
     pub(super) fn coordinator(&self, replicas: &[Uuid], turn: usize) -> Option<Uuid> {
         let state = self.session.get_cluster_state();
         let is_usable = |id: &&Uuid| {
-            state
-                .get_node_by_host_id(**id)
-                .is_some_and(|node| node.is_connected() && node.datacenter.as_ref() == Some(&self.datacenter))
+            state.get_node_by_host_id(**id).is_some_and(|node| {
+                node.is_connected() && node.datacenter.as_ref() == Some(&self.datacenter)
+            })
         };
         let usable: Vec<&Uuid> = replicas.iter().filter(is_usable).collect();
         usable.get(turn.checked_rem(usable.len())?).map(|id| **id)
@@ -54,7 +68,12 @@ impl Cluster {
 
     pub(super) fn first_token(&self, node: Uuid) -> Option<i64> {
         let state = self.session.get_cluster_state();
-        state.replica_locator().ring().iter().find(|(_, owner)| owner.host_id == node).map(|(token, _)| token.value())
+        state
+            .replica_locator()
+            .ring()
+            .iter()
+            .find(|(_, owner)| owner.host_id == node)
+            .map(|(token, _)| token.value())
     }
 }
 

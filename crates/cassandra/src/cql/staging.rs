@@ -12,7 +12,13 @@ use super::{
 };
 
 pub fn new_name(keyspace: &str) -> TableName {
-    TableName::new(keyspace, format!("{STAGING_PREFIX}{}", hex::encode(cassmask_model::system::random::<8>())))
+    TableName::new(
+        keyspace,
+        format!(
+            "{STAGING_PREFIX}{}",
+            hex::encode(cassmask_model::system::random::<8>())
+        ),
+    )
 }
 
 pub struct Staging {
@@ -36,9 +42,13 @@ impl Cluster {
             )
         };
         // Compacting what is about to be dropped is wasted work, but a guardrail may forbid saying so.
-        let tuned = format!(" AND compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}");
+        let tuned = format!(
+            " AND compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}"
+        );
         match self.alter(&create(&tuned), false, pace).await {
-            Err(CqlError::Guardrail(name)) if name == "table_properties" => self.alter(&create(""), false, pace).await,
+            Err(CqlError::Guardrail(name)) if name == "table_properties" => {
+                self.alter(&create(""), false, pace).await
+            }
             result => result,
         }
     }
@@ -46,28 +56,74 @@ impl Cluster {
 
 impl Staging {
     pub async fn open(cluster: &Arc<Cluster>, name: &TableName) -> Result<Self, CqlError> {
-        let put =
-            cluster.prepare(&format!("INSERT INTO {} (table_name, block, data) VALUES (?, ?, ?)", name.cql())).await?;
-        let get =
-            cluster.prepare(&format!("SELECT data FROM {} WHERE table_name = ? AND block = ?", name.cql())).await?;
-        Ok(Self { cluster: cluster.clone(), put, get })
+        let put = cluster
+            .prepare(&format!(
+                "INSERT INTO {} (table_name, block, data) VALUES (?, ?, ?)",
+                name.cql()
+            ))
+            .await?;
+        let get = cluster
+            .prepare(&format!(
+                "SELECT data FROM {} WHERE table_name = ? AND block = ?",
+                name.cql()
+            ))
+            .await?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            put,
+            get,
+        })
     }
 
-    pub async fn put(&self, table: &str, number: u64, block: &[u8], pace: &Pace) -> Result<(), CqlError> {
+    pub async fn put(
+        &self,
+        table: &str,
+        number: u64,
+        block: &[u8],
+        pace: &Pace,
+    ) -> Result<(), CqlError> {
         let values = [table.into(), Bound::Long(number as i64), block.into()];
-        let send = || async { Ok(self.cluster.session.execute_unpaged(&self.put, &values[..]).await?) };
-        pace.retry("a write to staging", |_| pace.windowed(send())).await.map(drop).map_err(CqlError::scrubbed)
+        let send = || async {
+            Ok(self
+                .cluster
+                .session
+                .execute_unpaged(&self.put, &values[..])
+                .await?)
+        };
+        pace.retry("a write to staging", |_| pace.windowed(send()))
+            .await
+            .map(drop)
+            .map_err(CqlError::scrubbed)
     }
 
-    pub async fn get(&self, table: &str, number: u64, pace: &Pace) -> Result<Option<Bytes>, CqlError> {
+    pub async fn get(
+        &self,
+        table: &str,
+        number: u64,
+        pace: &Pace,
+    ) -> Result<Option<Bytes>, CqlError> {
         let values = [table.into(), Bound::Long(number as i64)];
         // A replica that lost the block, or another datacenter's quorum, must not make it look lost.
-        for level in [self.cluster.quorum(self.get.get_keyspace_name().unwrap_or_default()), Consistency::All] {
+        for level in [
+            self.cluster
+                .quorum(self.get.get_keyspace_name().unwrap_or_default()),
+            Consistency::All,
+        ] {
             let mut statement = self.get.clone();
             statement.set_consistency(level);
-            let read = |_| async { records(self.cluster.session.execute_unpaged(&statement, &values[..]).await?) };
-            if let Some(block) =
-                pace.retry("a read from staging", read).await?.first().and_then(|row| row.bytes("data"))
+            let read = |_| async {
+                records(
+                    self.cluster
+                        .session
+                        .execute_unpaged(&statement, &values[..])
+                        .await?,
+                )
+            };
+            if let Some(block) = pace
+                .retry("a read from staging", read)
+                .await?
+                .first()
+                .and_then(|row| row.bytes("data"))
             {
                 return Ok(Some(block.clone()));
             }

@@ -45,7 +45,12 @@ pub struct Writer {
 }
 
 /// Whether one request can hold all of the row's statements, which it must for the row to be written whole or not at all.
-pub fn fits_one_request(schema: &TableSchema, layout: &Layout, row: &Row, request_bytes: usize) -> bool {
+pub fn fits_one_request(
+    schema: &TableSchema,
+    layout: &Layout,
+    row: &Row,
+    request_bytes: usize,
+) -> bool {
     let (bytes, count) = statements::cost(schema, layout, row);
     bytes <= request_bytes && count <= MAX_STATEMENTS
 }
@@ -54,7 +59,9 @@ impl Cluster {
     /// The latest expiry that the cluster takes. It judges the TTL of a write to no row, in the keyspace's ledger.
     async fn last_expiry(&self, keyspace: &str) -> Result<u32, CqlError> {
         let ledger = super::ledger::name(keyspace).cql();
-        let cql = format!("UPDATE {ledger} USING TTL {LONGEST_TTL} SET revision = 0 WHERE table_name IN ()");
+        let cql = format!(
+            "UPDATE {ledger} USING TTL {LONGEST_TTL} SET revision = 0 WHERE table_name IN ()"
+        );
         match self.query(cql).at(Consistency::Quorum).run().await {
             Ok(_) => Ok(u32::MAX - 1),
             Err(CqlError::Invalid(_)) => Ok(LAST_OLD_EXPIRY),
@@ -95,7 +102,12 @@ impl Writer {
         Batcher::new(&self.schema, &self.layout, &self.ring, self.written)
     }
 
-    pub async fn write(&self, batches: Vec<Batch>, pace: &Pace, throttle: &Throttle) -> Result<(), CqlError> {
+    pub async fn write(
+        &self,
+        batches: Vec<Batch>,
+        pace: &Pace,
+        throttle: &Throttle,
+    ) -> Result<(), CqlError> {
         let write = |batch: Batch| async move {
             throttle.admit(batch.rows.len()).await;
             if !self.one_partition_each.load(Relaxed) {
@@ -111,10 +123,19 @@ impl Writer {
             }
             Ok(())
         };
-        stream::iter(batches).map(write).buffer_unordered(IN_FLIGHT_PER_CALLER).try_collect().await
+        stream::iter(batches)
+            .map(write)
+            .buffer_unordered(IN_FLIGHT_PER_CALLER)
+            .try_collect()
+            .await
     }
 
-    async fn write_surely(&self, batch: &Batch, rows: &[Entry], pace: &Pace) -> Result<(), CqlError> {
+    async fn write_surely(
+        &self,
+        batch: &Batch,
+        rows: &[Entry],
+        pace: &Pace,
+    ) -> Result<(), CqlError> {
         let may_have_landed = &AtomicBool::new(false);
         let attempt = |_| async move {
             let mut missing = Vec::with_capacity(rows.len());
@@ -127,35 +148,59 @@ impl Writer {
                 .await
                 .inspect_err(|error| _ = may_have_landed.fetch_or(error.is_uncertain(), Relaxed))
         };
-        pace.retry("a write", attempt).await.map_err(CqlError::scrubbed)
+        pace.retry("a write", attempt)
+            .await
+            .map_err(CqlError::scrubbed)
     }
 
     /// Whether the row has a list or counter, and is there already. Should it land later still, the verify sees that.
     async fn must_not_repeat(&self, row: &Entry) -> Result<bool, CqlError> {
-        let Some((at, key)) = &row.unrepeatable else { return Ok(false) };
+        let Some((at, key)) = &row.unrepeatable else {
+            return Ok(false);
+        };
         let cql = format!(
             "SELECT {} AS it FROM {} WHERE {} LIMIT 1",
             quote(&self.schema.columns[*at].name),
             self.schema.name.cql(),
             statements::key_condition(&self.schema.columns[..key.len()])
         );
-        let values = key.iter().map(|cell| cell.whole().unwrap_or_default().into());
-        let found = self.cluster.query(cql).bind(values).at(Consistency::All).run().await?;
+        let values = key
+            .iter()
+            .map(|cell| cell.whole().unwrap_or_default().into());
+        let found = self
+            .cluster
+            .query(cql)
+            .bind(values)
+            .at(Consistency::All)
+            .run()
+            .await?;
         Ok(found.iter().any(|found| found.bytes("it").is_some()))
     }
 
     async fn send(&self, batch: &Batch, rows: Vec<&Entry>) -> Result<(), CqlError> {
         let now = self.clock.seconds();
-        let longest_ttl = (self.last_expiry - EXPIRY_MARGIN_SECONDS).saturating_sub(now).clamp(1, LONGEST_TTL);
+        let longest_ttl = (self.last_expiry - EXPIRY_MARGIN_SECONDS)
+            .saturating_sub(now)
+            .clamp(1, LONGEST_TTL);
         let is_counter = self.schema.is_counter();
 
         let mut values = Vec::with_capacity(2 * rows.len());
-        rows.into_iter().for_each(|row| values.extend(batch.ready(row, now, longest_ttl, !is_counter)));
+        rows.into_iter()
+            .for_each(|row| values.extend(batch.ready(row, now, longest_ttl, !is_counter)));
         let mut statements = Vec::with_capacity(values.len());
         for ready in &values {
-            statements.push(self.prepared[ready.form as usize].clone().ok_or(CqlError::Malformed)?.into());
+            statements.push(
+                self.prepared[ready.form as usize]
+                    .clone()
+                    .ok_or(CqlError::Malformed)?
+                    .into(),
+            );
         }
-        let kind = if is_counter { BatchType::Counter } else { BatchType::Unlogged };
+        let kind = if is_counter {
+            BatchType::Counter
+        } else {
+            BatchType::Unlogged
+        };
         let mut request = Request::new_with_statements(kind, statements);
         request.set_consistency(self.cluster.quorum(&self.schema.name.keyspace));
         if !values.is_empty() {

@@ -75,15 +75,29 @@ pub struct Claim {
 
 impl Claim {
     /// Not yet recorded.
-    pub fn new(handle: &ClusterHandle, task: TableTask, staging: &TableName, secret: &Secret) -> Self {
-        let TableTask { plan, entry, denied, earlier, is_remasked, masked_since } = task;
+    pub fn new(
+        handle: &ClusterHandle,
+        task: TableTask,
+        staging: &TableName,
+        secret: &Secret,
+    ) -> Self {
+        let TableTask {
+            plan,
+            entry,
+            denied,
+            earlier,
+            is_remasked,
+            masked_since,
+        } = task;
         let beneath = earlier.as_ref().filter(|_| is_remasked);
         let receipt = Receipt {
             version: receipt::VERSION,
             generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
             depth: beneath.map_or(0, |it| it.depth) + 1,
             // With the same salt, hashes of the earlier receipt can be carried into this one.
-            salt: earlier.as_ref().map_or_else(cassmask_model::system::random, |it| it.salt),
+            salt: earlier
+                .as_ref()
+                .map_or_else(cassmask_model::system::random, |it| it.salt),
             written: handle.log.written(),
             rules: plan.fingerprint.clone(),
             secret: secret.fingerprint(),
@@ -97,9 +111,14 @@ impl Claim {
                 .collect(),
             ..Receipt::default()
         };
-        let (job, run) = handle.log.read(|record| (record.run.job.clone(), record.run.id.clone()));
-        let (fingerprint, empties, staging) =
-            (plan.schema.fingerprint(), plan.action == plan::TableAction::Empty, staging.table.clone());
+        let (job, run) = handle
+            .log
+            .read(|record| (record.run.job.clone(), record.run.id.clone()));
+        let (fingerprint, empties, staging) = (
+            plan.schema.fingerprint(),
+            plan.action == plan::TableAction::Empty,
+            staging.table.clone(),
+        );
         let manifest = Manifest {
             version: manifest::VERSION,
             owner: handle.state.id(),
@@ -122,7 +141,10 @@ impl Claim {
     }
 
     pub fn found(name: TableName, entry: Entry, manifest: Manifest) -> Self {
-        let (next, is_touched) = (Some(Action::first(manifest.phase)), manifest.phase > Phase::Claimed);
+        let (next, is_touched) = (
+            Some(Action::first(manifest.phase)),
+            manifest.phase > Phase::Claimed,
+        );
         Self {
             name,
             manifest,
@@ -147,8 +169,14 @@ impl Claim {
 
     /// Stands in for the claims of a staging table that the ledger no longer names, so that it is cleaned up as theirs would be.
     pub fn orphan(staging: TableName) -> Self {
-        let manifest = Manifest { staging: staging.table.clone(), ..Manifest::default() };
-        Self { is_lost: true, ..Self::found(staging, Entry::default(), manifest) }
+        let manifest = Manifest {
+            staging: staging.table.clone(),
+            ..Manifest::default()
+        };
+        Self {
+            is_lost: true,
+            ..Self::found(staging, Entry::default(), manifest)
+        }
     }
 
     pub fn staging(&self) -> TableName {
@@ -157,15 +185,23 @@ impl Claim {
 
     /// Named after staging, so that whoever cleans up finds it.
     pub fn scratch(&self) -> TableName {
-        TableName::new(&self.name.keyspace, format!("{}_flush", self.manifest.staging))
+        TableName::new(
+            &self.name.keyspace,
+            format!("{}_flush", self.manifest.staging),
+        )
     }
 
     pub async fn record(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        self.swap(handle, Some(self.manifest.clone()), handle.pace()).await
+        self.swap(handle, Some(self.manifest.clone()), handle.pace())
+            .await
     }
 
     pub async fn release(&mut self, handle: &ClusterHandle, pace: &Pace) -> Result<(), Failure> {
-        if self.is_lost { Ok(()) } else { self.swap(handle, None, pace).await }
+        if self.is_lost {
+            Ok(())
+        } else {
+            self.swap(handle, None, pace).await
+        }
     }
 
     /// Whether we hold no claim on its staging, and would hold none after a node lost its commit log. Without JMX that
@@ -174,7 +210,10 @@ impl Claim {
         if handle.cluster.config.jmx.is_none() {
             return Ok(true);
         }
-        let (flushed, keyspace) = (handle.flush(&[LEDGER_TABLE], &self.scratch()).await, &self.name.keyspace);
+        let (flushed, keyspace) = (
+            handle.flush(&[LEDGER_TABLE], &self.scratch()).await,
+            &self.name.keyspace,
+        );
         let ledger = crate::claims::ledger::read(&handle.cluster, keyspace, handle.pace())
             .await
             .during("read the claims in", keyspace)?;
@@ -186,14 +225,23 @@ impl Claim {
         Ok(!held.any(|it| it.owner == handle.state.id() && it.staging == self.manifest.staging))
     }
 
-    async fn swap(&mut self, handle: &ClusterHandle, manifest: Option<Manifest>, pace: &Pace) -> Result<(), Failure> {
+    async fn swap(
+        &mut self,
+        handle: &ClusterHandle,
+        manifest: Option<Manifest>,
+        pace: &Pace,
+    ) -> Result<(), Failure> {
         self.entry.manifest = manifest;
-        let swapped = crate::claims::ledger::swap(&handle.cluster, &self.name, &mut self.entry, pace).await;
+        let swapped =
+            crate::claims::ledger::swap(&handle.cluster, &self.name, &mut self.entry, pace).await;
         match swapped.during("record the claim on", &self.name)? {
             Ok(()) => Ok(()),
             Err(found) if found.revision < self.entry.revision => Err(self.forgotten()),
             Err(_) => Err(Failure::permanent(
-                format!("another daemon has taken or changed the claim on {}", self.name),
+                format!(
+                    "another daemon has taken or changed the claim on {}",
+                    self.name
+                ),
                 "let one daemon run this job",
             )),
         }
@@ -201,7 +249,10 @@ impl Claim {
 
     pub fn forgotten(&self) -> Failure {
         Failure::transient(
-            format!("the cluster has lost the latest record of the claim on {}", self.name),
+            format!(
+                "the cluster has lost the latest record of the claim on {}",
+                self.name
+            ),
             "a node has crashed; run the job again",
         )
     }
@@ -211,11 +262,9 @@ impl Claim {
         let entry = crate::claims::ledger::read_settled(&handle.cluster, &self.name, pace)
             .await
             .during("read the claim on", &self.name)?;
-        if entry
-            .manifest
-            .as_ref()
-            .is_none_or(|it| (it.owner, &it.staging) != (self.manifest.owner, &self.manifest.staging))
-        {
+        if entry.manifest.as_ref().is_none_or(|it| {
+            (it.owner, &it.staging) != (self.manifest.owner, &self.manifest.staging)
+        }) {
             (self.is_lost, self.manifest.phase) = (true, Phase::Claimed);
             return Ok(());
         }
@@ -227,7 +276,12 @@ impl Claim {
     pub fn issue_incomplete_receipt(&mut self, handle: &ClusterHandle) {
         let receipt = &mut self.manifest.receipt;
         receipt.incomplete = true;
-        if let Some(beneath) = self.entry.receipt.take().filter(|it| receipt.depth > 1 && it.salt == receipt.salt) {
+        if let Some(beneath) = self
+            .entry
+            .receipt
+            .take()
+            .filter(|it| receipt.depth > 1 && it.salt == receipt.salt)
+        {
             receipt.evidence.merge(beneath.evidence);
         }
         self.issue_receipt(handle);
@@ -236,14 +290,24 @@ impl Claim {
     /// Puts the receipt in both places. The ledger's goes in with the next write.
     pub fn issue_receipt(&mut self, handle: &ClusterHandle) {
         self.entry.receipt = Some(self.manifest.receipt.clone());
-        if let Err(error) = handle.state.save_receipt(&handle.cluster.config.name, &self.name, &self.manifest.receipt) {
-            handle.log.found([Finding::warning(format!("receipts are kept in the keyspace alone: {error}"))]);
+        if let Err(error) = handle.state.save_receipt(
+            &handle.cluster.config.name,
+            &self.name,
+            &self.manifest.receipt,
+        ) {
+            handle.log.found([Finding::warning(format!(
+                "receipts are kept in the keyspace alone: {error}"
+            ))]);
         }
     }
 
     /// The table as it is now, if that is still what the manifest describes. One that is only emptied has no columns but its key.
     pub async fn schema(&self, handle: &ClusterHandle) -> Result<Arc<TableSchema>, Failure> {
-        let schema = handle.ask("read the schema of", &self.name, || handle.cluster.table(&self.name)).await?;
+        let schema = handle
+            .ask("read the schema of", &self.name, || {
+                handle.cluster.table(&self.name)
+            })
+            .await?;
         let schema = schema.filter(|schema| schema.fingerprint() == self.manifest.fingerprint).ok_or_else(|| {
             let hint = match self.is_touched {
                 true => "undo the change and use `run resume`, or give the staged rows up with `run abandon`",
@@ -251,7 +315,11 @@ impl Claim {
             };
             Failure::permanent(format!("{} was altered, dropped or made anew during the run", self.name), hint)
         })?;
-        Ok(if self.manifest.empties { schema.keys_only().into() } else { schema })
+        Ok(if self.manifest.empties {
+            schema.keys_only().into()
+        } else {
+            schema
+        })
     }
 
     pub async fn truncations(
@@ -259,6 +327,10 @@ impl Claim {
         handle: &ClusterHandle,
         schema: &TableSchema,
     ) -> Result<BTreeMap<Uuid, i64>, Failure> {
-        handle.ask("ask every node about", &self.name, || handle.cluster.truncated_at(schema.id)).await
+        handle
+            .ask("ask every node about", &self.name, || {
+                handle.cluster.truncated_at(schema.id)
+            })
+            .await
     }
 }

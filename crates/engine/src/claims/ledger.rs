@@ -22,9 +22,13 @@ pub struct Entry {
 impl Entry {
     /// Whether a job is emptying or filling the table, or has stopped doing so halfway.
     pub fn shows_incomplete_table(&self) -> bool {
-        let is_being_written =
-            |manifest: &Manifest| manifest.copies || matches!(manifest.phase, Phase::Truncating | Phase::Copying);
-        let was_left_incomplete = self.receipt.as_ref().is_some_and(|receipt| receipt.incomplete);
+        let is_being_written = |manifest: &Manifest| {
+            manifest.copies || matches!(manifest.phase, Phase::Truncating | Phase::Copying)
+        };
+        let was_left_incomplete = self
+            .receipt
+            .as_ref()
+            .is_some_and(|receipt| receipt.incomplete);
         self.manifest.as_ref().is_some_and(is_being_written) || was_left_incomplete
     }
 
@@ -38,13 +42,23 @@ impl Entry {
 }
 
 /// By table. A keyspace that has never been masked has none.
-pub async fn read(cluster: &Cluster, keyspace: &str, pace: &Pace) -> Result<BTreeMap<String, Entry>, CqlError> {
+pub async fn read(
+    cluster: &Cluster,
+    keyspace: &str,
+    pace: &Pace,
+) -> Result<BTreeMap<String, Entry>, CqlError> {
     let rows = cluster.ledger_rows(keyspace, pace).await?;
-    rows.into_iter().map(|(table, row)| Ok((table, Entry::parse(&row)?))).collect()
+    rows.into_iter()
+        .map(|(table, row)| Ok((table, Entry::parse(&row)?)))
+        .collect()
 }
 
 /// Finishes any write to the entry that was cut off, and reads the result.
-pub async fn read_settled(cluster: &Cluster, table: &TableName, pace: &Pace) -> Result<Entry, CqlError> {
+pub async fn read_settled(
+    cluster: &Cluster,
+    table: &TableName,
+    pace: &Pace,
+) -> Result<Entry, CqlError> {
     Entry::parse(&cluster.settled_ledger_row(table, pace).await?)
 }
 
@@ -70,12 +84,19 @@ pub async fn swap(
 }
 
 fn to_json(value: Option<&impl Serialize>) -> Result<Option<Bytes>, CqlError> {
-    let json = value.map(serde_json::to_vec).transpose().map_err(|_| CqlError::Malformed)?;
+    let json = value
+        .map(serde_json::to_vec)
+        .transpose()
+        .map_err(|_| CqlError::Malformed)?;
     Ok(json.map(Bytes::from))
 }
 
 /// `kind` names the column, and `known_version` is the newest format that we read.
-fn from_json<T: DeserializeOwned>(json: Option<&Bytes>, kind: &str, known_version: u32) -> Result<Option<T>, CqlError> {
+fn from_json<T: DeserializeOwned>(
+    json: Option<&Bytes>,
+    kind: &str,
+    known_version: u32,
+) -> Result<Option<T>, CqlError> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
@@ -85,7 +106,10 @@ fn from_json<T: DeserializeOwned>(json: Option<&Bytes>, kind: &str, known_versio
     if let Ok(Versioned { version }) = serde_json::from_slice(json)
         && version > known_version
     {
-        return Err(CqlError::Invalid(format!("a {kind} has format {version}, from a newer cassmask")));
+        return Err(CqlError::Invalid(format!(
+            "a {kind} has format {version}, from a newer cassmask"
+        )));
     }
-    serde_json::from_slice(json).map_err(|_| CqlError::Invalid(format!("a {kind} in {LEDGER_TABLE} is damaged")))
+    serde_json::from_slice(json)
+        .map_err(|_| CqlError::Invalid(format!("a {kind} in {LEDGER_TABLE} is damaged")))
 }

@@ -172,7 +172,10 @@ mod tests {
     }
 
     fn stored<T: Copy>(value: T) -> Stored<T> {
-        Stored { now: value, on_disk: value }
+        Stored {
+            now: value,
+            on_disk: value,
+        }
     }
 
     #[derive(Debug)]
@@ -191,11 +194,14 @@ mod tests {
                 Action::Arm => self.phase.now = Some(Phase::Truncating),
                 Action::FlushArmed | Action::FlushVerified => self.phase.on_disk = self.phase.now,
                 Action::Truncate => {
-                    (self.table, self.snapshot, self.phase.now) = (stored(Rows::Incomplete), true, Some(Phase::Copying))
+                    (self.table, self.snapshot, self.phase.now) =
+                        (stored(Rows::Incomplete), true, Some(Phase::Copying))
                 }
                 Action::CopyBack if self.staging.now => self.table.now = Rows::Masked,
                 Action::FlushTable => self.table.on_disk = self.table.now,
-                Action::Verify if self.table.now == Rows::Masked => self.phase.now = Some(Phase::Verified),
+                Action::Verify if self.table.now == Rows::Masked => {
+                    self.phase.now = Some(Phase::Verified)
+                }
                 Action::DropStaging => self.staging = stored(false),
                 Action::Erase if self.phase.now == Some(Phase::Verified) => self.snapshot = false,
                 Action::Release => self.phase.now = None,
@@ -206,14 +212,22 @@ mod tests {
 
     /// Runs until the table is masked, crashing as `crashes` says after each action: 1 the daemon, 2 the node as well.
     fn survives(crashes: &[u8], left_out: Option<Action>) -> bool {
-        let mut world =
-            World { table: stored(Rows::Original), staging: stored(false), phase: stored(None), snapshot: false };
+        let mut world = World {
+            table: stored(Rows::Original),
+            staging: stored(false),
+            phase: stored(None),
+            snapshot: false,
+        };
         let (mut crashes, mut next) = (crashes.iter(), None);
         for _ in 0..500 {
             let action = match next.or(world.phase.now.map(Action::first)) {
                 Some(action) => action,
                 None if world.table.now == Rows::Original => Action::Stage,
-                None => return world.table.on_disk == Rows::Masked && !world.staging.now && !world.snapshot,
+                None => {
+                    return world.table.on_disk == Rows::Masked
+                        && !world.staging.now
+                        && !world.snapshot;
+                }
             };
             if Some(action) != left_out {
                 world.perform(action);
@@ -221,8 +235,11 @@ mod tests {
             let crash = crashes.next().copied().unwrap_or(0);
             next = action.next().filter(|_| crash != 1 && crash != 2);
             if crash == 2 {
-                (world.table.now, world.staging.now, world.phase.now) =
-                    (world.table.on_disk, world.staging.on_disk, world.phase.on_disk);
+                (world.table.now, world.staging.now, world.phase.now) = (
+                    world.table.on_disk,
+                    world.staging.on_disk,
+                    world.phase.on_disk,
+                );
             }
             if world.table.now == Rows::Incomplete && !world.staging.now {
                 return false;
@@ -242,23 +259,34 @@ mod tests {
     /// Later fields come in addition.
     fn assert_holds(opened: &serde_json::Value, stored: &serde_json::Value) {
         match stored.as_object() {
-            Some(fields) => fields.iter().for_each(|(name, field)| assert_holds(&opened[name], field)),
+            Some(fields) => fields
+                .iter()
+                .for_each(|(name, field)| assert_holds(&opened[name], field)),
             None => assert_eq!(opened, stored),
         }
     }
 
     #[test]
     fn format_1_opens_whole() {
-        let stored: serde_json::Value = serde_json::from_str(include_str!("manifest-1.json")).unwrap();
+        let stored: serde_json::Value =
+            serde_json::from_str(include_str!("manifest-1.json")).unwrap();
         let opened = serde_json::json!(serde_json::from_value::<Manifest>(stored.clone()).unwrap());
         assert_holds(&opened, &stored);
     }
 
     #[test]
     fn every_flush_is_needed() {
-        for flush in [Action::FlushStaging, Action::FlushArmed, Action::FlushTable, Action::FlushVerified] {
+        for flush in [
+            Action::FlushStaging,
+            Action::FlushArmed,
+            Action::FlushTable,
+            Action::FlushVerified,
+        ] {
             let with_crash_at = |at: usize| [vec![0; at], vec![2]].concat();
-            assert!((0..16).any(|at| !survives(&with_crash_at(at), Some(flush))), "{flush:?}");
+            assert!(
+                (0..16).any(|at| !survives(&with_crash_at(at), Some(flush))),
+                "{flush:?}"
+            );
         }
     }
 }

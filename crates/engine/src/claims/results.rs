@@ -33,12 +33,17 @@ impl Claim {
     }
 
     fn recognizer(&self, schema: &TableSchema) -> Option<Recognizer> {
-        Some(Recognizer::new(self.secret.as_ref()?, &self.manifest.receipt, schema))
+        Some(Recognizer::new(
+            self.secret.as_ref()?,
+            &self.manifest.receipt,
+            schema,
+        ))
     }
 
     /// For a search of the masked rows. Only with a masked key can one of them equal another row's original.
     pub fn recognizer_of_masked_keys(&self, schema: &TableSchema) -> Option<Recognizer> {
-        self.recognizer(schema).filter(|_| self.plan.as_ref().is_some_and(|plan| plan.masks_key()))
+        self.recognizer(schema)
+            .filter(|_| self.plan.as_ref().is_some_and(|plan| plan.masks_key()))
     }
 
     pub fn discount_originals(&mut self, masked: &Totals) {
@@ -48,14 +53,22 @@ impl Claim {
     }
 
     /// After the pass that masked the table.
-    pub fn take_results(&mut self, handle: &ClusterHandle, schema: &TableSchema, totals: &mut Totals) {
+    pub fn take_results(
+        &mut self,
+        handle: &ClusterHandle,
+        schema: &TableSchema,
+        totals: &mut Totals,
+    ) {
         self.manifest.rows = totals.rows;
         self.manifest.rows_masked = totals.rows_masked;
         self.manifest.rows_dropped = totals.rows_dropped;
         self.manifest.cells_equal = totals.cells.values().map(|counts| counts.equal).sum();
         self.manifest.receipt.evidence = std::mem::take(&mut totals.evidence);
         if let Some(earlier) = self.earlier.as_ref().filter(|_| totals.rows == 0) {
-            self.manifest.receipt.evidence.inherit_rows(&earlier.evidence);
+            self.manifest
+                .receipt
+                .evidence
+                .inherit_rows(&earlier.evidence);
         }
 
         let saw_originals = totals.rows > 0 && self.manifest.receipt.depth == 1;
@@ -69,11 +82,15 @@ impl Claim {
         handle: &ClusterHandle,
         schema: &Arc<TableSchema>,
     ) -> Result<(), Failure> {
-        let Some(recognizer) = self.recognizer(schema) else { return Ok(()) };
+        let Some(recognizer) = self.recognizer(schema) else {
+            return Ok(());
+        };
         let layout = Layout::of(schema);
 
         // The job may empty a table just because it cannot be read.
-        let rows = sample::rows(handle, schema, Level::LocalQuorum).await.unwrap_or_default();
+        let rows = sample::rows(handle, schema, Level::LocalQuorum)
+            .await
+            .unwrap_or_default();
         let mut gathered = Gathered::default();
         for row in &rows {
             recognizer.note_original(
@@ -85,21 +102,35 @@ impl Claim {
         }
 
         // Rows in a table that an earlier run emptied may be the testers' own.
-        let is_restored = self.manifest.copies || self.earlier.as_ref().is_none_or(|earlier| !earlier.had_rows());
+        let is_restored = self.manifest.copies
+            || self
+                .earlier
+                .as_ref()
+                .is_none_or(|earlier| !earlier.had_rows());
         let is_restored = is_restored || self.has_been_truncated(handle, schema).await?;
         self.keep_originals(gathered, schema, is_restored && !rows.is_empty());
         Ok(())
     }
 
-    async fn has_been_truncated(&self, handle: &ClusterHandle, schema: &TableSchema) -> Result<bool, Failure> {
-        Ok(self.earlier.as_ref().and_then(|earlier| earlier.table) != Some(handle.table_state(schema).await?))
+    async fn has_been_truncated(
+        &self,
+        handle: &ClusterHandle,
+        schema: &TableSchema,
+    ) -> Result<bool, Failure> {
+        Ok(self.earlier.as_ref().and_then(|earlier| earlier.table)
+            != Some(handle.table_state(schema).await?))
     }
 
     fn keep_originals(&mut self, gathered: Gathered, schema: &TableSchema, saw_originals: bool) {
         let mut originals = gathered.into_originals(schema);
         if !saw_originals {
-            originals
-                .inherit_rows(&self.earlier.as_ref().and_then(|earlier| earlier.originals.clone()).unwrap_or_default());
+            originals.inherit_rows(
+                &self
+                    .earlier
+                    .as_ref()
+                    .and_then(|earlier| earlier.originals.clone())
+                    .unwrap_or_default(),
+            );
         }
         self.manifest.receipt.originals = Some(originals);
     }
@@ -107,15 +138,25 @@ impl Claim {
     fn warn_of_results(&self, handle: &ClusterHandle, schema: &TableSchema, totals: &Totals) {
         let table = &self.name;
 
-        for (position, counts) in totals.cells.iter().filter(|(_, counts)| counts.changed == 0 && counts.equal > 0) {
+        for (position, counts) in totals
+            .cells
+            .iter()
+            .filter(|(_, counts)| counts.changed == 0 && counts.equal > 0)
+        {
             let column = name::show(&schema.columns[*position].name);
-            let message = format!("masking changed none of the {} of {table}.{column}", count(counts.equal, "value"));
+            let message = format!(
+                "masking changed none of the {} of {table}.{column}",
+                count(counts.equal, "value")
+            );
             let hint = "`cassmaskctl job plan` shows what the rule makes of a sample";
             handle.log.found([Finding::warning(message).hint(hint)]);
         }
 
         if totals.rows_dropped > 0 && totals.rows_dropped == totals.rows {
-            let message = format!("`others: drop` leaves none of the {} of {table}", count(totals.rows, "row"));
+            let message = format!(
+                "`others: drop` leaves none of the {} of {table}",
+                count(totals.rows, "row")
+            );
             let hint = "a row stays only if every `where` with `others: drop` selects it";
             handle.log.found([Finding::warning(message).hint(hint)]);
         }

@@ -15,7 +15,12 @@ use crate::{
 
 impl ClusterHandle {
     /// None if neither way is open to us.
-    pub async fn figure(&self, node: &Node, table: &TableName, figure: Figure) -> Result<Option<u64>, Failure> {
+    pub async fn figure(
+        &self,
+        node: &Node,
+        table: &TableName,
+        figure: Figure,
+    ) -> Result<Option<u64>, Failure> {
         // CQL rounds sizes up to a MiB. nodetool does not, but takes seconds.
         let has_jolokia = matches!(self.cluster.config.jmx, Some(JmxConfig::Jolokia { .. }));
         let prefers_jmx = has_jolokia && figure != Figure::Writes;
@@ -35,10 +40,17 @@ impl ClusterHandle {
     /// Of each node whose count can be read.
     pub async fn write_counts(&self, table: &TableName) -> Result<WriteCounts, Failure> {
         let count = async |node: Node| -> Result<_, Failure> {
-            let Some(writes) = self.patient_figure(&node, table, Figure::Writes).await? else { return Ok(None) };
+            let Some(writes) = self.patient_figure(&node, table, Figure::Writes).await? else {
+                return Ok(None);
+            };
             let generation = match self.jmx_of(&node).filter(|_| !node.is_reachable) {
                 Some(jmx) => jmx.generation().await?,
-                None => self.ask("ask every node about", table, || self.cluster.generation(&node)).await?,
+                None => {
+                    self.ask("ask every node about", table, || {
+                        self.cluster.generation(&node)
+                    })
+                    .await?
+                }
             };
             Ok(Some((node.id, WriteCount { generation, writes })))
         };
@@ -48,12 +60,20 @@ impl ClusterHandle {
     }
 
     /// Waits for a node that is slow or restarting, as other requests of a run do.
-    async fn patient_figure(&self, node: &Node, table: &TableName, figure: Figure) -> Result<Option<u64>, Failure> {
+    async fn patient_figure(
+        &self,
+        node: &Node,
+        table: &TableName,
+        figure: Figure,
+    ) -> Result<Option<u64>, Failure> {
         if let Ok(figure) = self.figure(node, table, figure).await {
             return Ok(figure);
         }
         if node.is_reachable {
-            self.ask("ask every node about", table, || self.cluster.generation(node)).await?;
+            self.ask("ask every node about", table, || {
+                self.cluster.generation(node)
+            })
+            .await?;
         }
         self.figure(node, table, figure).await
     }
@@ -61,14 +81,24 @@ impl ClusterHandle {
     /// Per node that says, what the table's files take. Files that are streamed or imported count as no write.
     pub async fn disk_bytes(&self, table: &TableName) -> Vec<Option<u64>> {
         let nodes = self.cluster.nodes();
-        let sizes = join_all(nodes.iter().map(|node| self.figure(node, table, Figure::DiskBytes))).await;
+        let sizes = join_all(
+            nodes
+                .iter()
+                .map(|node| self.figure(node, table, Figure::DiskBytes)),
+        )
+        .await;
         sizes.into_iter().map(|size| size.ok().flatten()).collect()
     }
 
     /// No row of the table's files is larger. None unless every node says.
     pub async fn largest_partition(&self, table: &TableName) -> Option<u64> {
         let nodes = self.cluster.nodes();
-        let sizes = join_all(nodes.iter().map(|node| self.figure(node, table, Figure::LargestPartition))).await;
+        let sizes = join_all(
+            nodes
+                .iter()
+                .map(|node| self.figure(node, table, Figure::LargestPartition)),
+        )
+        .await;
 
         let sizes: Option<Vec<u64>> = sizes.into_iter().map(|size| size.ok().flatten()).collect();
         sizes?.into_iter().max()

@@ -6,14 +6,23 @@ use cassmask_rules::plan::Limits;
 /// The strictest limits of all nodes. `guarded` says whether guardrails apply to our role.
 pub fn strictest(all: &[Settings], guarded: bool, now: i64) -> Limits {
     let least = |read: fn(&Settings, &str) -> Option<usize>, name| {
-        all.iter().filter_map(|it| read(it, name)).min().filter(|_| guarded)
+        all.iter()
+            .filter_map(|it| read(it, name))
+            .min()
+            .filter(|_| guarded)
     };
     let span = |name| {
-        all.iter().filter_map(|it| it.duration(name)).min().filter(|_| guarded).map(|span| span.as_micros() as i64)
+        all.iter()
+            .filter_map(|it| it.duration(name))
+            .min()
+            .filter(|_| guarded)
+            .map(|span| span.as_micros() as i64)
     };
     let mutation = all
         .iter()
-        .flat_map(|it| ["max_mutation_size", "native_transport_max_frame_size"].map(|name| it.bytes(name)))
+        .flat_map(|it| {
+            ["max_mutation_size", "native_transport_max_frame_size"].map(|name| it.bytes(name))
+        })
         .flatten()
         .min();
     let defaults = Limits::default();

@@ -72,17 +72,30 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     pub fn of_every_replica(denied: &'a [i64]) -> Self {
-        Self { filters: &[], level: Level::All, denied, known: None }
+        Self {
+            filters: &[],
+            level: Level::All,
+            denied,
+            known: None,
+        }
     }
 }
 
 /// A node that has just answered is asked again if it is slow, since unknown limits could stop a run after TRUNCATE.
-async fn read_settings(cluster: &Cluster, answering: &[(Node, Clock)]) -> Result<Vec<Settings>, CqlError> {
+async fn read_settings(
+    cluster: &Cluster,
+    answering: &[(Node, Clock)],
+) -> Result<Vec<Settings>, CqlError> {
     if answering.len() < cluster.reachable_nodes().len() {
         return Err(CqlError::NoConnection);
     }
     let pace = &Pace::with_patience(SETTINGS_PATIENCE);
-    try_join_all(answering.iter().map(|(node, _)| pace.retry("the settings", |_| cluster.settings(node, &[])))).await
+    try_join_all(
+        answering
+            .iter()
+            .map(|(node, _)| pace.retry("the settings", |_| cluster.settings(node, &[]))),
+    )
+    .await
 }
 
 impl ClusterHandle {
@@ -97,18 +110,27 @@ impl ClusterHandle {
         let cluster = Arc::new(Cluster::connect(config).await?);
         let pace = &log.pace;
 
-        let clocks =
-            pace.retry("the time", |_| cluster.node_clocks()).await.during("read the time in", &config.name)?;
-        let slowest = clocks.iter().map(|(_, clock)| *clock).min_by_key(Clock::micros);
-        let clock = slowest.ok_or(CqlError::NoConnection).during("read the time in", &config.name)?;
+        let clocks = pace
+            .retry("the time", |_| cluster.node_clocks())
+            .await
+            .during("read the time in", &config.name)?;
+        let slowest = clocks
+            .iter()
+            .map(|(_, clock)| *clock)
+            .min_by_key(Clock::micros);
+        let clock = slowest
+            .ok_or(CqlError::NoConnection)
+            .during("read the time in", &config.name)?;
         log.fix_write_time(clock.micros());
 
         let (settings, settings_error) = match read_settings(&cluster, &clocks).await {
             Ok(settings) => (settings, None),
             Err(error) => (Vec::new(), Some(error)),
         };
-        let is_guarded =
-            pace.retry("our role", |_| cluster.is_ordinary_role()).await.during("look up our role in", &config.name)?;
+        let is_guarded = pace
+            .retry("our role", |_| cluster.is_ordinary_role())
+            .await
+            .during("look up our role in", &config.name)?;
         let mut limits = limits::strictest(&settings, is_guarded, clock.micros());
         if !cluster.has_element_times() {
             // An expiry takes four bytes on 4.1, and eight on 5.0.
@@ -137,7 +159,10 @@ impl ClusterHandle {
     /// Whether every node is known to have this switch off.
     pub fn is_off(&self, switch: &str) -> bool {
         self.settings.len() == self.cluster.nodes().len()
-            && self.settings.iter().all(|it| it.flag(switch) == Some(false))
+            && self
+                .settings
+                .iter()
+                .all(|it| it.flag(switch) == Some(false))
     }
 
     pub fn takes_snapshots(&self, schema: &TableSchema) -> bool {
@@ -149,14 +174,22 @@ impl ClusterHandle {
         let has_masks = schema.columns.iter().any(|it| it.server_masked)
             && self.is_guarded
             && !self.is_off("dynamic_data_masking_enabled");
-        Ok(has_masks && !self.ask("look up UNMASK on", &schema.name, || self.cluster.may_unmask(&schema.name)).await?)
+        Ok(has_masks
+            && !self
+                .ask("look up UNMASK on", &schema.name, || {
+                    self.cluster.may_unmask(&schema.name)
+                })
+                .await?)
     }
 
     /// After a table has been read: what was checked at the start may have changed since.
     pub async fn confirm_no_stars(&self, schema: &TableSchema) -> Result<(), Failure> {
         match self.sees_stars(schema).await? {
             true => Err(Failure::permanent(
-                format!("the server has begun to mask columns of {} for our role", schema.name),
+                format!(
+                    "the server has begun to mask columns of {} for our role",
+                    schema.name
+                ),
                 "grant it UNMASK",
             )),
             false => Ok(()),
@@ -172,16 +205,25 @@ impl ClusterHandle {
     }
 
     pub fn jmx_of(&self, node: &Node) -> Option<Jmx<'_>> {
-        Some(Jmx { config: self.cluster.config.jmx.as_ref()?, address: node.address })
+        Some(Jmx {
+            config: self.cluster.config.jmx.as_ref()?,
+            address: node.address,
+        })
     }
 
     /// Empty without JMX.
     pub fn jmx(&self) -> Vec<(Node, Jmx<'_>)> {
-        self.cluster.nodes().into_iter().filter_map(|node| Some((node.clone(), self.jmx_of(&node)?))).collect()
+        self.cluster
+            .nodes()
+            .into_iter()
+            .filter_map(|node| Some((node.clone(), self.jmx_of(&node)?)))
+            .collect()
     }
 
     pub async fn denied_tokens(&self, schema: &TableSchema) -> Vec<i64> {
-        self.cluster.denied_tokens(schema, !self.is_off("partition_denylist_enabled")).await
+        self.cluster
+            .denied_tokens(schema, !self.is_off("partition_denylist_enabled"))
+            .await
     }
 
     /// Puts these tables on disk on every node. Without JMX, dropping `scratch` does that.
@@ -189,19 +231,32 @@ impl ClusterHandle {
         if self.cluster.config.jmx.is_none() {
             return self.cycle(scratch).await;
         }
-        let flushed = join_all(self.jmx().into_iter().map(|(_, jmx)| jmx.flush(&scratch.keyspace, tables))).await;
+        let flushed = join_all(
+            self.jmx()
+                .into_iter()
+                .map(|(_, jmx)| jmx.flush(&scratch.keyspace, tables)),
+        )
+        .await;
         Ok(flushed.into_iter().collect::<Result<(), _>>()?)
     }
 
     /// Creates and drops a table, which makes every node flush all others and discard its commit log.
     pub async fn cycle(&self, scratch: &TableName) -> Result<(), Failure> {
-        self.cluster.create_staging(scratch, self.pace()).await.during("create", scratch)?;
-        self.cluster.drop_table(scratch, false, self.pace()).await.during("drop", scratch)
+        self.cluster
+            .create_staging(scratch, self.pace())
+            .await
+            .during("create", scratch)?;
+        self.cluster
+            .drop_table(scratch, false, self.pace())
+            .await
+            .during("drop", scratch)
     }
 
     /// With pages that are safe for any table.
     pub fn scan_settings<'a>(&self, filters: &'a [&'a str], level: Level) -> scan::Settings<'a> {
-        let own_limit = self.page_rows.map_or(usize::MAX, |rows| rows.get() as usize);
+        let own_limit = self
+            .page_rows
+            .map_or(usize::MAX, |rows| rows.get() as usize);
         scan::Settings {
             filters,
             level,
@@ -212,18 +267,40 @@ impl ClusterHandle {
         }
     }
 
-    pub async fn scanner(&self, schema: &Arc<TableSchema>, settings: scan::Settings<'_>) -> Result<Scanner, Failure> {
-        let scanner = self.pace().retry("a scan", |_| Scanner::new(&self.cluster, schema, settings)).await;
+    pub async fn scanner(
+        &self,
+        schema: &Arc<TableSchema>,
+        settings: scan::Settings<'_>,
+    ) -> Result<Scanner, Failure> {
+        let scanner = self
+            .pace()
+            .retry("a scan", |_| Scanner::new(&self.cluster, schema, settings))
+            .await;
         scanner.during("read", &schema.name)
     }
 
     /// Has the server judge a `where`.
-    pub async fn try_filter(&self, schema: &Arc<TableSchema>, condition: &str) -> Result<(), CqlError> {
+    pub async fn try_filter(
+        &self,
+        schema: &Arc<TableSchema>,
+        condition: &str,
+    ) -> Result<(), CqlError> {
         let filters = [condition];
-        Scanner::new(&self.cluster, schema, self.scan_settings(&filters, Level::LocalQuorum)).await?.try_filters().await
+        Scanner::new(
+            &self.cluster,
+            schema,
+            self.scan_settings(&filters, Level::LocalQuorum),
+        )
+        .await?
+        .try_filters()
+        .await
     }
 
-    pub async fn table(&self, schema: &Arc<TableSchema>, scan: Scan<'_>) -> Result<Source, Failure> {
+    pub async fn table(
+        &self,
+        schema: &Arc<TableSchema>,
+        scan: Scan<'_>,
+    ) -> Result<Source, Failure> {
         let mut settings = self.scan_settings(scan.filters, scan.level);
         settings.page_rows = match (self.page_rows, scan.known) {
             (Some(rows), _) => rows.get() as usize,
@@ -244,7 +321,11 @@ impl ClusterHandle {
             Some(rows) => rows,
             None => self.cluster.estimate(&schema.name).await.0.max(FEW_ROWS),
         };
-        let count = if size < FEW_ROWS { 1 } else { ((size / 50_000) as usize).clamp(4 * pass::workers(), 4096) };
+        let count = if size < FEW_ROWS {
+            1
+        } else {
+            ((size / 50_000) as usize).clamp(4 * pass::workers(), 4096)
+        };
         Ok(Source::Table {
             ranges: scanner.ranges(count, scan.denied),
             scanner: scanner.into(),
@@ -254,16 +335,26 @@ impl ClusterHandle {
     }
 
     pub async fn staging(&self, name: &TableName) -> Result<Box<Staging>, Failure> {
-        Ok(self.pace().retry("staging", |_| Staging::open(&self.cluster, name)).await.during("open", name)?.into())
+        Ok(self
+            .pace()
+            .retry("staging", |_| Staging::open(&self.cluster, name))
+            .await
+            .during("open", name)?
+            .into())
     }
 
     pub async fn writer(&self, schema: &Arc<TableSchema>, written: i64) -> Result<Sink, Failure> {
         let writer = self
             .pace()
-            .retry("a write", |_| Writer::new(&self.cluster, schema, written, self.clock))
+            .retry("a write", |_| {
+                Writer::new(&self.cluster, schema, written, self.clock)
+            })
             .await
             .during("write to", &schema.name)?;
-        Ok(Sink::Table { writer: writer.into(), throttle: Throttle::new(self.rate) })
+        Ok(Sink::Table {
+            writer: writer.into(),
+            throttle: Throttle::new(self.rate),
+        })
     }
 
     pub fn examiner(&self, receipt: &Receipt, schema: &TableSchema) -> Examiner {
@@ -271,8 +362,19 @@ impl ClusterHandle {
     }
 
     /// A pass that only takes stock.
-    pub fn reading(&self, schema: &Arc<TableSchema>, source: Source, key: [u8; 32], purpose: Purpose) -> Pass {
-        let digester = Some(Digester::new(key, schema, purpose, self.cluster.has_element_times()));
+    pub fn reading(
+        &self,
+        schema: &Arc<TableSchema>,
+        source: Source,
+        key: [u8; 32],
+        purpose: Purpose,
+    ) -> Pass {
+        let digester = Some(Digester::new(
+            key,
+            schema,
+            purpose,
+            self.cluster.has_element_times(),
+        ));
         Pass {
             schema: schema.clone(),
             source,
@@ -288,12 +390,20 @@ impl ClusterHandle {
     }
 
     pub async fn run(&self, pass: Pass, timer: &Timer<'_>) -> Result<Tally, Failure> {
-        pass.run(&self.log, &timer.meter, self.state.scratch_folder()).await
+        pass.run(&self.log, &timer.meter, self.state.scratch_folder())
+            .await
     }
 
     /// For work that can be dropped at any instant.
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        self.log.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Failure::cancelled()))
+    pub async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        self.log
+            .cancel
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(Failure::cancelled()))
     }
 
     pub async fn ask<T, F: Future<Output = Result<T, CqlError>>>(
@@ -302,6 +412,9 @@ impl ClusterHandle {
         table: &TableName,
         mut request: impl FnMut() -> F,
     ) -> Result<T, Failure> {
-        self.pace().retry(&format!("to {doing} {table}"), |_| request()).await.during(doing, table)
+        self.pace()
+            .retry(&format!("to {doing} {table}"), |_| request())
+            .await
+            .during(doing, table)
     }
 }

@@ -28,15 +28,30 @@ use crate::{
 const SECTIONS_AT_ONCE: usize = 4;
 
 /// With each partition's static cells as a row of their own. Of a table that cannot be read whole, only the keys.
-pub async fn rows(handle: &ClusterHandle, schema: &Arc<TableSchema>, level: Level) -> Result<Vec<Row>, Failure> {
+pub async fn rows(
+    handle: &ClusterHandle,
+    schema: &Arc<TableSchema>,
+    level: Level,
+) -> Result<Vec<Row>, Failure> {
     let is_readable = plan::readable(schema).is_empty();
-    let scanned_schema = if is_readable { schema.clone() } else { schema.keys_only().into() };
-    let settings = scan::Settings { step_rows: ROWS_PER_SECTION, ..handle.scan_settings(&[], level) };
+    let scanned_schema = if is_readable {
+        schema.clone()
+    } else {
+        schema.keys_only().into()
+    };
+    let settings = scan::Settings {
+        step_rows: ROWS_PER_SECTION,
+        ..handle.scan_settings(&[], level)
+    };
     let scanner = handle.scanner(&scanned_schema, settings).await?;
 
     let ranges = Range::split(SECTIONS, &[], &handle.denied_tokens(schema).await);
     let reads = stream::iter(ranges).map(|range| scanner.first_rows(range, handle.pace()));
-    let sections: Vec<_> = reads.buffered(SECTIONS_AT_ONCE).try_collect().await.during("read", &schema.name)?;
+    let sections: Vec<_> = reads
+        .buffered(SECTIONS_AT_ONCE)
+        .try_collect()
+        .await
+        .during("read", &schema.name)?;
 
     let mut splitter = StaticSplitter::new(Layout::of(schema));
     let mut split = Vec::new();
@@ -49,8 +64,15 @@ pub async fn rows(handle: &ClusterHandle, schema: &Arc<TableSchema>, level: Leve
 }
 
 /// On any replica, outside the partitions with these tokens.
-pub async fn has_rows(handle: &ClusterHandle, schema: &TableSchema, denied: &[i64]) -> Result<bool, Failure> {
-    let settings = scan::Settings { step_rows: 1, ..handle.scan_settings(&[], Level::All) };
+pub async fn has_rows(
+    handle: &ClusterHandle,
+    schema: &TableSchema,
+    denied: &[i64],
+) -> Result<bool, Failure> {
+    let settings = scan::Settings {
+        step_rows: 1,
+        ..handle.scan_settings(&[], Level::All)
+    };
     let scanner = handle.scanner(&schema.keys_only().into(), settings).await?;
 
     for range in Range::split(1, &[], denied) {
@@ -76,10 +98,18 @@ pub fn survey(
     let examiner = handle.examiner(receipt, schema);
     let recognizer = Recognizer::new(secret, receipt, schema);
 
-    let mut found = Found { rows: rows.len() as u64, ..Found::default() };
+    let mut found = Found {
+        rows: rows.len() as u64,
+        ..Found::default()
+    };
     for mut row in rows {
         if receipt.has_guessed_expiries() {
-            expiry::guess(&layout, &mut row, schema.default_ttl, handle.clock.seconds());
+            expiry::guess(
+                &layout,
+                &mut row,
+                schema.default_ttl,
+                handle.clock.seconds(),
+            );
         }
         examiner.survey(&row, &mut found.survey);
         recognizer.survey(&row, &mut found.signs);
@@ -89,7 +119,9 @@ pub fn survey(
 
 impl ClusterHandle {
     pub async fn table_state(&self, schema: &TableSchema) -> Result<TableState, Failure> {
-        let truncations = self.ask("ask every node about", &schema.name, || self.cluster.truncated_at(schema.id));
+        let truncations = self.ask("ask every node about", &schema.name, || {
+            self.cluster.truncated_at(schema.id)
+        });
         Ok(TableState::new(schema.id, truncations.await?.into_values()))
     }
 }

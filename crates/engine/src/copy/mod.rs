@@ -43,19 +43,34 @@ pub async fn run(
                     .cluster
                     .create_like(definition, from, to, handle.pace())
                     .await
-                    .during("create", format!("{} {to}.{}", definition.kind, definition.name))
+                    .during(
+                        "create",
+                        format!("{} {to}.{}", definition.kind, definition.name),
+                    )
             })
             .await?;
     }
     let erases = job.snapshots == Snapshots::Erase && handle.cluster.config.jmx.is_some();
-    let snapshots = if erases { Some(Listing::read(handle).await?) } else { None };
+    let snapshots = if erases {
+        Some(Listing::read(handle).await?)
+    } else {
+        None
+    };
     drop(timer);
     let mut tasks = checked.tasks;
     while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
-        handle.cluster.create_ledger(&keyspace, handle.pace()).await.during("create the ledger in", &keyspace)?;
+        handle
+            .cluster
+            .create_ledger(&keyspace, handle.pace())
+            .await
+            .during("create the ledger in", &keyspace)?;
         let (scratch, mut claims) = (staging::new_name(&keyspace), Vec::new());
         for task in tasks.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace) {
-            let unanswered = task.earlier.as_ref().is_some_and(|receipt| receipt.has_open_truncate).into();
+            let unanswered = task
+                .earlier
+                .as_ref()
+                .is_some_and(|receipt| receipt.has_open_truncate)
+                .into();
             let mut claim = Claim::new(handle, task, &scratch, secret);
             claim.manifest.receipt.is_copy = true;
             claim.manifest.unanswered = unanswered;
@@ -75,7 +90,12 @@ pub async fn run(
             claim.next = Some(Action::DropStaging);
             if copied.is_err() && released.is_ok() {
                 released = claim
-                    .disarm(handle, &cassmask_cassandra::cql::Pace::with_patience(std::time::Duration::from_secs(5)))
+                    .disarm(
+                        handle,
+                        &cassmask_cassandra::cql::Pace::with_patience(
+                            std::time::Duration::from_secs(5),
+                        ),
+                    )
                     .await;
             }
         }
@@ -95,9 +115,21 @@ async fn copy_all(
     origins: &Origins,
 ) -> Result<(), Failure> {
     for claim in claims.iter_mut() {
-        let schema = handle.ask("read the schema of", &claim.name, || handle.cluster.table(&claim.name)).await?;
-        let schema = schema.filter(|it| claim.plan.as_ref().is_some_and(|plan| plan.schema.shape() == it.shape()));
-        claim.manifest.fingerprint = schema.as_ref().map(|it| it.fingerprint()).unwrap_or_default();
+        let schema = handle
+            .ask("read the schema of", &claim.name, || {
+                handle.cluster.table(&claim.name)
+            })
+            .await?;
+        let schema = schema.filter(|it| {
+            claim
+                .plan
+                .as_ref()
+                .is_some_and(|plan| plan.schema.shape() == it.shape())
+        });
+        claim.manifest.fingerprint = schema
+            .as_ref()
+            .map(|it| it.fingerprint())
+            .unwrap_or_default();
         claim.take(handle, false).await?;
 
         if let Some(schema) = schema.filter(|_| !claim.manifest.empties) {
@@ -106,40 +138,58 @@ async fn copy_all(
     }
     let mut open: Vec<&mut Claim> = claims.iter_mut().collect();
     for attempt in 0..ATTEMPTS {
-        let Some(scratch) = open.first().map(|claim| claim.scratch()) else { break };
+        let Some(scratch) = open.first().map(|claim| claim.scratch()) else {
+            break;
+        };
         for claim in &mut open {
             let is_new = attempt == 0
-                && origins
-                    .missing
-                    .iter()
-                    .any(|(it, _, to)| it.kind == "table" && TableName::new(to, &it.name) == claim.name);
+                && origins.missing.iter().any(|(it, _, to)| {
+                    it.kind == "table" && TableName::new(to, &it.name) == claim.name
+                });
             let origin = origins.tables.get(&claim.name);
             let denied = match origin.filter(|_| !claim.manifest.empties) {
                 Some(origin) => denied_partitions(source, job, origin).await?,
                 None => Vec::new(),
             };
             if let Some(plan) = claim.plan.clone().filter(|_| claim.manifest.empties) {
-                let (holder, schema) = origin.map_or((handle, &plan.schema), |origin| (source, origin));
+                let (holder, schema) =
+                    origin.map_or((handle, &plan.schema), |origin| (source, origin));
                 claim.remember_emptied_rows(holder, schema).await?;
             }
 
             claim.empty(handle, is_new).await?;
             match origin.filter(|_| !claim.manifest.empties) {
                 Some(origin) => {
-                    handle.unless_cancelled(claim.copy(handle, source, origin, denied)).await?;
+                    handle
+                        .unless_cancelled(claim.copy(handle, source, origin, denied))
+                        .await?;
                     confirm_source(source, origin, origins).await?;
                 }
                 None => claim.leave_empty(handle).await?,
             }
         }
         let timer = handle.log.step(Step::Flush, None);
-        handle.flush(&open.iter().map(|claim| claim.name.table.as_str()).collect::<Vec<_>>(), &scratch).await?;
+        handle
+            .flush(
+                &open
+                    .iter()
+                    .map(|claim| claim.name.table.as_str())
+                    .collect::<Vec<_>>(),
+                &scratch,
+            )
+            .await?;
         drop(timer);
         for claim in std::mem::take(&mut open) {
             if handle.unless_cancelled(claim.is_as_written(handle)).await? {
-                (claim.manifest.receipt.incomplete, claim.manifest.receipt.has_open_truncate) = (false, false);
-                claim.manifest.verified_at =
-                    handle.ask("ask every node about", &claim.name, || handle.cluster.clocks()).await?;
+                (
+                    claim.manifest.receipt.incomplete,
+                    claim.manifest.receipt.has_open_truncate,
+                ) = (false, false);
+                claim.manifest.verified_at = handle
+                    .ask("ask every node about", &claim.name, || {
+                        handle.cluster.clocks()
+                    })
+                    .await?;
                 let now = claim.manifest.verified_at.values().max().copied();
                 claim.manifest.receipt.masked_since = claim.manifest.receipt.masked_since.or(now);
                 claim.conclude(handle);
@@ -151,7 +201,10 @@ async fn copy_all(
     }
     match open.first() {
         Some(claim) => Err(Failure::permanent(
-            format!("{} does not hold the rows that were written to it", claim.name),
+            format!(
+                "{} does not hold the rows that were written to it",
+                claim.name
+            ),
             "stop whatever else writes to it, and run the job again",
         )),
         None => Ok(()),
@@ -159,7 +212,11 @@ async fn copy_all(
 }
 
 /// The tokens to step round. A partition may have been denied since the checks.
-async fn denied_partitions(source: &ClusterHandle, job: &Job, origin: &TableSchema) -> Result<Vec<i64>, Failure> {
+async fn denied_partitions(
+    source: &ClusterHandle,
+    job: &Job,
+    origin: &TableSchema,
+) -> Result<Vec<i64>, Failure> {
     let denied = source.denied_tokens(origin).await;
     let finding = denied_in_source(&origin.name, &denied, job.on_denylisted);
 
@@ -168,20 +225,35 @@ async fn denied_partitions(source: &ClusterHandle, job: &Job, origin: &TableSche
 }
 
 /// After a table has been read: what was checked at the start may have changed since.
-async fn confirm_source(source: &ClusterHandle, origin: &TableSchema, origins: &Origins) -> Result<(), Failure> {
+async fn confirm_source(
+    source: &ClusterHandle,
+    origin: &TableSchema,
+    origins: &Origins,
+) -> Result<(), Failure> {
     let name = &origin.name;
-    let now = source.ask("read the schema of", name, || source.cluster.table(name)).await?;
+    let now = source
+        .ask("read the schema of", name, || source.cluster.table(name))
+        .await?;
     let Some(now) = now.filter(|now| now.fingerprint() == origin.fingerprint()) else {
-        return Err(Failure::permanent(format!("{name} was altered while it was being copied"), "run the job again"));
+        return Err(Failure::permanent(
+            format!("{name} was altered while it was being copied"),
+            "run the job again",
+        ));
     };
     source.confirm_no_stars(&now).await?;
 
     let ledger = crate::claims::ledger::read(&source.cluster, &name.keyspace, source.pace()).await;
-    let entry = ledger.during("read the claims in", &name.keyspace)?.remove(&name.table).unwrap_or_default();
+    let entry = ledger
+        .during("read the claims in", &name.keyspace)?
+        .remove(&name.table)
+        .unwrap_or_default();
     let generation = entry.receipt.as_ref().map(|receipt| receipt.generation);
     if entry.shows_incomplete_table() || generation != origins.generations.get(name).copied() {
         let message = format!("another job rewrote {name} while it was being copied");
-        return Err(Failure::transient(message, "run the job again when that one has ended"));
+        return Err(Failure::transient(
+            message,
+            "run the job again when that one has ended",
+        ));
     }
     Ok(())
 }
@@ -192,7 +264,10 @@ impl Claim {
         let schema = self.schema(handle).await?;
         let before = self.truncations(handle, &schema).await?;
         // Should the copy stop halfway, this keeps a job that masks in place from taking the table for fresh.
-        (self.manifest.receipt.incomplete, self.manifest.receipt.evidence.changed) = (true, true);
+        (
+            self.manifest.receipt.incomplete,
+            self.manifest.receipt.evidence.changed,
+        ) = (true, true);
         self.manifest.receipt.has_open_truncate = true;
         self.manifest.receipt.table = Some(TableState::new(schema.id, before.values().copied()));
         self.issue_receipt(handle);
@@ -201,11 +276,24 @@ impl Claim {
         handle.log.save();
         self.truncated_at = Some(Instant::now());
         if !is_new {
-            handle.cluster.truncate(&self.name, handle.truncate_timeout()).await.during("truncate", &self.name)?;
+            handle
+                .cluster
+                .truncate(&self.name, handle.truncate_timeout())
+                .await
+                .during("truncate", &self.name)?;
         }
         self.manifest.truncated_after = self.truncations(handle, &schema).await?;
-        if !is_new && self.manifest.truncated_after.iter().any(|(node, time)| before.get(node) >= Some(time)) {
-            return Err(Failure::transient(format!("a node did not truncate {}", self.name), "its log says why"));
+        if !is_new
+            && self
+                .manifest
+                .truncated_after
+                .iter()
+                .any(|(node, time)| before.get(node) >= Some(time))
+        {
+            return Err(Failure::transient(
+                format!("a node did not truncate {}", self.name),
+                "its log says why",
+            ));
         }
         self.expect_stray_truncates(handle);
         self.manifest.receipt.has_open_truncate = self.quiet_at.is_some();
@@ -221,7 +309,9 @@ impl Claim {
         origin: &Arc<TableSchema>,
         mut denied: Vec<i64>,
     ) -> Result<(), Failure> {
-        let Some(plan) = self.plan.clone() else { return Ok(()) };
+        let Some(plan) = self.plan.clone() else {
+            return Ok(());
+        };
         let timer = handle.log.step(Step::Copy, Some(&self.name));
         let schema = self.schema(handle).await?;
 
@@ -229,7 +319,12 @@ impl Claim {
         if !plan.masks_key() {
             denied.extend(&self.manifest.denied);
         }
-        let scan = Scan { filters: &plan.conditions(), level: Level::LocalQuorum, denied: &denied, known: None };
+        let scan = Scan {
+            filters: &plan.conditions(),
+            level: Level::LocalQuorum,
+            denied: &denied,
+            known: None,
+        };
         let rows = source.table(origin, scan).await?;
 
         let receipt = &self.manifest.receipt;
@@ -250,7 +345,12 @@ impl Claim {
         let timer = handle.log.step(Step::Copy, Some(&self.name));
         let schema = self.schema(handle).await?;
 
-        let nothing = handle.reading(&schema, Source::Nothing, self.manifest.receipt.salt, Purpose::Written);
+        let nothing = handle.reading(
+            &schema,
+            Source::Nothing,
+            self.manifest.receipt.salt,
+            Purpose::Written,
+        );
         let tally = handle.run(nothing, &timer).await?;
         self.manifest.receipt.evidence = Evidence::default();
         self.finish_writing(handle, tally);

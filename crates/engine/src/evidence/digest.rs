@@ -62,12 +62,25 @@ pub(crate) struct HashedColumn {
 impl HashedColumn {
     pub(crate) fn all(schema: &TableSchema) -> Vec<Self> {
         let name = |name: &str| (hash(&[0; 32], name.as_bytes()) as u64).to_be_bytes();
-        let is_list = |column: &cassmask_model::cql::Column| column.multi_cell && matches!(column.ty, CqlType::List(_));
-        schema.columns.iter().map(|column| Self { name: name(&column.name), is_list: is_list(column) }).collect()
+        let is_list = |column: &cassmask_model::cql::Column| {
+            column.multi_cell && matches!(column.ty, CqlType::List(_))
+        };
+        schema
+            .columns
+            .iter()
+            .map(|column| Self {
+                name: name(&column.name),
+                is_list: is_list(column),
+            })
+            .collect()
     }
 
     /// The cell's pieces in an order that does not depend on who sorted them.
-    pub(crate) fn each_piece<'a>(&self, cell: &'a Cell, mut visit: impl FnMut((&'a [u8], &'a [u8], Stamp))) {
+    pub(crate) fn each_piece<'a>(
+        &self,
+        cell: &'a Cell,
+        mut visit: impl FnMut((&'a [u8], &'a [u8], Stamp)),
+    ) {
         match cell {
             Cell::Null => return,
             Cell::Whole(bytes, stamp) => return visit((&[], bytes, *stamp)),
@@ -100,12 +113,21 @@ impl Digester {
     /// `element_times` says whether the cluster shows the write times of elements.
     pub fn new(key: [u8; 32], schema: &TableSchema, purpose: Purpose, element_times: bool) -> Self {
         let (layout, columns) = (Layout::of(schema), HashedColumn::all(schema));
-        Self { key, layout, columns, purpose, element_times, has_default_ttl: schema.default_ttl > 0 }
+        Self {
+            key,
+            layout,
+            columns,
+            purpose,
+            element_times,
+            has_default_ttl: schema.default_ttl > 0,
+        }
     }
 
     /// A row that a `where` did not select at first, and does later, would otherwise stay unmasked unnoticed.
     pub fn add_selection(&self, scanned: &Scanned, marks: &mut Vec<RowHash>) {
-        for filter in (0..u64::BITS - scanned.selected.leading_zeros()).filter(|bit| scanned.selected >> bit & 1 == 1) {
+        for filter in (0..u64::BITS - scanned.selected.leading_zeros())
+            .filter(|bit| scanned.selected >> bit & 1 == 1)
+        {
             let mut bytes = [b"selected", &filter.to_be_bytes()[..]].concat();
             self.layout.write_key(&scanned.row, &mut bytes);
             marks.push(RowHash::optional(checksum(&self.key, &bytes)));
@@ -133,7 +155,9 @@ impl Digester {
                 // Cells with one stamp were written together and expire together.
                 let bytes = match stamp.expires {
                     NEVER => &mut *lasting,
-                    _ => expiring.entry(stamp).or_insert_with(|| [b"expiring", &lasting[..key_length]].concat()),
+                    _ => expiring
+                        .entry(stamp)
+                        .or_insert_with(|| [b"expiring", &lasting[..key_length]].concat()),
                 };
                 column.write(bytes, key, value);
                 bytes.extend(stamp.written.to_be_bytes());
@@ -146,7 +170,13 @@ impl Digester {
             _ => marks.push(RowHash::new(hash, expires)),
         };
         // In rows that others wrote, an expiry that CQL hides is only our guess.
-        let unless_guessed = |expires: u32| if self.purpose == Purpose::Found { NEVER } else { expires };
+        let unless_guessed = |expires: u32| {
+            if self.purpose == Purpose::Found {
+                NEVER
+            } else {
+                expires
+            }
+        };
         let has_lasting = lasting.len() > key_length;
         if has_lasting && self.purpose == Purpose::Subset {
             mark(checksum(&self.key, lasting), NEVER);
@@ -157,12 +187,21 @@ impl Digester {
             // The row itself, which may outlive its cells.
             let presence = checksum(&self.key, &lasting[..key_length]);
             let shows_expiry = !expiring.is_empty() && timeless.is_empty();
-            mark(presence, if shows_expiry { row.expires } else { unless_guessed(row.expires) });
+            mark(
+                presence,
+                if shows_expiry {
+                    row.expires
+                } else {
+                    unless_guessed(row.expires)
+                },
+            );
             if expiring.is_empty() && timeless.is_empty() && row.expires == NEVER {
                 digest.timeless.add(presence);
             }
         }
-        expiring.iter().for_each(|(stamp, bytes)| mark(checksum(&self.key, bytes), stamp.expires));
+        expiring
+            .iter()
+            .for_each(|(stamp, bytes)| mark(checksum(&self.key, bytes), stamp.expires));
         for (hash, expires) in timeless {
             if expires == NEVER {
                 digest.timeless.add(hash);
@@ -197,7 +236,12 @@ pub fn compare_marks(
 ) -> Difference {
     let (mut earlier, mut later) = (earlier.peekable(), later.peekable());
     let mut difference = Difference::default();
-    while let Some(hash) = [earlier.peek(), later.peek()].into_iter().flatten().map(|mark| mark.hash()).min() {
+    while let Some(hash) = [earlier.peek(), later.peek()]
+        .into_iter()
+        .flatten()
+        .map(|mark| mark.hash())
+        .min()
+    {
         let (mut allowed, mut required, mut found) = (0u64, 0u64, 0u64);
         let mut optional = 0u64;
         while let Some(mark) = earlier.next_if(|mark| mark.hash() == hash) {
@@ -229,7 +273,8 @@ mod tests {
             let rows: Vec<Row> = rows.iter().map(|text| row(&schema, text)).collect();
             let (mut digest, mut marks) = (Digest::default(), Vec::new());
             let digester = Digester::new([1; 32], &schema, purpose, true);
-            rows.iter().for_each(|row| digester.add(row, &mut digest, &mut marks));
+            rows.iter()
+                .for_each(|row| digester.add(row, &mut digest, &mut marks));
             marks.sort();
             (digest.lasting, marks.into_iter())
         };
@@ -256,14 +301,22 @@ mod tests {
             (&["1|||['a','b']@1"], &["1|||['b','a']@1"], false),
             (&["1|||['a']@1"], &["1|||['a','a']@1"], false),
         ] {
-            assert_eq!(agree(Purpose::Found, earlier, later), same, "{earlier:?} then {later:?}");
+            assert_eq!(
+                agree(Purpose::Found, earlier, later),
+                same,
+                "{earlier:?} then {later:?}"
+            );
         }
     }
 
     #[test]
     fn a_subset_may_lack_rows_but_not_have_others() {
         let staged = ["1|x@1||['a']@1", "2|y@1", "3|||['a']@1"];
-        assert!(agree(Purpose::Subset, &staged, &["1|x@1||['a','a']@1", "3|||['a','a']@1"]));
+        assert!(agree(
+            Purpose::Subset,
+            &staged,
+            &["1|x@1||['a','a']@1", "3|||['a','a']@1"]
+        ));
         for foreign in ["4", "2|y@2", "2|z@1", "1|x@1|||{'new'}@1"] {
             assert!(!agree(Purpose::Subset, &staged, &[foreign]), "{foreign}");
         }

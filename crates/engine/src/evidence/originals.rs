@@ -40,7 +40,10 @@ pub struct Originals {
 impl Originals {
     /// For a table that is still as a run left it, and whose receipt knows nothing of its originals.
     pub fn of_masked_table(signs: &Signs, schema: &TableSchema) -> Self {
-        Self { old_columns: column_names(&signs.old_columns, schema), ..Self::default() }
+        Self {
+            old_columns: column_names(&signs.old_columns, schema),
+            ..Self::default()
+        }
     }
 
     pub fn has_rows(&self) -> bool {
@@ -50,7 +53,8 @@ impl Originals {
     /// Forgets the rows that the masked table has too, as when masked keys only trade places.
     pub fn discount(&mut self, masked: &Signs) {
         self.hashes.retain(|hash| !masked.known.contains(hash));
-        self.short_hashes.retain(|hash| !masked.known_short.contains(hash));
+        self.short_hashes
+            .retain(|hash| !masked.known_short.contains(hash));
     }
 
     /// For a run that saw no originals itself, because the table was empty or already masked.
@@ -61,7 +65,10 @@ impl Originals {
 }
 
 fn column_names(positions: &BTreeSet<usize>, schema: &TableSchema) -> BTreeSet<String> {
-    positions.iter().map(|position| schema.columns[*position].name.clone()).collect()
+    positions
+        .iter()
+        .map(|position| schema.columns[*position].name.clone())
+        .collect()
 }
 
 /// What a scan saw of a receipt's originals.
@@ -91,7 +98,8 @@ impl Signs {
 
     pub fn show_originals(&self) -> bool {
         let short_needed = self.all_short.div_ceil(10).max(2).min(self.all_short);
-        let has_enough_short = !self.known_short.is_empty() && self.known_short.len() >= short_needed;
+        let has_enough_short =
+            !self.known_short.is_empty() && self.known_short.len() >= short_needed;
         self.has_restored_cell || !self.known.is_empty() || has_enough_short
     }
 }
@@ -122,13 +130,20 @@ impl Gathered {
     }
 
     pub fn into_originals(self, schema: &TableSchema) -> Originals {
-        let mut originals = Originals { old_columns: column_names(&self.old_columns, schema), ..Originals::default() };
+        let mut originals = Originals {
+            old_columns: column_names(&self.old_columns, schema),
+            ..Originals::default()
+        };
 
         for section in &self.first_rows {
             let entries: Vec<_> = section.iter().collect();
             let rows = entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
             for (.., value) in rows.take(ROWS_PER_SECTION).flatten() {
-                let hashes = if value.is_short { &mut originals.short_hashes } else { &mut originals.hashes };
+                let hashes = if value.is_short {
+                    &mut originals.short_hashes
+                } else {
+                    &mut originals.hashes
+                };
                 hashes.insert(value.hash);
             }
         }
@@ -180,7 +195,10 @@ impl Recognizer {
             key: secret.derive(&["originals", &hex::encode(receipt.salt)]),
             layout: Layout::of(schema),
             columns: columns.collect(),
-            masks_key: schema.primary_key().iter().any(|column| is_masked(&column.name)),
+            masks_key: schema
+                .primary_key()
+                .iter()
+                .any(|column| is_masked(&column.name)),
             masks_nothing: receipt.masked_columns.is_empty(),
             written: receipt.written,
             earlier_runs: receipt.earlier_runs.clone(),
@@ -189,19 +207,32 @@ impl Recognizer {
     }
 
     /// Notes a row that the run turns into `masked`, or removes. Rows of one token must come in their order.
-    pub fn note_original(&self, row: &Row, masked: Option<&Row>, token: i64, gathered: &mut Gathered) {
+    pub fn note_original(
+        &self,
+        row: &Row,
+        masked: Option<&Row>,
+        token: i64,
+        gathered: &mut Gathered,
+    ) {
         gathered.rows_seen += 1;
         let section_width = u64::MAX / SECTIONS as u64 + 1;
         let section = token.abs_diff(i64::MIN).saturating_sub(1) / section_width;
         let first_rows = &mut gathered.first_rows[section as usize];
 
         let is_full = first_rows.len() == HASHES_PER_SECTION;
-        if is_full && first_rows.last().is_some_and(|(last_token, ..)| token >= *last_token) {
+        if is_full
+            && first_rows
+                .last()
+                .is_some_and(|(last_token, ..)| token >= *last_token)
+        {
             return;
         }
 
         let unchanged = masked.map(|masked| self.hashes(masked)).unwrap_or_default();
-        let changed = self.hashes(row).into_iter().filter(|value| !unchanged.contains(value));
+        let changed = self
+            .hashes(row)
+            .into_iter()
+            .filter(|value| !unchanged.contains(value));
         first_rows.extend(changed.map(|value| (token, gathered.rows_seen, value)));
         keep_first(first_rows);
     }
@@ -218,8 +249,11 @@ impl Recognizer {
     /// Looks at a row that was found in the table.
     pub fn survey(&self, row: &Row, signs: &mut Signs) {
         for position in self.layout.own(row) {
-            signs.has_cell_of_the_run |= write_times(row, position).any(|time| time <= self.written);
-            if write_times(row, position).any(|time| time < self.written && !self.earlier_runs.contains(&time)) {
+            signs.has_cell_of_the_run |=
+                write_times(row, position).any(|time| time <= self.written);
+            if write_times(row, position)
+                .any(|time| time < self.written && !self.earlier_runs.contains(&time))
+            {
                 signs.old_columns.insert(position);
                 signs.has_restored_cell |= !self.columns[position].may_have_old_cells;
             }
@@ -238,20 +272,34 @@ impl Recognizer {
     /// Each is of the row's key, with what else would show that the row is an original.
     fn hashes(&self, row: &Row) -> Vec<ValueHash> {
         let own = self.layout.own(row);
-        let size = |positions: Range<usize>| row.cells[positions].iter().map(Cell::size).sum::<usize>();
+        let size =
+            |positions: Range<usize>| row.cells[positions].iter().map(Cell::size).sum::<usize>();
         let key_bytes = size(self.layout.key(row));
-        let whole_row = || self.hash(row, own.clone(), key_bytes + size(own.clone()) <= SHORT_KEY_BYTES);
+        let whole_row = || {
+            self.hash(
+                row,
+                own.clone(),
+                key_bytes + size(own.clone()) <= SHORT_KEY_BYTES,
+            )
+        };
 
         if self.masks_nothing {
             return vec![whole_row()];
         }
         if self.masks_key {
             // Where masked keys only trade places, just the rest of the row tells them apart.
-            return vec![self.hash(row, 0..0, key_bytes <= SHORT_KEY_BYTES), whole_row()];
+            return vec![
+                self.hash(row, 0..0, key_bytes <= SHORT_KEY_BYTES),
+                whole_row(),
+            ];
         }
 
-        let masked = own.clone().filter(|at| self.columns[*at].is_masked && !row.cells[*at].is_null());
-        masked.map(|at| self.hash(row, at..at + 1, row.cells[at].size() <= SHORT_CELL_BYTES)).collect()
+        let masked = own
+            .clone()
+            .filter(|at| self.columns[*at].is_masked && !row.cells[*at].is_null());
+        masked
+            .map(|at| self.hash(row, at..at + 1, row.cells[at].size() <= SHORT_CELL_BYTES))
+            .collect()
     }
 
     fn hash(&self, row: &Row, positions: Range<usize>, is_short: bool) -> ValueHash {
@@ -260,15 +308,22 @@ impl Recognizer {
 
         for position in positions {
             let column = &self.columns[position].hashed;
-            column.each_piece(&row.cells[position], |(key, value, _)| column.write(&mut bytes, key, value));
+            column.each_piece(&row.cells[position], |(key, value, _)| {
+                column.write(&mut bytes, key, value)
+            });
         }
-        ValueHash { hash: hash::hash(&self.key, &bytes) as u64, is_short }
+        ValueHash {
+            hash: hash::hash(&self.key, &bytes) as u64,
+            is_short,
+        }
     }
 }
 
 fn write_times(row: &Row, position: usize) -> impl Iterator<Item = i64> {
     let stamps = row.cells[position].pieces().map(|(.., stamp)| stamp);
-    stamps.filter(|stamp| stamp.is_known()).map(|stamp| stamp.written)
+    stamps
+        .filter(|stamp| stamp.is_known())
+        .map(|stamp| stamp.written)
 }
 
 #[cfg(test)]
@@ -280,18 +335,27 @@ mod tests {
     fn shows_originals(column: &str, original: &[&str], masked: &[&str], found: &[&str]) -> bool {
         let schema = table("*id int; email text; note text");
         let secret = Secret::placeholder();
-        let mut receipt = Receipt { written: 100, masked_columns: vec![column.into()], ..Receipt::default() };
+        let mut receipt = Receipt {
+            written: 100,
+            masked_columns: vec![column.into()],
+            ..Receipt::default()
+        };
         let survey = |receipt: &Receipt, rows: &[&str]| {
             let recognizer = Recognizer::new(&secret, receipt, &schema);
             let mut signs = Signs::default();
-            rows.iter().for_each(|text| recognizer.survey(&row(&schema, text), &mut signs));
+            rows.iter()
+                .for_each(|text| recognizer.survey(&row(&schema, text), &mut signs));
             signs
         };
 
         let recognizer = Recognizer::new(&secret, &receipt, &schema);
         let mut gathered = Gathered::default();
-        original.iter().for_each(|text| recognizer.note_original(&row(&schema, text), None, 0, &mut gathered));
-        masked.iter().for_each(|text| recognizer.note_masked(&row(&schema, text), &mut gathered));
+        original
+            .iter()
+            .for_each(|text| recognizer.note_original(&row(&schema, text), None, 0, &mut gathered));
+        masked
+            .iter()
+            .for_each(|text| recognizer.note_masked(&row(&schema, text), &mut gathered));
         receipt.originals = Some(gathered.into_originals(&schema));
 
         let in_masked = survey(&receipt, masked);
@@ -311,11 +375,19 @@ mod tests {
             (&masked, &["2|bob@200"], false),
             (&masked, &["2|bob@200", "4|eve@200"], true),
             (&masked, &["1|x@100|a@5", "9|eve@50"], true),
-            (&masked, &["1|tester@200|a@5", "2|tester@200", "9|eve@200"], false),
+            (
+                &masked,
+                &["1|tester@200|a@5", "2|tester@200", "9|eve@200"],
+                false,
+            ),
             (&with_exempt_row, &with_exempt_row, false),
             (&with_exempt_row, &["1|ada lovelace@5"], true),
         ] {
-            assert_eq!(shows_originals("email", &original, masked, found), expected, "{masked:?} then {found:?}");
+            assert_eq!(
+                shows_originals("email", &original, masked, found),
+                expected,
+                "{masked:?} then {found:?}"
+            );
         }
     }
 
@@ -342,8 +414,16 @@ mod tests {
         let [mut all, other] = halves;
         all.merge(other);
 
-        let tokens = |section: usize| all.first_rows[section].iter().map(|(token, ..)| *token).collect::<Vec<_>>();
+        let tokens = |section: usize| {
+            all.first_rows[section]
+                .iter()
+                .map(|(token, ..)| *token)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(tokens(8), (1..=128).collect::<Vec<_>>());
-        assert_eq!(tokens(15), (i64::MAX - 499..=i64::MAX - 372).collect::<Vec<_>>());
+        assert_eq!(
+            tokens(15),
+            (i64::MAX - 499..=i64::MAX - 372).collect::<Vec<_>>()
+        );
     }
 }

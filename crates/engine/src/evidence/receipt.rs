@@ -75,7 +75,10 @@ pub struct TableState {
 impl TableState {
     /// `truncations` are the nodes' own times.
     pub fn new(id: Uuid, truncations: impl IntoIterator<Item = i64>) -> Self {
-        Self { id, truncated_at: truncations.into_iter().max().unwrap_or(0) }
+        Self {
+            id,
+            truncated_at: truncations.into_iter().max().unwrap_or(0),
+        }
     }
 }
 
@@ -96,9 +99,18 @@ impl Evidence {
     pub fn merge(&mut self, other: Self) {
         self.changed |= other.changed;
         self.unvouched_sum.merge(other.unvouched_sum);
-        other.witnesses.into_iter().for_each(|witness| keep_highest(&mut self.witnesses, witness, MAX_LISTED));
-        other.keys.into_iter().for_each(|hash| keep_highest(&mut self.keys, hash, MAX_KEYS));
-        other.unvouched.into_iter().for_each(|hash| keep_highest(&mut self.unvouched, hash, MAX_LISTED));
+        other
+            .witnesses
+            .into_iter()
+            .for_each(|witness| keep_highest(&mut self.witnesses, witness, MAX_LISTED));
+        other
+            .keys
+            .into_iter()
+            .for_each(|hash| keep_highest(&mut self.keys, hash, MAX_KEYS));
+        other
+            .unvouched
+            .into_iter()
+            .for_each(|hash| keep_highest(&mut self.unvouched, hash, MAX_LISTED));
     }
 
     /// For a run that found the table empty. The earlier run's rows may yet be put back.
@@ -109,9 +121,12 @@ impl Evidence {
 
     /// Drops the witnesses that the original table had as well.
     pub fn discount(&mut self, original: &Survey) {
-        self.witnesses.retain(|(_, hash)| !original.witnesses.contains(hash));
+        self.witnesses
+            .retain(|(_, hash)| !original.witnesses.contains(hash));
         // Where real keys fill most of the mask's range, as serial numbers do, tomorrow's may fill the rest.
-        if self.has_most_keys_in(original) || (self.keys.len() < FEW_KEYS && !original.keys.is_empty()) {
+        if self.has_most_keys_in(original)
+            || (self.keys.len() < FEW_KEYS && !original.keys.is_empty())
+        {
             self.forget_keys();
         }
         self.keys.retain(|hash| !original.keys.contains(hash));
@@ -170,12 +185,31 @@ pub struct Examiner {
 
 impl Examiner {
     pub fn new(receipt: &Receipt, schema: &TableSchema, shows_element_times: bool) -> Self {
-        let masked = schema.columns.iter().map(|column| receipt.masked_columns.contains(&name::show(&column.name)));
-        let (columns, layout): (Vec<_>, _) =
-            (HashedColumn::all(schema).into_iter().zip(masked).collect(), Layout::of(schema));
-        let masks_key = columns[..layout.clustering.end].iter().any(|(_, masked)| *masked);
-        let witnesses = receipt.evidence.witnesses.iter().map(|(_, hash)| *hash).collect();
-        Self { receipt: receipt.clone(), witnesses, layout, columns, masks_key, shows_element_times }
+        let masked = schema
+            .columns
+            .iter()
+            .map(|column| receipt.masked_columns.contains(&name::show(&column.name)));
+        let (columns, layout): (Vec<_>, _) = (
+            HashedColumn::all(schema).into_iter().zip(masked).collect(),
+            Layout::of(schema),
+        );
+        let masks_key = columns[..layout.clustering.end]
+            .iter()
+            .any(|(_, masked)| *masked);
+        let witnesses = receipt
+            .evidence
+            .witnesses
+            .iter()
+            .map(|(_, hash)| *hash)
+            .collect();
+        Self {
+            receipt: receipt.clone(),
+            witnesses,
+            layout,
+            columns,
+            masks_key,
+            shows_element_times,
+        }
     }
 
     /// Notes a masked row.
@@ -183,7 +217,9 @@ impl Examiner {
         if changed {
             evidence.changed = true;
             keep_highest(&mut evidence.witnesses, self.witness(row), MAX_LISTED);
-            self.masked_key(row).into_iter().for_each(|hash| keep_highest(&mut evidence.keys, hash, MAX_KEYS));
+            self.masked_key(row)
+                .into_iter()
+                .for_each(|hash| keep_highest(&mut evidence.keys, hash, MAX_KEYS));
         }
         if let Some(hash) = self.unvouched(row) {
             evidence.unvouched_sum.add(hash.into());
@@ -193,11 +229,19 @@ impl Examiner {
 
     /// Notes a row that was found in the table.
     pub fn survey(&self, row: &Row, survey: &mut Survey) {
-        survey.witnesses.extend(Some(self.witness(row).1).filter(|hash| self.witnesses.contains(hash)));
-        survey.keys.extend(self.masked_key(row).filter(|hash| self.receipt.evidence.keys.contains(hash)));
-        let mut pieces = row.cells[self.layout.own(row)].iter().flat_map(|cell| cell.pieces());
+        survey
+            .witnesses
+            .extend(Some(self.witness(row).1).filter(|hash| self.witnesses.contains(hash)));
+        survey.keys.extend(
+            self.masked_key(row)
+                .filter(|hash| self.receipt.evidence.keys.contains(hash)),
+        );
+        let mut pieces = row.cells[self.layout.own(row)]
+            .iter()
+            .flat_map(|cell| cell.pieces());
         survey.stamped |= pieces.any(|(.., stamp)| {
-            stamp.written == self.receipt.written || self.receipt.earlier_runs.contains(&stamp.written)
+            stamp.written == self.receipt.written
+                || self.receipt.earlier_runs.contains(&stamp.written)
         });
         if let Some(hash) = self.unvouched(row) {
             survey.unvouched_sum.add(hash.into());
@@ -207,8 +251,15 @@ impl Examiner {
 
     /// The key with the longest-lived of the telling cells. Without times, so that a reloaded dump is still known.
     fn witness(&self, row: &Row) -> (u32, u64) {
-        let telling = || self.layout.own(row).filter(|at| self.masks_key || self.columns[*at].1);
-        let expires = telling().filter_map(|at| row.cells[at].expires()).max().unwrap_or(row.expires);
+        let telling = || {
+            self.layout
+                .own(row)
+                .filter(|at| self.masks_key || self.columns[*at].1)
+        };
+        let expires = telling()
+            .filter_map(|at| row.cells[at].expires())
+            .max()
+            .unwrap_or(row.expires);
         let mut bytes = Vec::with_capacity(256);
         self.layout.write_key(row, &mut bytes);
         for at in telling() {
@@ -233,7 +284,9 @@ impl Examiner {
             .take(self.layout.clustering.end)
             .filter(|((_, is_masked), _)| *is_masked)
         {
-            cell.whole().into_iter().for_each(|value| column.write(&mut bytes, &[], value));
+            cell.whole()
+                .into_iter()
+                .for_each(|value| column.write(&mut bytes, &[], value));
         }
         (!bytes.is_empty()).then(|| hash::checksum(&self.receipt.salt, &bytes) as u64)
     }
@@ -241,21 +294,27 @@ impl Examiner {
     /// The digest leaves out what expires. This covers what of that could be plaintext.
     fn unvouched(&self, row: &Row) -> Option<u64> {
         let written = self.receipt.written;
-        let shows_times = |cell: &Cell| self.shows_element_times || !matches!(cell, Cell::Elements(_));
+        let shows_times =
+            |cell: &Cell| self.shows_element_times || !matches!(cell, Cell::Elements(_));
         let is_stamped = |at: usize| {
-            shows_times(&row.cells[at]) && row.cells[at].pieces().any(|(.., stamp)| stamp.written == written)
+            shows_times(&row.cells[at])
+                && row.cells[at]
+                    .pieces()
+                    .any(|(.., stamp)| stamp.written == written)
         };
         let mut bytes = Vec::new();
         for at in self.layout.own(row).filter(|at| self.columns[*at].1) {
             let column = &self.columns[at].0;
             column.each_piece(&row.cells[at], |(key, value, stamp)| {
-                let is_vouched = key.len() + value.len() == 0 || (stamp.written <= written && is_stamped(at));
+                let is_vouched =
+                    key.len() + value.len() == 0 || (stamp.written <= written && is_stamped(at));
                 if stamp.expires != NEVER && !is_vouched {
                     column.write(&mut bytes, key, value);
                 }
             });
         }
-        let has_bare_key = self.masks_key && row.expires != NEVER && !self.layout.own(row).any(is_stamped);
+        let has_bare_key =
+            self.masks_key && row.expires != NEVER && !self.layout.own(row).any(is_stamped);
         (has_bare_key || !bytes.is_empty()).then(|| {
             self.layout.write_key(row, &mut bytes);
             hash::checksum(&self.receipt.salt, &bytes) as u64
@@ -292,16 +351,18 @@ pub enum Neighbours {
 impl Freshness {
     /// The same, with any doubt decided.
     pub fn settle(self, neighbours: Neighbours) -> Self {
-        let Self::Doubtful { is_fresh_alone } = self else { return self };
+        let Self::Doubtful { is_fresh_alone } = self else {
+            return self;
+        };
         match neighbours {
             Neighbours::Masked => Self::Changed(
                 "it has rows that are neither masked nor known originals, and other tables are still masked",
             ),
             Neighbours::Restored => Self::Fresh,
             Neighbours::Silent if is_fresh_alone => Self::Fresh,
-            Neighbours::Silent => {
-                Self::Changed("its masked rows are gone, but nothing shows that its originals are back")
-            }
+            Neighbours::Silent => Self::Changed(
+                "its masked rows are gone, but nothing shows that its originals are back",
+            ),
         }
     }
 
@@ -356,29 +417,48 @@ impl Receipt {
 
     /// `rules` and `secret` are today's fingerprints.
     pub fn decide(&self, found: &Found, rules: &str, secret: &str) -> Freshness {
-        let Found { digest, survey, signs, rows } = found;
-        let is_vouched = !survey.has_unlisted || survey.unvouched_sum == self.evidence.unvouched_sum;
-        let is_same = *digest == self.digest && is_vouched && !self.incomplete && !self.finds_originals(signs);
+        let Found {
+            digest,
+            survey,
+            signs,
+            rows,
+        } = found;
+        let is_vouched =
+            !survey.has_unlisted || survey.unvouched_sum == self.evidence.unvouched_sum;
+        let is_same = *digest == self.digest
+            && is_vouched
+            && !self.incomplete
+            && !self.finds_originals(signs);
         let has_masked_rows = self.finds_masked_rows(survey);
         let is_empty = *rows == 0;
-        let is_replaced = !has_masked_rows && (!self.evidence.changed || !self.evidence.witnesses.is_empty());
-        let can_tell_originals = self.originals.as_ref().is_some_and(Originals::has_rows) && self.secret == secret;
+        let is_replaced =
+            !has_masked_rows && (!self.evidence.changed || !self.evidence.witnesses.is_empty());
+        let can_tell_originals =
+            self.originals.as_ref().is_some_and(Originals::has_rows) && self.secret == secret;
         let is_current = self.rules == rules && self.secret == secret;
         match () {
-            _ if is_same && is_current && (is_empty || !self.evidence.changed) => Freshness::Indifferent,
+            _ if is_same && is_current && (is_empty || !self.evidence.changed) => {
+                Freshness::Indifferent
+            }
             _ if is_same && is_current => Freshness::Unchanged,
             _ if is_empty || (is_same && !self.evidence.changed) => Freshness::Fresh,
             _ if is_replaced && !is_same && signs.show_originals() => Freshness::Fresh,
-            _ if is_replaced && !is_same => {
-                Freshness::Doubtful { is_fresh_alone: !self.evidence.changed || !can_tell_originals }
+            _ if is_replaced && !is_same => Freshness::Doubtful {
+                is_fresh_alone: !self.evidence.changed || !can_tell_originals,
+            },
+            _ if self.incomplete => {
+                Freshness::Changed("its last run was abandoned, and left masked rows in it")
             }
-            _ if self.incomplete => Freshness::Changed("its last run was abandoned, and left masked rows in it"),
             _ if self.secret != secret => Freshness::Changed("it was masked under another secret"),
-            _ if self.rules != rules => Freshness::Changed("its rules have changed since it was masked"),
-            _ if has_masked_rows => Freshness::Changed("rows were added, changed or deleted since it was masked"),
-            _ => {
-                Freshness::Changed("its masked rows look like its original ones, so there is no telling which it holds")
+            _ if self.rules != rules => {
+                Freshness::Changed("its rules have changed since it was masked")
             }
+            _ if has_masked_rows => {
+                Freshness::Changed("rows were added, changed or deleted since it was masked")
+            }
+            _ => Freshness::Changed(
+                "its masked rows look like its original ones, so there is no telling which it holds",
+            ),
         }
     }
 }
@@ -401,11 +481,15 @@ mod tests {
         let digest = |rows: &[Row]| {
             let mut digest = Digest::default();
             let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
-            rows.iter().for_each(|row| digester.add(row, &mut digest, &mut Vec::new()));
+            rows.iter()
+                .for_each(|row| digester.add(row, &mut digest, &mut Vec::new()));
             digest
         };
-        let [original, masked, found] =
-            [original, masked, found].map(|rows| rows.iter().map(|text| row(&schema, text)).collect::<Vec<_>>());
+        let [original, masked, found] = [original, masked, found].map(|rows| {
+            rows.iter()
+                .map(|text| row(&schema, text))
+                .collect::<Vec<_>>()
+        });
         let mut receipt = Receipt {
             written: 100,
             masked_columns: vec![column.into()],
@@ -413,10 +497,13 @@ mod tests {
             ..Receipt::default()
         };
         let examiner = Examiner::new(&receipt, &schema, true);
-        masked.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
+        masked
+            .iter()
+            .for_each(|row| examiner.record(row, true, &mut receipt.evidence));
         let survey = |receipt: &Receipt, rows: &[Row]| {
             let (examiner, mut survey) = (Examiner::new(receipt, &schema, true), Survey::default());
-            rows.iter().for_each(|row| examiner.survey(row, &mut survey));
+            rows.iter()
+                .for_each(|row| examiner.survey(row, &mut survey));
             survey
         };
         let before = survey(&receipt, &original);
@@ -424,14 +511,25 @@ mod tests {
 
         let recognizer = Recognizer::new(&Secret::placeholder(), &receipt, &schema);
         let mut gathered = Gathered::default();
-        original.iter().for_each(|row| recognizer.note_original(row, None, 0, &mut gathered));
-        masked.iter().for_each(|row| recognizer.note_masked(row, &mut gathered));
+        original
+            .iter()
+            .for_each(|row| recognizer.note_original(row, None, 0, &mut gathered));
+        masked
+            .iter()
+            .for_each(|row| recognizer.note_masked(row, &mut gathered));
         receipt.originals = Some(gathered.into_originals(&schema));
 
         let recognizer = Recognizer::new(&Secret::placeholder(), &receipt, &schema);
         let mut signs = Signs::default();
-        found.iter().for_each(|row| recognizer.survey(row, &mut signs));
-        let found = Found { digest: digest(&found), survey: survey(&receipt, &found), signs, rows: found.len() as u64 };
+        found
+            .iter()
+            .for_each(|row| recognizer.survey(row, &mut signs));
+        let found = Found {
+            digest: digest(&found),
+            survey: survey(&receipt, &found),
+            signs,
+            rows: found.len() as u64,
+        };
         format!("{:?}", receipt.decide(&found, rules, ""))
     }
 
@@ -439,14 +537,27 @@ mod tests {
     #[test]
     fn the_hashes_of_format_1_are_pinned() {
         let schema = table("*id int; email text; note text");
-        let rows = [row(&schema, "1|x@100|a@1"), row(&schema, "2|y@5~900"), row(&schema, "3")];
-        for (masked, pinned) in [(&["email"][..], "d7f621f4ba7da38a"), (&["id", "email"], "78dc293a23ae7911")] {
+        let rows = [
+            row(&schema, "1|x@100|a@1"),
+            row(&schema, "2|y@5~900"),
+            row(&schema, "3"),
+        ];
+        for (masked, pinned) in [
+            (&["email"][..], "d7f621f4ba7da38a"),
+            (&["id", "email"], "78dc293a23ae7911"),
+        ] {
             let masked_columns = masked.iter().map(|column| column.to_string()).collect();
-            let mut receipt = Receipt { written: 100, masked_columns, ..Receipt::default() };
+            let mut receipt = Receipt {
+                written: 100,
+                masked_columns,
+                ..Receipt::default()
+            };
             let examiner = Examiner::new(&receipt, &schema, true);
-            rows.iter().for_each(|row| examiner.record(row, true, &mut receipt.evidence));
+            rows.iter()
+                .for_each(|row| examiner.record(row, true, &mut receipt.evidence));
             let digester = Digester::new([0; 32], &schema, Purpose::Written, true);
-            rows.iter().for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
+            rows.iter()
+                .for_each(|row| digester.add(row, &mut receipt.digest, &mut Vec::new()));
             let stored = serde_json::to_vec(&(receipt.digest, receipt.evidence)).unwrap();
             assert_eq!(&blake3::hash(&stored).to_hex()[..16], pinned, "{masked:?}");
         }
@@ -461,12 +572,37 @@ mod tests {
             (&lasting, &["1|ada@1|a@1", "2|bob@1"], "", "Fresh"),
             (&lasting, &["1|ada@1|a@1", "2|bob@1"], "new", "Fresh"),
             (&lasting, &[], "", "Fresh"),
-            (&lasting, &["1|tester@200|a@1", "2|tester@200"], "", "Doubtful { is_fresh_alone: false"),
-            (&lasting, &["9|tester@200"], "", "Doubtful { is_fresh_alone: false"),
-            (&[], &["9|tester@200"], "", "Doubtful { is_fresh_alone: true"),
+            (
+                &lasting,
+                &["1|tester@200|a@1", "2|tester@200"],
+                "",
+                "Doubtful { is_fresh_alone: false",
+            ),
+            (
+                &lasting,
+                &["9|tester@200"],
+                "",
+                "Doubtful { is_fresh_alone: false",
+            ),
+            (
+                &[],
+                &["9|tester@200"],
+                "",
+                "Doubtful { is_fresh_alone: true",
+            ),
             (&lasting, &lasting, "new", "Changed"),
-            (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@200"], "", "Changed"),
-            (&lasting, &["1|x@100|a@1", "2|y@100", "3|eve@5~900"], "", "Changed"),
+            (
+                &lasting,
+                &["1|x@100|a@1", "2|y@100", "3|eve@200"],
+                "",
+                "Changed",
+            ),
+            (
+                &lasting,
+                &["1|x@100|a@1", "2|y@100", "3|eve@5~900"],
+                "",
+                "Changed",
+            ),
             (&lasting, &["1|x@300|a@300", "2|y@300"], "", "Changed"),
             (&lasting, &["1|x@100|b@200"], "", "Changed"),
             (&expiring, &["2|y@100~901"], "", "Unchanged"),
@@ -477,7 +613,10 @@ mod tests {
             (&[], &["1|ada@1"], "", "Fresh"),
         ] {
             let standing = standing("email", [&[], masked, found], rules);
-            assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
+            assert!(
+                standing.starts_with(expected),
+                "{masked:?} then {found:?}: {standing}"
+            );
         }
     }
 
@@ -491,24 +630,38 @@ mod tests {
             (true, Neighbours::Silent, true),
         ] {
             let standing = Freshness::Doubtful { is_fresh_alone }.settle(neighbours);
-            assert_eq!(standing == Freshness::Fresh, is_fresh, "{is_fresh_alone} with {neighbours:?}");
+            assert_eq!(
+                standing == Freshness::Fresh,
+                is_fresh,
+                "{is_fresh_alone} with {neighbours:?}"
+            );
         }
     }
 
     #[test]
     fn masked_keys_are_known_when_every_other_cell_is_rewritten() {
-        let (original, sparse, crowded) =
-            (["1|a@1", "2|b@1", "3|c@1"], ["7|a@1", "8|b@1", "9|c@1"], ["2|a@1", "3|b@1", "4|c@1"]);
+        let (original, sparse, crowded) = (
+            ["1|a@1", "2|b@1", "3|c@1"],
+            ["7|a@1", "8|b@1", "9|c@1"],
+            ["2|a@1", "3|b@1", "4|c@1"],
+        );
         for (masked, found, expected) in [
             (&sparse, &["7|x@200", "8|y@200", "9|z@200"][..], "Changed"),
             (&sparse, &["7|x@200", "9"], "Changed"),
             (&sparse, &original, "Fresh"),
             (&sparse, &["1|a@1", "2|b@1", "3|c@1", "7|d@2"], "Fresh"),
             (&crowded, &["1|a@1", "2|b@1", "3|c@1", "4|d@2"], "Fresh"),
-            (&["3|a@1", "4|b@1", "5|c@1"], &["1|a@1", "2|b@1", "3|c@1", "4|d@2", "5|e@2"], "Fresh"),
+            (
+                &["3|a@1", "4|b@1", "5|c@1"],
+                &["1|a@1", "2|b@1", "3|c@1", "4|d@2", "5|e@2"],
+                "Fresh",
+            ),
         ] {
             let standing = standing("id", [&original, masked, found], "");
-            assert!(standing.starts_with(expected), "{masked:?} then {found:?}: {standing}");
+            assert!(
+                standing.starts_with(expected),
+                "{masked:?} then {found:?}: {standing}"
+            );
         }
     }
 }

@@ -33,7 +33,11 @@ impl WriteCounts {
     /// What happened between this reading and a later one.
     pub fn until(&self, later: &Self) -> Activity {
         let generations = |counts: &Self| -> Vec<(Uuid, i64)> {
-            counts.0.iter().map(|(node, count)| (*node, count.generation)).collect()
+            counts
+                .0
+                .iter()
+                .map(|(node, count)| (*node, count.generation))
+                .collect()
         };
 
         if self.is_empty() || generations(self) != generations(later) {
@@ -54,17 +58,30 @@ mod tests {
     fn only_counts_of_the_same_processes_are_compared() {
         let counts = |nodes: &[(i64, u64)]| {
             let count = |&(generation, writes): &(i64, u64)| WriteCount { generation, writes };
-            WriteCounts((0..).map(Uuid::from_u128).zip(nodes.iter().map(count)).collect())
+            WriteCounts(
+                (0..)
+                    .map(Uuid::from_u128)
+                    .zip(nodes.iter().map(count))
+                    .collect(),
+            )
         };
 
         for (earlier, later, expected) in [
-            (&[(1, 5), (1, 7)][..], &[(1, 5), (1, 7)][..], Activity::Quiet),
+            (
+                &[(1, 5), (1, 7)][..],
+                &[(1, 5), (1, 7)][..],
+                Activity::Quiet,
+            ),
             (&[(1, 5), (1, 7)], &[(1, 5), (1, 8)], Activity::Written),
             (&[(1, 5), (1, 7)], &[(1, 5), (2, 7)], Activity::Unknown),
             (&[(1, 5), (1, 7)], &[(1, 5)], Activity::Unknown),
             (&[], &[], Activity::Unknown),
         ] {
-            assert_eq!(counts(earlier).until(&counts(later)), expected, "{earlier:?} then {later:?}");
+            assert_eq!(
+                counts(earlier).until(&counts(later)),
+                expected,
+                "{earlier:?} then {later:?}"
+            );
         }
     }
 }

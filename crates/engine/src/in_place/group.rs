@@ -60,7 +60,13 @@ impl<'a> TableGroup<'a> {
         let mut waiting = tasks.into_iter().peekable();
         while let Some(first) = waiting.peek() {
             let staging = staging::new_name(&first.plan.schema.name.keyspace);
-            let (mut group, mut bytes) = (Self { erases_snapshots, ..Self::of(handle, Vec::new(), false) }, 0);
+            let (mut group, mut bytes) = (
+                Self {
+                    erases_snapshots,
+                    ..Self::of(handle, Vec::new(), false)
+                },
+                0,
+            );
             handle.log.answer_for(&staging);
             while bytes < FULL_BYTES
                 && group.claims.len() < FULL_TABLES
@@ -88,12 +94,17 @@ impl<'a> TableGroup<'a> {
     pub async fn finish(mut self) -> Result<(), Failure> {
         let mut current = None;
         loop {
-            let goes_on =
-                current.and_then(|at: usize| self.claims[at].next).filter(|action: &Action| !action.is_shared());
-            let Some(action) = goes_on.or_else(|| self.claims.iter().filter_map(|claim| claim.next).min()) else {
+            let goes_on = current
+                .and_then(|at: usize| self.claims[at].next)
+                .filter(|action: &Action| !action.is_shared());
+            let Some(action) =
+                goes_on.or_else(|| self.claims.iter().filter_map(|claim| claim.next).min())
+            else {
                 break;
             };
-            let due: Vec<usize> = (0..self.claims.len()).filter(|at| self.claims[*at].next == Some(action)).collect();
+            let due: Vec<usize> = (0..self.claims.len())
+                .filter(|at| self.claims[*at].next == Some(action))
+                .collect();
             let (acting, result) = if action.is_shared() {
                 current = None;
                 (due.clone(), self.shared(action, &due).await)
@@ -108,18 +119,34 @@ impl<'a> TableGroup<'a> {
             match result {
                 Ok(detour) => acting.iter().for_each(|at| {
                     let claim = &mut self.claims[*at];
-                    claim.next = if claim.next == Some(action) { detour.or(action.next()) } else { claim.next };
+                    claim.next = if claim.next == Some(action) {
+                        detour.or(action.next())
+                    } else {
+                        claim.next
+                    };
                 }),
                 Err(failure) => self.stop(failure, &acting).await,
             }
         }
         if let Some(first) = self.claims.first().filter(|_| !self.has_leftovers) {
-            let patience = if self.failure.is_some() { ROLLBACK_PATIENCE } else { RELEASE_PATIENCE };
+            let patience = if self.failure.is_some() {
+                ROLLBACK_PATIENCE
+            } else {
+                RELEASE_PATIENCE
+            };
             // The tables are done with, so what goes wrong here is left to the janitor.
             match tokio::time::timeout(patience, first.is_released_for_good(self.handle)).await {
-                Ok(Ok(true)) => self.handle.log.update(|record| _ = record.stagings.remove(&first.staging())),
-                Ok(Err(failure)) => tracing::warn!("a crash could bring claims back: {}", failure.error.message),
-                _ => tracing::warn!("the claims on {} may be back after a crash", first.staging()),
+                Ok(Ok(true)) => self
+                    .handle
+                    .log
+                    .update(|record| _ = record.stagings.remove(&first.staging())),
+                Ok(Err(failure)) => {
+                    tracing::warn!("a crash could bring claims back: {}", failure.error.message)
+                }
+                _ => tracing::warn!(
+                    "the claims on {} may be back after a crash",
+                    first.staging()
+                ),
             }
         }
         self.failure.map_or(Ok(()), Err)
@@ -141,12 +168,20 @@ impl<'a> TableGroup<'a> {
                 return Ok(detour);
             }
             Action::Arm => claim.arm(handle, self.snapshots.as_ref()).await?,
-            Action::Inspect => self.just_scanned = claim.inspect(handle, self.force).await.map(|()| Some(at))?,
+            Action::Inspect => {
+                self.just_scanned = claim.inspect(handle, self.force).await.map(|()| Some(at))?
+            }
             Action::Truncate => {
                 let is_vouched_for = self.just_scanned.take() == Some(at);
                 if !claim.is_touched {
                     handle
-                        .unless_cancelled(async { if is_vouched_for { Ok(None) } else { claim.rescan(handle).await } })
+                        .unless_cancelled(async {
+                            if is_vouched_for {
+                                Ok(None)
+                            } else {
+                                claim.rescan(handle).await
+                            }
+                        })
                         .await?;
                 } else if !is_vouched_for {
                     claim.inspect(handle, self.force).await?;
@@ -156,7 +191,11 @@ impl<'a> TableGroup<'a> {
             Action::CopyBack => claim.copy_back(handle).await?,
             Action::Verify => return claim.verify(handle).await,
             Action::Receipt => claim.conclude(handle),
-            _ => claim.release(handle, &Pace::with_patience(ROLLBACK_PATIENCE * 2)).await?,
+            _ => {
+                claim
+                    .release(handle, &Pace::with_patience(ROLLBACK_PATIENCE * 2))
+                    .await?
+            }
         }
         Ok(None)
     }
@@ -165,12 +204,18 @@ impl<'a> TableGroup<'a> {
         let (handle, first) = (self.handle, &self.claims[due[0]]);
         let tables = match action {
             Action::FlushStaging => vec![first.manifest.staging.as_str()],
-            Action::FlushTable => due.iter().map(|at| self.claims[*at].name.table.as_str()).collect(),
+            Action::FlushTable => due
+                .iter()
+                .map(|at| self.claims[*at].name.table.as_str())
+                .collect(),
             Action::FlushArmed | Action::FlushVerified => vec![LEDGER_TABLE],
             Action::DropStaging => return self.drop_staging(due).await.map(|()| None),
             _ => {
-                let claims: Vec<&mut Claim> =
-                    self.claims.iter_mut().filter(|claim| claim.next == Some(action)).collect();
+                let claims: Vec<&mut Claim> = self
+                    .claims
+                    .iter_mut()
+                    .filter(|claim| claim.next == Some(action))
+                    .collect();
                 return erase::erase(handle, &claims).await.map(|()| None);
             }
         };
@@ -179,11 +224,21 @@ impl<'a> TableGroup<'a> {
     }
 
     async fn drop_staging(&mut self, due: &[usize]) -> Result<(), Failure> {
-        let (handle, staging, scratch) = (self.handle, self.claims[due[0]].staging(), self.claims[due[0]].scratch());
+        let (handle, staging, scratch) = (
+            self.handle,
+            self.claims[due[0]].staging(),
+            self.claims[due[0]].scratch(),
+        );
         let _timer = handle.log.step(Step::DropStaging, None);
-        let has_truncated = due.iter().any(|at| self.claims[*at].manifest.phase == Phase::Verified);
+        let has_truncated = due
+            .iter()
+            .any(|at| self.claims[*at].manifest.phase == Phase::Verified);
         let hurried = Pace::with_patience(ROLLBACK_PATIENCE);
-        let pace = if has_truncated { handle.pace() } else { &hurried };
+        let pace = if has_truncated {
+            handle.pace()
+        } else {
+            &hurried
+        };
         let exists = async |table| {
             pace.retry("the schema", |_| handle.cluster.outline(table))
                 .await
@@ -199,34 +254,55 @@ impl<'a> TableGroup<'a> {
             }
         }
         let is_leaving = |table: &str| {
-            self.claims
-                .iter()
-                .any(|claim| claim.name.table == table && claim.next == Some(Action::DropStaging) && !claim.is_lost)
+            self.claims.iter().any(|claim| {
+                claim.name.table == table
+                    && claim.next == Some(Action::DropStaging)
+                    && !claim.is_lost
+            })
         };
         let ledger = crate::claims::ledger::read(&handle.cluster, &staging.keyspace, pace)
             .await
             .during("read the claims in", &staging.keyspace)?;
-        let recorded =
-            |claim: &Claim| ledger.get(&claim.name.table).and_then(|entry| entry.manifest.as_ref()).map(|it| it.phase);
+        let recorded = |claim: &Claim| {
+            ledger
+                .get(&claim.name.table)
+                .and_then(|entry| entry.manifest.as_ref())
+                .map(|it| it.phase)
+        };
         // A node that crashed before the flush has forgotten the verify, and recovery would look for staging.
         if let Some(claim) = self.claims.iter().find(|it| {
-            it.manifest.phase == Phase::Verified && recorded(it).is_some_and(|phase| phase < Phase::Verified)
+            it.manifest.phase == Phase::Verified
+                && recorded(it).is_some_and(|phase| phase < Phase::Verified)
         }) {
             return Err(claim.forgotten());
         }
         let is_needed = ledger.iter().any(|(table, entry)| {
-            entry.manifest.as_ref().is_some_and(|it| it.staging == staging.table) && !is_leaving(table)
+            entry
+                .manifest
+                .as_ref()
+                .is_some_and(|it| it.staging == staging.table)
+                && !is_leaving(table)
         });
         if has_staging && !is_needed {
-            handle.cluster.drop_table(&staging, !has_truncated, pace).await.during("drop", &staging)?;
+            handle
+                .cluster
+                .drop_table(&staging, !has_truncated, pace)
+                .await
+                .during("drop", &staging)?;
         } else if has_truncated {
             handle.cycle(&scratch).await?;
         }
         if has_truncated {
-            handle.log.erased("the commit log segments of every node".into());
+            handle
+                .log
+                .erased("the commit log segments of every node".into());
         }
         if exists(&scratch).await? {
-            handle.cluster.drop_table(&scratch, true, pace).await.during("drop", &scratch)?;
+            handle
+                .cluster
+                .drop_table(&scratch, true, pace)
+                .await
+                .during("drop", &scratch)?;
         }
         Ok(())
     }
@@ -234,16 +310,28 @@ impl<'a> TableGroup<'a> {
     /// Rolls back the tables that are untouched. The others go on, except those that `failed`.
     async fn stop(&mut self, failure: Failure, failed: &[usize]) {
         let (pace, mut can_record) = (Pace::with_patience(ROLLBACK_PATIENCE), true);
-        let spared: Vec<&Claim> =
-            self.claims.iter().filter(|it| !it.is_touched && it.manifest.phase == Phase::Truncating).collect();
+        let spared: Vec<&Claim> = self
+            .claims
+            .iter()
+            .filter(|it| !it.is_touched && it.manifest.phase == Phase::Truncating)
+            .collect();
         if !spared.is_empty() {
             spared.iter().for_each(|claim| claim.spare(self.handle));
             self.handle.log.save();
         }
-        for (at, claim) in self.claims.iter_mut().enumerate().filter(|(_, claim)| claim.next.is_some()) {
+        for (at, claim) in self
+            .claims
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, claim)| claim.next.is_some())
+        {
             let is_rolling_back = !claim.is_touched && claim.next >= Some(Action::DropStaging);
             if !claim.is_touched && !is_rolling_back {
-                let disarmed = if can_record { claim.disarm(self.handle, &pace).await } else { Err(failure.clone()) };
+                let disarmed = if can_record {
+                    claim.disarm(self.handle, &pace).await
+                } else {
+                    Err(failure.clone())
+                };
                 can_record = disarmed.is_ok();
                 claim.next = can_record.then_some(Action::DropStaging);
             } else if failed.contains(&at) {
@@ -253,10 +341,15 @@ impl<'a> TableGroup<'a> {
         }
         // With the cluster in trouble, each of the others would only wait for it in turn.
         if failure.cause == Cause::Transient && self.failure.is_some() {
-            self.claims.iter_mut().for_each(|claim| self.has_leftovers |= claim.next.take().is_some());
+            self.claims
+                .iter_mut()
+                .for_each(|claim| self.has_leftovers |= claim.next.take().is_some());
         }
         let is_graver = failed.iter().any(|at| self.claims[*at].is_touched)
-            && self.failure.as_ref().is_some_and(|it| it.cause == Cause::Cancelled);
+            && self
+                .failure
+                .as_ref()
+                .is_some_and(|it| it.cause == Cause::Cancelled);
         if self.failure.is_none() || is_graver {
             self.failure = Some(failure);
         }

@@ -20,11 +20,19 @@ impl Claim {
     pub async fn inspect(&mut self, handle: &ClusterHandle, force: bool) -> Result<(), Failure> {
         let timer = handle.log.step(Step::Inspect, Some(&self.name));
         let schema = self.schema(handle).await?;
-        let (before, now) = (&self.manifest.truncated_before, self.truncations(handle, &schema).await?);
-        let landed = now.iter().filter(|(node, time)| before.get(node).is_some_and(|before| *time > before)).count();
+        let (before, now) = (
+            &self.manifest.truncated_before,
+            self.truncations(handle, &schema).await?,
+        );
+        let landed = now
+            .iter()
+            .filter(|(node, time)| before.get(node).is_some_and(|before| *time > before))
+            .count();
         let activity = self.writes_since_scan(handle).await?;
-        let is_confirmed = self.manifest.phase == Phase::Copying || landed == handle.cluster.nodes().len();
-        let was_first_truncate = is_confirmed && self.manifest.phase == Phase::Truncating && !self.was_partly_truncated;
+        let is_confirmed =
+            self.manifest.phase == Phase::Copying || landed == handle.cluster.nodes().len();
+        let was_first_truncate =
+            is_confirmed && self.manifest.phase == Phase::Truncating && !self.was_partly_truncated;
         self.was_partly_truncated |= landed > 0;
         if is_confirmed && self.manifest.phase == Phase::Truncating {
             // If only one was open, that is the one that landed. The new phase keeps it from vouching for a later one.
@@ -37,11 +45,17 @@ impl Claim {
             handle.log.set_outcome(&self.name, Outcome::Incomplete);
             handle.log.save();
         }
-        let seems_untouched = handle.log.read(|record| record.presumed.contains(&self.name));
+        let seems_untouched = handle
+            .log
+            .read(|record| record.presumed.contains(&self.name));
         // Staging is read in any case: were it damaged, what the table still has would be all that is left.
         let key = cassmask_model::system::random();
-        let staged =
-            handle.run(handle.reading(&schema, self.staged(handle).await?, key, Purpose::Subset), &timer).await?;
+        let staged = handle
+            .run(
+                handle.reading(&schema, self.staged(handle).await?, key, Purpose::Subset),
+                &timer,
+            )
+            .await?;
         if force || self.manifest.empties {
             self.manifest.write_counts = WriteCounts::default();
             self.manifest.has_lost_write = false;
@@ -49,13 +63,20 @@ impl Claim {
         }
 
         let counts = handle.write_counts(&self.name).await?;
-        let source = handle.table(&schema, Scan::of_every_replica(&self.manifest.denied)).await?;
-        let pass =
-            Pass { own_time: self.manifest.receipt.written, ..handle.reading(&schema, source, key, Purpose::Subset) };
+        let source = handle
+            .table(&schema, Scan::of_every_replica(&self.manifest.denied))
+            .await?;
+        let pass = Pass {
+            own_time: self.manifest.receipt.written,
+            ..handle.reading(&schema, source, key, Purpose::Subset)
+        };
         let found = handle.run(pass, &timer).await?;
         let has_foreign_rows = match is_confirmed {
             true => staged.difference(&found)?.extra > 0,
-            false => found.totals.horizon > Some(self.manifest.horizon) || found.totals.rows > self.manifest.rows,
+            false => {
+                found.totals.horizon > Some(self.manifest.horizon)
+                    || found.totals.rows > self.manifest.rows
+            }
         };
         // Once some nodes have truncated, the others repair them, and that counts as writes.
         let was_written_while_whole = landed == 0 && activity == Activity::Written;
@@ -79,7 +100,8 @@ impl Claim {
 
     /// Whether something that does not expire was deleted or overwritten. An empty table is what a TRUNCATE leaves.
     fn has_lost_cells(&self, schema: &TableSchema, found: &Totals) -> bool {
-        let has_only_lasting_keys = schema.default_ttl == 0 && schema.columns.iter().all(|column| column.is_key());
+        let has_only_lasting_keys =
+            schema.default_ttl == 0 && schema.columns.iter().all(|column| column.is_key());
         found.rows > 0
             && (found.lasting_times != self.manifest.lasting_times
                 || (has_only_lasting_keys && found.rows < self.manifest.rows))

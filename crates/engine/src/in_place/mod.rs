@@ -25,8 +25,14 @@ pub async fn run(
 ) -> Result<(), Failure> {
     let erases_snapshots = job.snapshots == Snapshots::Erase && handle.cluster.config.jmx.is_some();
     while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
-        handle.cluster.create_ledger(&keyspace, handle.pace()).await.during("create the ledger in", &keyspace)?;
-        let of_keyspace = tasks.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace).collect();
+        handle
+            .cluster
+            .create_ledger(&keyspace, handle.pace())
+            .await
+            .during("create the ledger in", &keyspace)?;
+        let of_keyspace = tasks
+            .extract_if(.., |it| it.plan.schema.name.keyspace == keyspace)
+            .collect();
         TableGroup::mask_all(handle, of_keyspace, secret, erases_snapshots).await?;
     }
     Ok(())

@@ -25,8 +25,11 @@ struct Taken {
 
 /// The record of the run that holds the claim, if that is one of this daemon's and can be read.
 fn holder(handle: &ClusterHandle, manifest: &Manifest) -> Option<RunRecord> {
-    let own = handle.log.read(|record| (record.run.id == manifest.run).then(|| record.clone()));
-    own.or_else(|| handle.state.run(manifest.run.parse().ok()?).ok()?).filter(|_| manifest.owner == handle.state.id())
+    let own = handle
+        .log
+        .read(|record| (record.run.id == manifest.run).then(|| record.clone()));
+    own.or_else(|| handle.state.run(manifest.run.parse().ok()?).ok()?)
+        .filter(|_| manifest.owner == handle.state.id())
 }
 
 /// An interrupted run finishes its own tables, so that they have one record, and one run to resume or abandon.
@@ -34,7 +37,10 @@ fn is_another_runs_to_finish(handle: &ClusterHandle, manifest: &Manifest) -> boo
     holder(handle, manifest).is_some_and(|record| {
         handle.log.read(|own| own.number != record.number)
             && record.awaits_staged_rows()
-            && record.stagings.iter().any(|it| it.table == manifest.staging)
+            && record
+                .stagings
+                .iter()
+                .any(|it| it.table == manifest.staging)
     })
 }
 
@@ -42,15 +48,36 @@ fn is_another_runs_to_finish(handle: &ClusterHandle, manifest: &Manifest) -> boo
 fn adopted(handle: &ClusterHandle, table: &TableName, manifest: Manifest) -> Manifest {
     let is_spared = manifest.phase == Phase::Truncating
         && !manifest.is_resumed
-        && holder(handle, &manifest).is_some_and(|it| it.spared.contains(&(table.clone(), manifest.staging.clone())));
-    let (job, run) = handle.log.read(|record| (record.run.job.clone(), record.run.id.clone()));
-    let phase = if is_spared { Phase::Claimed } else { manifest.phase };
-    Manifest { owner: handle.state.id(), job, run, phase, is_resumed: true, ..manifest }
+        && holder(handle, &manifest).is_some_and(|it| {
+            it.spared
+                .contains(&(table.clone(), manifest.staging.clone()))
+        });
+    let (job, run) = handle
+        .log
+        .read(|record| (record.run.job.clone(), record.run.id.clone()));
+    let phase = if is_spared {
+        Phase::Claimed
+    } else {
+        manifest.phase
+    };
+    Manifest {
+        owner: handle.state.id(),
+        job,
+        run,
+        phase,
+        is_resumed: true,
+        ..manifest
+    }
 }
 
 /// Takes the claims that are wanted. Taking one also settles any write to it that was cut off.
-async fn take(handle: &ClusterHandle, is_wanted: impl Fn(&Manifest) -> bool) -> Result<Taken, Failure> {
-    let (keyspaces, mut orphans) = handle.log.read(|record| (record.keyspaces.clone(), record.stagings.clone()));
+async fn take(
+    handle: &ClusterHandle,
+    is_wanted: impl Fn(&Manifest) -> bool,
+) -> Result<Taken, Failure> {
+    let (keyspaces, mut orphans) = handle
+        .log
+        .read(|record| (record.keyspaces.clone(), record.stagings.clone()));
     let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
     for keyspace in keyspaces {
         let ledger = crate::claims::ledger::read(&handle.cluster, &keyspace, handle.pace())
@@ -63,7 +90,9 @@ async fn take(handle: &ClusterHandle, is_wanted: impl Fn(&Manifest) -> bool) -> 
                     .await
                     .during("read the claim on", &name)?;
             }
-            let Some(manifest) = entry.manifest.clone() else { continue };
+            let Some(manifest) = entry.manifest.clone() else {
+                continue;
+            };
             orphans.remove(&TableName::new(&keyspace, &manifest.staging));
             if !is_wanted(&manifest) {
                 continue;
@@ -76,13 +105,22 @@ async fn take(handle: &ClusterHandle, is_wanted: impl Fn(&Manifest) -> bool) -> 
         }
     }
     // The rest is another run's now.
-    handle.log.update(|record| record.stagings.retain(|it| orphans.contains(it) || groups.contains_key(it)));
-    Ok(Taken { groups: groups.into_values().collect(), orphans })
+    handle.log.update(|record| {
+        record
+            .stagings
+            .retain(|it| orphans.contains(it) || groups.contains_key(it))
+    });
+    Ok(Taken {
+        groups: groups.into_values().collect(),
+        orphans,
+    })
 }
 
 async fn clean_up(handle: &ClusterHandle, orphans: BTreeSet<TableName>) -> Result<(), Failure> {
     for staging in orphans {
-        TableGroup::of(handle, vec![Claim::orphan(staging)], false).finish().await?;
+        TableGroup::of(handle, vec![Claim::orphan(staging)], false)
+            .finish()
+            .await?;
     }
     Ok(())
 }
@@ -105,9 +143,11 @@ fn note_outcomes(handle: &ClusterHandle, groups: &[Vec<Claim>]) {
 
 /// `take_over` takes what other daemons have left incomplete as well. The caller holds the keyspaces' locks, so none of ours is in use.
 pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Result<(), Failure> {
-    let Taken { groups, orphans } = take(handle, |manifest| match manifest.owner == handle.state.id() {
-        true => !is_another_runs_to_finish(handle, manifest),
-        false => take_over && manifest.phase > Phase::Claimed,
+    let Taken { groups, orphans } = take(handle, |manifest| {
+        match manifest.owner == handle.state.id() {
+            true => !is_another_runs_to_finish(handle, manifest),
+            false => take_over && manifest.phase > Phase::Claimed,
+        }
     })
     .await?;
     note_outcomes(handle, &groups);
@@ -117,22 +157,29 @@ pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Re
     }
     result?;
     // If someone has emptied the ledger, staging may be the only copy.
-    if handle.log.read(RunRecord::awaits_staged_rows) { Ok(()) } else { clean_up(handle, orphans).await }
+    if handle.log.read(RunRecord::awaits_staged_rows) {
+        Ok(())
+    } else {
+        clean_up(handle, orphans).await
+    }
 }
 
 /// Drops the run's staging and claims. A table that it leaves incomplete gets a receipt that says so.
 pub async fn abandon(handle: &ClusterHandle) -> Result<(), Failure> {
     let Taken { groups, orphans } = take(handle, |manifest| {
-        manifest.owner == handle.state.id() && handle.log.read(|record| record.run.id == manifest.run)
+        manifest.owner == handle.state.id()
+            && handle.log.read(|record| record.run.id == manifest.run)
     })
     .await?;
     for mut claims in groups {
-        for claim in
-            claims.iter_mut().filter(|claim| matches!(claim.manifest.phase, Phase::Truncating | Phase::Copying))
+        for claim in claims
+            .iter_mut()
+            .filter(|claim| matches!(claim.manifest.phase, Phase::Truncating | Phase::Copying))
         {
             claim.issue_incomplete_receipt(handle);
             // As `Claimed` its snapshot stays, which may be the last copy of its rows.
-            (claim.manifest.phase, claim.is_touched, claim.next) = (Phase::Claimed, false, Some(Action::DropStaging));
+            (claim.manifest.phase, claim.is_touched, claim.next) =
+                (Phase::Claimed, false, Some(Action::DropStaging));
             claim.record(handle).await?;
             handle.log.may_remain(format!(
                 "the snapshot that TRUNCATE wrote of {}, from which its original rows can be restored",
@@ -151,15 +198,26 @@ pub async fn abandon(handle: &ClusterHandle) -> Result<(), Failure> {
 pub async fn evict(handle: &ClusterHandle, tasks: &mut [TableTask]) -> Result<(), Failure> {
     let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
     for TableTask { plan, entry, .. } in tasks {
-        let Some(manifest) = entry.manifest.clone() else { continue };
+        let Some(manifest) = entry.manifest.clone() else {
+            continue;
+        };
         if manifest.phase > Phase::Claimed {
             return Err(Failure::transient(
-                format!("{} is still in the middle of run {}", plan.schema.name, manifest.run),
+                format!(
+                    "{} is still in the middle of run {}",
+                    plan.schema.name, manifest.run
+                ),
                 "run the job again",
             ));
         }
-        let mut claim =
-            Claim::found(plan.schema.name.clone(), entry.clone(), Manifest { owner: handle.state.id(), ..manifest });
+        let mut claim = Claim::found(
+            plan.schema.name.clone(),
+            entry.clone(),
+            Manifest {
+                owner: handle.state.id(),
+                ..manifest
+            },
+        );
         handle.log.answer_for(&claim.staging());
         claim.record(handle).await?;
         // One revision for taking it, and one for giving it back.

@@ -20,18 +20,28 @@ const BLOCK_BYTES: usize = 512 << 10;
 
 impl Claim {
     /// The claim comes first, so that no staging table exists without a manifest that names it.
-    pub async fn take(&mut self, handle: &ClusterHandle, creates_staging: bool) -> Result<(), Failure> {
+    pub async fn take(
+        &mut self,
+        handle: &ClusterHandle,
+        creates_staging: bool,
+    ) -> Result<(), Failure> {
         let _timer = handle.log.step(Step::Claim, Some(&self.name));
         self.record(handle).await?;
         if creates_staging {
-            handle.cluster.create_staging(&self.staging(), handle.pace()).await.during("create", self.staging())?;
+            handle
+                .cluster
+                .create_staging(&self.staging(), handle.pace())
+                .await
+                .during("create", self.staging())?;
         }
         Ok(())
     }
 
     /// Returns the bytes staged. It reads every replica, since after a restore they may differ.
     pub async fn stage(&mut self, handle: &ClusterHandle) -> Result<u64, Failure> {
-        let Some(plan) = self.plan.clone() else { return Ok(0) };
+        let Some(plan) = self.plan.clone() else {
+            return Ok(0);
+        };
         if self.manifest.empties {
             self.remember_emptied_rows(handle, &plan.schema).await?;
             return Ok(0);
@@ -43,14 +53,22 @@ impl Claim {
         self.counts_before_staging = handle.write_counts(&self.name).await?;
 
         let key = cassmask_model::system::random();
-        let scan = Scan { filters: &plan.conditions(), ..Scan::of_every_replica(&self.manifest.denied) };
+        let scan = Scan {
+            filters: &plan.conditions(),
+            ..Scan::of_every_replica(&self.manifest.denied)
+        };
         let source = handle.table(&schema, scan).await?;
-        let block_bytes =
-            BLOCK_BYTES.min(handle.limits.request_bytes() / 2).min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
+        let block_bytes = BLOCK_BYTES
+            .min(handle.limits.request_bytes() / 2)
+            .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
         // A second staging takes new numbers, so that no late write of the first can replace one of its blocks.
         let first_block = self.manifest.blocks;
         let pass = Pass {
-            sink: Sink::Staging { staging: handle.staging(&self.staging()).await?, first_block, block_bytes },
+            sink: Sink::Staging {
+                staging: handle.staging(&self.staging()).await?,
+                first_block,
+                block_bytes,
+            },
             masking: self.masking(handle, &schema),
             ..handle.reading(&schema, source, key, Purpose::Found)
         };
@@ -77,18 +95,28 @@ impl Claim {
             return Ok(Source::Nothing);
         }
         let blocks = self.manifest.first_block..self.manifest.blocks;
-        Ok(Source::Staging { staging: handle.staging(&self.staging()).await?, blocks })
+        Ok(Source::Staging {
+            staging: handle.staging(&self.staging()).await?,
+            blocks,
+        })
     }
 
     /// Each block's checksum covers its number, so reading them all proves that all are there.
     pub async fn read_back(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        let Some(plan) = self.plan.clone().filter(|_| self.has_blocks()) else { return Ok(()) };
+        let Some(plan) = self.plan.clone().filter(|_| self.has_blocks()) else {
+            return Ok(());
+        };
         let timer = handle.log.step(Step::ReadBack, Some(&self.name));
 
         let pass = Pass {
             digester: None,
             recognizer: self.recognizer_of_masked_keys(&plan.schema),
-            ..handle.reading(&plan.schema, self.staged(handle).await?, [0; 32], Purpose::Written)
+            ..handle.reading(
+                &plan.schema,
+                self.staged(handle).await?,
+                [0; 32],
+                Purpose::Written,
+            )
         };
         let staged = handle.run(pass, &timer).await?;
         self.discount_originals(&staged.totals);
@@ -97,7 +125,9 @@ impl Claim {
 
     /// Makes sure that the table is still as it was staged. If rows have expired unseen, it may ask to stage it again.
     pub async fn rescan(&mut self, handle: &ClusterHandle) -> Result<Detour, Failure> {
-        let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else { return Ok(None) };
+        let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else {
+            return Ok(None);
+        };
         let timer = handle.log.step(Step::Rescan, Some(&self.name));
         self.manifest.write_counts = handle.write_counts(&self.name).await?;
         self.disk_bytes = handle.disk_bytes(&self.name).await;
@@ -109,7 +139,10 @@ impl Claim {
         };
         let source = handle.table(&plan.schema, scan).await?;
         let surveyor = Some(handle.examiner(&self.manifest.receipt, &plan.schema));
-        let pass = Pass { surveyor, ..handle.reading(&plan.schema, source, *key, Purpose::Found) };
+        let pass = Pass {
+            surveyor,
+            ..handle.reading(&plan.schema, source, *key, Purpose::Found)
+        };
         let now = handle.run(pass, &timer).await?;
 
         let difference = original.difference(&now)?;
@@ -128,7 +161,8 @@ impl Claim {
             Activity::Written => Err(self.was_written_to()),
             Activity::Quiet if is_counted => {
                 // Staged, those rows would come back. Once is enough, since others may go on expiring.
-                let may_stage_again = self.manifest.first_block == 0 && self.manifest.phase == Phase::Claimed;
+                let may_stage_again =
+                    self.manifest.first_block == 0 && self.manifest.phase == Phase::Claimed;
                 Ok(may_stage_again.then_some(Action::Stage))
             }
             Activity::Quiet | Activity::Unknown if difference.missing == 0 => Ok(None),
@@ -147,13 +181,20 @@ impl Claim {
 
     pub fn was_written_to(&self) -> Failure {
         Failure::permanent(
-            format!("{} was written to while it was being staged, so it was left as it is", self.name),
+            format!(
+                "{} was written to while it was being staged, so it was left as it is",
+                self.name
+            ),
             "stop whatever writes to it, and run the job again",
         )
     }
 
     /// `snapshots` are those that exist now, if the run is to erase its own.
-    pub async fn arm(&mut self, handle: &ClusterHandle, snapshots: Option<&erase::Listing>) -> Result<(), Failure> {
+    pub async fn arm(
+        &mut self,
+        handle: &ClusterHandle,
+        snapshots: Option<&erase::Listing>,
+    ) -> Result<(), Failure> {
         let schema = self.schema(handle).await?;
         handle.confirm_no_stars(&schema).await?;
         self.manifest.truncated_before = self.truncations(handle, &schema).await?;
@@ -171,6 +212,10 @@ impl Claim {
         if handle.log.outcome(&self.name) == Outcome::Incomplete {
             handle.log.set_outcome(&self.name, Outcome::Untouched);
         }
-        handle.log.update(|record| _ = record.spared.insert((self.name.clone(), self.manifest.staging.clone())));
+        handle.log.update(|record| {
+            _ = record
+                .spared
+                .insert((self.name.clone(), self.manifest.staging.clone()))
+        });
     }
 }

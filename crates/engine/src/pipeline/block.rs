@@ -30,7 +30,11 @@ pub struct BlockName<'a> {
 
 impl BlockName<'_> {
     fn checksum(&self, body: &[u8]) -> blake3::Hash {
-        blake3::Hasher::new().update(body).update(self.table.as_bytes()).update(&self.number.to_be_bytes()).finalize()
+        blake3::Hasher::new()
+            .update(body)
+            .update(self.table.as_bytes())
+            .update(&self.number.to_be_bytes())
+            .finalize()
     }
 }
 
@@ -41,7 +45,10 @@ pub struct Packer {
 
 impl Default for Packer {
     fn default() -> Self {
-        Self { bytes: vec![VERSION], last_written: 0 }
+        Self {
+            bytes: vec![VERSION],
+            last_written: 0,
+        }
     }
 }
 
@@ -84,7 +91,10 @@ impl Packer {
         vint::put_bytes(&mut self.bytes, bytes);
         self.bytes.push(stamp.is_known().into());
         if stamp.is_known() {
-            vint::put_signed(&mut self.bytes, stamp.written.wrapping_sub(self.last_written));
+            vint::put_signed(
+                &mut self.bytes,
+                stamp.written.wrapping_sub(self.last_written),
+            );
             self.last_written = stamp.written;
             self.put_expiry(stamp.expires);
         }
@@ -98,7 +108,9 @@ impl Packer {
 
 /// The bytes of its rows, if the block is sound.
 fn check<'a>(block: &'a [u8], name: BlockName<'_>) -> Result<&'a [u8], BlockError> {
-    let (body, checksum) = block.split_last_chunk::<CHECKSUM_BYTES>().ok_or(BlockError::Damaged)?;
+    let (body, checksum) = block
+        .split_last_chunk::<CHECKSUM_BYTES>()
+        .ok_or(BlockError::Damaged)?;
     let (&version, rest) = body.split_first().ok_or(BlockError::Damaged)?;
     if version > VERSION {
         return Err(BlockError::Newer(version));
@@ -114,8 +126,14 @@ pub fn unpack<'a>(
     name: BlockName<'_>,
     columns: usize,
 ) -> Result<impl Iterator<Item = Result<Row, BlockError>> + use<'a>, BlockError> {
-    let mut reader = Reader { block, rest: check(block, name)?, last_written: 0 };
-    Ok(std::iter::from_fn(move || (!reader.rest.is_empty()).then(|| reader.row(columns).ok_or(BlockError::Damaged))))
+    let mut reader = Reader {
+        block,
+        rest: check(block, name)?,
+        last_written: 0,
+    };
+    Ok(std::iter::from_fn(move || {
+        (!reader.rest.is_empty()).then(|| reader.row(columns).ok_or(BlockError::Damaged))
+    }))
 }
 
 struct Reader<'a> {
@@ -139,7 +157,11 @@ impl Reader<'_> {
     }
 
     fn element(&mut self) -> Option<Element> {
-        Some(Element { key: self.bytes()?, value: self.bytes()?, stamp: self.stamp()? })
+        Some(Element {
+            key: self.bytes()?,
+            value: self.bytes()?,
+            stamp: self.stamp()?,
+        })
     }
 
     fn bytes(&mut self) -> Option<Bytes> {
@@ -150,12 +172,19 @@ impl Reader<'_> {
         if *self.rest.split_off_first()? == 0 {
             return Some(Stamp::UNKNOWN);
         }
-        self.last_written = self.last_written.wrapping_add(vint::take_signed(&mut self.rest)?);
-        Some(Stamp { written: self.last_written, expires: self.expiry()? })
+        self.last_written = self
+            .last_written
+            .wrapping_add(vint::take_signed(&mut self.rest)?);
+        Some(Stamp {
+            written: self.last_written,
+            expires: self.expiry()?,
+        })
     }
 
     fn expiry(&mut self) -> Option<u32> {
-        u32::try_from(vint::take(&mut self.rest)?).ok().map(|shifted| shifted.wrapping_sub(1))
+        u32::try_from(vint::take(&mut self.rest)?)
+            .ok()
+            .map(|shifted| shifted.wrapping_sub(1))
     }
 }
 
@@ -166,13 +195,22 @@ mod tests {
     use super::*;
     use cassmask_model::row::NEVER;
 
-    const NAME: BlockName = BlockName { table: "t", number: 7 };
+    const NAME: BlockName = BlockName {
+        table: "t",
+        number: 7,
+    };
 
     fn cell() -> impl Strategy<Value = Cell> {
         let bytes = || vec(any::<u8>(), 0..5).prop_map(Bytes::from);
-        let known = || (i64::MIN + 1.., any::<u32>()).prop_map(|(written, expires)| Stamp { written, expires });
+        let known = || {
+            (i64::MIN + 1.., any::<u32>()).prop_map(|(written, expires)| Stamp { written, expires })
+        };
         let stamp = || prop_oneof![Just(Stamp::UNKNOWN), known()];
-        let element = (bytes(), bytes(), stamp()).prop_map(|(key, value, stamp)| Element { key, value, stamp });
+        let element = (bytes(), bytes(), stamp()).prop_map(|(key, value, stamp)| Element {
+            key,
+            value,
+            stamp,
+        });
         prop_oneof![
             (bytes(), stamp()).prop_map(|(b, s)| Cell::Whole(b, s)),
             vec(element, 0..3).prop_map(Cell::of_elements)
@@ -206,12 +244,29 @@ mod tests {
 
     #[test]
     fn format_1_stays_readable() {
-        let stamp = Stamp { written: 100, expires: 500 };
-        let element = Element { key: "k".into(), value: "v".into(), stamp };
-        let cells = vec![Cell::Whole("a".into(), Stamp::UNKNOWN), Cell::Null, Cell::Elements(vec![element])];
-        let rows = vec![Row { cells, expires: NEVER }];
+        let stamp = Stamp {
+            written: 100,
+            expires: 500,
+        };
+        let element = Element {
+            key: "k".into(),
+            value: "v".into(),
+            stamp,
+        };
+        let cells = vec![
+            Cell::Whole("a".into(), Stamp::UNKNOWN),
+            Cell::Null,
+            Cell::Elements(vec![element]),
+        ];
+        let rows = vec![Row {
+            cells,
+            expires: NEVER,
+        }];
         let stored = hex::encode(pack(&rows));
-        assert_eq!(stored, "0100010161000002016b01760180c881f598917132542eb6819ff7a0a2753b709b");
+        assert_eq!(
+            stored,
+            "0100010161000002016b01760180c881f598917132542eb6819ff7a0a2753b709b"
+        );
         assert_eq!(unpacked(&hex::decode(stored).unwrap(), NAME), Ok(rows));
     }
 }

@@ -49,8 +49,15 @@ pub enum Source {
 
 pub enum Sink {
     Nowhere,
-    Staging { staging: Box<Staging>, first_block: u64, block_bytes: usize },
-    Table { writer: Box<Writer>, throttle: Throttle },
+    Staging {
+        staging: Box<Staging>,
+        first_block: u64,
+        block_bytes: usize,
+    },
+    Table {
+        writer: Box<Writer>,
+        throttle: Throttle,
+    },
 }
 
 pub struct Masking {
@@ -157,7 +164,8 @@ impl Tally {
     }
 
     pub fn difference(&self, later: &Self) -> Result<Difference, Failure> {
-        tokio::task::block_in_place(|| self.marks.compare(&later.marks, later.finished_at)).map_err(scratch_failure)
+        tokio::task::block_in_place(|| self.marks.compare(&later.marks, later.finished_at))
+            .map_err(scratch_failure)
     }
 }
 
@@ -181,28 +189,58 @@ pub(super) struct Shared {
 }
 
 impl Pass {
-    pub async fn run(self, log: &Arc<RunLog>, meter: &Arc<Meter>, scratch: &std::path::Path) -> Result<Tally, Failure> {
+    pub async fn run(
+        self,
+        log: &Arc<RunLog>,
+        meter: &Arc<Meter>,
+        scratch: &std::path::Path,
+    ) -> Result<Tally, Failure> {
         let parts = match &self.source {
             Source::Nothing => 0,
             Source::Table { ranges, .. } => ranges.len(),
             Source::Staging { blocks, .. } => (blocks.end - blocks.start) as usize,
         };
-        let (marks, key_marks, layout) =
-            (Mutex::new(HashSorter::new(scratch)), Mutex::new(HashSorter::new(scratch)), Layout::of(&self.schema));
-        let first_block = if let Sink::Staging { first_block, .. } = self.sink { first_block } else { 0 };
-        let (blocks, next_part, log, meter) = (first_block.into(), 0.into(), log.clone(), meter.clone());
-        meter.begin_pass(if let Source::Table { rows, .. } = self.source { rows } else { None });
-        let shared = Arc::new(Shared { pass: self, layout, marks, key_marks, blocks, next_part, log, meter });
-        let mut running: JoinSet<_> =
-            (0..workers().min(parts)).map(|_| drive(shared.clone()).in_current_span()).collect();
+        let (marks, key_marks, layout) = (
+            Mutex::new(HashSorter::new(scratch)),
+            Mutex::new(HashSorter::new(scratch)),
+            Layout::of(&self.schema),
+        );
+        let first_block = if let Sink::Staging { first_block, .. } = self.sink {
+            first_block
+        } else {
+            0
+        };
+        let (blocks, next_part, log, meter) =
+            (first_block.into(), 0.into(), log.clone(), meter.clone());
+        meter.begin_pass(if let Source::Table { rows, .. } = self.source {
+            rows
+        } else {
+            None
+        });
+        let shared = Arc::new(Shared {
+            pass: self,
+            layout,
+            marks,
+            key_marks,
+            blocks,
+            next_part,
+            log,
+            meter,
+        });
+        let mut running: JoinSet<_> = (0..workers().min(parts))
+            .map(|_| drive(shared.clone()).in_current_span())
+            .collect();
         let mut all = Totals::default();
         while let Some(totals) = running.join_next().await {
             all.merge(totals.map_err(crashed)??);
         }
-        let [mut marks, mut key_marks] =
-            [&shared.marks, &shared.key_marks].map(|it| std::mem::replace(&mut *lock(it), HashSorter::new(scratch)));
+        let [mut marks, mut key_marks] = [&shared.marks, &shared.key_marks]
+            .map(|it| std::mem::replace(&mut *lock(it), HashSorter::new(scratch)));
         let sealed = tokio::task::block_in_place(|| {
-            marks.seal().and_then(|()| key_marks.seal()).and_then(|()| key_marks.repeats())
+            marks
+                .seal()
+                .and_then(|()| key_marks.seal())
+                .and_then(|()| key_marks.repeats())
         });
         match sealed.map_err(scratch_failure)? {
             0 => Ok(Tally {
@@ -226,31 +264,59 @@ impl Pass {
 fn crashed(error: tokio::task::JoinError) -> Failure {
     Error::new(
         Code::Internal,
-        if error.is_panic() { "a worker crashed; the daemon's log says where" } else { "the daemon is stopping" },
+        if error.is_panic() {
+            "a worker crashed; the daemon's log says where"
+        } else {
+            "the daemon is stopping"
+        },
     )
     .into()
 }
 
 /// Takes ranges or blocks until none is left.
 async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
-    let (mut worker, pace, name) = (Box::new(Worker::new(&shared)), &shared.log.pace, &shared.pass.schema.name);
+    let (mut worker, pace, name) = (
+        Box::new(Worker::new(&shared)),
+        &shared.log.pace,
+        &shared.pass.schema.name,
+    );
     loop {
         let part = shared.next_part.fetch_add(1, Relaxed);
         match &shared.pass.source {
-            Source::Table { scanner, ranges, throttle, .. } => {
+            Source::Table {
+                scanner,
+                ranges,
+                throttle,
+                ..
+            } => {
                 let Some(range) = ranges.get(part) else { break };
-                let mut cursor = scanner.open(*range, part, pace).await.during("filter", &scanner.schema.name)?;
+                let mut cursor = scanner
+                    .open(*range, part, pace)
+                    .await
+                    .during("filter", &scanner.schema.name)?;
                 worker.position = range.after;
-                while let Some(page) = scanner.next(&mut cursor, pace).await.during("read", &scanner.schema.name)? {
+                while let Some(page) = scanner
+                    .next(&mut cursor, pace)
+                    .await
+                    .during("read", &scanner.schema.name)?
+                {
                     throttle.admit(page.rows()).await;
-                    worker = step(&shared, worker, Input::Page(page.into(), scanner.clone())).await?;
+                    worker =
+                        step(&shared, worker, Input::Page(page.into(), scanner.clone())).await?;
                 }
-                shared.meter.advance(0, range.last.abs_diff(worker.position));
+                shared
+                    .meter
+                    .advance(0, range.last.abs_diff(worker.position));
             }
             Source::Nothing => break,
             Source::Staging { staging, blocks } => {
-                let Some(number) = blocks.clone().nth(part) else { break };
-                let block = staging.get(&name.table, number, pace).await.during("read the staged rows of", name)?;
+                let Some(number) = blocks.clone().nth(part) else {
+                    break;
+                };
+                let block = staging
+                    .get(&name.table, number, pace)
+                    .await
+                    .during("read the staged rows of", name)?;
                 worker = step(&shared, worker, Input::Block(number, block)).await?;
             }
         }
@@ -259,10 +325,16 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
 }
 
 /// Works off the I/O threads, then writes what came of it. The next read waits for that.
-async fn step(shared: &Arc<Shared>, mut worker: Box<Worker>, input: Input) -> Result<Box<Worker>, Failure> {
+async fn step(
+    shared: &Arc<Shared>,
+    mut worker: Box<Worker>,
+    input: Input,
+) -> Result<Box<Worker>, Failure> {
     let (own, rows, position) = (shared.clone(), worker.totals.rows, worker.position);
     let share_of_block = match (&input, &shared.pass.source) {
-        (Input::Block(..), Source::Staging { blocks, .. }) => u64::MAX / (blocks.end - blocks.start),
+        (Input::Block(..), Source::Staging { blocks, .. }) => {
+            u64::MAX / (blocks.end - blocks.start)
+        }
         _ => 0,
     };
     let work = move || worker.work(&own, input).map(|output| (worker, output));
@@ -272,13 +344,20 @@ async fn step(shared: &Arc<Shared>, mut worker: Box<Worker>, input: Input) -> Re
         Sink::Nowhere => {}
         Sink::Staging { staging, .. } => {
             for (number, block) in output.blocks {
-                staging.put(&name.table, number, &block, pace).await.during("stage the rows of", name)?;
+                staging
+                    .put(&name.table, number, &block, pace)
+                    .await
+                    .during("stage the rows of", name)?;
             }
         }
-        Sink::Table { writer, throttle } => {
-            writer.write(output.batches, pace, throttle).await.during("write to", name)?
-        }
+        Sink::Table { writer, throttle } => writer
+            .write(output.batches, pace, throttle)
+            .await
+            .during("write to", name)?,
     }
-    shared.meter.advance(worker.totals.rows - rows, share_of_block + worker.position.abs_diff(position));
+    shared.meter.advance(
+        worker.totals.rows - rows,
+        share_of_block + worker.position.abs_diff(position),
+    );
     Ok(worker)
 }

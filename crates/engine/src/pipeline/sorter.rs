@@ -26,12 +26,20 @@ pub struct HashSorter {
 
 impl HashSorter {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), fresh: Vec::new(), spilled: None }
+        Self {
+            folder: folder.into(),
+            fresh: Vec::new(),
+            spilled: None,
+        }
     }
 
     pub fn add(&mut self, marks: &mut Vec<RowHash>) -> io::Result<()> {
         self.fresh.append(marks);
-        if self.fresh.len() >= IN_MEMORY { self.spill() } else { Ok(()) }
+        if self.fresh.len() >= IN_MEMORY {
+            self.spill()
+        } else {
+            Ok(())
+        }
     }
 
     /// After the last `add`. What stays in memory is little enough to keep for many tables.
@@ -59,14 +67,26 @@ impl HashSorter {
 
     /// Ends early if the file fails, and leaves the error in `failure`.
     fn sorted<'a>(&'a self, failure: &'a mut io::Result<()>) -> impl Iterator<Item = RowHash> + 'a {
-        let on_disk = self.spilled.iter().flat_map(|(_, runs)| runs).map(|run| (Vec::new().into_iter(), run.clone()));
-        let mut runs: Vec<_> = on_disk.chain([(self.fresh.clone().into_iter(), 0..0)]).collect();
+        let on_disk = self
+            .spilled
+            .iter()
+            .flat_map(|(_, runs)| runs)
+            .map(|run| (Vec::new().into_iter(), run.clone()));
+        let mut runs: Vec<_> = on_disk
+            .chain([(self.fresh.clone().into_iter(), 0..0)])
+            .collect();
         let count = runs.len();
         let mut take = move |at: usize| {
             let (ready, rest) = &mut runs[at];
-            if let Some((file, _)) = self.spilled.as_ref().filter(|_| ready.len() == 0 && !rest.is_empty()) {
+            if let Some((file, _)) = self
+                .spilled
+                .as_ref()
+                .filter(|_| ready.len() == 0 && !rest.is_empty())
+            {
                 let mut bytes = vec![0; READ_AHEAD.min(rest.end - rest.start) as usize];
-                file.read_exact_at(&mut bytes, rest.start).map_err(|error| *failure = Err(error)).ok()?;
+                file.read_exact_at(&mut bytes, rest.start)
+                    .map_err(|error| *failure = Err(error))
+                    .ok()?;
                 rest.start += bytes.len() as u64;
                 *ready = bytes
                     .as_chunks()
@@ -89,7 +109,8 @@ impl HashSorter {
     /// `now` is a time by which `later` was complete.
     pub fn compare(&self, later: &Self, now: u32) -> io::Result<Difference> {
         let (mut first, mut second) = (Ok(()), Ok(()));
-        let difference = digest::compare_marks(self.sorted(&mut first), later.sorted(&mut second), now);
+        let difference =
+            digest::compare_marks(self.sorted(&mut first), later.sorted(&mut second), now);
         first.and(second).map(|()| difference)
     }
 
@@ -107,13 +128,28 @@ mod tests {
     #[test]
     fn a_repeat_is_found_across_the_runs_of_the_file() {
         let mut marks = HashSorter::new(&std::env::temp_dir());
-        let mark = |n: u128| RowHash::new(n.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c061), u32::MAX);
+        let mark =
+            |n: u128| RowHash::new(n.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c061), u32::MAX);
         for start in [0, 1, 2] {
-            marks.add(&mut (0..IN_MEMORY as u128).map(|n| mark(3 * n + start)).collect()).unwrap();
+            marks
+                .add(
+                    &mut (0..IN_MEMORY as u128)
+                        .map(|n| mark(3 * n + start))
+                        .collect(),
+                )
+                .unwrap();
         }
-        marks.add(&mut vec![mark(5), mark(u128::from(u64::MAX))]).unwrap();
+        marks
+            .add(&mut vec![mark(5), mark(u128::from(u64::MAX))])
+            .unwrap();
         marks.seal().unwrap();
         assert_eq!(marks.repeats().unwrap(), 1);
-        assert_eq!(marks.compare(&HashSorter::new(Path::new("")), 0).unwrap().missing, 3 * IN_MEMORY as u64 + 2);
+        assert_eq!(
+            marks
+                .compare(&HashSorter::new(Path::new("")), 0)
+                .unwrap()
+                .missing,
+            3 * IN_MEMORY as u64 + 2
+        );
     }
 }

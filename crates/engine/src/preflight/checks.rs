@@ -33,7 +33,13 @@ pub struct Checks<'a> {
 
 impl<'a> Checks<'a> {
     pub fn new(handle: &'a ClusterHandle, job: &'a Job) -> Self {
-        Self { handle, job, findings: Vec::new(), passing: 0, ledgers: BTreeMap::new() }
+        Self {
+            handle,
+            job,
+            findings: Vec::new(),
+            passing: 0,
+            ledgers: BTreeMap::new(),
+        }
     }
 
     pub fn refuse(&mut self, message: String, hint: impl Into<String>) {
@@ -54,7 +60,14 @@ impl<'a> Checks<'a> {
 
     pub fn refusal(&self) -> Option<Failure> {
         let errors = self.findings.iter().filter(|it| it.is_error()).count();
-        Failure::refusal(&self.findings, if errors == self.passing { Cause::Transient } else { Cause::Permanent })
+        Failure::refusal(
+            &self.findings,
+            if errors == self.passing {
+                Cause::Transient
+            } else {
+                Cause::Permanent
+            },
+        )
     }
 
     /// That it does not exist is a finding.
@@ -63,20 +76,38 @@ impl<'a> Checks<'a> {
         handle: &ClusterHandle,
         keyspace: &str,
     ) -> Result<Option<KeyspaceSchema>, Failure> {
-        Ok(self::keyspace(handle, keyspace).await?.map_err(|finding| self.findings.push(finding)).ok())
+        Ok(self::keyspace(handle, keyspace)
+            .await?
+            .map_err(|finding| self.findings.push(finding))
+            .ok())
     }
 
-    pub fn plan(&mut self, keyspaces: &BTreeMap<String, KeyspaceSchema>, secret: &Secret) -> Vec<Arc<TablePlan>> {
+    pub fn plan(
+        &mut self,
+        keyspaces: &BTreeMap<String, KeyspaceSchema>,
+        secret: &Secret,
+    ) -> Vec<Arc<TablePlan>> {
         let (rules, now) = (&self.job.rules, self.handle.log.written() / 1000);
         let plan = tokio::task::block_in_place(|| {
-            Plan::new(&rules.ruleset, keyspaces, secret, now, &mut |name: &str| rules.file(name))
+            Plan::new(&rules.ruleset, keyspaces, secret, now, &mut |name: &str| {
+                rules.file(name)
+            })
         });
-        let unlisted = plan.unlisted(&rules.ruleset).filter(|_| self.job.unlisted == Unlisted::Refuse);
-        self.findings.extend(plan.findings.into_iter().chain(unlisted));
+        let unlisted = plan
+            .unlisted(&rules.ruleset)
+            .filter(|_| self.job.unlisted == Unlisted::Refuse);
+        self.findings
+            .extend(plan.findings.into_iter().chain(unlisted));
 
-        if rules.is_sound() && plan.tables.iter().all(|table| table.action == TableAction::Keep) {
+        if rules.is_sound()
+            && plan
+                .tables
+                .iter()
+                .all(|table| table.action == TableAction::Keep)
+        {
             let hint = "`cassmaskctl discover` proposes rules for a keyspace";
-            self.findings.push(Finding::warning("no rule masks any table").hint(hint));
+            self.findings
+                .push(Finding::warning("no rule masks any table").hint(hint));
         }
         plan.tables
     }
@@ -117,9 +148,15 @@ impl<'a> Checks<'a> {
     /// The table's entry in the ledger, and the receipt that counts.
     pub fn entry(&self, table: &TableName) -> Result<(Entry, Option<Receipt>), Failure> {
         let ledger = self.ledgers.get(&table.keyspace);
-        let entry = ledger.and_then(|ledger| ledger.get(&table.table)).cloned().unwrap_or_default();
+        let entry = ledger
+            .and_then(|ledger| ledger.get(&table.table))
+            .cloned()
+            .unwrap_or_default();
 
-        let local = self.handle.state.receipt(&self.handle.cluster.config.name, table)?;
+        let local = self
+            .handle
+            .state
+            .receipt(&self.handle.cluster.config.name, table)?;
         // Of two equal ones the last counts, and the local one may have been completed since.
         let receipts = entry.receipt.clone().into_iter().chain(local);
         let latest = receipts.max_by_key(|receipt| (receipt.generation, receipt.written));
@@ -140,23 +177,36 @@ impl<'a> Checks<'a> {
         if are_up {
             self.settings();
         }
-        for answer in
-            join_all(handle.jmx().into_iter().filter(|_| are_up).map(|(node, jmx)| jmx.confirm(node.id))).await
+        for answer in join_all(
+            handle
+                .jmx()
+                .into_iter()
+                .filter(|_| are_up)
+                .map(|(node, jmx)| jmx.confirm(node.id)),
+        )
+        .await
         {
             if let Err(error) = answer {
-                self.passing += usize::from(matches!(error, cassmask_cassandra::admin::JmxError::Unreachable(..)));
-                self.findings.push(cassmask_model::Error::from(error).into_finding());
+                self.passing += usize::from(matches!(
+                    error,
+                    cassmask_cassandra::admin::JmxError::Unreachable(..)
+                ));
+                self.findings
+                    .push(cassmask_model::Error::from(error).into_finding());
             }
         }
         // The probes try the other levels; these two are the ledger's.
-        let lists = handle
-            .settings
-            .iter()
-            .flat_map(|it| ["read", "write"].map(|kind| it.text(&format!("{kind}_consistency_levels_disallowed"))));
-        let mut barred = lists.flatten().flat_map(|levels| levels.split(|c: char| !c.is_alphabetic() && c != '_'));
+        let lists = handle.settings.iter().flat_map(|it| {
+            ["read", "write"].map(|kind| it.text(&format!("{kind}_consistency_levels_disallowed")))
+        });
+        let mut barred = lists
+            .flatten()
+            .flat_map(|levels| levels.split(|c: char| !c.is_alphabetic() && c != '_'));
         if handle.is_guarded && barred.any(|level| level == "QUORUM" || level == "SERIAL") {
             self.refuse(
-                format!("a guardrail of cluster {name} forbids a consistency level that a run needs"),
+                format!(
+                    "a guardrail of cluster {name} forbids a consistency level that a run needs"
+                ),
                 "allow QUORUM, LOCAL_QUORUM, ALL and SERIAL",
             );
         }
@@ -174,18 +224,20 @@ impl<'a> Checks<'a> {
         let on = format!("KEYSPACE {}", name::show(keyspace));
         let finding = match answer {
             Ok(()) | Err(CqlError::Denylisted(_)) => return true,
-            Err(CqlError::Unauthorized(_)) => {
-                Finding::error(format!("the role lacks {permission} on {on} in cluster {}", handle.cluster.config.name))
-                    .hint(handle.cluster.grant(permission, &on))
-            }
-            Err(CqlError::Guardrail(name)) => {
-                Finding::error(format!("the guardrail {name} forbids what a run does in {on}"))
-                    .hint("relax it while the job runs, or use a superuser")
-            }
+            Err(CqlError::Unauthorized(_)) => Finding::error(format!(
+                "the role lacks {permission} on {on} in cluster {}",
+                handle.cluster.config.name
+            ))
+            .hint(handle.cluster.grant(permission, &on)),
+            Err(CqlError::Guardrail(name)) => Finding::error(format!(
+                "the guardrail {name} forbids what a run does in {on}"
+            ))
+            .hint("relax it while the job runs, or use a superuser"),
             Err(error) => {
                 let finding = Finding::error(format!("cannot use {on}: {error}"))
                     .hint("every replica must be up, and the replication factor no higher than the number of nodes");
-                self.passing += usize::from(error.is_transient() && !self.findings.contains(&finding));
+                self.passing +=
+                    usize::from(error.is_transient() && !self.findings.contains(&finding));
                 finding
             }
         };
@@ -196,14 +248,22 @@ impl<'a> Checks<'a> {
     /// What writing to this keyspace needs.
     pub async fn writable(&mut self, keyspace: &KeyspaceSchema) -> Result<(), Failure> {
         let (handle, name) = (self.handle, &keyspace.name);
-        self.probed(handle, handle.cluster.try_create(name).await, "CREATE", name);
+        self.probed(
+            handle,
+            handle.cluster.try_create(name).await,
+            "CREATE",
+            name,
+        );
         self.probed(handle, handle.cluster.try_drop(name).await, "DROP", name);
         if !keyspace.durable_writes && handle.cluster.config.jmx.is_none() {
             let message = format!(
                 "keyspace {} has durable_writes off, so without JMX its rows cannot be put on disk",
                 name::show(name)
             );
-            self.refuse(message, "configure `jmx` for the cluster, or turn durable_writes on");
+            self.refuse(
+                message,
+                "configure `jmx` for the cluster, or turn durable_writes on",
+            );
         }
         let ledger = match crate::claims::ledger::read(&handle.cluster, name, handle.pace()).await {
             Err(error @ (CqlError::Unauthorized(_) | CqlError::Guardrail(_))) => {
@@ -217,12 +277,15 @@ impl<'a> Checks<'a> {
             .filter_map(|(table, entry)| Some((table, entry.manifest.as_ref()?)))
             .filter(|(_, it)| it.phase > Phase::Claimed)
         {
-            let message = format!("{name}.{table} is in the middle of run {} of job {}", manifest.run, manifest.job);
+            let message = format!(
+                "{name}.{table} is in the middle of run {} of job {}",
+                manifest.run, manifest.job
+            );
             match manifest.owner == handle.state.id() {
-                true => self.findings.push(
-                    Finding::warning(message)
-                        .hint(format!("`cassmaskctl run show {}` says how it stands", manifest.run)),
-                ),
+                true => self.findings.push(Finding::warning(message).hint(format!(
+                    "`cassmaskctl run show {}` says how it stands",
+                    manifest.run
+                ))),
                 false => self.refuse(
                     message + ", on a daemon with another state_dir",
                     "let that daemon finish; if it is gone for good, add --take-over",
@@ -241,8 +304,12 @@ impl<'a> Checks<'a> {
         plan: &TablePlan,
         needs_all: bool,
     ) -> Result<(), Failure> {
-        if !self.probed(handle, handle.cluster.try_select(schema, needs_all).await, "SELECT", &schema.name.keyspace)
-            || plan.action == TableAction::Empty
+        if !self.probed(
+            handle,
+            handle.cluster.try_select(schema, needs_all).await,
+            "SELECT",
+            &schema.name.keyspace,
+        ) || plan.action == TableAction::Empty
         {
             return Ok(());
         }
@@ -253,13 +320,22 @@ impl<'a> Checks<'a> {
             );
             self.refuse(
                 message,
-                handle.cluster.grant("UNMASK", &format!("KEYSPACE {}", name::show(&schema.name.keyspace))),
+                handle.cluster.grant(
+                    "UNMASK",
+                    &format!("KEYSPACE {}", name::show(&schema.name.keyspace)),
+                ),
             );
         }
-        for filter in plan.filters.iter().filter(|_| cassmask_rules::plan::readable(schema).is_empty()) {
+        for filter in plan
+            .filters
+            .iter()
+            .filter(|_| cassmask_rules::plan::readable(schema).is_empty())
+        {
             match handle.try_filter(schema, &filter.cql).await {
                 Ok(()) | Err(CqlError::Denylisted(_)) => {}
-                Err(error) if error.is_transient() => return Err(error).during("try the `where` on", &schema.name),
+                Err(error) if error.is_transient() => {
+                    return Err(error).during("try the `where` on", &schema.name);
+                }
                 Err(error) => self.findings.push(
                     Finding::error(format!("`where` cannot be used: {error}"))
                         .at(&filter.place)
@@ -267,15 +343,20 @@ impl<'a> Checks<'a> {
                 ),
             }
         }
-        let elements: Vec<_> =
-            schema.columns.iter().filter(|it| it.multi_cell).map(|it| name::show(&it.name)).collect();
+        let elements: Vec<_> = schema
+            .columns
+            .iter()
+            .filter(|it| it.multi_cell)
+            .map(|it| name::show(&it.name))
+            .collect();
         if !elements.is_empty() && !handle.cluster.has_element_times() {
             let message = format!(
                 "Cassandra 4.1 does not show the write times of elements, so those of {} are lost in: {}",
                 schema.name,
                 list(elements)
             );
-            let hint = "they get the TTL that the row's other cells share, or else the table's default";
+            let hint =
+                "they get the TTL that the row's other cells share, or else the table's default";
             self.findings.push(Finding::warning(message).hint(hint));
         }
         if schema.time_windowed {
@@ -284,8 +365,10 @@ impl<'a> Checks<'a> {
                  share files in the newest window, which stay until their last row expires",
                 plan.schema.name
             );
-            self.findings
-                .push(Finding::warning(message).hint("leave room on disk for old rows to outstay their windows"));
+            self.findings.push(
+                Finding::warning(message)
+                    .hint("leave room on disk for old rows to outstay their windows"),
+            );
         }
         Ok(())
     }
@@ -302,13 +385,23 @@ impl<'a> Checks<'a> {
         if let Some(schema) = existing {
             self.probed(
                 handle,
-                handle.cluster.try_modify(schema, handle.clock.micros()).await,
+                handle
+                    .cluster
+                    .try_modify(schema, handle.clock.micros())
+                    .await,
                 "MODIFY",
                 &table.keyspace,
             );
             denied = handle.denied_tokens(schema).await;
         }
-        Ok(TableTask { plan, entry, denied, earlier, is_remasked: false, masked_since: None })
+        Ok(TableTask {
+            plan,
+            entry,
+            denied,
+            earlier,
+            is_remasked: false,
+            masked_since: None,
+        })
     }
 
     /// What TRUNCATE does besides emptying the table.
@@ -348,7 +441,10 @@ impl<'a> Checks<'a> {
     }
 }
 
-pub async fn keyspace(handle: &ClusterHandle, keyspace: &str) -> Result<Result<KeyspaceSchema, Finding>, Failure> {
+pub async fn keyspace(
+    handle: &ClusterHandle,
+    keyspace: &str,
+) -> Result<Result<KeyspaceSchema, Finding>, Failure> {
     if let Some(schema) = handle
         .pace()
         .retry("the schema", |_| handle.cluster.keyspace(keyspace))
@@ -358,7 +454,11 @@ pub async fn keyspace(handle: &ClusterHandle, keyspace: &str) -> Result<Result<K
         return Ok(Ok(schema));
     }
     let known = handle.cluster.keyspace_names().await.unwrap_or_default();
-    let message = format!("keyspace {} does not exist in cluster {}", name::show(keyspace), handle.cluster.config.name);
+    let message = format!(
+        "keyspace {} does not exist in cluster {}",
+        name::show(keyspace),
+        handle.cluster.config.name
+    );
     Ok(Err(Finding::error(message).hint(format!(
         "create it, or correct its name; {}",
         suggest::name_hint(keyspace, known.iter().map(String::as_str))

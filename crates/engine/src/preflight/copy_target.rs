@@ -6,7 +6,9 @@ use cassmask_cassandra::cql::scan::Level;
 use cassmask_model::{cql::TableSchema, secret::Secret, text::shell_word};
 
 use super::checks::Checks;
-use crate::{claims::claim::TableTask, cluster::sample, evidence::receipt::Receipt, failure::Failure};
+use crate::{
+    claims::claim::TableTask, cluster::sample, evidence::receipt::Receipt, failure::Failure,
+};
 
 /// For a table that the target has already. One that the source lacks is here only because a task empties it.
 pub async fn check(
@@ -32,9 +34,12 @@ pub async fn check(
             let found = sample::survey(handle, table, rows, receipt, secret);
             may_hold_originals = receipt.finds_originals(&found.signs);
             // Someone has emptied the copy, and restored originals in its place.
-            is_foreign = may_hold_originals && !is_as_left && !receipt.finds_masked_rows(&found.survey);
+            is_foreign =
+                may_hold_originals && !is_as_left && !receipt.finds_masked_rows(&found.survey);
         }
-        task.masked_since = receipt.masked_since.filter(|_| is_as_left && !may_hold_originals);
+        task.masked_since = receipt
+            .masked_since
+            .filter(|_| is_as_left && !may_hold_originals);
     }
 
     let may_overwrite = handle.log.read(|record| record.options.overwrite);
@@ -48,7 +53,9 @@ pub async fn check(
         );
     }
     if may_hold_originals {
-        handle.log.update(|record| _ = record.overwritten.insert(table.name.clone()));
+        handle
+            .log
+            .update(|record| _ = record.overwritten.insert(table.name.clone()));
     }
 
     checks.truncation(task, table, may_hold_originals);
@@ -56,13 +63,17 @@ pub async fn check(
 }
 
 /// A receipt of version 1 does not say who wrote it, or of which table. The job's history does.
-fn is_of_a_copy(checks: &Checks<'_>, receipt: &Receipt, table: &TableSchema) -> Result<bool, Failure> {
+fn is_of_a_copy(
+    checks: &Checks<'_>,
+    receipt: &Receipt,
+    table: &TableSchema,
+) -> Result<bool, Failure> {
     if let Some(state) = receipt.table.filter(|_| receipt.has_guessed_expiries()) {
         return Ok(receipt.is_copy && state.id == table.id);
     }
 
     let runs = checks.handle.state.runs_of(&checks.job.name)?;
-    Ok(runs
-        .iter()
-        .any(|record| record.run.source.is_some() && record.run.started_at.as_microsecond() == receipt.written))
+    Ok(runs.iter().any(|record| {
+        record.run.source.is_some() && record.run.started_at.as_microsecond() == receipt.written
+    }))
 }

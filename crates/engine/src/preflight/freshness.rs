@@ -38,8 +38,10 @@ const CHOICE: &str = "masked rows cannot be told from unmasked ones that were ad
     that every table was restored, run with --expect-fresh; --assume-fresh masks them even if masked rows are found";
 
 pub fn lost_all_rows(table: &TableName) -> Finding {
-    Finding::warning(format!("{table} has lost all of its rows since it was masked"))
-        .hint("if they were not meant to expire or be deleted, check the last restore")
+    Finding::warning(format!(
+        "{table} has lost all of its rows since it was masked"
+    ))
+    .hint("if they were not meant to expire or be deleted, check the last restore")
 }
 
 /// The table's standing, and whether something shows that it was restored. `rules` and `secret_fingerprint` are what
@@ -52,7 +54,9 @@ async fn survey(
     secret: &Secret,
 ) -> Result<(Freshness, bool), Failure> {
     let handle = checks.handle;
-    let (plan, Some(receipt)) = (&task.plan, &task.earlier) else { return Ok((Freshness::Fresh, false)) };
+    let (plan, Some(receipt)) = (&task.plan, &task.earlier) else {
+        return Ok((Freshness::Fresh, false));
+    };
     let timer = handle.log.step(Step::Check, Some(&plan.schema.name));
 
     if plan.action == TableAction::Empty {
@@ -61,24 +65,44 @@ async fn survey(
         if is_as_left {
             complete_old_receipt(handle, receipt, &plan.schema, &Signs::default()).await?;
         }
-        return Ok((if is_as_left { Freshness::Indifferent } else { Freshness::Fresh }, false));
+        return Ok((
+            if is_as_left {
+                Freshness::Indifferent
+            } else {
+                Freshness::Fresh
+            },
+            false,
+        ));
     }
 
     let schema = &plan.schema;
-    let source = handle.table(schema, Scan::of_every_replica(&task.denied)).await?;
+    let source = handle
+        .table(schema, Scan::of_every_replica(&task.denied))
+        .await?;
     let pass = Pass {
         surveyor: Some(handle.examiner(receipt, schema)),
         recognizer: Some(Recognizer::new(secret, receipt, schema)),
         guesses_expiries: receipt.has_guessed_expiries(),
         ..handle.reading(schema, source, receipt.salt, Purpose::Written)
     };
-    let Totals { digest, survey, signs, rows, .. } = handle.run(pass, &timer).await?.totals;
+    let Totals {
+        digest,
+        survey,
+        signs,
+        rows,
+        ..
+    } = handle.run(pass, &timer).await?.totals;
     handle.log.table(&schema.name, |table| table.rows = rows);
     if rows == 0 && receipt.had_rows() {
         checks.findings.push(lost_all_rows(&schema.name));
     }
 
-    let found = Found { digest, survey, signs, rows };
+    let found = Found {
+        digest,
+        survey,
+        signs,
+        rows,
+    };
     let standing = receipt.decide(&found, rules, secret_fingerprint);
     if matches!(standing, Freshness::Unchanged | Freshness::Indifferent) {
         complete_old_receipt(handle, receipt, schema, &found.signs).await?;
@@ -109,7 +133,9 @@ async fn complete_old_receipt(
         table: Some(handle.table_state(schema).await?),
         ..receipt.clone()
     };
-    Ok(handle.state.save_receipt(&handle.cluster.config.name, &schema.name, &completed)?)
+    Ok(handle
+        .state
+        .save_receipt(&handle.cluster.config.name, &schema.name, &completed)?)
 }
 
 struct Surveyed {
@@ -133,17 +159,26 @@ impl Surveyed {
 }
 
 fn names(tables: &[Surveyed], is_wanted: impl Fn(&Surveyed) -> bool) -> Vec<String> {
-    tables.iter().filter(|it| it.task.plan.action == TableAction::Mask && is_wanted(it)).map(Surveyed::name).collect()
+    tables
+        .iter()
+        .filter(|it| it.task.plan.action == TableAction::Mask && is_wanted(it))
+        .map(Surveyed::name)
+        .collect()
 }
 
 /// What the tables that are not in doubt say of those that are.
 fn neighbours(tables: &[Surveyed], expects_fresh: bool) -> Neighbours {
-    let is_masked =
-        |table: &Surveyed| !table.is_done && matches!(table.standing, Freshness::Unchanged | Freshness::Changed(_));
+    let is_masked = |table: &Surveyed| {
+        !table.is_done && matches!(table.standing, Freshness::Unchanged | Freshness::Changed(_))
+    };
 
     if tables.iter().any(is_masked) {
         Neighbours::Masked
-    } else if expects_fresh || tables.iter().any(|table| table.is_restored || table.is_done) {
+    } else if expects_fresh
+        || tables
+            .iter()
+            .any(|table| table.is_restored || table.is_done)
+    {
         Neighbours::Restored
     } else {
         Neighbours::Silent
@@ -152,9 +187,16 @@ fn neighbours(tables: &[Surveyed], expects_fresh: bool) -> Neighbours {
 
 impl Checks<'_> {
     /// The tables to work on. The others get their outcome.
-    pub async fn choose(&mut self, tasks: Vec<TableTask>, secret: &Secret) -> Result<Vec<TableTask>, Failure> {
+    pub async fn choose(
+        &mut self,
+        tasks: Vec<TableTask>,
+        secret: &Secret,
+    ) -> Result<Vec<TableTask>, Failure> {
         let (log, policy) = (&self.handle.log, self.job.on_changed);
-        let (expects_fresh, may_remask) = (log.read(|record| record.options.expect_fresh), policy == OnChanged::Mask);
+        let (expects_fresh, may_remask) = (
+            log.read(|record| record.options.expect_fresh),
+            policy == OnChanged::Mask,
+        );
         let mut tables = Vec::new();
         for task in tasks {
             tables.extend(self.surveyed(task, secret).await?);
@@ -165,18 +207,34 @@ impl Checks<'_> {
             let TableTask { plan, earlier, .. } = &table.task;
             let depth = earlier.as_ref().map_or(0, |receipt| receipt.depth);
             table.standing = table.standing.settle(neighbours);
-            table.depths = table.standing.depths(depth, may_remask).filter(|_| plan.action == TableAction::Mask);
+            table.depths = table
+                .standing
+                .depths(depth, may_remask)
+                .filter(|_| plan.action == TableAction::Mask);
         }
 
         let secret = &secret.fingerprint();
-        let depth = tables.iter().filter_map(|it| Some(*it.depths.as_ref()?.start())).max().unwrap_or(1);
+        let depth = tables
+            .iter()
+            .filter_map(|it| Some(*it.depths.as_ref()?.start()))
+            .max()
+            .unwrap_or(1);
         self.refuse_mixtures(&tables, depth, secret);
         let mut chosen = Vec::new();
-        for Surveyed { mut task, standing, is_done, depths, .. } in tables {
+        for Surveyed {
+            mut task,
+            standing,
+            is_done,
+            depths,
+            ..
+        } in tables
+        {
             let is_behind = depths.is_some_and(|it| *it.end() == depth);
             let (name, earlier) = (task.plan.schema.name.clone(), task.earlier.as_ref());
             match standing {
-                Freshness::Fresh if earlier.is_some_and(|it| it.secret != *secret && it.evidence.changed) => {
+                Freshness::Fresh
+                    if earlier.is_some_and(|it| it.secret != *secret && it.evidence.changed) =>
+                {
                     self.findings.push(Finding::warning(format!(
                         "{name} was last masked under another secret, so its values will differ from then"
                     )));
@@ -197,22 +255,31 @@ impl Checks<'_> {
                 }
                 _ if is_done => {}
                 Freshness::Indifferent if expects_fresh => chosen.push(task),
-                Freshness::Unchanged | Freshness::Indifferent => log.set_outcome(&name, Outcome::StillMasked),
+                Freshness::Unchanged | Freshness::Indifferent => {
+                    log.set_outcome(&name, Outcome::StillMasked)
+                }
                 // `refuse_mixtures` has said why it cannot be masked again.
                 Freshness::Changed(_) if may_remask => {}
                 Freshness::Changed(why) if policy == OnChanged::Keep => {
-                    self.findings
-                        .push(Finding::warning(format!("{name} is left as it is, and may hold unmasked rows: {why}")));
+                    self.findings.push(Finding::warning(format!(
+                        "{name} is left as it is, and may hold unmasked rows: {why}"
+                    )));
                     log.set_outcome(&name, Outcome::Changed);
                 }
-                Freshness::Changed(why) => self.refuse(format!("{name} has changed: {why}"), CHOICE),
+                Freshness::Changed(why) => {
+                    self.refuse(format!("{name} has changed: {why}"), CHOICE)
+                }
             }
         }
         Ok(chosen)
     }
 
     /// None for a table that is refused because some run has left it unfinished.
-    async fn surveyed(&mut self, task: TableTask, secret: &Secret) -> Result<Option<Surveyed>, Failure> {
+    async fn surveyed(
+        &mut self,
+        task: TableTask,
+        secret: &Secret,
+    ) -> Result<Option<Surveyed>, Failure> {
         let (handle, name, plan) = (self.handle, &task.plan.schema.name, &task.plan);
         let (log, outcome) = (&handle.log, handle.log.outcome(name));
         let own = task.earlier.as_ref().filter(|receipt| {
@@ -238,16 +305,32 @@ impl Checks<'_> {
         let (standing, is_restored) = match own {
             Some(own) => survey(self, &task, &own.rules, &own.secret, secret).await?,
             None if log.read(|record| record.options.assume_fresh) => (Freshness::Fresh, true),
-            None => survey(self, &task, &plan.fingerprint, &secret.fingerprint(), secret).await?,
+            None => {
+                survey(
+                    self,
+                    &task,
+                    &plan.fingerprint,
+                    &secret.fingerprint(),
+                    secret,
+                )
+                .await?
+            }
         };
         if let Freshness::Changed(why) = standing
-            && task.earlier.as_ref().is_some_and(|receipt| receipt.incomplete)
+            && task
+                .earlier
+                .as_ref()
+                .is_some_and(|receipt| receipt.incomplete)
             && self.job.on_changed != OnChanged::Keep
         {
-            self.refuse(format!("{name} has changed: {why}"), "restore it, and run the job again");
+            self.refuse(
+                format!("{name} has changed: {why}"),
+                "restore it, and run the job again",
+            );
             return Ok(None);
         }
-        let done = own.filter(|_| matches!(standing, Freshness::Unchanged | Freshness::Indifferent));
+        let done =
+            own.filter(|_| matches!(standing, Freshness::Unchanged | Freshness::Indifferent));
         let outcome = match (done, plan.action) {
             (None, _) => Outcome::Untouched,
             (Some(_), TableAction::Empty) => Outcome::Emptied,
@@ -256,11 +339,19 @@ impl Checks<'_> {
         log.set_outcome(name, outcome);
         if done.is_some_and(|it| it.rules != plan.fingerprint) {
             self.refuse(
-                format!("{name} is whole again, but masked by the rules as they were when it was staged"),
+                format!(
+                    "{name} is whole again, but masked by the rules as they were when it was staged"
+                ),
                 "restore it, and run the job again",
             );
         }
-        Ok(Some(Surveyed { is_done: done.is_some(), task, standing, is_restored, depths: None }))
+        Ok(Some(Surveyed {
+            is_done: done.is_some(),
+            task,
+            standing,
+            is_restored,
+            depths: None,
+        }))
     }
 
     /// Tables join only if all were masked `depth` times, under one secret.
@@ -268,15 +359,27 @@ impl Checks<'_> {
         let log = &self.handle.log;
         let masked_before = names(tables, |it| {
             matches!(it.standing, Freshness::Unchanged | Freshness::Changed(_))
-                && it.receipt_if_done().is_none_or(|receipt| receipt.written != log.written())
+                && it
+                    .receipt_if_done()
+                    .is_none_or(|receipt| receipt.written != log.written())
         });
-        let deepest = names(tables, |it| it.depths.as_ref().is_some_and(|it| *it.start() == depth));
-        let shallow = names(tables, |it| it.depths.as_ref().is_some_and(|it| *it.end() < depth));
+        let deepest = names(tables, |it| {
+            it.depths.as_ref().is_some_and(|it| *it.start() == depth)
+        });
+        let shallow = names(tables, |it| {
+            it.depths.as_ref().is_some_and(|it| *it.end() < depth)
+        });
         let fresh = names(tables, |it| it.standing == Freshness::Fresh);
-        let other_secret = names(tables, |it| it.receipt_if_done().is_some_and(|receipt| receipt.secret != secret));
+        let other_secret = names(tables, |it| {
+            it.receipt_if_done()
+                .is_some_and(|receipt| receipt.secret != secret)
+        });
         if log.read(|record| record.options.expect_fresh) && !masked_before.is_empty() {
             self.refuse(
-                format!("--expect-fresh was given, but masked rows are in {}", list(&masked_before)),
+                format!(
+                    "--expect-fresh was given, but masked rows are in {}",
+                    list(&masked_before)
+                ),
                 "check that the restore has finished, and has replaced every table",
             );
         } else if !shallow.is_empty() {
@@ -292,7 +395,10 @@ impl Checks<'_> {
                 list(&other_secret),
                 list(&fresh)
             );
-            self.refuse(message, "bring the old secret back as `secret_file`, or restore all of the tables");
+            self.refuse(
+                message,
+                "bring the old secret back as `secret_file`, or restore all of the tables",
+            );
         }
     }
 }

@@ -22,31 +22,42 @@ pub struct Checked {
 }
 
 /// `surveys` is off for `doctor`, which reads no rows.
-pub async fn check(checks: &mut Checks<'_>, secret: &Secret, surveys: bool) -> Result<Checked, Failure> {
+pub async fn check(
+    checks: &mut Checks<'_>,
+    secret: &Secret,
+    surveys: bool,
+) -> Result<Checked, Failure> {
     let handle = checks.handle;
     let timer = handle.log.step(Step::Check, None);
     let mut keyspaces = BTreeMap::new();
     for keyspace in checks.job.rules.ruleset.keyspaces() {
-        keyspaces.extend(checks.keyspace(handle, &keyspace).await?.map(|schema| (keyspace, schema)));
+        keyspaces.extend(
+            checks
+                .keyspace(handle, &keyspace)
+                .await?
+                .map(|schema| (keyspace, schema)),
+        );
     }
     let (plans, mut tasks) = (checks.plan(&keyspaces, secret), Vec::new());
     for plan in &plans {
         handle.log.table(&plan.schema.name, |table| {
             table.columns = plan.columns.iter().map(Into::into).collect();
-            table.outcome = if plan.action == TableAction::Keep && table.outcome == Outcome::Untouched {
-                Outcome::Kept
-            } else {
-                table.outcome
-            };
+            table.outcome =
+                if plan.action == TableAction::Keep && table.outcome == Outcome::Untouched {
+                    Outcome::Kept
+                } else {
+                    table.outcome
+                };
         });
     }
     if !checks.cluster().await {
         return Ok(Checked { plans, tasks });
     }
-    for keyspace in keyspaces
-        .values()
-        .filter(|it| plans.iter().any(|plan| plan.action != TableAction::Keep && plan.schema.name.keyspace == it.name))
-    {
+    for keyspace in keyspaces.values().filter(|it| {
+        plans
+            .iter()
+            .any(|plan| plan.action != TableAction::Keep && plan.schema.name.keyspace == it.name)
+    }) {
         checks.writable(keyspace).await?;
     }
     for plan in plans.iter().filter(|plan| plan.action != TableAction::Keep) {
@@ -64,11 +75,15 @@ pub async fn check(checks: &mut Checks<'_>, secret: &Secret, surveys: bool) -> R
         tasks = checks.choose(tasks, secret).await?;
     }
 
-    let masked = tasks.iter().filter(|it| it.plan.action == TableAction::Mask);
+    let masked = tasks
+        .iter()
+        .filter(|it| it.plan.action == TableAction::Mask);
     let tables: Vec<_> = masked.map(|it| &it.plan.schema.name).collect();
     if !tables.is_empty() {
         let keeps_snapshots = checks.job.snapshots == Snapshots::Keep;
-        checks.findings.extend(room::check_disks(handle, &tables, keeps_snapshots).await);
+        checks
+            .findings
+            .extend(room::check_disks(handle, &tables, keeps_snapshots).await);
     }
     Ok(Checked { plans, tasks })
 }
@@ -76,7 +91,9 @@ pub async fn check(checks: &mut Checks<'_>, secret: &Secret, surveys: bool) -> R
 async fn check_write_counts(checks: &mut Checks<'_>, table: &TableName) {
     let handle = checks.handle;
     // What else stands in the way of reading them, the other checks name.
-    let Ok(counts) = handle.write_counts(table).await else { return };
+    let Ok(counts) = handle.write_counts(table).await else {
+        return;
+    };
 
     if counts.0.len() < handle.cluster.nodes().len() {
         let message = "not every node's write counts can be read, so a write during the last scan could be lost unseen";

@@ -31,9 +31,11 @@ pub struct Timer<'a> {
 impl Drop for Timer<'_> {
     fn drop(&mut self) {
         let (step, seconds) = (self.meter.step, self.meter.started.elapsed().as_secs_f64());
-        self.log.update(|record| match record.run.steps.binary_search_by_key(&step, |it| it.step) {
-            Ok(at) => record.run.steps[at].seconds += seconds,
-            Err(at) => record.run.steps.insert(at, StepTime { step, seconds }),
+        self.log.update(|record| {
+            match record.run.steps.binary_search_by_key(&step, |it| it.step) {
+                Ok(at) => record.run.steps[at].seconds += seconds,
+                Err(at) => record.run.steps.insert(at, StepTime { step, seconds }),
+            }
         });
     }
 }
@@ -51,8 +53,17 @@ impl RunLog {
 
     /// For work that is no run, and leaves no record.
     pub fn detached() -> Self {
-        let run = Run { started_at: jiff::Timestamp::now(), ..Run::default() };
-        Self::new(RunRecord { run, ..RunRecord::default() }, None)
+        let run = Run {
+            started_at: jiff::Timestamp::now(),
+            ..Run::default()
+        };
+        Self::new(
+            RunRecord {
+                run,
+                ..RunRecord::default()
+            },
+            None,
+        )
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunRecord) -> T) -> T {
@@ -65,16 +76,24 @@ impl RunLog {
 
     /// Recovery goes by the manifests, so a run goes on when its history cannot be written.
     pub fn save(&self) {
-        _ = self.try_save().inspect_err(|error| tracing::error!("cannot save the run's history: {error}"));
+        _ = self
+            .try_save()
+            .inspect_err(|error| tracing::error!("cannot save the run's history: {error}"));
     }
 
     pub fn try_save(&self) -> Result<(), StateError> {
-        self.state.as_ref().map_or(Ok(()), |state| state.save_run(&self.read(RunRecord::clone)))
+        self.state
+            .as_ref()
+            .map_or(Ok(()), |state| state.save_run(&self.read(RunRecord::clone)))
     }
 
     /// The write time of all that the run masks.
     pub fn written(&self) -> i64 {
-        self.read(|record| record.write_time.unwrap_or(record.run.started_at.as_microsecond()))
+        self.read(|record| {
+            record
+                .write_time
+                .unwrap_or(record.run.started_at.as_microsecond())
+        })
     }
 
     /// Takes the nodes' time as the run's write time, unless the run has one already.
@@ -87,7 +106,11 @@ impl RunLog {
     }
 
     pub async fn ended(&self) {
-        _ = self.record.subscribe().wait_for(|record| !record.run.state.is_active()).await;
+        _ = self
+            .record
+            .subscribe()
+            .wait_for(|record| !record.run.state.is_active())
+            .await;
     }
 
     pub fn run(&self) -> Run {
@@ -108,7 +131,11 @@ impl RunLog {
     pub fn table(&self, table: &TableName, change: impl FnOnce(&mut Table)) {
         let name = table.to_string();
         self.update(|RunRecord { run, .. }| {
-            let at = run.tables.iter().position(|it| it.name == name).unwrap_or(run.tables.len());
+            let at = run
+                .tables
+                .iter()
+                .position(|it| it.name == name)
+                .unwrap_or(run.tables.len());
             if at == run.tables.len() {
                 run.tables.push(Table {
                     name,
@@ -128,7 +155,12 @@ impl RunLog {
     pub fn outcome(&self, table: &TableName) -> Outcome {
         let name = table.to_string();
         self.read(|record| {
-            record.run.tables.iter().find(|it| it.name == name).map_or(Outcome::Untouched, |it| it.outcome)
+            record
+                .run
+                .tables
+                .iter()
+                .find(|it| it.name == name)
+                .map_or(Outcome::Untouched, |it| it.outcome)
         })
     }
 
@@ -154,7 +186,11 @@ impl RunLog {
     }
 
     pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
-        self.update(|record| findings.into_iter().for_each(|finding| add_once(&mut record.run.findings, finding)));
+        self.update(|record| {
+            findings
+                .into_iter()
+                .for_each(|finding| add_once(&mut record.run.findings, finding))
+        });
     }
 
     pub fn erased(&self, what: String) {

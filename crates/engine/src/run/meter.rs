@@ -47,18 +47,28 @@ impl Work {
             && self.share_with_rows >= self.share / 2;
         let fraction = self.fraction();
 
-        let is_known = (self.all_rows.is_some() || is_spread_evenly) && fraction > 0.01 && fraction < 1.0;
-        (is_known && seconds >= SECONDS_TO_SETTLE).then(|| (seconds / fraction - seconds).ceil() as u64)
+        let is_known =
+            (self.all_rows.is_some() || is_spread_evenly) && fraction > 0.01 && fraction < 1.0;
+        (is_known && seconds >= SECONDS_TO_SETTLE)
+            .then(|| (seconds / fraction - seconds).ceil() as u64)
     }
 }
 
 impl Meter {
     pub fn new(step: Step, table: Option<String>) -> Self {
-        Self { step, table, started: Instant::now(), work: Mutex::default() }
+        Self {
+            step,
+            table,
+            started: Instant::now(),
+            work: Mutex::default(),
+        }
     }
 
     pub fn begin_pass(&self, all_rows: Option<u64>) {
-        *lock(&self.work) = Work { all_rows, ..Work::default() };
+        *lock(&self.work) = Work {
+            all_rows,
+            ..Work::default()
+        };
     }
 
     /// `share` is out of `u64::MAX`.
@@ -99,16 +109,29 @@ mod tests {
     fn seconds_left_after_10(all_rows: Option<u64>, steps: &[(u64, u64)]) -> Option<u64> {
         let meter = Meter::new(Step::Stage, None);
         meter.begin_pass(all_rows);
-        steps.iter().for_each(|(rows, share)| meter.advance(*rows, *share));
+        steps
+            .iter()
+            .for_each(|(rows, share)| meter.advance(*rows, *share));
         lock(&meter.work).seconds_left(10.0)
     }
 
     #[test]
     fn a_time_is_given_only_where_it_follows_from_what_was_read() {
-        let one_wide_partition = [(0, 15 * SIXTEENTH), (100, SIXTEENTH / 2), (100, 0), (100, 0)];
+        let one_wide_partition = [
+            (0, 15 * SIXTEENTH),
+            (100, SIXTEENTH / 2),
+            (100, 0),
+            (100, 0),
+        ];
 
-        assert_eq!(seconds_left_after_10(None, &[(100, SIXTEENTH); 4]), Some(30));
+        assert_eq!(
+            seconds_left_after_10(None, &[(100, SIXTEENTH); 4]),
+            Some(30)
+        );
         assert_eq!(seconds_left_after_10(None, &one_wide_partition), None);
-        assert_eq!(seconds_left_after_10(Some(1200), &one_wide_partition), Some(30));
+        assert_eq!(
+            seconds_left_after_10(Some(1200), &one_wide_partition),
+            Some(30)
+        );
     }
 }

@@ -50,10 +50,17 @@ pub struct RunRecord {
 impl RunRecord {
     /// A table of a run in place is incomplete.
     pub fn awaits_staged_rows(&self) -> bool {
-        self.run.source.is_none() && self.run.tables.iter().any(|table| table.outcome == Outcome::Incomplete)
+        self.run.source.is_none()
+            && self
+                .run
+                .tables
+                .iter()
+                .any(|table| table.outcome == Outcome::Incomplete)
     }
 
     pub fn is_open(&self) -> bool {
-        !self.stagings.is_empty() || self.run.state.is_active() || self.run.state == State::Interrupted
+        !self.stagings.is_empty()
+            || self.run.state.is_active()
+            || self.run.state == State::Interrupted
     }
 }

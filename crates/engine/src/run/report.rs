@@ -25,8 +25,15 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 7] =
-        [Self::Queued, Self::Running, Self::Succeeded, Self::Skipped, Self::Failed, Self::Cancelled, Self::Interrupted];
+    pub const ALL: [Self; 7] = [
+        Self::Queued,
+        Self::Running,
+        Self::Succeeded,
+        Self::Skipped,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+    ];
 
     pub fn is_active(self) -> bool {
         matches!(self, Self::Queued | Self::Running)
@@ -116,8 +123,12 @@ pub struct Run {
 impl Run {
     /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
     pub fn left_all_masked(&self) -> bool {
-        let still_masked = |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
-        let has_rules = self.tables.iter().any(|table| table.outcome != Outcome::Kept);
+        let still_masked =
+            |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+        let has_rules = self
+            .tables
+            .iter()
+            .any(|table| table.outcome != Outcome::Kept);
         match self.state {
             State::Succeeded => has_rules,
             State::Skipped => has_rules && self.tables.iter().all(still_masked),
@@ -127,7 +138,10 @@ impl Run {
 
     /// Whether every table that has rules was empty, so that there was nothing to mask.
     pub fn found_no_rows(&self) -> bool {
-        self.tables.iter().filter(|table| table.outcome != Outcome::Kept).all(Table::is_found_empty)
+        self.tables
+            .iter()
+            .filter(|table| table.outcome != Outcome::Kept)
+            .all(Table::is_found_empty)
     }
 }
 
@@ -137,7 +151,8 @@ impl Table {
     }
 
     pub fn rows_exempt(&self) -> u64 {
-        self.rows.saturating_sub(self.rows_masked + self.rows_dropped)
+        self.rows
+            .saturating_sub(self.rows_masked + self.rows_dropped)
     }
 }
 

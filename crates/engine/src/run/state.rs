@@ -29,5 +29,10 @@ pub trait LocalState: Send + Sync {
 
     fn receipt(&self, cluster: &str, table: &TableName) -> Result<Option<Receipt>, StateError>;
 
-    fn save_receipt(&self, cluster: &str, table: &TableName, receipt: &Receipt) -> Result<(), StateError>;
+    fn save_receipt(
+        &self,
+        cluster: &str,
+        table: &TableName,
+        receipt: &Receipt,
+    ) -> Result<(), StateError>;
 }

@@ -20,8 +20,17 @@ enum Verdict {
 }
 
 pub fn is_touched(record: &RunRecord) -> bool {
-    let is_touched = |outcome| matches!(outcome, Outcome::Incomplete | Outcome::Masked | Outcome::Emptied);
-    record.run.tables.iter().any(|table| is_touched(table.outcome))
+    let is_touched = |outcome| {
+        matches!(
+            outcome,
+            Outcome::Incomplete | Outcome::Masked | Outcome::Emptied
+        )
+    };
+    record
+        .run
+        .tables
+        .iter()
+        .any(|table| is_touched(table.outcome))
 }
 
 /// Writes the end of the run into its record.
@@ -46,14 +55,20 @@ fn judge(record: &RunRecord, result: Result<(), Failure>) -> Verdict {
     match result {
         _ if record.awaits_staged_rows() => incomplete(run, result),
         Err(failure) if failure.cause == Cause::Transient && has_work_to_finish(record) => {
-            let message = format!("{}. No table is incomplete, but the run has yet to finish", failure.error.message);
+            let message = format!(
+                "{}. No table is incomplete, but the run has yet to finish",
+                failure.error.message
+            );
             Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(GOES_ON))
         }
         _ if !record.lost_writes.is_empty() => lost_write(record),
         Err(failure) if failure.cause == Cause::Cancelled => {
             Verdict::Cancelled(run.reason.clone().unwrap_or("it was cancelled".into()))
         }
-        Err(Failure { error, .. }) if is_touched(record) => Verdict::Failed(Error { code: Code::Failed, ..*error }),
+        Err(Failure { error, .. }) if is_touched(record) => Verdict::Failed(Error {
+            code: Code::Failed,
+            ..*error
+        }),
         Err(Failure { error, .. }) => Verdict::Failed(*error),
         Ok(()) => finished(record),
     }
@@ -68,21 +83,31 @@ fn has_work_to_finish(record: &RunRecord) -> bool {
 }
 
 fn tables_with(run: &Run, outcome: Outcome) -> String {
-    list(run.tables.iter().filter(|table| table.outcome == outcome).map(|table| &table.name))
+    list(
+        run.tables
+            .iter()
+            .filter(|table| table.outcome == outcome)
+            .map(|table| &table.name),
+    )
 }
 
 fn incomplete(run: &Run, result: Result<(), Failure>) -> Verdict {
-    let failure =
-        result.err().unwrap_or_else(|| Failure::permanent("its rules no longer mask it".into(), "use `run abandon`"));
+    let failure = result.err().unwrap_or_else(|| {
+        Failure::permanent("its rules no longer mask it".into(), "use `run abandon`")
+    });
     let hint = match failure.cause {
-        Cause::Permanent => {
-            failure.error.hint.unwrap_or(format!("remove the cause, then use `cassmaskctl run resume {}`", run.id))
-        }
+        Cause::Permanent => failure.error.hint.unwrap_or(format!(
+            "remove the cause, then use `cassmaskctl run resume {}`",
+            run.id
+        )),
         Cause::Transient | Cause::Cancelled => GOES_ON.into(),
     };
 
     let tables = tables_with(run, Outcome::Incomplete);
-    let message = format!("{}. Incomplete, with the masked rows kept in staging: {tables}", failure.error.message);
+    let message = format!(
+        "{}. Incomplete, with the masked rows kept in staging: {tables}",
+        failure.error.message
+    );
     Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(hint))
 }
 
@@ -102,8 +127,14 @@ fn finished(record: &RunRecord) -> Verdict {
     let changed = tables_with(run, Outcome::Changed);
     if !changed.is_empty() {
         let masked = tables_with(run, Outcome::Masked);
-        let others = if masked.is_empty() { masked } else { format!("; fresh, and now masked: {masked}") };
-        return Verdict::Skipped(format!("changed since they were masked, and kept as they are: {changed}{others}"));
+        let others = if masked.is_empty() {
+            masked
+        } else {
+            format!("; fresh, and now masked: {masked}")
+        };
+        return Verdict::Skipped(format!(
+            "changed since they were masked, and kept as they are: {changed}{others}"
+        ));
     }
 
     if is_touched(record) || run.source.is_some() {

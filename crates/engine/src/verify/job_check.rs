@@ -41,23 +41,37 @@ pub struct Sampled {
 }
 
 pub async fn sample_tables(environment: &Environment, job: &Job) -> Result<Sampled, Error> {
-    let handle = ClusterHandle::open(environment, &job.cluster, &Arc::new(RunLog::detached()), Some(job)).await?;
+    let handle = ClusterHandle::open(
+        environment,
+        &job.cluster,
+        &Arc::new(RunLog::detached()),
+        Some(job),
+    )
+    .await?;
     let mut checks = Checks::new(&handle, job);
 
     let rows = look_at_tables(&mut checks, &environment.secret.clone()?).await?;
-    Ok(Sampled { rows, findings: checks.findings })
+    Ok(Sampled {
+        rows,
+        findings: checks.findings,
+    })
 }
 
 /// Holds today's rules, schema and rows against the receipts. Returns how many rows it has read.
 async fn look_at_tables(checks: &mut Checks<'_>, secret: &Secret) -> Result<u64, Failure> {
     let handle = checks.handle;
-    if !checks.nodes_are_up("every replica is read, since a restore may have reached only one").await {
+    if !checks
+        .nodes_are_up("every replica is read, since a restore may have reached only one")
+        .await
+    {
         return Ok(0);
     }
 
     let mut keyspaces = BTreeMap::new();
     for name in checks.job.rules.ruleset.keyspaces() {
-        let Some(keyspace) = checks.keyspace(handle, &name).await? else { continue };
+        let Some(keyspace) = checks.keyspace(handle, &name).await? else {
+            continue;
+        };
         let ledger = crate::claims::ledger::read(&handle.cluster, &name, handle.pace())
             .await
             .during("read the claims in", &name)?;
@@ -70,7 +84,9 @@ async fn look_at_tables(checks: &mut Checks<'_>, secret: &Secret) -> Result<u64,
     let mut sampled_rows = 0;
     let mut looks = Vec::new();
     for plan in &plans {
-        let Some(receipt) = current_receipt(checks, plan, secret)? else { continue };
+        let Some(receipt) = current_receipt(checks, plan, secret)? else {
+            continue;
+        };
         let rows = sample::rows(handle, &plan.schema, Level::All).await?;
         let found = sample::survey(handle, &plan.schema, rows, &receipt, secret);
         sampled_rows += found.rows;
@@ -92,35 +108,55 @@ async fn look_at_tables(checks: &mut Checks<'_>, secret: &Secret) -> Result<u64,
                 let message = format!(
                     "the receipt of {table} is from an earlier release, so originals among its masked rows may go unseen"
                 );
-                checks.findings.push(Finding::warning(message).hint("the next run completes it"));
+                checks
+                    .findings
+                    .push(Finding::warning(message).hint("the next run completes it"));
                 continue;
             }
             Look::Masked | Look::Empty => continue,
             Look::OnlyNewRows if is_emptied || (may_have_expired && has_masked_rows) => continue,
             Look::Originals => format!("original rows are back in {table}"),
-            Look::Refilled => format!("{table} was emptied and filled again, with rows that are not masked ones"),
+            Look::Refilled => {
+                format!("{table} was emptied and filled again, with rows that are not masked ones")
+            }
             Look::OnlyNewRows => {
-                format!("every sampled row of {table} is newer than the last run, so it may be an original")
+                format!(
+                    "every sampled row of {table} is newer than the last run, so it may be an original"
+                )
             }
             Look::Unknown => {
-                format!("the receipt of {table} is from an earlier release, and the sample has no masked row")
+                format!(
+                    "the receipt of {table} is from an earlier release, and the sample has no masked row"
+                )
             }
         };
-        checks.refuse(cause, "run the job, which masks a restored table and says what to do about a changed one");
+        checks.refuse(
+            cause,
+            "run the job, which masks a restored table and says what to do about a changed one",
+        );
     }
     Ok(sampled_rows)
 }
 
 /// The table's receipt, if it vouches for today's rules. Where one is needed and does not, that is a finding.
-fn current_receipt(checks: &mut Checks<'_>, plan: &TablePlan, secret: &Secret) -> Result<Option<Receipt>, Failure> {
+fn current_receipt(
+    checks: &mut Checks<'_>,
+    plan: &TablePlan,
+    secret: &Secret,
+) -> Result<Option<Receipt>, Failure> {
     let table = &plan.schema.name;
     let (entry, receipt) = checks.entry(table)?;
 
     let cause = match (&entry.manifest, &receipt) {
         (Some(manifest), _) if manifest.phase > Phase::Claimed || manifest.copies => {
-            format!("run {} of job {} has not finished with {table}", manifest.run, manifest.job)
+            format!(
+                "run {} of job {} has not finished with {table}",
+                manifest.run, manifest.job
+            )
         }
-        (_, Some(receipt)) if receipt.incomplete => format!("the last run on {table} left it incomplete"),
+        (_, Some(receipt)) if receipt.incomplete => {
+            format!("the last run on {table} left it incomplete")
+        }
         _ if plan.action == TableAction::Keep => return Ok(None),
         (_, None) => format!("no run has masked {table}"),
         (_, Some(receipt)) if receipt.rules != plan.fingerprint => {
@@ -135,11 +171,20 @@ fn current_receipt(checks: &mut Checks<'_>, plan: &TablePlan, secret: &Secret) -
     Ok(None)
 }
 
-async fn look(handle: &ClusterHandle, plan: &TablePlan, receipt: &Receipt, found: &Found) -> Result<Look, Failure> {
+async fn look(
+    handle: &ClusterHandle,
+    plan: &TablePlan,
+    receipt: &Receipt,
+    found: &Found,
+) -> Result<Look, Failure> {
     // Without a record of the table, only the plan can say whether the run left old cells in masked columns.
-    let masks_every_row =
-        plan.filters.is_empty() && plan.columns.iter().all(|column| !column.treatment.is_conditional());
-    let has_originals = found.signs.show_originals() && (receipt.originals.is_some() || masks_every_row);
+    let masks_every_row = plan.filters.is_empty()
+        && plan
+            .columns
+            .iter()
+            .all(|column| !column.treatment.is_conditional());
+    let has_originals =
+        found.signs.show_originals() && (receipt.originals.is_some() || masks_every_row);
 
     Ok(if found.rows == 0 {
         Look::Empty

@@ -19,10 +19,14 @@ static PARTS: LazyLock<Regex> = LazyLock::new(|| {
 /// Server-side masks and named memtables belong to the source's set-up, and are left out.
 pub fn transplant(statement: &str, from: &str, to: &str, is_version_5: bool) -> String {
     let replace = |found: &Captures<'_>| match (found.name("lead"), found.name("keyspace")) {
-        (Some(lead), Some(keyspace)) if name::parse(keyspace.as_str()).is_ok_and(|it| it == from) => {
+        (Some(lead), Some(keyspace))
+            if name::parse(keyspace.as_str()).is_ok_and(|it| it == from) =>
+        {
             format!("{}{}.", lead.as_str(), name::quote(to))
         }
-        _ if found.name("local").is_some() || (found.name("only5").is_some() && !is_version_5) => String::new(),
+        _ if found.name("local").is_some() || (found.name("only5").is_some() && !is_version_5) => {
+            String::new()
+        }
         _ if found.name("unified").is_some() && !is_version_5 => {
             "compaction = {'class': 'SizeTieredCompactionStrategy'}".into()
         }

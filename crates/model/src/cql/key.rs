@@ -1,6 +1,8 @@
 //! Partition keys: from what people type and what Cassandra prints, to bytes, and back.
 
-use super::{Column, CqlType, Value, ValueError, literal, name, nested, temporal, value::strip_hex_prefix};
+use super::{
+    Column, CqlType, Value, ValueError, literal, name, nested, temporal, value::strip_hex_prefix,
+};
 use crate::text::{count, list};
 
 pub const MAX_KEY_BYTES: usize = 65_535;
@@ -50,7 +52,8 @@ pub fn split<'a>(columns: &[Column], mut key: &'a [u8]) -> Option<Vec<&'a [u8]>>
     }
     let mut take = |_| {
         let length = u16::from_be_bytes(key.split_off(..2)?.try_into().ok()?);
-        key.split_off(..length.into()).filter(|_| key.split_off_first() == Some(&0))
+        key.split_off(..length.into())
+            .filter(|_| key.split_off_first() == Some(&0))
     };
     let parts = columns.iter().map(&mut take).collect::<Option<_>>()?;
     key.is_empty().then_some(parts)
@@ -59,10 +62,19 @@ pub fn split<'a>(columns: &[Column], mut key: &'a [u8]) -> Option<Vec<&'a [u8]>>
 pub fn parse(columns: &[Column], key: &Key) -> Result<Vec<u8>, KeyError> {
     let key = match key {
         Key::Parts(parts) => from_parts(columns, parts, argument)?,
-        Key::KeyString(text) if columns.len() == 1 => from_parts(columns, std::slice::from_ref(text), mbean_part)?,
+        Key::KeyString(text) if columns.len() == 1 => {
+            from_parts(columns, std::slice::from_ref(text), mbean_part)?
+        }
         Key::KeyString(text) => {
             let unescape = |part: &str| part.strip_suffix('!').unwrap_or(part).replace("\\:", ":");
-            from_parts(columns, &split_unescaped(text).into_iter().map(unescape).collect::<Vec<_>>(), mbean_part)?
+            from_parts(
+                columns,
+                &split_unescaped(text)
+                    .into_iter()
+                    .map(unescape)
+                    .collect::<Vec<_>>(),
+                mbean_part,
+            )?
         }
         Key::Hex(digits) => {
             let key = parse_hex(digits)?;
@@ -70,7 +82,11 @@ pub fn parse(columns: &[Column], key: &Key) -> Result<Vec<u8>, KeyError> {
             key
         }
     };
-    if (1..=MAX_KEY_BYTES).contains(&key.len()) { Ok(key) } else { Err(KeyError::Length) }
+    if (1..=MAX_KEY_BYTES).contains(&key.len()) {
+        Ok(key)
+    } else {
+        Err(KeyError::Length)
+    }
 }
 
 pub fn parse_hex(digits: &str) -> Result<Vec<u8>, KeyError> {
@@ -79,12 +95,17 @@ pub fn parse_hex(digits: &str) -> Result<Vec<u8>, KeyError> {
 
 /// One argument per column, as `parse` takes them. None if the bytes are no key of these columns.
 pub fn print(columns: &[Column], key: &[u8]) -> Option<Vec<String>> {
-    let print_part = |(column, part): (&Column, &[u8])| match Value::decode(&column.ty, Some(part)).ok()? {
-        Value::Nested(ty, bytes) if nested::split(&ty, &bytes).is_err() => None,
-        value @ Value::Nested(..) => Some(literal::print(&value, literal::Style::Cql)),
-        value => Some(value.text().into_owned()),
-    };
-    columns.iter().zip(split(columns, key)?).map(print_part).collect()
+    let print_part =
+        |(column, part): (&Column, &[u8])| match Value::decode(&column.ty, Some(part)).ok()? {
+            Value::Nested(ty, bytes) if nested::split(&ty, &bytes).is_err() => None,
+            value @ Value::Nested(..) => Some(literal::print(&value, literal::Style::Cql)),
+            value => Some(value.text().into_owned()),
+        };
+    columns
+        .iter()
+        .zip(split(columns, key)?)
+        .map(print_part)
+        .collect()
 }
 
 fn from_parts(
@@ -93,20 +114,40 @@ fn from_parts(
     read: fn(&CqlType, &str) -> Result<Vec<u8>, ValueError>,
 ) -> Result<Vec<u8>, KeyError> {
     if parts.len() != columns.len() {
-        let described = columns.iter().map(|column| format!("{} {}", name::show(&column.name), column.declared));
-        return Err(KeyError::Arity { columns: list(described), given: parts.len() });
+        let described = columns
+            .iter()
+            .map(|column| format!("{} {}", name::show(&column.name), column.declared));
+        return Err(KeyError::Arity {
+            columns: list(described),
+            given: parts.len(),
+        });
     }
     let read_part = |(column, text): (&Column, &String)| {
-        read(&column.ty, text).map_err(|source| KeyError::Part { column: name::show(&column.name), source })
+        read(&column.ty, text).map_err(|source| KeyError::Part {
+            column: name::show(&column.name),
+            source,
+        })
     };
-    Ok(join(&columns.iter().zip(parts).map(read_part).collect::<Result<Vec<_>, _>>()?))
+    Ok(join(
+        &columns
+            .iter()
+            .zip(parts)
+            .map(read_part)
+            .collect::<Result<Vec<_>, _>>()?,
+    ))
 }
 
 fn argument(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
-    if *ty == CqlType::Timestamp && temporal::parse_timestamp(text.trim()).is_some_and(|(_, zoned)| !zoned) {
+    if *ty == CqlType::Timestamp
+        && temporal::parse_timestamp(text.trim()).is_some_and(|(_, zoned)| !zoned)
+    {
         return Err(ValueError::NoZone);
     }
-    let value = if text.is_empty() { Value::Text(String::new()) } else { Value::parse(ty, text)? };
+    let value = if text.is_empty() {
+        Value::Text(String::new())
+    } else {
+        Value::parse(ty, text)?
+    };
     Ok(value.encode(ty)?.unwrap_or_default())
 }
 
@@ -117,14 +158,25 @@ fn mbean_part(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
         CqlType::Tuple(_) | CqlType::Udt(_) => {
             let field = |(index, text): (usize, &str)| match text {
                 "@" => Ok(None),
-                _ => mbean_part(ty.part(index).ok_or_else(invalid)?, &text.replace("\\:", ":").replace("\\@", "@"))
-                    .map(Some),
+                _ => mbean_part(
+                    ty.part(index).ok_or_else(invalid)?,
+                    &text.replace("\\:", ":").replace("\\@", "@"),
+                )
+                .map(Some),
             };
-            nested::join(ty, &split_unescaped(text).into_iter().enumerate().map(field).collect::<Result<Vec<_>, _>>()?)
+            nested::join(
+                ty,
+                &split_unescaped(text)
+                    .into_iter()
+                    .enumerate()
+                    .map(field)
+                    .collect::<Result<Vec<_>, _>>()?,
+            )
         }
-        _ if ty.is_nested() => {
-            parse_hex(text).ok().filter(|bytes| nested::split(ty, bytes).is_ok()).ok_or_else(invalid)
-        }
+        _ if ty.is_nested() => parse_hex(text)
+            .ok()
+            .filter(|bytes| nested::split(ty, bytes).is_ok())
+            .ok_or_else(invalid),
         _ => argument(ty, text),
     }
 }
@@ -133,7 +185,10 @@ fn mbean_part(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
 fn split_unescaped(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let mut start = 0;
-    for (at, _) in text.match_indices(':').filter(|(at, _)| !text[..*at].ends_with('\\')) {
+    for (at, _) in text
+        .match_indices(':')
+        .filter(|(at, _)| !text[..*at].ends_with('\\'))
+    {
         parts.push(&text[start..at]);
         start = at + 1;
     }
@@ -158,7 +213,9 @@ pub fn filler(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {
                 CqlType::Map(..) => 2,
                 _ => 1,
             };
-            let parts: Vec<_> = (0..length).map(|index| Some(filler(ty.part(index)?, n)?.1)).collect();
+            let parts: Vec<_> = (0..length)
+                .map(|index| Some(filler(ty.part(index)?, n)?.1))
+                .collect();
             hex::encode(nested::join(ty, &parts).ok()?)
         }
         CqlType::TinyInt => (127 - n % 128).to_string(),
@@ -187,7 +244,11 @@ mod tests {
             ("*a text; *b text", ":b", "00000000016200"),
             ("*a tuple<tinyint, text>", r"@:a\@", "ffffffff000000026140"),
         ] {
-            assert_eq!(hex_of(columns, Key::KeyString(text.into())).unwrap(), bytes, "{text}");
+            assert_eq!(
+                hex_of(columns, Key::KeyString(text.into())).unwrap(),
+                bytes,
+                "{text}"
+            );
         }
     }
 
@@ -195,20 +256,46 @@ mod tests {
     fn what_would_match_nothing_is_an_error() {
         let parts = |parts: &[&str]| Key::Parts(parts.iter().map(ToString::to_string).collect());
         for (columns, key, error) in [
-            ("*a text; *b int", parts(&["x"]), "the partition key is (a text, b int), but 1 value was given"),
+            (
+                "*a text; *b int",
+                parts(&["x"]),
+                "the partition key is (a text, b int), but 1 value was given",
+            ),
             (
                 "*a text; *b int",
                 Key::KeyString("x".into()),
                 "the partition key is (a text, b int), but 1 value was given",
             ),
-            ("*a text; *b int", Key::Hex("00017800".into()), "these bytes are no partition key of the table"),
-            ("*a int", Key::Hex("0x2a".into()), "these bytes are no partition key of the table"),
-            ("*a int", parts(&["forty"]), "the value for `a` is not a valid int"),
-            ("*a text", parts(&[""]), "a partition key has 1 to 65535 bytes"),
+            (
+                "*a text; *b int",
+                Key::Hex("00017800".into()),
+                "these bytes are no partition key of the table",
+            ),
+            (
+                "*a int",
+                Key::Hex("0x2a".into()),
+                "these bytes are no partition key of the table",
+            ),
+            (
+                "*a int",
+                parts(&["forty"]),
+                "the value for `a` is not a valid int",
+            ),
+            (
+                "*a text",
+                parts(&[""]),
+                "a partition key has 1 to 65535 bytes",
+            ),
         ] {
             assert_eq!(hex_of(columns, key).unwrap_err().to_string(), error);
         }
         let naive = hex_of("*a timestamp", parts(&["2026-03-01 10:00:00"]));
-        assert!(matches!(naive, Err(KeyError::Part { source: ValueError::NoZone, .. })));
+        assert!(matches!(
+            naive,
+            Err(KeyError::Part {
+                source: ValueError::NoZone,
+                ..
+            })
+        ));
     }
 }

@@ -12,7 +12,11 @@ pub fn print(columns: &[Column], bytes: &[u8]) -> Option<String> {
     let mut texts = Vec::new();
     for (column, part) in columns.iter().zip(parts) {
         let text = print_value(&column.ty, part)?;
-        texts.push(if columns.len() == 1 { text } else { escape_component(&text) });
+        texts.push(if columns.len() == 1 {
+            text
+        } else {
+            escape_component(&text)
+        });
     }
     let text = texts.join(":");
 
@@ -28,7 +32,9 @@ fn print_value(ty: &CqlType, bytes: &[u8]) -> Option<String> {
 
     // Dates and times go as numbers, which need neither a time zone nor an escaped colon.
     match ty {
-        CqlType::Timestamp | CqlType::Time => Some(i64::from_be_bytes(bytes.try_into().ok()?).to_string()),
+        CqlType::Timestamp | CqlType::Time => {
+            Some(i64::from_be_bytes(bytes.try_into().ok()?).to_string())
+        }
         CqlType::Date => Some(u32::from_be_bytes(bytes.try_into().ok()?).to_string()),
         CqlType::Tuple(_) | CqlType::Udt(_) => print_fields(ty, bytes),
         _ if *ty == CqlType::Blob || ty.is_nested() => Some(hex::encode(bytes)),

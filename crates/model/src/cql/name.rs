@@ -37,7 +37,9 @@ pub fn parse_path(text: &str) -> Result<Vec<String>, NameError> {
 }
 
 pub fn parse(text: &str) -> Result<String, NameError> {
-    let [name] = parse_path(text)?.try_into().map_err(|_| NameError(text.to_owned()))?;
+    let [name] = parse_path(text)?
+        .try_into()
+        .map_err(|_| NameError(text.to_owned()))?;
     Ok(name)
 }
 
@@ -63,14 +65,30 @@ pub fn quote(name: &str) -> String {
 
 /// The name for a person: quoted only if `parse` would not give it back otherwise.
 pub fn show(name: &str) -> String {
-    let is_bare = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-    if is_bare { name.to_owned() } else { quote(name) }
+    let is_bare = name
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+    if is_bare {
+        name.to_owned()
+    } else {
+        quote(name)
+    }
 }
 
 pub fn is_system_keyspace(keyspace: &str) -> bool {
-    let suffixes =
-        ["", "_auth", "_cluster_metadata", "_distributed", "_schema", "_traces", "_views", "_virtual_schema"];
-    keyspace.strip_prefix("system").is_some_and(|suffix| suffixes.contains(&suffix))
+    let suffixes = [
+        "",
+        "_auth",
+        "_cluster_metadata",
+        "_distributed",
+        "_schema",
+        "_traces",
+        "_views",
+        "_virtual_schema",
+    ];
+    keyspace
+        .strip_prefix("system")
+        .is_some_and(|suffix| suffixes.contains(&suffix))
 }
 
 pub fn is_our_table(table: &str) -> bool {
@@ -85,7 +103,10 @@ pub struct TableName {
 
 impl TableName {
     pub fn new(keyspace: impl Into<String>, table: impl Into<String>) -> Self {
-        Self { keyspace: keyspace.into(), table: table.into() }
+        Self {
+            keyspace: keyspace.into(),
+            table: table.into(),
+        }
     }
 
     pub fn cql(&self) -> String {

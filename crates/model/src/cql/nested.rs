@@ -18,10 +18,12 @@ fn try_split<'a>(ty: &CqlType, mut bytes: &'a [u8]) -> Option<Vec<Option<&'a [u8
         parts.push(match (ty, part_type.fixed_width()) {
             (CqlType::Vector(..), Some(width)) => Some(bytes.split_off(..width)?),
             (CqlType::Vector(..), None) => Some(vint::take_bytes(&mut bytes)?),
-            _ => match usize::try_from(i32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?)) {
-                Ok(length) => Some(bytes.split_off(..length)?),
-                Err(_) => None,
-            },
+            _ => {
+                match usize::try_from(i32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?)) {
+                    Ok(length) => Some(bytes.split_off(..length)?),
+                    Err(_) => None,
+                }
+            }
         });
     }
     (!matches!(ty, CqlType::Map(..)) || parts.len().is_multiple_of(2)).then_some(parts)
@@ -30,7 +32,11 @@ fn try_split<'a>(ty: &CqlType, mut bytes: &'a [u8]) -> Option<Vec<Option<&'a [u8
 /// The inverse of `split`. It keeps the parts' order.
 pub fn join<P: AsRef<[u8]>>(ty: &CqlType, parts: &[Option<P>]) -> Result<Vec<u8>, ValueError> {
     let invalid = || ValueError::Invalid(ty.clone());
-    let length = |length: usize| i32::try_from(length).map(i32::to_be_bytes).map_err(|_| invalid());
+    let length = |length: usize| {
+        i32::try_from(length)
+            .map(i32::to_be_bytes)
+            .map_err(|_| invalid())
+    };
     let mut bytes = Vec::new();
     match ty {
         CqlType::List(_) | CqlType::Set(_) => bytes.extend(length(parts.len())?),
@@ -66,7 +72,10 @@ pub fn canonical(ty: &CqlType, bytes: &[u8]) -> Result<Vec<u8>, ValueError> {
     let parts = split(ty, bytes)?;
     let mut entries: Vec<_> = parts.chunks(stride).collect();
     entries.sort_by(|a, b| compare(key_type, a[0], b[0]));
-    if entries.windows(2).any(|pair| compare(key_type, pair[0][0], pair[1][0]).is_eq()) {
+    if entries
+        .windows(2)
+        .any(|pair| compare(key_type, pair[0][0], pair[1][0]).is_eq())
+    {
         return Err(ValueError::Duplicate(ty.clone()));
     }
     join(ty, &entries.concat())

@@ -29,7 +29,10 @@ pub struct Column {
 impl Column {
     pub fn new(name: &str, kind: ColumnKind, declared: &str, udts: &UdtSources) -> Self {
         let ty = CqlType::parse(declared, udts);
-        let can_thaw = matches!(ty, CqlType::List(_) | CqlType::Set(_) | CqlType::Map(..) | CqlType::Udt(_));
+        let can_thaw = matches!(
+            ty,
+            CqlType::List(_) | CqlType::Set(_) | CqlType::Map(..) | CqlType::Udt(_)
+        );
         Self {
             name: name.to_owned(),
             kind,
@@ -54,8 +57,16 @@ impl Column {
             (ColumnKind::Static, _) => " (static)",
             (ColumnKind::Regular, _) => "",
         };
-        let frozen = if self.ty.is_nested() && !self.multi_cell { "frozen " } else { "" };
-        format!("{} {frozen}{}{role}", name::show(&self.name), self.ty.spelled_out())
+        let frozen = if self.ty.is_nested() && !self.multi_cell {
+            "frozen "
+        } else {
+            ""
+        };
+        format!(
+            "{} {frozen}{}{role}",
+            name::show(&self.name),
+            self.ty.spelled_out()
+        )
     }
 }
 
@@ -138,11 +149,16 @@ impl TableSchema {
 
     /// The table as a scan sees it that only asks which rows there are.
     pub fn keys_only(&self) -> Self {
-        Self { columns: self.partition_key().to_vec(), ..self.clone() }
+        Self {
+            columns: self.partition_key().to_vec(),
+            ..self.clone()
+        }
     }
 
     pub fn is_counter(&self) -> bool {
-        self.columns.iter().any(|column| column.ty == CqlType::Counter)
+        self.columns
+            .iter()
+            .any(|column| column.ty == CqlType::Counter)
     }
 
     /// Equal for two tables exactly when rows of one fit the other.
@@ -152,7 +168,8 @@ impl TableSchema {
 
     /// Changes when the table is altered, or dropped and made again.
     pub fn fingerprint(&self) -> String {
-        blake3::hash(format!("{}\n{}", self.id, self.shape().join("\n")).as_bytes()).to_hex()[..32].to_owned()
+        blake3::hash(format!("{}\n{}", self.id, self.shape().join("\n")).as_bytes()).to_hex()[..32]
+            .to_owned()
     }
 }
 
@@ -167,11 +184,15 @@ pub struct KeyspaceSchema {
 
 impl KeyspaceSchema {
     pub fn user_tables(&self) -> impl Iterator<Item = &Arc<TableSchema>> {
-        self.tables.values().filter(|table| !name::is_our_table(&table.name.table))
+        self.tables
+            .values()
+            .filter(|table| !name::is_our_table(&table.name.table))
     }
 
     /// The table that `view` is a view of.
     pub fn base_of(&self, view: &str) -> Option<&Arc<TableSchema>> {
-        self.tables.values().find(|table| table.views.iter().any(|known| known.name == view))
+        self.tables
+            .values()
+            .find(|table| table.views.iter().any(|known| known.name == view))
     }
 }

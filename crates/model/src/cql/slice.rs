@@ -33,7 +33,10 @@ struct Digits {
 
 impl Digits {
     fn after(prefix: Vec<u128>) -> Self {
-        Self { prefix, next: 0..u128::MAX }
+        Self {
+            prefix,
+            next: 0..u128::MAX,
+        }
     }
 }
 
@@ -43,13 +46,22 @@ impl Slice {
     }
 
     fn within(equal: Vec<Vec<u8>>) -> Self {
-        Self { equal, lower: Bound::Unbounded, upper: None, digits: Some(Digits::after(Vec::new())) }
+        Self {
+            equal,
+            lower: Bound::Unbounded,
+            upper: None,
+            digits: Some(Digits::after(Vec::new())),
+        }
     }
 
     /// What to add to a WHERE clause, and the values to bind to it.
     pub fn condition(&self, clustering: &[Column]) -> (String, Vec<&[u8]>) {
         let depth = self.equal.len();
-        let equalities = self.equal.iter().enumerate().map(|(position, value)| (position, "=", value));
+        let equalities = self
+            .equal
+            .iter()
+            .enumerate()
+            .map(|(position, value)| (position, "=", value));
         let lower = match &self.lower {
             Bound::Included(value) => Some((depth, ">=", value)),
             Bound::Excluded(value) => Some((depth, ">", value)),
@@ -81,18 +93,39 @@ impl Slice {
 
     fn cut_between_digits(&self, ty: &CqlType, prefix: &[u128], next: Range<u128>) -> Vec<Self> {
         // Most text is ASCII, so the rest of Unicode is one piece at first.
-        let busy_end = if *ty == CqlType::Text && next.start == 0 { next.end.min(128) } else { next.end };
+        let busy_end = if *ty == CqlType::Text && next.start == 0 {
+            next.end.min(128)
+        } else {
+            next.end
+        };
         let step = (busy_end - next.start).div_ceil(PIECES);
-        let inner = (1..PIECES).map(|piece| next.start + piece * step).filter(|digit| *digit < busy_end);
-        let mut edges: Vec<u128> = [next.start].into_iter().chain(inner).chain([busy_end, next.end]).collect();
+        let inner = (1..PIECES)
+            .map(|piece| next.start + piece * step)
+            .filter(|digit| *digit < busy_end);
+        let mut edges: Vec<u128> = [next.start]
+            .into_iter()
+            .chain(inner)
+            .chain([busy_end, next.end])
+            .collect();
         edges.dedup();
 
         let value = |digit: u128| encode(ty, &[prefix, &[digit]].concat());
         let piece = |pair: &[u128]| Self {
             equal: self.equal.clone(),
-            lower: if pair[0] == next.start { self.lower.clone() } else { Bound::Included(value(pair[0])) },
-            upper: if pair[1] == next.end { self.upper.clone() } else { Some(value(pair[1])) },
-            digits: Some(Digits { prefix: prefix.to_vec(), next: pair[0]..pair[1] }),
+            lower: if pair[0] == next.start {
+                self.lower.clone()
+            } else {
+                Bound::Included(value(pair[0]))
+            },
+            upper: if pair[1] == next.end {
+                self.upper.clone()
+            } else {
+                Some(value(pair[1]))
+            },
+            digits: Some(Digits {
+                prefix: prefix.to_vec(),
+                next: pair[0]..pair[1],
+            }),
         };
         edges.windows(2).map(piece).collect()
     }
@@ -100,13 +133,20 @@ impl Slice {
     /// What lies below the value, the value itself, which the next column can cut, and what lies above.
     fn cut_around_value(&self, ty: &CqlType, digits: Vec<u128>) -> Vec<Self> {
         let value = encode(ty, &digits);
-        let goes_on = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob) && digits.len() < MAX_DIGITS;
+        let goes_on = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
+            && digits.len() < MAX_DIGITS;
         let mut pieces = Vec::new();
 
         if self.lower != Bound::Included(value.clone()) {
-            pieces.push(Self { upper: Some(value.clone()), digits: None, ..self.clone() });
+            pieces.push(Self {
+                upper: Some(value.clone()),
+                digits: None,
+                ..self.clone()
+            });
         }
-        pieces.push(Self::within([&self.equal[..], std::slice::from_ref(&value)].concat()));
+        pieces.push(Self::within(
+            [&self.equal[..], std::slice::from_ref(&value)].concat(),
+        ));
         pieces.push(Self {
             lower: Bound::Excluded(value),
             digits: goes_on.then(|| Digits::after(digits)),
@@ -129,7 +169,11 @@ fn radix(ty: &CqlType) -> Option<u128> {
         CqlType::Double => 2 * u128::from(f64::INFINITY.to_bits()),
         CqlType::Time => 86_400_000_000_000,
         CqlType::TimeUuid => 1 << 60,
-        CqlType::BigInt | CqlType::Timestamp | CqlType::VarInt | CqlType::Decimal | CqlType::Uuid => 1 << 64,
+        CqlType::BigInt
+        | CqlType::Timestamp
+        | CqlType::VarInt
+        | CqlType::Decimal
+        | CqlType::Uuid => 1 << 64,
         _ => return None,
     })
 }
@@ -145,7 +189,11 @@ fn encode(ty: &CqlType, digits: &[u128]) -> Vec<u8> {
     };
 
     match ty {
-        CqlType::Text => digits.iter().filter_map(|digit| character(*digit)).collect::<String>().into_bytes(),
+        CqlType::Text => digits
+            .iter()
+            .filter_map(|digit| character(*digit))
+            .collect::<String>()
+            .into_bytes(),
         CqlType::TinyInt => signed(1),
         CqlType::SmallInt => signed(2),
         CqlType::Int => signed(4),
@@ -163,7 +211,11 @@ fn encode(ty: &CqlType, digits: &[u128]) -> Vec<u8> {
 }
 
 fn character(digit: u128) -> Option<char> {
-    let code = if digit < SURROGATES.start { digit } else { digit + (SURROGATES.end - SURROGATES.start) };
+    let code = if digit < SURROGATES.start {
+        digit
+    } else {
+        digit + (SURROGATES.end - SURROGATES.start)
+    };
     char::from_u32(code as u32)
 }
 
@@ -185,33 +237,65 @@ mod tests {
     };
 
     fn holds(slice: &Slice, clustering: &[Column], row: &[Vec<u8>]) -> bool {
-        let compare =
-            |position: usize, value: &[u8]| order::compare(&clustering[position].ty, Some(&row[position]), Some(value));
+        let compare = |position: usize, value: &[u8]| {
+            order::compare(&clustering[position].ty, Some(&row[position]), Some(value))
+        };
         let depth = slice.equal.len();
-        let is_equal = slice.equal.iter().enumerate().all(|(position, value)| compare(position, value).is_eq());
+        let is_equal = slice
+            .equal
+            .iter()
+            .enumerate()
+            .all(|(position, value)| compare(position, value).is_eq());
         let is_above = match &slice.lower {
             Bound::Included(value) => compare(depth, value).is_ge(),
             Bound::Excluded(value) => compare(depth, value).is_gt(),
             Bound::Unbounded => true,
         };
-        is_equal && is_above && slice.upper.as_ref().is_none_or(|value| compare(depth, value).is_lt())
+        is_equal
+            && is_above
+            && slice
+                .upper
+                .as_ref()
+                .is_none_or(|value| compare(depth, value).is_lt())
     }
 
     /// Cuts each slice that holds several rows, and checks that no row is lost or doubled on the way.
     fn assert_isolates(columns: &str, rows: &[Vec<&str>]) {
         let schema = table(columns);
         let clustering = &schema.columns[1..];
-        let bytes = |(text, column): (&&str, &Column)| Value::Text((*text).into()).encode(&column.ty).unwrap().unwrap();
-        let rows: Vec<Vec<Vec<u8>>> = rows.iter().map(|row| row.iter().zip(clustering).map(bytes).collect()).collect();
+        let bytes = |(text, column): (&&str, &Column)| {
+            Value::Text((*text).into())
+                .encode(&column.ty)
+                .unwrap()
+                .unwrap()
+        };
+        let rows: Vec<Vec<Vec<u8>>> = rows
+            .iter()
+            .map(|row| row.iter().zip(clustering).map(bytes).collect())
+            .collect();
 
         let mut crowded = vec![Slice::whole()];
         while let Some(slice) = crowded.pop() {
-            let pieces = slice.cut(clustering).unwrap_or_else(|| panic!("{columns} cannot be cut"));
+            let pieces = slice
+                .cut(clustering)
+                .unwrap_or_else(|| panic!("{columns} cannot be cut"));
             for row in &rows {
-                let holders = pieces.iter().filter(|piece| holds(piece, clustering, row)).count();
-                assert_eq!(holders, usize::from(holds(&slice, clustering, row)), "{columns}: {row:?}");
+                let holders = pieces
+                    .iter()
+                    .filter(|piece| holds(piece, clustering, row))
+                    .count();
+                assert_eq!(
+                    holders,
+                    usize::from(holds(&slice, clustering, row)),
+                    "{columns}: {row:?}"
+                );
             }
-            let is_crowded = |piece: &Slice| rows.iter().filter(|row| holds(piece, clustering, row)).count() > 1;
+            let is_crowded = |piece: &Slice| {
+                rows.iter()
+                    .filter(|row| holds(piece, clustering, row))
+                    .count()
+                    > 1
+            };
             crowded.extend(pieces.into_iter().filter(is_crowded));
         }
     }
@@ -220,7 +304,9 @@ mod tests {
     fn neighbours_of_every_type_end_in_slices_of_their_own() {
         let uuids = "00000000-0000-1000-8000-000000000001 00000001-0000-1000-8000-000000000001 \
             ffffffff-0000-1000-8000-000000000000 00000000-0001-1000-ff00-000000000000";
-        let random_uuids = format!("{uuids} 00000000-0000-4000-8000-000000000001 f0000000-0000-4002-8000-000000000000");
+        let random_uuids = format!(
+            "{uuids} 00000000-0000-4000-8000-000000000001 f0000000-0000-4002-8000-000000000000"
+        );
 
         for (ty, values) in [
             ("boolean", "false true"),
@@ -234,12 +320,18 @@ mod tests {
             ("double", "-Infinity -0.5 0 1e-300 1e308"),
             ("date", "1815-12-10 2027-01-01 2027-01-02"),
             ("time", "00:00:00 00:00:00.000000001 23:59:59.999999999"),
-            ("timestamp", "1969-12-31T23:59:59.999Z 2027-01-01T00:00:00Z 2027-01-01T00:00:00.001Z"),
+            (
+                "timestamp",
+                "1969-12-31T23:59:59.999Z 2027-01-01T00:00:00Z 2027-01-01T00:00:00.001Z",
+            ),
             ("inet", "192.0.2.1 192.0.2.2 2001:db8::7"),
             ("timeuuid", uuids),
             ("uuid", &random_uuids),
             ("ascii", "a ab abc b"),
-            ("text", "job-0001 job-0002 job-00020 李 杏 \u{e000} \u{10ffff}"),
+            (
+                "text",
+                "job-0001 job-0002 job-00020 李 杏 \u{e000} \u{10ffff}",
+            ),
             ("blob", "0x00 0x0000 0xff 0xff00"),
         ] {
             let rows: Vec<_> = values.split_whitespace().map(|value| vec![value]).collect();
@@ -249,7 +341,12 @@ mod tests {
 
     #[test]
     fn rows_that_share_a_clustering_column_are_cut_by_the_next() {
-        let rows = [vec!["due", "1"], vec!["due", "2"], vec!["done", "1"], vec!["due!", "1"]];
+        let rows = [
+            vec!["due", "1"],
+            vec!["due", "2"],
+            vec!["done", "1"],
+            vec!["due!", "1"],
+        ];
         assert_isolates("*p int; +state text; +n int", &rows);
     }
 

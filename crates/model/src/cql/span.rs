@@ -19,13 +19,20 @@ const UNITS: [(&str, usize, i64); 11] = [
 
 pub fn parse(text: &str) -> Option<Vec<u8>> {
     let lower = text.to_lowercase();
-    let (sign, mut rest) = lower.strip_prefix('-').map_or((1, lower.as_str()), |rest| (-1, rest));
+    let (sign, mut rest) = lower
+        .strip_prefix('-')
+        .map_or((1, lower.as_str()), |rest| (-1, rest));
     let mut fields = [0i64; 3];
     loop {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        let (unit, after) = after.split_at(after.find(|c: char| c.is_ascii_digit()).unwrap_or(after.len()));
+        let (unit, after) = after.split_at(
+            after
+                .find(|c: char| c.is_ascii_digit())
+                .unwrap_or(after.len()),
+        );
         let (_, field, size) = UNITS.iter().find(|(name, ..)| *name == unit)?;
-        fields[*field] = fields[*field].checked_add(number.parse::<i64>().ok()?.checked_mul(*size)?)?;
+        fields[*field] =
+            fields[*field].checked_add(number.parse::<i64>().ok()?.checked_mul(*size)?)?;
         rest = after;
         if rest.is_empty() {
             break;
@@ -33,13 +40,23 @@ pub fn parse(text: &str) -> Option<Vec<u8>> {
     }
     i32::try_from(fields[0].max(fields[1])).ok()?;
     let mut bytes = Vec::new();
-    fields.iter().for_each(|field| vint::put_signed(&mut bytes, sign * field));
+    fields
+        .iter()
+        .for_each(|field| vint::put_signed(&mut bytes, sign * field));
     Some(bytes)
 }
 
 pub fn print(mut bytes: &[u8]) -> Option<String> {
-    let fields = [vint::take_signed(&mut bytes)?, vint::take_signed(&mut bytes)?, vint::take_signed(&mut bytes)?];
-    let mut text = String::from(if fields.iter().any(|field| *field < 0) { "-" } else { "" });
+    let fields = [
+        vint::take_signed(&mut bytes)?,
+        vint::take_signed(&mut bytes)?,
+        vint::take_signed(&mut bytes)?,
+    ];
+    let mut text = String::from(if fields.iter().any(|field| *field < 0) {
+        "-"
+    } else {
+        ""
+    });
     let mut left = fields.map(i64::unsigned_abs);
     for (unit, field, size) in UNITS.into_iter().filter(|(unit, ..)| *unit != "w") {
         let size = size.unsigned_abs();

@@ -8,7 +8,9 @@ const NANOS_IN_A_DAY: i64 = DAY * 1_000_000;
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 pub fn to_civil(millis: i64) -> Option<civil::DateTime> {
-    EPOCH.checked_add(jiff::SignedDuration::from_millis(millis)).ok()
+    EPOCH
+        .checked_add(jiff::SignedDuration::from_millis(millis))
+        .ok()
 }
 
 pub fn from_civil(moment: civil::DateTime) -> i64 {
@@ -24,34 +26,52 @@ pub fn parse_timestamp(text: &str) -> Option<(i64, bool)> {
     let pieces = Pieces::parse(text).ok()?;
     let offset = pieces.to_numeric_offset();
     let local = from_civil(pieces.date().to_datetime(pieces.time().unwrap_or_default()));
-    Some((local - i64::from(offset.unwrap_or(Offset::UTC).seconds()) * 1000, offset.is_some()))
+    Some((
+        local - i64::from(offset.unwrap_or(Offset::UTC).seconds()) * 1000,
+        offset.is_some(),
+    ))
 }
 
 pub fn print_timestamp(millis: i64) -> String {
-    Timestamp::from_millisecond(millis).map_or_else(|_| millis.to_string(), |moment| format!("{moment:.3}"))
+    Timestamp::from_millisecond(millis)
+        .map_or_else(|_| millis.to_string(), |moment| format!("{moment:.3}"))
 }
 
 pub fn parse_date(text: &str) -> Option<i64> {
     if text.parse::<i64>().is_ok() {
-        return text.parse::<u32>().ok().map(|raw| i64::from(raw) - (1 << 31));
+        return text
+            .parse::<u32>()
+            .ok()
+            .map(|raw| i64::from(raw) - (1 << 31));
     }
     Some(from_civil(Pieces::parse(text).ok()?.date().into()) / DAY)
 }
 
 /// CQL reads a plain number as days since the year -5877641, which is never what a spreadsheet's `32936` means.
 pub fn is_stray_day_number(text: &str) -> bool {
-    text.parse::<i64>().is_ok() && parse_date(text).and_then(|days| to_civil(days * DAY)).is_none()
+    text.parse::<i64>().is_ok()
+        && parse_date(text)
+            .and_then(|days| to_civil(days * DAY))
+            .is_none()
 }
 
 pub fn print_date(days: i64) -> String {
-    to_civil(days * DAY).map_or_else(|| (days + (1 << 31)).to_string(), |moment| moment.date().to_string())
+    to_civil(days * DAY).map_or_else(
+        || (days + (1 << 31)).to_string(),
+        |moment| moment.date().to_string(),
+    )
 }
 
 pub fn parse_time(text: &str) -> Option<i64> {
     if let Ok(nanos) = text.parse() {
         return (0..NANOS_IN_A_DAY).contains(&nanos).then_some(nanos);
     }
-    text.parse::<civil::Time>().ok()?.duration_since(civil::Time::midnight()).as_nanos().try_into().ok()
+    text.parse::<civil::Time>()
+        .ok()?
+        .duration_since(civil::Time::midnight())
+        .as_nanos()
+        .try_into()
+        .ok()
 }
 
 pub fn print_time(nanos: i64) -> String {

@@ -81,7 +81,15 @@ impl CqlType {
     }
 
     pub fn is_integer(&self) -> bool {
-        matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt | Self::VarInt | Self::Counter)
+        matches!(
+            self,
+            Self::TinyInt
+                | Self::SmallInt
+                | Self::Int
+                | Self::BigInt
+                | Self::VarInt
+                | Self::Counter
+        )
     }
 
     pub fn is_number(&self) -> bool {
@@ -93,7 +101,15 @@ impl CqlType {
     }
 
     pub fn is_nested(&self) -> bool {
-        matches!(self, Self::List(_) | Self::Set(_) | Self::Map(..) | Self::Tuple(_) | Self::Udt(_) | Self::Vector(..))
+        matches!(
+            self,
+            Self::List(_)
+                | Self::Set(_)
+                | Self::Map(..)
+                | Self::Tuple(_)
+                | Self::Udt(_)
+                | Self::Vector(..)
+        )
     }
 
     /// The type of the `index`th part of a nested value. A map's parts are key, value, key, value.
@@ -122,7 +138,11 @@ impl CqlType {
 
     /// Whether the server takes zero bytes as a value of this type.
     pub(super) fn allows_empty(&self) -> bool {
-        !self.is_nested() && !matches!(self, Self::TinyInt | Self::SmallInt | Self::Date | Self::Time | Self::Duration)
+        !self.is_nested()
+            && !matches!(
+                self,
+                Self::TinyInt | Self::SmallInt | Self::Date | Self::Time | Self::Duration
+            )
     }
 }
 
@@ -136,23 +156,41 @@ fn parse_next<'a>(text: &'a str, udts: &UdtSources, depth: usize) -> Option<(Cql
         return None;
     }
     let udt = |name: &str| {
-        let parse_field = |(field, text): &(String, String)| Some((field.clone(), parse_whole(text, udts, depth + 1)?));
-        let fields = udts.get(name)?.iter().map(parse_field).collect::<Option<_>>()?;
-        Some(CqlType::Udt(Arc::new(Udt { name: name.to_owned(), fields })))
+        let parse_field = |(field, text): &(String, String)| {
+            Some((field.clone(), parse_whole(text, udts, depth + 1)?))
+        };
+        let fields = udts
+            .get(name)?
+            .iter()
+            .map(parse_field)
+            .collect::<Option<_>>()?;
+        Some(CqlType::Udt(Arc::new(Udt {
+            name: name.to_owned(),
+            fields,
+        })))
     };
     let text = text.trim_start();
     if let Some((name, rest)) = name::unquote(text, '"') {
         return Some((udt(&name)?, rest));
     }
-    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+    let (word, rest) = text.split_at(
+        text.find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(text.len()),
+    );
     let Some(mut rest) = rest.strip_prefix('<') else {
-        let native = NATIVE.into_iter().find(|(name, _)| *name == word).map(|(_, native)| native);
+        let native = NATIVE
+            .into_iter()
+            .find(|(name, _)| *name == word)
+            .map(|(_, native)| native);
         return Some((native.or_else(|| udt(word))?, rest));
     };
     if word == "vector" {
         let (element, rest) = parse_next(rest, udts, depth + 1)?;
         let (dimensions, rest) = rest.strip_prefix(',')?.split_once('>')?;
-        return Some((CqlType::Vector(element.into(), dimensions.trim().parse().ok()?), rest));
+        return Some((
+            CqlType::Vector(element.into(), dimensions.trim().parse().ok()?),
+            rest,
+        ));
     }
     let mut arguments = Vec::new();
     loop {
@@ -184,7 +222,13 @@ impl fmt::Display for CqlType {
             Self::Udt(udt) => f.write_str(&name::show(&udt.name)),
             Self::Vector(element, dimensions) => write!(f, "vector<{element}, {dimensions}>"),
             Self::Unsupported(text) => f.write_str(text),
-            native => f.write_str(NATIVE.iter().find(|(_, known)| known == native).ok_or(fmt::Error)?.0),
+            native => f.write_str(
+                NATIVE
+                    .iter()
+                    .find(|(_, known)| known == native)
+                    .ok_or(fmt::Error)?
+                    .0,
+            ),
         }
     }
 }
@@ -193,17 +237,25 @@ impl CqlType {
     /// The type with every user-defined type's fields spelled out, for comparing two schemas.
     pub fn spelled_out(&self) -> String {
         let inner: Vec<String> = match self {
-            Self::Udt(udt) => {
-                udt.fields.iter().map(|(field, ty)| format!("{} {}", name::show(field), ty.spelled_out())).collect()
-            }
+            Self::Udt(udt) => udt
+                .fields
+                .iter()
+                .map(|(field, ty)| format!("{} {}", name::show(field), ty.spelled_out()))
+                .collect(),
             Self::Tuple(fields) => fields.iter().map(Self::spelled_out).collect(),
             Self::List(element) | Self::Set(element) => vec![element.spelled_out()],
             Self::Map(key, value) => vec![key.spelled_out(), value.spelled_out()],
-            Self::Vector(element, dimensions) => vec![element.spelled_out(), dimensions.to_string()],
+            Self::Vector(element, dimensions) => {
+                vec![element.spelled_out(), dimensions.to_string()]
+            }
             _ => return self.to_string(),
         };
         let whole = self.to_string();
-        format!("{}<{}>", whole.split('<').next().unwrap_or_default(), inner.join(", "))
+        format!(
+            "{}<{}>",
+            whole.split('<').next().unwrap_or_default(),
+            inner.join(", ")
+        )
     }
 }
 
@@ -214,18 +266,35 @@ mod tests {
     #[test]
     fn parses_what_the_schema_tables_print() {
         let udts = UdtSources::from([
-            ("Addr".into(), vec![("zip".into(), "frozen<set<int>>".into())]),
+            (
+                "Addr".into(),
+                vec![("zip".into(), "frozen<set<int>>".into())],
+            ),
             ("loop".into(), vec![("again".into(), "frozen<loop>".into())]),
         ]);
         for (text, spelled_out) in [
             ("text", "text"),
-            ("map<text, frozen<list<frozen<\"Addr\">>>>", "map<text, list<\"Addr\"<zip set<int>>>>"),
-            ("frozen<tuple<int, vector<float, 3>>>", "tuple<int, vector<float, 3>>"),
+            (
+                "map<text, frozen<list<frozen<\"Addr\">>>>",
+                "map<text, list<\"Addr\"<zip set<int>>>>",
+            ),
+            (
+                "frozen<tuple<int, vector<float, 3>>>",
+                "tuple<int, vector<float, 3>>",
+            ),
         ] {
             assert_eq!(CqlType::parse(text, &udts).spelled_out(), spelled_out);
         }
-        for text in ["'org.apache.cassandra.db.marshal.LexicalUUIDType'", "list<nothing>", "loop", "list<int"] {
-            assert!(matches!(CqlType::parse(text, &udts), CqlType::Unsupported(_)), "{text}");
+        for text in [
+            "'org.apache.cassandra.db.marshal.LexicalUUIDType'",
+            "list<nothing>",
+            "loop",
+            "list<int",
+        ] {
+            assert!(
+                matches!(CqlType::parse(text, &udts), CqlType::Unsupported(_)),
+                "{text}"
+            );
         }
     }
 }

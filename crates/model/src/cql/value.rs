@@ -76,7 +76,9 @@ impl Value {
     }
 
     pub fn decode(ty: &CqlType, bytes: Option<&[u8]>) -> Result<Self, ValueError> {
-        let Some(bytes) = bytes else { return Ok(Self::Null) };
+        let Some(bytes) = bytes else {
+            return Ok(Self::Null);
+        };
         if bytes.is_empty() && *ty != CqlType::Blob {
             return Ok(Self::Text(String::new()));
         }
@@ -102,21 +104,39 @@ impl Value {
             (_, _) if ty.is_nested() => literal::parse(ty, &self.text())?,
             (_, T::Duration) => span::parse(&self.text()).ok_or_else(invalid)?,
             (Self::Bool(flag), T::Boolean) => vec![u8::from(*flag)],
-            (Self::Bool(flag), _) if ty.is_number() => return Self::int(u8::from(*flag)).encode(ty),
-            (Self::Int(number), T::VarInt) => number.to_signed_bytes_be(),
-            (Self::Int(number), T::TinyInt) => number.to_i8().ok_or_else(out_of_range)?.to_be_bytes().into(),
-            (Self::Int(number), T::SmallInt) => number.to_i16().ok_or_else(out_of_range)?.to_be_bytes().into(),
-            (Self::Int(number), T::Int) => number.to_i32().ok_or_else(out_of_range)?.to_be_bytes().into(),
-            (Self::Int(number), T::BigInt | T::Counter) => {
-                number.to_i64().ok_or_else(out_of_range)?.to_be_bytes().into()
+            (Self::Bool(flag), _) if ty.is_number() => {
+                return Self::int(u8::from(*flag)).encode(ty);
             }
+            (Self::Int(number), T::VarInt) => number.to_signed_bytes_be(),
+            (Self::Int(number), T::TinyInt) => number
+                .to_i8()
+                .ok_or_else(out_of_range)?
+                .to_be_bytes()
+                .into(),
+            (Self::Int(number), T::SmallInt) => number
+                .to_i16()
+                .ok_or_else(out_of_range)?
+                .to_be_bytes()
+                .into(),
+            (Self::Int(number), T::Int) => number
+                .to_i32()
+                .ok_or_else(out_of_range)?
+                .to_be_bytes()
+                .into(),
+            (Self::Int(number), T::BigInt | T::Counter) => number
+                .to_i64()
+                .ok_or_else(out_of_range)?
+                .to_be_bytes()
+                .into(),
             (Self::Decimal(number), T::Decimal) => {
                 let (digits, scale) = number.as_bigint_and_scale();
                 let scale = i32::try_from(scale).map_err(|_| out_of_range())?;
                 [&scale.to_be_bytes()[..], &digits.to_signed_bytes_be()].concat()
             }
             (Self::Float(number), T::Double) => number.to_be_bytes().into(),
-            (Self::Float(number), T::Float) if number.is_finite() && (*number as f32).is_infinite() => {
+            (Self::Float(number), T::Float)
+                if number.is_finite() && (*number as f32).is_infinite() =>
+            {
                 return Err(out_of_range());
             }
             (Self::Float(number), T::Float) => (*number as f32).to_be_bytes().into(),
@@ -124,12 +144,17 @@ impl Value {
             (Self::Uuid(id), T::Uuid | T::TimeUuid) => id.as_bytes().into(),
             (Self::Inet(IpAddr::V4(address)), T::Inet) => address.octets().into(),
             (Self::Inet(IpAddr::V6(address)), T::Inet) => address.octets().into(),
-            (Self::Date(days), T::Date) => {
-                u32::try_from(days + (1 << 31)).map_err(|_| out_of_range())?.to_be_bytes().into()
-            }
+            (Self::Date(days), T::Date) => u32::try_from(days + (1 << 31))
+                .map_err(|_| out_of_range())?
+                .to_be_bytes()
+                .into(),
             (Self::Date(days), T::Timestamp) => (days * temporal::DAY).to_be_bytes().into(),
-            (Self::Timestamp(millis), T::Date) => return Self::Date(millis.div_euclid(temporal::DAY)).encode(ty),
-            (Self::Time(number), T::Time) | (Self::Timestamp(number), T::Timestamp) => number.to_be_bytes().into(),
+            (Self::Timestamp(millis), T::Date) => {
+                return Self::Date(millis.div_euclid(temporal::DAY)).encode(ty);
+            }
+            (Self::Time(number), T::Time) | (Self::Timestamp(number), T::Timestamp) => {
+                number.to_be_bytes().into()
+            }
             _ => return Self::parse(ty, &self.text())?.encode(ty),
         }))
     }
@@ -154,16 +179,23 @@ impl Value {
             }
             T::Decimal => parse_decimal(trimmed).map(Self::Decimal),
             T::Float | T::Double => match trimmed.parse::<f64>() {
-                Ok(number) if number.is_infinite() && trimmed.contains(|c: char| c.is_ascii_digit()) => {
+                Ok(number)
+                    if number.is_infinite() && trimmed.contains(|c: char| c.is_ascii_digit()) =>
+                {
                     return Err(ValueError::OutOfRange(ty.clone()));
                 }
                 parsed => parsed.ok().map(Self::Float),
             },
             T::Uuid | T::TimeUuid => Uuid::try_parse(trimmed).ok().map(Self::Uuid),
-            T::Inet => trimmed.parse::<IpAddr>().ok().map(|address| Self::Inet(address.to_canonical())),
+            T::Inet => trimmed
+                .parse::<IpAddr>()
+                .ok()
+                .map(|address| Self::Inet(address.to_canonical())),
             T::Date => temporal::parse_date(trimmed).map(Self::Date),
             T::Time => temporal::parse_time(trimmed).map(Self::Time),
-            T::Timestamp => temporal::parse_timestamp(trimmed).map(|(millis, _)| Self::Timestamp(millis)),
+            T::Timestamp => {
+                temporal::parse_timestamp(trimmed).map(|(millis, _)| Self::Timestamp(millis))
+            }
             T::Duration => span::parse(trimmed).map(|_| Self::Text(trimmed.to_owned())),
             T::Unsupported(_) => None,
             _ => Some(Self::Nested(ty.clone(), literal::parse(ty, trimmed)?)),
@@ -200,19 +232,27 @@ impl Value {
     pub fn number(&self) -> Option<BigDecimal> {
         match self {
             Self::Int(number) => Some(number.clone().into()),
-            Self::Decimal(_) | Self::Float(_) | Self::Text(_) => parse_decimal(self.text().trim()).filter(is_tame),
+            Self::Decimal(_) | Self::Float(_) | Self::Text(_) => {
+                parse_decimal(self.text().trim()).filter(is_tame)
+            }
             _ => None,
         }
     }
 }
 
 pub(super) fn strip_hex_prefix(text: &str) -> &str {
-    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text)
+    text.strip_prefix("0x")
+        .or_else(|| text.strip_prefix("0X"))
+        .unwrap_or(text)
 }
 
 fn parse_decimal(text: &str) -> Option<BigDecimal> {
     // The crate would read `1_000`, which is no CQL.
-    if text.contains('_') || text.len() > MAX_DIGITS { None } else { text.parse().ok() }
+    if text.contains('_') || text.len() > MAX_DIGITS {
+        None
+    } else {
+        text.parse().ok()
+    }
 }
 
 fn is_tame(number: &BigDecimal) -> bool {
@@ -233,10 +273,18 @@ fn decode(ty: &CqlType, bytes: &[u8]) -> Option<Value> {
         T::VarInt => Value::Int(BigInt::from_signed_bytes_be(bytes)),
         T::Decimal => {
             let (scale, digits) = bytes.split_first_chunk()?;
-            Value::Decimal(BigDecimal::new(BigInt::from_signed_bytes_be(digits), i32::from_be_bytes(*scale).into()))
+            Value::Decimal(BigDecimal::new(
+                BigInt::from_signed_bytes_be(digits),
+                i32::from_be_bytes(*scale).into(),
+            ))
         }
         // Through text, so that 0.1 does not become 0.10000000149.
-        T::Float => Value::Float(f32::from_be_bytes(bytes.try_into().ok()?).to_string().parse().ok()?),
+        T::Float => Value::Float(
+            f32::from_be_bytes(bytes.try_into().ok()?)
+                .to_string()
+                .parse()
+                .ok()?,
+        ),
         T::Double => Value::Float(f64::from_be_bytes(bytes.try_into().ok()?)),
         T::Uuid | T::TimeUuid => Value::Uuid(Uuid::from_slice(bytes).ok()?),
         T::Inet if bytes.len() == 4 => Value::Inet(<[u8; 4]>::try_from(bytes).ok()?.into()),
@@ -258,7 +306,9 @@ mod tests {
     use crate::testing::ty;
 
     fn encoded(type_name: &str, text: &str) -> Result<String, ValueError> {
-        Ok(hex::encode(Value::Text(text.into()).encode(&ty(type_name))?.unwrap()))
+        Ok(hex::encode(
+            Value::Text(text.into()).encode(&ty(type_name))?.unwrap(),
+        ))
     }
 
     #[test]
@@ -271,14 +321,26 @@ mod tests {
             ("boolean", "True", "01"),
             ("date", "1970-01-02", "80000001"),
             ("time", "00:00:01.5", "0000000059682f00"),
-            ("timestamp", "1970-01-01 01:00:01.000000+0100", "00000000000003e8"),
+            (
+                "timestamp",
+                "1970-01-01 01:00:01.000000+0100",
+                "00000000000003e8",
+            ),
             ("duration", "1mo2d3ns", "020406"),
             ("inet", "10.0.0.1", "0a000001"),
-            ("set<int>", "{2, 1}", "0000000200000004000000010000000400000002"),
+            (
+                "set<int>",
+                "{2, 1}",
+                "0000000200000004000000010000000400000002",
+            ),
             ("vector<text, 2>", "[\"a\", \"bc\"]", "0161026263"),
             ("int", "", ""),
         ] {
-            assert_eq!(encoded(type_name, text).unwrap(), bytes, "{type_name} {text}");
+            assert_eq!(
+                encoded(type_name, text).unwrap(),
+                bytes,
+                "{type_name} {text}"
+            );
         }
     }
 

@@ -58,28 +58,42 @@ impl Leaves {
             let is_data = |(objects, keys): &(usize, BTreeMap<String, usize>)| {
                 let rare = keys
                     .iter()
-                    .filter(|(key, seen)| **seen <= 1 + objects / 20 && !super::names::is_telling(key))
+                    .filter(|(key, seen)| {
+                        **seen <= 1 + objects / 20 && !super::names::is_telling(key)
+                    })
                     .count();
                 *objects > 1 && rare * 2 > keys.len() && (rare > 8 || rare == keys.len())
             };
-            let places: Vec<_> =
-                leaves.objects.iter().filter(|(_, seen)| is_data(seen)).map(|(path, _)| path.clone()).collect();
+            let places: Vec<_> = leaves
+                .objects
+                .iter()
+                .filter(|(_, seen)| is_data(seen))
+                .map(|(path, _)| path.clone())
+                .collect();
             if places.is_empty() {
                 break;
             }
-            leaves =
-                Self { keyed_by_data: leaves.keyed_by_data.into_iter().chain(places).collect(), ..Self::default() };
+            leaves = Self {
+                keyed_by_data: leaves.keyed_by_data.into_iter().chain(places).collect(),
+                ..Self::default()
+            };
         }
         // A place that had only documents in it is no leaf.
         let paths: Vec<_> = leaves.found.keys().cloned().collect();
-        let is_parent = |path: &[Step]| paths.iter().any(|other| other.len() > path.len() && other.starts_with(path));
+        let is_parent = |path: &[Step]| {
+            paths
+                .iter()
+                .any(|other| other.len() > path.len() && other.starts_with(path))
+        };
         let has_entries = |path: &[Step]| match path.split_last() {
-            Some((Step::Each, parent)) => {
-                paths.iter().any(|other| matches!(other.strip_prefix(parent), Some([Step::Entry(_), ..])))
-            }
+            Some((Step::Each, parent)) => paths
+                .iter()
+                .any(|other| matches!(other.strip_prefix(parent), Some([Step::Entry(_), ..]))),
             _ => false,
         };
-        leaves.found.retain(|path, leaf| !leaf.values.is_empty() || !(is_parent(path) || has_entries(path)));
+        leaves.found.retain(|path, leaf| {
+            !leaf.values.is_empty() || !(is_parent(path) || has_entries(path))
+        });
         leaves
     }
 
@@ -89,10 +103,16 @@ impl Leaves {
             CqlType::List(element) => vec![(Step::Each, element, false)],
             CqlType::Set(element) => vec![(Step::Each, element, true)],
             CqlType::Map(key, value) => vec![(Step::Keys, key, true), (Step::Each, value, false)],
-            CqlType::Tuple(fields) => {
-                fields.iter().enumerate().map(|(at, ty)| (Step::Field(at.to_string()), ty, false)).collect()
-            }
-            CqlType::Udt(udt) => udt.fields.iter().map(|(name, ty)| (Step::Field(name.clone()), ty, false)).collect(),
+            CqlType::Tuple(fields) => fields
+                .iter()
+                .enumerate()
+                .map(|(at, ty)| (Step::Field(at.to_string()), ty, false))
+                .collect(),
+            CqlType::Udt(udt) => udt
+                .fields
+                .iter()
+                .map(|(name, ty)| (Step::Field(name.clone()), ty, false))
+                .collect(),
             _ => {
                 self.leaf(path, Some(ty), is_distinct);
                 Vec::new()
@@ -105,9 +125,18 @@ impl Leaves {
         }
     }
 
-    fn leaf(&mut self, path: &[Step], ty: Option<&CqlType>, is_distinct: bool) -> Option<&mut Leaf> {
+    fn leaf(
+        &mut self,
+        path: &[Step],
+        ty: Option<&CqlType>,
+        is_distinct: bool,
+    ) -> Option<&mut Leaf> {
         (self.found.len() < MAX_LEAVES || self.found.contains_key(path)).then(|| {
-            self.found.entry(path.to_vec()).or_insert_with(|| Leaf { ty: ty.cloned(), values: Vec::new(), is_distinct })
+            self.found.entry(path.to_vec()).or_insert_with(|| Leaf {
+                ty: ty.cloned(),
+                values: Vec::new(),
+                is_distinct,
+            })
         })
     }
 
@@ -133,12 +162,24 @@ impl Leaves {
         value: Value,
     ) -> Result<(), MaskError> {
         match &value {
-            _ if value.is_blank() || path.len() > MAX_DEPTH || matches!(ty, Some(CqlType::Vector(..))) => return Ok(()),
+            _ if value.is_blank()
+                || path.len() > MAX_DEPTH
+                || matches!(ty, Some(CqlType::Vector(..))) =>
+            {
+                return Ok(());
+            }
             Value::Blob(bytes) => {
-                if let Some(text) =
-                    str::from_utf8(bytes).ok().filter(|text| text.chars().all(|c| c.is_whitespace() || !c.is_control()))
+                if let Some(text) = str::from_utf8(bytes)
+                    .ok()
+                    .filter(|text| text.chars().all(|c| c.is_whitespace() || !c.is_control()))
                 {
-                    return self.descend(path, Step::Text, Some(&CqlType::Text), is_distinct, Value::Text(text.into()));
+                    return self.descend(
+                        path,
+                        Step::Text,
+                        Some(&CqlType::Text),
+                        is_distinct,
+                        Value::Text(text.into()),
+                    );
                 }
             }
             Value::Text(text) if text.trim_start().starts_with(['{', '[']) => {
@@ -153,7 +194,9 @@ impl Leaves {
                 Value::Text(text) if text.len() > MAX_TEXT => {
                     Value::Text(text[..text.floor_char_boundary(MAX_TEXT)].into())
                 }
-                Value::Blob(bytes) if bytes.len() > MAX_TEXT => Value::Blob(bytes[..MAX_TEXT].into()),
+                Value::Blob(bytes) if bytes.len() > MAX_TEXT => {
+                    Value::Blob(bytes[..MAX_TEXT].into())
+                }
                 other => other,
             };
             self.leaf(path, ty, is_distinct)
@@ -168,20 +211,41 @@ impl Leaves {
         }
         for index in 0..opened.count().min(MAX_LEAVES) {
             let key = opened.key(index)?;
-            let word = key.as_ref().map(|key| key.text().into_owned()).filter(|key| values::is_label(key));
+            let word = key
+                .as_ref()
+                .map(|key| key.text().into_owned())
+                .filter(|key| values::is_label(key));
             let (step, member) = match (ty, word) {
-                (Some(CqlType::Udt(udt)), _) => (Step::Field(udt.fields[index].0.clone()), Some(&udt.fields[index].1)),
-                (Some(tuple @ CqlType::Tuple(_)), _) => (Step::Field(index.to_string()), tuple.part(index)),
+                (Some(CqlType::Udt(udt)), _) => (
+                    Step::Field(udt.fields[index].0.clone()),
+                    Some(&udt.fields[index].1),
+                ),
+                (Some(tuple @ CqlType::Tuple(_)), _) => {
+                    (Step::Field(index.to_string()), tuple.part(index))
+                }
                 (Some(CqlType::Map(key_type, member)), word) => {
-                    self.descend(path, Step::Keys, Some(key_type), true, key.unwrap_or(Value::Null))?;
+                    self.descend(
+                        path,
+                        Step::Keys,
+                        Some(key_type),
+                        true,
+                        key.unwrap_or(Value::Null),
+                    )?;
                     (
-                        word.filter(|word| super::names::is_telling(word)).map_or(Step::Each, Step::Entry),
+                        word.filter(|word| super::names::is_telling(word))
+                            .map_or(Step::Each, Step::Entry),
                         Some(&**member),
                     )
                 }
                 (Some(ty), _) => (Step::Each, ty.part(0)),
                 (None, Some(word)) if has_fields => {
-                    *self.objects.entry(path.clone()).or_default().1.entry(word.clone()).or_default() += 1;
+                    *self
+                        .objects
+                        .entry(path.clone())
+                        .or_default()
+                        .1
+                        .entry(word.clone())
+                        .or_default() += 1;
                     (Step::Field(word), None)
                 }
                 (None, _) => {
@@ -189,7 +253,13 @@ impl Leaves {
                     (Step::Each, None)
                 }
             };
-            self.descend(path, step, member, is_distinct || matches!(ty, Some(CqlType::Set(_))), opened.value(index)?)?;
+            self.descend(
+                path,
+                step,
+                member,
+                is_distinct || matches!(ty, Some(CqlType::Set(_))),
+                opened.value(index)?,
+            )?;
         }
         Ok(())
     }

@@ -12,8 +12,7 @@ const HARMLESS: &str = "id uuid status state type kind category currency country
     code color colour size unit brand model title tag label role level plan tier format method source channel region \
     bucket day month year date time at slug genre flag mode platform os browser event action metric sensor topic scope \
     provider carrier path etag checksum isbn priority severity stage department";
-const PROSE: &str =
-    "comment note message body bio about feedback review text content remark subject signature memo query";
+const PROSE: &str = "comment note message body bio about feedback review text content remark subject signature memo query";
 const SENSITIVE: &str = "gender sex ethnicity race religion salary income diagnosis allergy medication nationality age \
     latitude longitude lat lon lng geo location avatar photo picture fingerprint biometric face answer";
 /// A name that ends in one of these is about the thing before it, and does not hold it.
@@ -23,15 +22,51 @@ const QUALIFIERS: &str = "count type kind status verified enabled confirmed at t
 /// Names without their separators: the first list must end a name, and the second must be a word in it.
 const KINDS: &[(Kind, &str, &str)] = &[
     (Kind::Email, "emailaddress emailaddr", "email mail"),
-    (Kind::IpAddress, "ipaddress ipaddr remoteaddr remoteaddress clientaddress forwardedfor", "ip ipv4 ipv6"),
-    (Kind::Phone, "phonenumber phone", "phone mobile telephone tel msisdn fax"),
-    (Kind::BirthDate, "dateofbirth birthdate birthday", "dob born"),
-    (Kind::FirstName, "firstname givenname forename middlename", "fname"),
-    (Kind::LastName, "lastname familyname surname maidenname", "lname"),
-    (Kind::Handle, "username screenname nickname loginname macaddress licenseplate", "login handle nick imei"),
-    (Kind::FullName, "fullname displayname realname legalname nameoncard", "cardholder"),
-    (Kind::Card, "cardnumber cardno creditcard ccnumber ccnum", "pan"),
-    (Kind::Account, "accountnumber bankaccount routingnumber", "iban"),
+    (
+        Kind::IpAddress,
+        "ipaddress ipaddr remoteaddr remoteaddress clientaddress forwardedfor",
+        "ip ipv4 ipv6",
+    ),
+    (
+        Kind::Phone,
+        "phonenumber phone",
+        "phone mobile telephone tel msisdn fax",
+    ),
+    (
+        Kind::BirthDate,
+        "dateofbirth birthdate birthday",
+        "dob born",
+    ),
+    (
+        Kind::FirstName,
+        "firstname givenname forename middlename",
+        "fname",
+    ),
+    (
+        Kind::LastName,
+        "lastname familyname surname maidenname",
+        "lname",
+    ),
+    (
+        Kind::Handle,
+        "username screenname nickname loginname macaddress licenseplate",
+        "login handle nick imei",
+    ),
+    (
+        Kind::FullName,
+        "fullname displayname realname legalname nameoncard",
+        "cardholder",
+    ),
+    (
+        Kind::Card,
+        "cardnumber cardno creditcard ccnumber ccnum",
+        "pan",
+    ),
+    (
+        Kind::Account,
+        "accountnumber bankaccount routingnumber",
+        "iban",
+    ),
     (
         Kind::NationalId,
         "nationalid taxid socialsecuritynumber passportnumber licensenumber licencenumber driverslicense",
@@ -43,7 +78,11 @@ const KINDS: &[(Kind, &str, &str)] = &[
         "password passwd pwd pass secret token salt otp totp cvv pin credential",
     ),
     (Kind::Postcode, "postcode postalcode zipcode", "zip"),
-    (Kind::Street, "addressline line1 line2", "street address addr"),
+    (
+        Kind::Street,
+        "addressline line1 line2",
+        "street address addr",
+    ),
     (Kind::City, "", "city town"),
 ];
 
@@ -59,35 +98,61 @@ impl Words {
         }
         let singular = |word: &str| match word {
             _ if word.ends_with("sses") => word[..word.len() - 2].to_owned(),
-            _ if word.ends_with("ies") && word != "movies" => format!("{}y", &word[..word.len() - 3]),
-            _ if ["ss", "us", "is"].iter().any(|end| word.ends_with(end)) || word.len() < 3 => word.to_owned(),
+            _ if word.ends_with("ies") && word != "movies" => {
+                format!("{}y", &word[..word.len() - 3])
+            }
+            _ if ["ss", "us", "is"].iter().any(|end| word.ends_with(end)) || word.len() < 3 => {
+                word.to_owned()
+            }
             _ => word.strip_suffix('s').unwrap_or(word).to_owned(),
         };
-        Self(spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(singular).collect())
+        Self(
+            spaced
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .map(singular)
+                .collect(),
+        )
     }
 
     /// A table's name up to its `by`: `videos_by_user` is about videos.
     pub fn subject(mut self) -> Self {
-        self.0.truncate(self.0.iter().position(|word| word == "by").unwrap_or(usize::MAX));
+        self.0.truncate(
+            self.0
+                .iter()
+                .position(|word| word == "by")
+                .unwrap_or(usize::MAX),
+        );
         self
     }
 
     pub fn has(&self, list: &str) -> bool {
-        let bare = |word: &'_ str| word.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
-        list.split_whitespace().any(|known| self.0.iter().any(|word| word == known || bare(word) == known))
+        let bare = |word: &'_ str| {
+            word.trim_end_matches(|c: char| c.is_ascii_digit())
+                .to_owned()
+        };
+        list.split_whitespace().any(|known| {
+            self.0
+                .iter()
+                .any(|word| word == known || bare(word) == known)
+        })
     }
 
     pub fn ends_with(&self, list: &str) -> bool {
-        self.0.last().is_some_and(|last| list.split_whitespace().any(|known| known == last))
+        self.0
+            .last()
+            .is_some_and(|last| list.split_whitespace().any(|known| known == last))
     }
 
     pub fn kind(&self) -> Option<Kind> {
         let joined = self.0.concat();
         let ends = |list: &str| {
-            list.split_whitespace()
-                .any(|end| joined.ends_with(end) || joined.trim_end_matches(char::is_numeric).ends_with(end))
+            list.split_whitespace().any(|end| {
+                joined.ends_with(end) || joined.trim_end_matches(char::is_numeric).ends_with(end)
+            })
         };
-        let is_qualified = self.ends_with(QUALIFIERS) || self.ends_with("id") || self.has("is has num");
+        let is_qualified =
+            self.ends_with(QUALIFIERS) || self.ends_with("id") || self.has("is has num");
         let by_ending = KINDS.iter().find(|(_, endings, _)| ends(endings));
         let by_word = || {
             KINDS
@@ -96,7 +161,9 @@ impl Words {
                 .find(|(.., words)| self.ends_with(words))
                 .or_else(|| KINDS.iter().find(|(.., words)| self.has(words)))
         };
-        by_ending.or_else(|| by_word().filter(|_| !is_qualified)).map(|(kind, ..)| *kind)
+        by_ending
+            .or_else(|| by_word().filter(|_| !is_qualified))
+            .map(|(kind, ..)| *kind)
     }
 
     pub fn is_about_people(&self) -> bool {

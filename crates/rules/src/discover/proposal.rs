@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_model::cql::{CqlType, TableSchema, Value, name};
 
-use super::{DiscoveredColumn, Discovery, Find, Kind, Ruling, Sample, Step, Verdict, examine, verdict};
+use super::{
+    DiscoveredColumn, Discovery, Find, Kind, Ruling, Sample, Step, Verdict, examine, verdict,
+};
 use crate::plan::{readable, yaml_word};
 
 const UNIQUE: &str = "*one_to_one";
@@ -21,12 +23,22 @@ const ANCHORS: [(&str, &str); 5] = [
 pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool) -> Discovery {
     let finds = examine(samples);
     let masks = choose_masks(&finds);
-    let (mut tasks, mut keep, mut undecided, mut columns) = (String::new(), String::new(), String::new(), Vec::new());
+    let (mut tasks, mut keep, mut undecided, mut columns) =
+        (String::new(), String::new(), String::new(), Vec::new());
     for (index, Sample { schema, .. }) in samples.iter().enumerate() {
         let table = yaml_word(&name::show(&schema.name.table));
-        let (mut rules, mut kept, mut open, mut personal) = (String::new(), Vec::new(), String::new(), Vec::new());
-        for (position, column) in schema.columns.iter().enumerate().filter(|(position, _)| is_open(schema, *position)) {
-            let own = finds.iter().zip(&masks).filter(|(find, _)| (find.table, find.column) == (index, position));
+        let (mut rules, mut kept, mut open, mut personal) =
+            (String::new(), Vec::new(), String::new(), Vec::new());
+        for (position, column) in schema
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| is_open(schema, *position))
+        {
+            let own = finds
+                .iter()
+                .zip(&masks)
+                .filter(|(find, _)| (find.table, find.column) == (index, position));
             let (mut verdict, mut evidence) = verdict(own.clone().map(|(find, _)| find));
             let (shown, pipeline) = (name::show(&column.name), pipeline(own));
             if verdict == Verdict::Personal
@@ -37,16 +49,28 @@ pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool
             }
             match verdict {
                 Verdict::Personal => {
-                    let masks: String =
-                        pipeline.into_iter().flatten().map(|mask| format!("\n          - {mask}")).collect();
-                    rules +=
-                        &format!("      # {evidence}\n      - column: {}\n        masks:{masks}\n", yaml_word(&shown));
+                    let masks: String = pipeline
+                        .into_iter()
+                        .flatten()
+                        .map(|mask| format!("\n          - {mask}"))
+                        .collect();
+                    rules += &format!(
+                        "      # {evidence}\n      - column: {}\n        masks:{masks}\n",
+                        yaml_word(&shown)
+                    );
                     personal.push(format!("{}: {evidence}", yaml_word(&shown)));
                 }
-                Verdict::Doubtful => open += &format!("#   {table}.{}: {evidence}\n", yaml_word(&shown)),
+                Verdict::Doubtful => {
+                    open += &format!("#   {table}.{}: {evidence}\n", yaml_word(&shown))
+                }
                 Verdict::Harmless => kept.push(yaml_word(&shown)),
             }
-            columns.push(DiscoveredColumn { table: name::show(&schema.name.table), column: shown, verdict, evidence });
+            columns.push(DiscoveredColumn {
+                table: name::show(&schema.name.table),
+                column: shown,
+                verdict,
+                evidence,
+            });
         }
         if schema.is_counter() && !personal.is_empty() {
             let why = personal.join("; ");
@@ -64,8 +88,16 @@ pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool
         undecided += &open;
     }
     let used = ANCHORS.iter().filter(|(anchor, _)| tasks.contains(anchor));
-    let anchors: String = used.map(|(anchor, mask)| format!("  - &{} {{type: {mask}}}\n", &anchor[1..])).collect();
-    let section = |heading: &str, body: String| if body.is_empty() { body } else { format!("\n{heading}\n{body}") };
+    let anchors: String = used
+        .map(|(anchor, mask)| format!("  - &{} {{type: {mask}}}\n", &anchor[1..]))
+        .collect();
+    let section = |heading: &str, body: String| {
+        if body.is_empty() {
+            body
+        } else {
+            format!("\n{heading}\n{body}")
+        }
+    };
     let ruleset = [
         "# Proposed from a sample of rows: read it before you trust it.\nversion: \"1.0\"\nskip_defaults: [null, \"\"]\n".into(),
         section("# Equal values stay equal under these, so that lookups still join.\nmask_definitions:", anchors),
@@ -73,30 +105,52 @@ pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool
         section("# Nothing personal was found in these.\nkeep:", keep),
         section("# Undecided. A run refuses until each has a rule or a line under `keep`.", undecided),
     ];
-    Discovery { ruleset: ruleset.concat(), columns, findings: Vec::new() }
+    Discovery {
+        ruleset: ruleset.concat(),
+        columns,
+        findings: Vec::new(),
+    }
 }
 
 /// Per find, its mask; none if it is harmless or no mask fits it.
 fn choose_masks(finds: &[Find]) -> Vec<Option<String>> {
-    let personal: Vec<usize> = (0..finds.len()).filter(|at| finds[*at].kind().is_some()).collect();
+    let personal: Vec<usize> = (0..finds.len())
+        .filter(|at| finds[*at].kind().is_some())
+        .collect();
     let mut group: Vec<usize> = (0..finds.len()).collect();
-    for (a, b) in personal.iter().flat_map(|a| personal.iter().filter(move |b| *b > a).map(move |b| (*a, *b))) {
+    for (a, b) in personal.iter().flat_map(|a| {
+        personal
+            .iter()
+            .filter(move |b| *b > a)
+            .map(move |b| (*a, *b))
+    }) {
         // Samples of two large tables need not meet, so kind and name count too.
         let (x, y) = (&finds[a], &finds[b]);
-        let is_namesake =
-            x.label.rsplit('.').next() == y.label.rsplit('.').next() && (x.leaf.is_distinct || y.leaf.is_distinct);
-        let is_alike = x.kind() == y.kind() && (is_namesake || matches!(x.kind(), Some(Kind::Email | Kind::IpAddress)));
+        let is_namesake = x.label.rsplit('.').next() == y.label.rsplit('.').next()
+            && (x.leaf.is_distinct || y.leaf.is_distinct);
+        let is_alike = x.kind() == y.kind()
+            && (is_namesake || matches!(x.kind(), Some(Kind::Email | Kind::IpAddress)));
         if group[a] != group[b] && (is_alike || x.shares_with(y)) {
             let (from, to) = (group[b], group[a]);
-            group.iter_mut().filter(|it| **it == from).for_each(|it| *it = to);
+            group
+                .iter_mut()
+                .filter(|it| **it == from)
+                .for_each(|it| *it = to);
         }
     }
     let choose = |(at, find): (usize, &Find)| {
-        let fellows: Vec<&Find> =
-            finds.iter().zip(&group).filter(|(_, it)| **it == group[at]).map(|(find, _)| find).collect();
+        let fellows: Vec<&Find> = finds
+            .iter()
+            .zip(&group)
+            .filter(|(_, it)| **it == group[at])
+            .map(|(find, _)| find)
+            .collect();
         let kinds: BTreeSet<_> = fellows.iter().map(|it| it.kind()).collect();
         let parse_as = |ty: CqlType| {
-            fellows.iter().flat_map(|it| &it.leaf.values).all(|value| Value::parse(&ty, &value.text()).is_ok())
+            fellows
+                .iter()
+                .flat_map(|it| &it.leaf.values)
+                .all(|value| Value::parse(&ty, &value.text()).is_ok())
         };
         let is_joined = fellows.len() > 1 || find.leaf.is_distinct;
         let from = |list: &str| format!("{{type: from_file, seed_file: {list}}}");
@@ -109,15 +163,24 @@ fn choose_masks(finds: &[Find]) -> Vec<Option<String>> {
         Some(match (find.leaf.ty.as_ref(), kind) {
             (Some(CqlType::Inet), _) => "*ip_address".into(),
             (Some(CqlType::Uuid | CqlType::TimeUuid), _) => "*uuid".into(),
-            (Some(CqlType::Date | CqlType::Timestamp), _) => {
-                if is_joined { "*date" } else { "{type: retain_year}" }.into()
+            (Some(CqlType::Date | CqlType::Timestamp), _) => if is_joined {
+                "*date"
+            } else {
+                "{type: retain_year}"
             }
-            (Some(CqlType::Blob), _) if !find.leaf.is_distinct => "{type: from_fixed, value: \"0x00\"}".into(),
+            .into(),
+            (Some(CqlType::Blob), _) if !find.leaf.is_distinct => {
+                "{type: from_fixed, value: \"0x00\"}".into()
+            }
             (Some(CqlType::Vector(..)), _) => "{type: from_random_vector}".into(),
-            (Some(CqlType::Float | CqlType::Double | CqlType::Decimal), _) => "{type: imitate}".into(),
+            (Some(CqlType::Float | CqlType::Double | CqlType::Decimal), _) => {
+                "{type: imitate}".into()
+            }
             (Some(ty), _) if !is_text => return ty.is_integer().then(|| UNIQUE.into()),
             (_, Kind::Email) if kinds.len() == 1 => EMAIL.into(),
-            (_, Kind::IpAddress) if kinds.len() == 1 && parse_as(CqlType::Inet) => "*ip_address".into(),
+            (_, Kind::IpAddress) if kinds.len() == 1 && parse_as(CqlType::Inet) => {
+                "*ip_address".into()
+            }
             _ if is_joined => UNIQUE.into(),
             (_, Kind::FirstName) => from("first_names.csv"),
             (_, Kind::LastName) => from("last_names.csv"),
@@ -140,22 +203,54 @@ fn choose_masks(finds: &[Find]) -> Vec<Option<String>> {
 }
 
 /// One column's masks; none if a leaf that needs one has none.
-fn pipeline<'a>(leaves: impl Iterator<Item = (&'a Find, &'a Option<String>)> + Clone) -> Option<Vec<String>> {
+fn pipeline<'a>(
+    leaves: impl Iterator<Item = (&'a Find, &'a Option<String>)> + Clone,
+) -> Option<Vec<String>> {
     // A map may have other keys in other rows, so all of its values are masked.
     let general = |find: &Find| {
-        find.path.iter().map(|step| if matches!(step, Step::Entry(_)) { Step::Each } else { step.clone() }).collect()
+        find.path
+            .iter()
+            .map(|step| {
+                if matches!(step, Step::Entry(_)) {
+                    Step::Each
+                } else {
+                    step.clone()
+                }
+            })
+            .collect()
     };
     let mut by_path = BTreeMap::<Vec<Step>, &str>::new();
-    for (find, mask) in leaves.clone().filter(|(find, _)| find.ruling != Ruling::Harmless) {
+    for (find, mask) in leaves
+        .clone()
+        .filter(|(find, _)| find.ruling != Ruling::Harmless)
+    {
         let path: Vec<Step> = general(find);
-        let is_mixed = leaves.clone().any(|(other, its_mask)| general(other) == path && its_mask != mask);
+        let is_mixed = leaves
+            .clone()
+            .any(|(other, its_mask)| general(other) == path && its_mask != mask);
         let mask = mask.as_deref()?;
-        by_path
-            .insert(path, if is_mixed && find.leaf.ty.as_ref().is_none_or(CqlType::is_text) { UNIQUE } else { mask });
+        by_path.insert(
+            path,
+            if is_mixed && find.leaf.ty.as_ref().is_none_or(CqlType::is_text) {
+                UNIQUE
+            } else {
+                mask
+            },
+        );
     }
     // Where only some values are documents, the others fall back, and are masked whole.
-    let is_fallback = |path: &[Step]| by_path.keys().any(|other| other.len() > path.len() && other.starts_with(path));
-    Some(by_path.iter().filter(|(path, _)| !is_fallback(path)).map(|(path, mask)| wrap(path, mask)).collect())
+    let is_fallback = |path: &[Step]| {
+        by_path
+            .keys()
+            .any(|other| other.len() > path.len() && other.starts_with(path))
+    };
+    Some(
+        by_path
+            .iter()
+            .filter(|(path, _)| !is_fallback(path))
+            .map(|(path, mask)| wrap(path, mask))
+            .collect(),
+    )
 }
 
 fn wrap(path: &[Step], mask: &str) -> String {
@@ -169,9 +264,9 @@ fn wrap(path: &[Step], mask: &str) -> String {
             )
         }
         _ => {
-            let (fallback, path) = path
-                .strip_prefix(&[Step::Json])
-                .map_or(("", path), |path| (", fallback_masks: [{type: imitate_unique}]", path));
+            let (fallback, path) = path.strip_prefix(&[Step::Json]).map_or(("", path), |path| {
+                (", fallback_masks: [{type: imitate_unique}]", path)
+            });
             let word = |step: &Step| match step {
                 Step::Field(name) => Some(serde_json::Value::from(name.as_str()).to_string()),
                 Step::Each => Some("\"*\"".into()),

@@ -16,36 +16,72 @@ use crate::{
 
 fn fill(template: &str, n: usize) -> String {
     let choices: Vec<&str> = template.split('|').collect();
-    let names = [lists::first_names().nth(n * 7).unwrap(), lists::last_names().nth(n * 11).unwrap()];
-    let values =
-        [n.to_string(), (n % 10).to_string(), format!("{n:03}"), format!("{n:05}"), names[0].into(), names[1].into()];
+    let names = [
+        lists::first_names().nth(n * 7).unwrap(),
+        lists::last_names().nth(n * 11).unwrap(),
+    ];
+    let values = [
+        n.to_string(),
+        (n % 10).to_string(),
+        format!("{n:03}"),
+        format!("{n:05}"),
+        names[0].into(),
+        names[1].into(),
+    ];
     let slots = ["{n}", "{d}", "{nnn}", "{nnnnn}", "{first}", "{last}"];
-    slots
-        .iter()
-        .zip(values)
-        .fold(choices[n % choices.len()].to_owned(), |text, (slot, value)| text.replace(slot, &value))
+    slots.iter().zip(values).fold(
+        choices[n % choices.len()].to_owned(),
+        |text, (slot, value)| text.replace(slot, &value),
+    )
 }
 
 /// The samples, and for each column whether it is personal.
 fn labelled() -> (Vec<Sample>, Vec<bool>) {
-    let lines: Vec<&str> = include_str!("labelled.txt").lines().filter(|line| !line.starts_with('#')).collect();
+    let lines: Vec<&str> = include_str!("labelled.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .collect();
     let (mut samples, mut labels) = (Vec::new(), Vec::new());
     for lines in lines.chunk_by(|_, next| next.contains('=')) {
-        let columns: Vec<(&str, &str)> = lines[1..].iter().map(|line| line[2..].split_once(" = ").unwrap()).collect();
+        let columns: Vec<(&str, &str)> = lines[1..]
+            .iter()
+            .map(|line| line[2..].split_once(" = ").unwrap())
+            .collect();
         let mut schema = table(&columns.iter().map(|it| it.0).collect::<Vec<_>>().join(";"));
         schema.name = TableName::new("shop", lines[0]);
         let rows = (1..=40)
-            .map(|n| row(&schema, &columns.iter().map(|it| fill(it.1, n) + "@1").collect::<Vec<_>>().join("|")))
+            .map(|n| {
+                row(
+                    &schema,
+                    &columns
+                        .iter()
+                        .map(|it| fill(it.1, n) + "@1")
+                        .collect::<Vec<_>>()
+                        .join("|"),
+                )
+            })
             .collect();
         labels.extend(lines[1..].iter().map(|line| line.starts_with('P')));
-        samples.push(Sample { schema: Arc::new(schema), rows });
+        samples.push(Sample {
+            schema: Arc::new(schema),
+            rows,
+        });
     }
     (samples, labels)
 }
 
 fn plan(samples: &[Sample], text: &str) -> Plan {
-    let tables = samples.iter().map(|it| (it.schema.name.table.clone(), it.schema.clone())).collect();
-    let keyspaces = BTreeMap::from([("shop".into(), KeyspaceSchema { tables, ..KeyspaceSchema::default() })]);
+    let tables = samples
+        .iter()
+        .map(|it| (it.schema.name.table.clone(), it.schema.clone()))
+        .collect();
+    let keyspaces = BTreeMap::from([(
+        "shop".into(),
+        KeyspaceSchema {
+            tables,
+            ..KeyspaceSchema::default()
+        },
+    )]);
     let mut files = |_: &str| Err(std::io::ErrorKind::NotFound.into());
     let ruleset = Ruleset::parse("found.yaml", text.as_bytes(), "shop", &mut files);
     Plan::new(&ruleset, &keyspaces, &Secret::placeholder(), 0, &mut files)
@@ -57,41 +93,90 @@ fn precision_and_recall_are_as_documented() {
     let (samples, labels) = labelled();
     let found = propose(&samples, |_, _| true).columns;
     let those = |personal: bool, verdict: Verdict| {
-        let matching = found.iter().zip(&labels).filter(|(it, label)| **label == personal && it.verdict == verdict);
-        matching.map(|(it, _)| format!("{}.{}", it.table, it.column)).collect::<Vec<_>>()
+        let matching = found
+            .iter()
+            .zip(&labels)
+            .filter(|(it, label)| **label == personal && it.verdict == verdict);
+        matching
+            .map(|(it, _)| format!("{}.{}", it.table, it.column))
+            .collect::<Vec<_>>()
     };
     assert_eq!(those(false, Verdict::Personal), [""; 0]);
     assert_eq!(those(false, Verdict::Doubtful), [""; 0]);
-    assert_eq!(those(true, Verdict::Doubtful), ["messages.body", "patients.diagnosis", "patients.latitude"]);
+    assert_eq!(
+        those(true, Verdict::Doubtful),
+        ["messages.body", "patients.diagnosis", "patients.latitude"]
+    );
     assert_eq!(those(true, Verdict::Harmless), ["patients.mrn"]);
-    assert_eq!((those(true, Verdict::Personal).len(), those(false, Verdict::Harmless).len()), (31, 46));
+    assert_eq!(
+        (
+            those(true, Verdict::Personal).len(),
+            those(false, Verdict::Harmless).len()
+        ),
+        (31, 46)
+    );
 }
 
 #[test]
 fn the_proposal_masks_every_sampled_row_and_quotes_no_value() {
     let (samples, _) = labelled();
     let text = propose(&samples, |_, _| true).ruleset;
-    assert!(!text.contains("mail.test") && !text.contains("zed1"), "{text}");
+    assert!(
+        !text.contains("mail.test") && !text.contains("zed1"),
+        "{text}"
+    );
     let plan = plan(&samples, &text);
     assert_eq!(plan.findings, [], "{text}");
-    let plan_of = |sample: &Sample| plan.tables.iter().find(|it| it.schema.name == sample.schema.name).unwrap();
+    let plan_of = |sample: &Sample| {
+        plan.tables
+            .iter()
+            .find(|it| it.schema.name == sample.schema.name)
+            .unwrap()
+    };
     for sample in &samples {
         let mut masker = Masker::new(plan_of(sample).clone(), 9);
         for original in &sample.rows {
-            let masked = masker.mask(&Scanned { row: original.clone(), selected: 0 }).unwrap().unwrap();
+            let masked = masker
+                .mask(&Scanned {
+                    row: original.clone(),
+                    selected: 0,
+                })
+                .unwrap()
+                .unwrap();
             let shown = cassmask_model::testing::show(&sample.schema, &masked.row);
-            assert!(!shown.contains("mail.test") && !shown.contains(&hex::encode("mail.test")), "{shown}");
+            assert!(
+                !shown.contains("mail.test") && !shown.contains(&hex::encode("mail.test")),
+                "{shown}"
+            );
         }
     }
-    assert_eq!(review(&samples.iter().map(|it| &**plan_of(it)).collect::<Vec<_>>(), &samples), []);
+    assert_eq!(
+        review(
+            &samples.iter().map(|it| &**plan_of(it)).collect::<Vec<_>>(),
+            &samples
+        ),
+        []
+    );
 }
 
 #[test]
 fn keys_that_are_data_are_neither_printed_nor_taken_for_fields() {
     let schema = Arc::new(table("*id int; doc text"));
-    let rows = (0..20).map(|n| row(&schema, &format!(r#"{n}|{{"zed{n}": {{"mail": "x{n}@mail.test"}}}}@1"#))).collect();
+    let rows = (0..20)
+        .map(|n| {
+            row(
+                &schema,
+                &format!(r#"{n}|{{"zed{n}": {{"mail": "x{n}@mail.test"}}}}@1"#),
+            )
+        })
+        .collect();
     let text = propose(&[Sample { schema, rows }], |_, _| true).ruleset;
-    assert!(!text.contains("zed") && text.contains(r#"path: ["*", "mail"]"#) && text.contains("map_keys"), "{text}");
+    assert!(
+        !text.contains("zed")
+            && text.contains(r#"path: ["*", "mail"]"#)
+            && text.contains("map_keys"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -101,8 +186,20 @@ fn a_review_names_kept_personal_columns_and_broken_joins() {
         "{version: '1.0', tasks: [{type: mask_table, table: users, rules: [{column: email, masks: [{type: email}]}]},
         {type: mask_table, table: lookup, rules: [{column: key, masks: [{type: imitate_unique}]}]}]}";
     let plan = plan(samples, text);
-    let messages: Vec<_> =
-        review(&[&plan.tables[0], &plan.tables[1]], samples).into_iter().map(|it| it.message).collect();
-    assert!(messages.iter().any(|it| it.starts_with("users.mobile is kept, but looks personal")), "{messages:?}");
-    assert!(messages.iter().any(|it| it.starts_with("users.email and lookup.key share values")), "{messages:?}");
+    let messages: Vec<_> = review(&[&plan.tables[0], &plan.tables[1]], samples)
+        .into_iter()
+        .map(|it| it.message)
+        .collect();
+    assert!(
+        messages
+            .iter()
+            .any(|it| it.starts_with("users.mobile is kept, but looks personal")),
+        "{messages:?}"
+    );
+    assert!(
+        messages
+            .iter()
+            .any(|it| it.starts_with("users.email and lookup.key share values")),
+        "{messages:?}"
+    );
 }

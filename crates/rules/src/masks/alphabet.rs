@@ -65,11 +65,16 @@ pub(super) struct Group {
 impl Group {
     /// From a regular expression's character class, brackets included.
     pub fn parse(class: &str) -> Option<Self> {
-        parse_class(class).map(|class| Self::of(&class)).filter(|group| group.size > 0)
+        parse_class(class)
+            .map(|class| Self::of(&class))
+            .filter(|group| group.size > 0)
     }
 
     fn of(class: &ClassUnicode) -> Self {
-        let mut group = Self { runs: Vec::new(), size: 0 };
+        let mut group = Self {
+            runs: Vec::new(),
+            size: 0,
+        };
         for range in class.ranges() {
             let (first, last) = (u32::from(range.start()), u32::from(range.end()));
             // Surrogates are no characters.
@@ -84,20 +89,26 @@ impl Group {
     }
 
     pub fn are_disjoint(groups: &[Self]) -> bool {
-        let mut runs: Vec<_> =
-            groups.iter().flat_map(|group| &group.runs).map(|(_, first, last)| (first, last)).collect();
+        let mut runs: Vec<_> = groups
+            .iter()
+            .flat_map(|group| &group.runs)
+            .map(|(_, first, last)| (first, last))
+            .collect();
         runs.sort_unstable();
         runs.windows(2).all(|pair| pair[0].1 < pair[1].0)
     }
 
     pub fn place_of(&self, c: char) -> Option<u32> {
         let c = u32::from(c);
-        let (place, first, _) = self.runs.get(self.runs.partition_point(|(_, _, last)| *last < c))?;
+        let (place, first, _) = self
+            .runs
+            .get(self.runs.partition_point(|(_, _, last)| *last < c))?;
         Some(place + c.checked_sub(*first)?)
     }
 
     pub fn at(&self, place: u32) -> char {
-        let (start, first, _) = self.runs[self.runs.partition_point(|(start, ..)| *start <= place) - 1];
+        let (start, first, _) =
+            self.runs[self.runs.partition_point(|(start, ..)| *start <= place) - 1];
         char::from_u32(first + place - start).unwrap_or(char::REPLACEMENT_CHARACTER)
     }
 }
@@ -107,32 +118,43 @@ fn parse_class(class: &str) -> Option<ClassUnicode> {
         HirKind::Class(Class::Unicode(class)) => Some(class),
         HirKind::Literal(literal) => {
             let only: char = str::from_utf8(&literal.0).ok()?.parse().ok()?;
-            Some(ClassUnicode::new([regex_syntax::hir::ClassUnicodeRange::new(only, only)]))
+            Some(ClassUnicode::new([
+                regex_syntax::hir::ClassUnicodeRange::new(only, only),
+            ]))
         }
         _ => None,
     }
 }
 
 static ASCII: LazyLock<[Group; 3]> = LazyLock::new(|| {
-    [('A', 26), ('a', 26), ('0', 10)]
-        .map(|(first, size)| Group { runs: vec![(0, first.into(), u32::from(first) + size - 1)], size })
+    [('A', 26), ('a', 26), ('0', 10)].map(|(first, size)| Group {
+        runs: vec![(0, first.into(), u32::from(first) + size - 1)],
+        size,
+    })
 });
 
 static OTHERS: LazyLock<Vec<Group>> = LazyLock::new(|| {
-    let classes = GROUPS.iter().map(|group| format!(r"[[{group}]&&\p{{Age=V15_0}}&&\P{{ASCII}}]"));
+    let classes = GROUPS
+        .iter()
+        .map(|group| format!(r"[[{group}]&&\p{{Age=V15_0}}&&\P{{ASCII}}]"));
     let mut taken = ClassUnicode::empty();
-    let disjoint = classes.chain([NEWER.into()]).filter_map(|class| parse_class(&class)).map(|mut class| {
-        class.difference(&taken);
-        taken.union(&class);
-        Group::of(&class)
-    });
+    let disjoint = classes
+        .chain([NEWER.into()])
+        .filter_map(|class| parse_class(&class))
+        .map(|mut class| {
+            class.difference(&taken);
+            taken.union(&class);
+            Group::of(&class)
+        });
     disjoint.collect()
 });
 
 /// A letter's or digit's group, and its place in it.
 pub(super) fn locate(c: char) -> Option<(&'static Group, u32)> {
     let groups: &[Group] = if c.is_ascii() { &*ASCII } else { &OTHERS };
-    groups.iter().find_map(|group| Some((group, group.place_of(c)?)))
+    groups
+        .iter()
+        .find_map(|group| Some((group, group.place_of(c)?)))
 }
 
 #[cfg(test)]
@@ -144,7 +166,9 @@ mod tests {
         assert_eq!(OTHERS.len(), GROUPS.len() + 1);
         assert!(OTHERS.iter().all(|group| group.size >= 10));
         let letter_or_digit = regex::Regex::new(r"[\p{L}\p{N}]").unwrap();
-        for c in ('\0'..'\u{32400}').filter(|c| letter_or_digit.is_match(c.encode_utf8(&mut [0; 4]))) {
+        for c in
+            ('\0'..'\u{32400}').filter(|c| letter_or_digit.is_match(c.encode_utf8(&mut [0; 4])))
+        {
             let (group, place) = locate(c).unwrap_or_else(|| panic!("{c:?} has no group"));
             assert_eq!(group.at(place), c);
         }
@@ -154,6 +178,9 @@ mod tests {
     #[test]
     fn the_groups_are_pinned() {
         let runs: Vec<_> = OTHERS.iter().map(|group| &group.runs).collect();
-        assert_eq!(&blake3::hash(format!("{runs:?}").as_bytes()).to_hex()[..16], "7adc41d4070c0afe");
+        assert_eq!(
+            &blake3::hash(format!("{runs:?}").as_bytes()).to_hex()[..16],
+            "7adc41d4070c0afe"
+        );
     }
 }

@@ -13,7 +13,8 @@ use cassmask_model::{
 use super::{ALIASES, ALL, Definition, Effect, Mask, Path, limits, seeds::Seeds};
 use crate::yaml::{Content, Fields, Node};
 
-pub(super) const KEEP_INSTEAD: &str = "to leave a column as it is, remove its rule and list it under `keep`";
+pub(super) const KEEP_INSTEAD: &str =
+    "to leave a column as it is, remove its rule and list it under `keep`";
 
 /// Reads a file that a ruleset names, relative to the ruleset.
 pub type Files<'a> = dyn FnMut(&str) -> std::io::Result<Arc<[u8]>> + 'a;
@@ -86,54 +87,116 @@ impl<'a> Binder<'a> {
 
     /// The position and type of the column that `node` names. Without a schema, any name will do.
     pub fn column(&mut self, node: &Node) -> Option<(usize, Option<CqlType>)> {
-        let typed = node.text().ok_or_else(|| node.error("expected a column's name"));
-        let column = self.accept(typed.and_then(|text| name::parse(text).map_err(|it| node.error(it.to_string()))))?;
-        let Some(schema) = &self.schema else { return Some((0, None)) };
+        let typed = node
+            .text()
+            .ok_or_else(|| node.error("expected a column's name"));
+        let column = self.accept(
+            typed.and_then(|text| name::parse(text).map_err(|it| node.error(it.to_string()))),
+        )?;
+        let Some(schema) = &self.schema else {
+            return Some((0, None));
+        };
         if let Some(position) = schema.position(&column) {
             return Some((position, Some(schema.columns[position].ty.clone())));
         }
-        let hint = suggest::name_hint(&column, schema.columns.iter().map(|known| known.name.as_str()));
-        self.refuse(node.error(format!("column `{}` is not in {}", name::show(&column), schema.name)).hint(hint))
+        let hint = suggest::name_hint(
+            &column,
+            schema.columns.iter().map(|known| known.name.as_str()),
+        );
+        self.refuse(
+            node.error(format!(
+                "column `{}` is not in {}",
+                name::show(&column),
+                schema.name
+            ))
+            .hint(hint),
+        )
     }
 
     pub(super) fn mask(&mut self, node: &Node, input: Option<CqlType>) -> Option<Mask> {
         if self.is_too_large || self.names.len() >= limits::MAX_MASKS {
             let limit = format!("{} masks", grouped(limits::MAX_MASKS as u64));
-            return self.refuse_size(node, &limit, "use fewer; nested masks count, and so does each use of an alias");
+            return self.refuse_size(
+                node,
+                &limit,
+                "use fewer; nested masks count, and so does each use of an alias",
+            );
         }
 
-        let Some((type_node, typed)) = node.get("type").and_then(|it| Some((it, it.text()?))) else {
-            return self.refuse(node.error("a mask needs a `type`").hint("write it like this: {type: imitate}"));
+        let Some((type_node, typed)) = node.get("type").and_then(|it| Some((it, it.text()?)))
+        else {
+            return self.refuse(
+                node.error("a mask needs a `type`")
+                    .hint("write it like this: {type: imitate}"),
+            );
         };
-        let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(typed));
+        let alias = ALIASES
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(typed));
         let name = alias.map_or(typed, |(_, name)| name);
-        let Some(definition) = ALL.iter().find(|known| known.name.eq_ignore_ascii_case(name)) else {
+        let Some(definition) = ALL
+            .iter()
+            .find(|known| known.name.eq_ignore_ascii_case(name))
+        else {
             return self.refuse(unknown_mask(type_node, typed));
         };
-        let fields =
-            Fields::check(node, &format!("mask `{}`", definition.name), definition.params, &mut self.findings)?;
+        let fields = Fields::check(
+            node,
+            &format!("mask `{}`", definition.name),
+            definition.params,
+            &mut self.findings,
+        )?;
         if let Some(ty) = input.as_ref().filter(|ty| !(definition.takes.test)(ty)) {
-            let fitting = ALL.iter().filter(|it| (it.takes.test)(ty) && !(it.takes.test)(&CqlType::Duration));
+            let fitting = ALL
+                .iter()
+                .filter(|it| (it.takes.test)(ty) && !(it.takes.test)(&CqlType::Duration));
             let fitting: Vec<_> = fitting.map(|it| it.name).chain(["from_fixed"]).collect();
-            let message = format!("`{}` takes {}, not {ty}", definition.name, definition.takes.words);
-            return self.refuse(type_node.error(message).hint(format!("for {ty} there are {}", fitting.join(", "))));
+            let message = format!(
+                "`{}` takes {}, not {ty}",
+                definition.name, definition.takes.words
+            );
+            return self.refuse(
+                type_node
+                    .error(message)
+                    .hint(format!("for {ty} there are {}", fitting.join(", "))),
+            );
         }
-        let occurrence = self.names.iter().filter(|name| **name == definition.name).count();
+        let occurrence = self
+            .names
+            .iter()
+            .filter(|name| **name == definition.name)
+            .count();
         self.names.push(definition.name);
-        let mask = (definition.bind)(&mut Args { binder: self, fields, definition, input, occurrence })?;
+        let mask = (definition.bind)(&mut Args {
+            binder: self,
+            fields,
+            definition,
+            input,
+            occurrence,
+        })?;
 
-        if mask.extremes.iter().any(|value| limits::size_of(value) > limits::MAX_VALUE_BYTES) {
+        if mask
+            .extremes
+            .iter()
+            .any(|value| limits::size_of(value) > limits::MAX_VALUE_BYTES)
+        {
             return self.refuse(too_large(node));
         }
         self.hold(node, mask.extremes.iter().map(limits::size_of).sum())?;
-        Some(Mask { goes_inside: definition.takes.is_single_value(), ..mask })
+        Some(Mask {
+            goes_inside: definition.takes.is_single_value(),
+            ..mask
+        })
     }
 
     /// Counts memory that the current rule's masks keep for the whole run.
     pub(super) fn hold(&mut self, node: &Node, bytes: usize) -> Option<()> {
         self.constant_bytes += bytes;
         if self.constant_bytes > limits::MAX_CONSTANT_BYTES {
-            let limit = format!("{} MiB of fixed values and seed cells", limits::MAX_CONSTANT_BYTES >> 20);
+            let limit = format!(
+                "{} MiB of fixed values and seed cells",
+                limits::MAX_CONSTANT_BYTES >> 20
+            );
             return self.refuse_size(node, &limit, "use shorter lists, or fewer");
         }
         Some(())
@@ -145,14 +208,19 @@ impl<'a> Binder<'a> {
             return None;
         }
         self.is_too_large = true;
-        self.refuse(node.error(format!("a rule has more than the limit of {limit}")).hint(hint))
+        self.refuse(
+            node.error(format!("a rule has more than the limit of {limit}"))
+                .hint(hint),
+        )
     }
 }
 
 pub(super) fn too_large(node: &Node) -> Finding {
     let limit = limits::MAX_VALUE_BYTES >> 20;
-    node.error(format!("this mask can give a value larger than the limit of {limit} MiB"))
-        .hint("make its values shorter")
+    node.error(format!(
+        "this mask can give a value larger than the limit of {limit} MiB"
+    ))
+    .hint("make its values shorter")
 }
 
 fn unknown_mask(node: &Node, typed: &str) -> Finding {
@@ -167,7 +235,8 @@ fn unknown_mask(node: &Node, typed: &str) -> Finding {
                 .hint(suggest::hint(typed, ALL.iter().map(|it| it.name)));
         }
     };
-    node.error(format!("the mask `{typed}` is not supported")).hint(format!("use {instead}"))
+    node.error(format!("the mask `{typed}` is not supported"))
+        .hint(format!("use {instead}"))
 }
 
 /// One mask's parameters, and what it needs to bind them.
@@ -189,8 +258,14 @@ impl<'a> Deref for Args<'a, '_> {
 }
 
 impl Args<'_, '_> {
-    pub(super) fn refuse<T>(&mut self, param: &str, message: impl Into<String>, hint: &str) -> Option<T> {
-        self.binder.refuse(self.fields.place(param).error(message).hint(hint))
+    pub(super) fn refuse<T>(
+        &mut self,
+        param: &str,
+        message: impl Into<String>,
+        hint: &str,
+    ) -> Option<T> {
+        self.binder
+            .refuse(self.fields.place(param).error(message).hint(hint))
     }
 
     /// Refuses settings with which the mask can change no value.
@@ -200,10 +275,17 @@ impl Args<'_, '_> {
     }
 
     /// For a mask that hands parts of its input to the `inner` masks. One of those must change something.
-    pub(super) fn nesting<'m>(&mut self, inner: impl IntoIterator<Item = &'m Mask>) -> Option<Nesting> {
+    pub(super) fn nesting<'m>(
+        &mut self,
+        inner: impl IntoIterator<Item = &'m Mask>,
+    ) -> Option<Nesting> {
         let inner: Vec<&Mask> = inner.into_iter().collect();
         if !inner.iter().any(|mask| mask.effect.can_change()) {
-            return self.refuse_idle("type", "the masks inside it change no value", "give it a mask such as `imitate`");
+            return self.refuse_idle(
+                "type",
+                "the masks inside it change no value",
+                "give it a mask such as `imitate`",
+            );
         }
 
         Some(Nesting {
@@ -229,7 +311,12 @@ impl Args<'_, '_> {
     }
 
     pub(super) fn key_for(&self, subject: &str) -> [u8; 32] {
-        self.binder.secret.derive(&["mask", self.definition.name, self.text("seed").unwrap_or_default(), subject])
+        self.binder.secret.derive(&[
+            "mask",
+            self.definition.name,
+            self.text("seed").unwrap_or_default(),
+            subject,
+        ])
     }
 
     pub(super) fn now(&self) -> i64 {
@@ -237,17 +324,29 @@ impl Args<'_, '_> {
     }
 
     /// The masks under `masks`, applied to `input`.
-    pub(super) fn masks(&mut self, input: Option<CqlType>, target: Option<&CqlType>) -> Option<Mask> {
-        self.binder.pipeline(self.fields.place("masks"), input, target)
+    pub(super) fn masks(
+        &mut self,
+        input: Option<CqlType>,
+        target: Option<&CqlType>,
+    ) -> Option<Mask> {
+        self.binder
+            .pipeline(self.fields.place("masks"), input, target)
     }
 
     /// A column that the mask reads.
     pub(super) fn column(&mut self, node: &Node) -> Option<(usize, Option<CqlType>)> {
-        self.binder.column(node).inspect(|(position, _)| self.binder.reads.push(*position))
+        self.binder
+            .column(node)
+            .inspect(|(position, _)| self.binder.reads.push(*position))
     }
 
     pub(super) fn read(&mut self, file: &str) -> std::io::Result<Arc<[u8]>> {
-        (self.binder.files)(file).inspect(|bytes| _ = self.binder.fingerprint.update(blake3::hash(bytes).as_bytes()))
+        (self.binder.files)(file).inspect(|bytes| {
+            _ = self
+                .binder
+                .fingerprint
+                .update(blake3::hash(bytes).as_bytes())
+        })
     }
 }
 
@@ -259,7 +358,12 @@ pub(super) struct Nesting {
 
 impl Nesting {
     pub fn around(self, mask: Mask) -> Mask {
-        Mask { generates: self.generates, copies: self.copies, effect: Effect::Edits, ..mask }
+        Mask {
+            generates: self.generates,
+            copies: self.copies,
+            effect: Effect::Edits,
+            ..mask
+        }
     }
 }
 
@@ -269,17 +373,27 @@ pub fn constant(node: &Node) -> Value {
     match &node.content {
         _ if node.is_null() => Value::Null,
         Content::Scalar { text, plain } => {
-            let readings = [CqlType::VarInt, CqlType::Decimal, CqlType::Boolean].map(|ty| Value::parse(&ty, text));
-            let exact = readings.into_iter().flatten().find(|value| *plain && value.text() == **text);
+            let readings = [CqlType::VarInt, CqlType::Decimal, CqlType::Boolean]
+                .map(|ty| Value::parse(&ty, text));
+            let exact = readings
+                .into_iter()
+                .flatten()
+                .find(|value| *plain && value.text() == **text);
             exact.unwrap_or_else(|| Value::Text(text.to_string()))
         }
-        Content::List(items) => Value::Json(format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(","))),
+        Content::List(items) => Value::Json(format!(
+            "[{}]",
+            items.iter().map(json).collect::<Vec<_>>().join(",")
+        )),
         Content::Map(entries) => {
             let member = |(key, value): &'_ (Node, Node)| {
                 let value = literal::print(&constant(value), literal::Style::Json);
                 format!("{}:{value}", serde_json::Value::from(key.text()))
             };
-            Value::Json(format!("{{{}}}", entries.iter().map(member).collect::<Vec<_>>().join(",")))
+            Value::Json(format!(
+                "{{{}}}",
+                entries.iter().map(member).collect::<Vec<_>>().join(",")
+            ))
         }
     }
 }

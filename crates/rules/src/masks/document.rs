@@ -33,12 +33,21 @@ impl fmt::Display for Path {
 
 impl Path {
     pub fn parse(node: &Node) -> Result<Self, Finding> {
-        let steps = node.items().iter().map(|step| step.text().map(str::to_owned)).collect::<Option<Vec<_>>>();
+        let steps = node
+            .items()
+            .iter()
+            .map(|step| step.text().map(str::to_owned))
+            .collect::<Option<Vec<_>>>();
         // Taken as one key, `$.a.b` would match nothing and mask nothing.
-        let is_dotted = node.text().is_some_and(|text| text.contains(['.', '$', '/']));
-        let steps = steps.filter(|steps| !is_dotted && steps.first().is_none_or(|first| !first.starts_with("$.")));
+        let is_dotted = node
+            .text()
+            .is_some_and(|text| text.contains(['.', '$', '/']));
+        let steps = steps.filter(|steps| {
+            !is_dotted && steps.first().is_none_or(|first| !first.starts_with("$."))
+        });
         steps.map(Self).ok_or_else(|| {
-            node.error("a path is a list of keys and indexes").hint("write it like this: [contacts, \"*\", email]")
+            node.error("a path is a list of keys and indexes")
+                .hint("write it like this: [contacts, \"*\", email]")
         })
     }
 
@@ -61,8 +70,9 @@ impl Path {
                     _ => usize::from(step == "*" || step.parse::<isize>().is_ok()),
                 };
                 let is_fixed = matches!(ty, CqlType::Udt(_) | CqlType::Tuple(_));
-                let chosen =
-                    (0..count).filter(|i| !is_fixed || selects(step, field_name(ty, *i).as_deref(), *i, count));
+                let chosen = (0..count).filter(|i| {
+                    !is_fixed || selects(step, field_name(ty, *i).as_deref(), *i, count)
+                });
                 let chosen: Vec<_> = chosen.filter_map(|i| ty.part(i).cloned()).collect();
                 if chosen.is_empty() {
                     let hint = match ty {
@@ -83,7 +93,11 @@ impl Path {
     /// Whether following this path from the end of `place` leads to that very value.
     pub fn leads_back_to(&self, place: &Self) -> bool {
         let ups = self.0.iter().take_while(|step| *step == "..").count();
-        let shared = if ups == 0 { 0 } else { place.0.len().saturating_sub(ups) };
+        let shared = if ups == 0 {
+            0
+        } else {
+            place.0.len().saturating_sub(ups)
+        };
         let steps = &self.0[ups..];
         // `*` leads to the first member, which need not be the one in hand.
         *steps == place.0[shared..] && steps.iter().all(|step| step != "*")
@@ -91,7 +105,10 @@ impl Path {
 
     /// The first value at this path in a cell.
     pub fn read(&self, cell: &Value) -> Result<Value, MaskError> {
-        self.follow(&Trail { value: &Opened::document(cell)?, parent: None })
+        self.follow(&Trail {
+            value: &Opened::document(cell)?,
+            parent: None,
+        })
     }
 
     /// The first value at this path: from the root, or with leading `..` from where the trail ends.
@@ -103,8 +120,12 @@ impl Path {
         }
         let mut value = trail.value.clone();
         for step in &self.0[ups..] {
-            let Some(opened) = Opened::of(&value)? else { return Ok(Value::Null) };
-            let Some(index) = opened.select(step)?.first().copied() else { return Ok(Value::Null) };
+            let Some(opened) = Opened::of(&value)? else {
+                return Ok(Value::Null);
+            };
+            let Some(index) = opened.select(step)?.first().copied() else {
+                return Ok(Value::Null);
+            };
             value = opened.value(index)?;
         }
         Ok(value)
@@ -119,14 +140,23 @@ fn field_name(ty: &CqlType, index: usize) -> Option<Cow<'_, str>> {
 }
 
 fn selects(step: &str, key: Option<&str>, index: usize, count: usize) -> bool {
-    let is_index = || step.parse::<isize>().is_ok_and(|n| n == index as isize || n == index as isize - count as isize);
+    let is_index = || {
+        step.parse::<isize>()
+            .is_ok_and(|n| n == index as isize || n == index as isize - count as isize)
+    };
     step == "*" || key.map_or_else(is_index, |key| key == step)
 }
 
 /// An object, array or nested value, split into its members.
 pub enum Opened<'a> {
-    Json { text: &'a str, members: Vec<(Option<&'a RawValue>, &'a RawValue)> },
-    Nested { ty: &'a CqlType, parts: Vec<Option<&'a [u8]>> },
+    Json {
+        text: &'a str,
+        members: Vec<(Option<&'a RawValue>, &'a RawValue)>,
+    },
+    Nested {
+        ty: &'a CqlType,
+        parts: Vec<Option<&'a [u8]>>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -144,14 +174,20 @@ impl<'a> Opened<'a> {
             other => return Ok(other.clone()),
         };
         let root: &RawValue = serde_json::from_str(text).map_err(|_| NOT_JSON)?;
-        if root.get().starts_with(['{', '[']) { Ok(Value::Json(text.to_owned())) } else { leaf(root) }
+        if root.get().starts_with(['{', '[']) {
+            Ok(Value::Json(text.to_owned()))
+        } else {
+            leaf(root)
+        }
     }
 
     /// The inverse of `document`.
     pub fn stored(original: &Value, document: Value) -> Value {
         let print = |old: &[u8]| match (old.trim_ascii_start(), &document) {
             // Masks give numbers as text, and a document that is one number stays one.
-            ([b'-' | b'0'..=b'9', ..], Value::Text(_)) => json_like("0", document.clone(), Side::Value),
+            ([b'-' | b'0'..=b'9', ..], Value::Text(_)) => {
+                json_like("0", document.clone(), Side::Value)
+            }
             _ => literal::print(&document, literal::Style::Json),
         };
         match original {
@@ -168,7 +204,10 @@ impl<'a> Opened<'a> {
                 let Members(members) = serde_json::from_str(text).map_err(|_| NOT_JSON)?;
                 Some(Self::Json { text, members })
             }
-            Value::Nested(ty, bytes) => Some(Self::Nested { ty, parts: nested::split(ty, bytes)? }),
+            Value::Nested(ty, bytes) => Some(Self::Nested {
+                ty,
+                parts: nested::split(ty, bytes)?,
+            }),
             _ => None,
         })
     }
@@ -176,9 +215,18 @@ impl<'a> Opened<'a> {
     pub fn count(&self) -> usize {
         match self {
             Self::Json { members, .. } => members.len(),
-            Self::Nested { ty: CqlType::Map(..), parts } => parts.len() / 2,
-            Self::Nested { ty: CqlType::Udt(udt), .. } => udt.fields.len(),
-            Self::Nested { ty: CqlType::Tuple(fields), .. } => fields.len(),
+            Self::Nested {
+                ty: CqlType::Map(..),
+                parts,
+            } => parts.len() / 2,
+            Self::Nested {
+                ty: CqlType::Udt(udt),
+                ..
+            } => udt.fields.len(),
+            Self::Nested {
+                ty: CqlType::Tuple(fields),
+                ..
+            } => fields.len(),
             Self::Nested { parts, .. } => parts.len(),
         }
     }
@@ -187,7 +235,10 @@ impl<'a> Opened<'a> {
     pub fn key(&self, index: usize) -> Result<Option<Value>, MaskError> {
         Ok(match self {
             Self::Json { members, .. } => members[index].0.map(leaf).transpose()?,
-            Self::Nested { ty: CqlType::Map(key, _), parts } => Some(Value::decode(key, parts[2 * index])?),
+            Self::Nested {
+                ty: CqlType::Map(key, _),
+                parts,
+            } => Some(Value::decode(key, parts[2 * index])?),
             Self::Nested { ty, .. } => field_name(ty, index).map(|name| Value::Text(name.into())),
         })
     }
@@ -207,7 +258,12 @@ impl<'a> Opened<'a> {
         let mut chosen = Vec::new();
         for index in 0..self.count() {
             let key = if step == "*" { None } else { self.key(index)? };
-            if selects(step, key.as_ref().map(Value::text).as_deref(), index, self.count()) {
+            if selects(
+                step,
+                key.as_ref().map(Value::text).as_deref(),
+                index,
+                self.count(),
+            ) {
                 chosen.push(index);
             }
         }
@@ -232,11 +288,15 @@ impl<'a> Opened<'a> {
                 Ok(Value::Json(edited + &text[done..]))
             }
             Self::Nested { ty, parts } => {
-                let mut parts: Vec<Option<Cow<[u8]>>> = parts.iter().map(|part| part.map(Cow::from)).collect();
+                let mut parts: Vec<Option<Cow<[u8]>>> =
+                    parts.iter().map(|part| part.map(Cow::from)).collect();
                 for (index, value) in edits {
                     let (at, part_type) = locate(ty, index, side)?;
                     parts.resize(parts.len().max(at + 1), None);
-                    parts[at] = value.encode(part_type).map_err(MaskError::Output)?.map(Cow::from);
+                    parts[at] = value
+                        .encode(part_type)
+                        .map_err(MaskError::Output)?
+                        .map(Cow::from);
                 }
                 Ok(Value::Nested((*ty).clone(), nested::join(ty, &parts)?))
             }
@@ -245,8 +305,16 @@ impl<'a> Opened<'a> {
 }
 
 fn locate(ty: &CqlType, index: usize, side: Side) -> Result<(usize, &CqlType), MaskError> {
-    let at = if matches!(ty, CqlType::Map(..)) { 2 * index + usize::from(matches!(side, Side::Value)) } else { index };
-    Ok((at, ty.part(at).ok_or(cassmask_model::cql::ValueError::Invalid(ty.clone()))?))
+    let at = if matches!(ty, CqlType::Map(..)) {
+        2 * index + usize::from(matches!(side, Side::Value))
+    } else {
+        index
+    };
+    Ok((
+        at,
+        ty.part(at)
+            .ok_or(cassmask_model::cql::ValueError::Invalid(ty.clone()))?,
+    ))
 }
 
 fn leaf(raw: &RawValue) -> Result<Value, MaskError> {
@@ -266,7 +334,8 @@ fn json_like(old: &str, value: Value, side: Side) -> String {
     let as_type = |ty| Value::parse(&ty, &value.text()).ok();
     let alike = match (old.as_bytes().first(), &value, side) {
         (_, _, Side::Key) => as_type(CqlType::Text),
-        (_, Value::Null | Value::Json(_) | Value::Nested(..), _) | (Some(b'{' | b'[' | b'n'), ..) => None,
+        (_, Value::Null | Value::Json(_) | Value::Nested(..), _)
+        | (Some(b'{' | b'[' | b'n'), ..) => None,
         (Some(b'"'), ..) => as_type(CqlType::Text),
         (Some(b't' | b'f'), ..) => as_type(CqlType::Boolean),
         _ => as_type(CqlType::Decimal),

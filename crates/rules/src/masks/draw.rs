@@ -30,7 +30,16 @@ impl<'a> Context<'a> {
         originals: &'a [Cell],
         work: &'a std::cell::Cell<usize>,
     ) -> Self {
-        Self { material, hashed, position: 0, cells, originals, trail: None, is_covered: false, work }
+        Self {
+            material,
+            hashed,
+            position: 0,
+            cells,
+            originals,
+            trail: None,
+            is_covered: false,
+            work,
+        }
     }
 
     pub(super) fn count_work(&self, amount: usize) -> Result<(), MaskError> {
@@ -49,7 +58,13 @@ impl<'a> Context<'a> {
 
     /// The context of the `index`th match inside this value.
     pub(super) fn at(&self, index: usize) -> Self {
-        Self { position: self.position.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(index as u64), ..*self }
+        Self {
+            position: self
+                .position
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .wrapping_add(index as u64),
+            ..*self
+        }
     }
 
     /// A context that draws from `material` alone.
@@ -57,7 +72,12 @@ impl<'a> Context<'a> {
     where
         'a: 'b,
     {
-        Context { material, hashed: true, position: 0, ..*self }
+        Context {
+            material,
+            hashed: true,
+            position: 0,
+            ..*self
+        }
     }
 
     /// For a mask that makes a value up.
@@ -67,7 +87,11 @@ impl<'a> Context<'a> {
 
     /// For a mask that transforms `value`.
     pub(super) fn draw_from(&self, key: &[u8; 32], value: &Value) -> Draw {
-        if self.hashed { self.draw(key) } else { Draw::new(key, u64::MAX, value.text().as_bytes()) }
+        if self.hashed {
+            self.draw(key)
+        } else {
+            Draw::new(key, u64::MAX, value.text().as_bytes())
+        }
     }
 }
 
@@ -79,8 +103,15 @@ pub(super) struct Draw {
 
 impl Draw {
     fn new(key: &[u8; 32], position: u64, material: &[u8]) -> Self {
-        let stream = blake3::Hasher::new_keyed(key).update(&position.to_be_bytes()).update(material).finalize_xof();
-        Self { stream, block: [[0; 8]; 8], used: 8 }
+        let stream = blake3::Hasher::new_keyed(key)
+            .update(&position.to_be_bytes())
+            .update(material)
+            .finalize_xof();
+        Self {
+            stream,
+            block: [[0; 8]; 8],
+            used: 8,
+        }
     }
 
     fn next(&mut self) -> u64 {
@@ -99,7 +130,11 @@ impl Draw {
     /// From `low` to `high`, both included.
     pub fn between(&mut self, low: i128, high: i128) -> i128 {
         let wide = u128::from(self.next()) << 64 | u128::from(self.next());
-        low.wrapping_add_unsigned(high.abs_diff(low).checked_add(1).map_or(wide, |span| wide % span))
+        low.wrapping_add_unsigned(
+            high.abs_diff(low)
+                .checked_add(1)
+                .map_or(wide, |span| wide % span),
+        )
     }
 
     /// Like `between`, but not `old` unless there is nothing else.

@@ -27,7 +27,11 @@ pub struct Trial {
 impl Definition {
     /// The example as it stands in a ruleset.
     pub fn example_yaml(&self) -> String {
-        let separator = if self.example.params.is_empty() { "" } else { ", " };
+        let separator = if self.example.params.is_empty() {
+            ""
+        } else {
+            ", "
+        };
         format!("{{type: {}{separator}{}}}", self.name, self.example.params)
     }
 }
@@ -38,25 +42,45 @@ impl Trial {
     }
 
     /// `file` is the name and content of the one file beside the ruleset.
-    pub fn with_file(secret: &str, column_type: &str, masks: &str, file: (&str, &[u8])) -> Result<Self, Vec<Finding>> {
-        let address = vec![("street".into(), "text".into()), ("zip".into(), "int".into())];
+    pub fn with_file(
+        secret: &str,
+        column_type: &str,
+        masks: &str,
+        file: (&str, &[u8]),
+    ) -> Result<Self, Vec<Finding>> {
+        let address = vec![
+            ("street".into(), "text".into()),
+            ("zip".into(), "int".into()),
+        ];
         let udts = UdtSources::from([("address".into(), address)]);
         let columns = [("name", "text"), ("value", column_type)]
             .map(|(name, ty)| Column::new(name, ColumnKind::Regular, ty, &udts));
         let ty = columns[1].ty.clone();
-        let secret = Secret::new(secret).ok_or_else(|| vec![Finding::error("the secret is too short")])?;
-        let mut files =
-            |name: &str| if name == file.0 { Ok(Arc::from(file.1)) } else { Err(std::io::ErrorKind::NotFound.into()) };
+        let secret =
+            Secret::new(secret).ok_or_else(|| vec![Finding::error("the secret is too short")])?;
+        let mut files = |name: &str| {
+            if name == file.0 {
+                Ok(Arc::from(file.1))
+            } else {
+                Err(std::io::ErrorKind::NotFound.into())
+            }
+        };
         let mut binder = Binder::new(&secret, NOW, &mut files);
-        binder.schema =
-            Some(Arc::new(TableSchema::new(TableName::new("shop", "t"), uuid::Uuid::nil(), columns.into())));
+        binder.schema = Some(Arc::new(TableSchema::new(
+            TableName::new("shop", "t"),
+            uuid::Uuid::nil(),
+            columns.into(),
+        )));
         let node = yaml::parse("example", masks.as_bytes()).map_err(|finding| vec![finding])?;
         binder.start_rule(Some("value".into()), Some(ty.clone()));
         match binder.column_masks(&node) {
             Some(mask) if binder.findings.is_empty() => Ok(Self {
                 ty,
                 mask,
-                cells: [Cell::Whole(Bytes::from_static(b"Ada Byron"), Stamp::UNKNOWN), Cell::Null],
+                cells: [
+                    Cell::Whole(Bytes::from_static(b"Ada Byron"), Stamp::UNKNOWN),
+                    Cell::Null,
+                ],
             }),
             _ => Err(binder.findings),
         }
@@ -84,8 +108,16 @@ impl Trial {
 
     /// From text to text, with `null` for null.
     pub fn run(&self, row: u64, input: &str) -> Result<String, MaskError> {
-        let cell = if input == "null" { None } else { self.cell(input)? };
+        let cell = if input == "null" {
+            None
+        } else {
+            self.cell(input)?
+        };
         let masked = Value::decode(&self.ty, self.mask(row, cell.as_deref())?.as_deref())?;
-        Ok(if masked.is_null() { "null".into() } else { masked.text().into() })
+        Ok(if masked.is_null() {
+            "null".into()
+        } else {
+            masked.text().into()
+        })
     }
 }

@@ -8,9 +8,18 @@ use super::{Args, Mask, MaskError, draw::Draw};
 use crate::yaml::{Param, Shape};
 
 const CHOICES: Shape = Shape::OneOf(&["skip", "error", "mask"]);
-pub const ON_NULL: Param = Param::or("on_null", CHOICES, "skip", "What to do with a null or empty value.");
-pub const ON_INVALID: Param =
-    Param::or("on_invalid", CHOICES, "mask", "What to do with a value that is no such number.");
+pub const ON_NULL: Param = Param::or(
+    "on_null",
+    CHOICES,
+    "skip",
+    "What to do with a null or empty value.",
+);
+pub const ON_INVALID: Param = Param::or(
+    "on_invalid",
+    CHOICES,
+    "mask",
+    "What to do with a value that is no such number.",
+);
 
 /// `make` gets the original if it is valid, for its layout.
 pub fn mask(
@@ -23,13 +32,22 @@ pub fn mask(
         let text = value.text();
         let valid = Some(&*text).filter(|text| is_valid(text));
         // By the digits alone, so that spaces and dashes do not part two spellings of one number.
-        let digits = Value::Text(valid.map_or_else(|| text.to_string(), |it| it.replace([' ', '-'], "")));
-        let mut draw = if value.is_blank() { context.draw(&key) } else { context.draw_from(&key, &digits) };
-        match if value.is_blank() { on_null } else { on_invalid.filter(|_| valid.is_none()) } {
+        let digits =
+            Value::Text(valid.map_or_else(|| text.to_string(), |it| it.replace([' ', '-'], "")));
+        let mut draw = if value.is_blank() {
+            context.draw(&key)
+        } else {
+            context.draw_from(&key, &digits)
+        };
+        match if value.is_blank() {
+            on_null
+        } else {
+            on_invalid.filter(|_| valid.is_none())
+        } {
             Some("skip") => Ok(value),
-            Some("error") => {
-                Err(MaskError::Unfit("a value is null or invalid, and the mask is set to `error` for that"))
-            }
+            Some("error") => Err(MaskError::Unfit(
+                "a value is null or invalid, and the mask is set to `error` for that",
+            )),
             _ => Ok(Value::Text(make(valid, &mut draw))),
         }
     })
@@ -37,7 +55,8 @@ pub fn mask(
 
 /// Whether the text is that many digits, with nothing but spaces and dashes between.
 pub fn has_digits(text: &str, count: RangeInclusive<usize>) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_digit() || b" -".contains(&byte))
+    text.bytes()
+        .all(|byte| byte.is_ascii_digit() || b" -".contains(&byte))
         && count.contains(&text.bytes().filter(u8::is_ascii_digit).count())
 }
 
@@ -45,6 +64,11 @@ pub fn has_digits(text: &str, count: RangeInclusive<usize>) -> bool {
 pub fn rewrite(text: &str, mut digit: impl FnMut(usize, char) -> char) -> String {
     let mut indexes = 0..;
     text.chars()
-        .map(|c| c.is_ascii_digit().then(|| indexes.next()).flatten().map_or(c, |index| digit(index, c)))
+        .map(|c| {
+            c.is_ascii_digit()
+                .then(|| indexes.next())
+                .flatten()
+                .map_or(c, |index| digit(index, c))
+        })
         .collect()
 }

@@ -9,7 +9,12 @@ use super::{
 };
 
 /// Masks each value inside a list or object. Keys stay, as applications look values up by them.
-pub fn apply(mask: &Mask, value: Value, context: &Context<'_>, depth: usize) -> Result<Value, MaskError> {
+pub fn apply(
+    mask: &Mask,
+    value: Value,
+    context: &Context<'_>,
+    depth: usize,
+) -> Result<Value, MaskError> {
     match value {
         Value::Json(_) if depth == limits::MAX_JSON_DEPTH => Err(MaskError::TooDeep),
         Value::Json(_) => members(mask, &value, context, depth),
@@ -22,8 +27,15 @@ pub fn apply(mask: &Mask, value: Value, context: &Context<'_>, depth: usize) -> 
     }
 }
 
-fn members(mask: &Mask, container: &Value, context: &Context<'_>, depth: usize) -> Result<Value, MaskError> {
-    let Some(opened) = Opened::of(container)? else { return Ok(container.clone()) };
+fn members(
+    mask: &Mask,
+    container: &Value,
+    context: &Context<'_>,
+    depth: usize,
+) -> Result<Value, MaskError> {
+    let Some(opened) = Opened::of(container)? else {
+        return Ok(container.clone());
+    };
 
     let mut edits = Vec::new();
     let mut size = 0;

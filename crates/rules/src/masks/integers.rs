@@ -6,13 +6,27 @@
 pub fn neighbours(number: i128) -> (i128, i128) {
     let magnitude = number.unsigned_abs();
     let digits = magnitude.checked_ilog10().unwrap_or(0);
-    let mut low = if digits == 0 { u128::from(number < 0) } else { 10u128.pow(digits) };
-    let mut high = 10u128.checked_pow(digits + 1).map_or(u128::MAX, |limit| limit - 1);
+    let mut low = if digits == 0 {
+        u128::from(number < 0)
+    } else {
+        10u128.pow(digits)
+    };
+    let mut high = 10u128
+        .checked_pow(digits + 1)
+        .map_or(u128::MAX, |limit| limit - 1);
     for bits in [7, 15, 31, 63, 127] {
         let limit = (1u128 << bits) - u128::from(number >= 0);
-        if magnitude <= limit { high = high.min(limit) } else { low = low.max(limit + 1) }
+        if magnitude <= limit {
+            high = high.min(limit)
+        } else {
+            low = low.max(limit + 1)
+        }
     }
-    if number < 0 { ((high as i128).wrapping_neg(), -(low as i128)) } else { (low as i128, high as i128) }
+    if number < 0 {
+        ((high as i128).wrapping_neg(), -(low as i128))
+    } else {
+        (low as i128, high as i128)
+    }
 }
 
 #[cfg(test)]

@@ -39,13 +39,18 @@ impl<'a> Layout<'a> {
         }
 
         let found = PATTERN.captures(text)?;
-        let number = |group: usize| found.get(group).map_or(Some(0), |digits| digits.as_str().parse::<i64>().ok());
+        let number = |group: usize| {
+            found
+                .get(group)
+                .map_or(Some(0), |digits| digits.as_str().parse::<i64>().ok())
+        };
         let small = |group: usize| i8::try_from(number(group)?).ok();
 
         let year = i16::try_from(number(1)?).ok()?;
         // A leap second counts as the one before it.
         let second = if small(6)? == 60 { 59 } else { small(6)? };
-        let whole = DateTime::new(year, small(2)?, small(3)?, small(4)?, small(5)?, second, 0).ok()?;
+        let whole =
+            DateTime::new(year, small(2)?, small(3)?, small(4)?, small(5)?, second, 0).ok()?;
         let places = found.get(7).map_or(0, |digits| digits.len());
         let fraction = number(7)? * 10i64.pow(9 - places as u32);
 
@@ -57,7 +62,9 @@ impl<'a> Layout<'a> {
 
         Some(Self {
             text,
-            fields: (1..=7).map_while(|group| Some(found.get(group)?.range())).collect(),
+            fields: (1..=7)
+                .map_while(|group| Some(found.get(group)?.range()))
+                .collect(),
             local: temporal::from_civil(whole) + fraction / 1_000_000,
             offset: if is_west { -distance } else { distance },
             nanos: fraction % 1_000_000,
@@ -79,7 +86,14 @@ impl<'a> Layout<'a> {
     pub fn write(&self, local: i64, nanos: i64) -> Option<String> {
         let moment = temporal::to_civil(local)?;
         let fraction = (i64::from(moment.subsec_nanosecond()) + nanos) / self.resolution();
-        let parts = [moment.month(), moment.day(), moment.hour(), moment.minute(), moment.second()].map(i64::from);
+        let parts = [
+            moment.month(),
+            moment.day(),
+            moment.hour(),
+            moment.minute(),
+            moment.second(),
+        ]
+        .map(i64::from);
 
         let (year, others) = self.fields.split_first()?;
         let mut written = self.text[..year.start].to_owned();

@@ -23,7 +23,11 @@ pub const WORK_PER_BYTE: usize = 4096;
 pub const WORK_PER_STEP: usize = 256;
 
 pub fn check_size(bytes: usize) -> Result<(), MaskError> {
-    if bytes > MAX_VALUE_BYTES { Err(MaskError::TooLarge) } else { Ok(()) }
+    if bytes > MAX_VALUE_BYTES {
+        Err(MaskError::TooLarge)
+    } else {
+        Ok(())
+    }
 }
 
 /// Values of a fixed size count as nothing.

@@ -49,7 +49,10 @@ pub enum MaskError {
     Operand(String),
     #[error("a masked value would be larger than the limit of {} MiB", limits::MAX_VALUE_BYTES >> 20)]
     TooLarge,
-    #[error("a JSON value is nested deeper than the limit of {} levels", limits::MAX_JSON_DEPTH)]
+    #[error(
+        "a JSON value is nested deeper than the limit of {} levels",
+        limits::MAX_JSON_DEPTH
+    )]
     TooDeep,
     #[error("the masks multiply a value, and reach the limit on the work for one cell")]
     TooMuchWork,
@@ -86,18 +89,37 @@ impl Takes {
         (self.test)(&CqlType::Text) && !(self.test)(&map)
     }
 
-    const NOTHING: Self = Self { words: "nothing: it makes a value up, and fills a null", test: |_| true };
-    const ANYTHING: Self = Self { words: "anything", test: |_| true };
-    const TEXT: Self = Self { words: "text", test: CqlType::is_text };
-    const TEXT_OR_INTEGER: Self = Self { words: "text or an integer", test: |ty| ty.is_text() || ty.is_integer() };
-    const TEXT_OR_NUMBER: Self = Self { words: "text or a number", test: |ty| ty.is_text() || ty.is_number() };
+    const NOTHING: Self = Self {
+        words: "nothing: it makes a value up, and fills a null",
+        test: |_| true,
+    };
+    const ANYTHING: Self = Self {
+        words: "anything",
+        test: |_| true,
+    };
+    const TEXT: Self = Self {
+        words: "text",
+        test: CqlType::is_text,
+    };
+    const TEXT_OR_INTEGER: Self = Self {
+        words: "text or an integer",
+        test: |ty| ty.is_text() || ty.is_integer(),
+    };
+    const TEXT_OR_NUMBER: Self = Self {
+        words: "text or a number",
+        test: |ty| ty.is_text() || ty.is_number(),
+    };
     const DATE: Self = Self {
         words: "a date, a timestamp, or text that holds one",
         test: |ty| ty.is_text() || matches!(ty, CqlType::Date | CqlType::Timestamp),
     };
 }
 
-const SEED: Param = Param::optional("seed", Shape::Text, "Any text. Masks with different seeds give unrelated output.");
+const SEED: Param = Param::optional(
+    "seed",
+    Shape::Text,
+    "Any text. Masks with different seeds give unrelated output.",
+);
 const MASKS: Param = Param::required("masks", Shape::Masks, "The masks to apply, in order.");
 
 type Run = Box<dyn Fn(Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync>;
@@ -123,7 +145,9 @@ pub struct Mask {
 }
 
 impl Mask {
-    fn new(run: impl Fn(Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync + 'static) -> Self {
+    fn new(
+        run: impl Fn(Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync + 'static,
+    ) -> Self {
         Self {
             run: Box::new(run),
             yields: None,
@@ -138,12 +162,23 @@ impl Mask {
     }
 
     /// A mask that leaves null and zero-length values alone.
-    fn transformer(run: impl Fn(Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync + 'static) -> Self {
-        Self::new(move |value, context| if value.is_blank() { Ok(value) } else { run(value, context) })
+    fn transformer(
+        run: impl Fn(Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(move |value, context| {
+            if value.is_blank() {
+                Ok(value)
+            } else {
+                run(value, context)
+            }
+        })
     }
 
     /// A mask that ignores its input, and gives values between its `extremes`.
-    fn generator(extremes: Vec<Value>, run: impl Fn(&Context<'_>) -> Value + Send + Sync + 'static) -> Self {
+    fn generator(
+        extremes: Vec<Value>,
+        run: impl Fn(&Context<'_>) -> Value + Send + Sync + 'static,
+    ) -> Self {
         Self {
             extremes,
             generates: true,
@@ -154,7 +189,10 @@ impl Mask {
     }
 
     fn yielding(self, ty: Option<CqlType>) -> Self {
-        Self { yields: Some(ty), ..self }
+        Self {
+            yields: Some(ty),
+            ..self
+        }
     }
 
     fn unique(self, one_to_one: bool) -> Self {
@@ -171,7 +209,11 @@ impl Mask {
     }
 
     pub fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
-        if self.goes_inside { inside::apply(self, value, context, 0) } else { self.run(value, context) }
+        if self.goes_inside {
+            inside::apply(self, value, context, 0)
+        } else {
+            self.run(value, context)
+        }
     }
 
     fn run(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {

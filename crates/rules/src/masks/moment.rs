@@ -18,12 +18,19 @@ pub const DATE_FORMAT: Param = Param::optional(
     Shape::Text,
     "For dates in text: a strftime format like `%d/%m/%Y`. Default: ISO 8601 and the like, year first. Each value keeps its own layout and offset.",
 );
-pub const FORCE_CHANGE: Param = Param::or("force_change", Shape::Flag, "true", "Never give the original back.");
+pub const FORCE_CHANGE: Param = Param::or(
+    "force_change",
+    Shape::Flag,
+    "true",
+    "Never give the original back.",
+);
 
-const NOT_A_DATE: MaskError = MaskError::Unfit("a value is not a date; for dates in text, check `date_format`");
+const NOT_A_DATE: MaskError =
+    MaskError::Unfit("a value is not a date; for dates in text, check `date_format`");
 pub const OUT_OF_RANGE: MaskError = MaskError::Unfit("a date is outside the years -9999 to 9999");
 
-const UNWRITABLE: MaskError = MaskError::Unfit("a masked date has a year that the layout of its text cannot show");
+const UNWRITABLE: MaskError =
+    MaskError::Unfit("a masked date has a year that the layout of its text cannot show");
 
 /// A date or timestamp, as it was read from a value.
 pub struct Moment<'a> {
@@ -50,7 +57,11 @@ impl Format {
         let format = Self(args.text("date_format").map(str::to_owned));
         match format.print(0, 0) {
             Ok(_) => Some(format),
-            Err(_) => args.refuse("date_format", "`date_format` is no strftime format", "write it like %Y-%m-%d"),
+            Err(_) => args.refuse(
+                "date_format",
+                "`date_format` is no strftime format",
+                "write it like %Y-%m-%d",
+            ),
         }
     }
 
@@ -59,18 +70,33 @@ impl Format {
     }
 
     pub fn read<'a>(&self, value: &'a Value) -> Result<Moment<'a>, MaskError> {
-        let at = |local: i64, offset: i64| Moment { local, offset, layout: None, original: value };
+        let at = |local: i64, offset: i64| Moment {
+            local,
+            offset,
+            layout: None,
+            original: value,
+        };
         match (value, &self.0) {
             (Value::Date(days), _) => Ok(at(days * DAY, 0)),
             (Value::Timestamp(millis), _) => Ok(at(*millis, 0)),
             (_, Some(format)) => {
                 let parsed = strtime::parse(format, value.text().trim()).map_err(|_| NOT_A_DATE)?;
                 let local = temporal::from_civil(parsed.to_datetime().map_err(|_| NOT_A_DATE)?);
-                Ok(at(local, parsed.offset().map_or(0, |offset| i64::from(offset.seconds()) * 1000)))
+                Ok(at(
+                    local,
+                    parsed
+                        .offset()
+                        .map_or(0, |offset| i64::from(offset.seconds()) * 1000),
+                ))
             }
             (Value::Text(text), None) => {
                 let layout = Layout::read(text).ok_or(NOT_A_DATE)?;
-                Ok(Moment { local: layout.local, offset: layout.offset, layout: Some(layout), original: value })
+                Ok(Moment {
+                    local: layout.local,
+                    offset: layout.offset,
+                    layout: Some(layout),
+                    original: value,
+                })
             }
             (Value::Int(_), None) => Ok(at(value.text().parse().map_err(|_| OUT_OF_RANGE)?, 0)),
             (_, None) => Ok(at(value.text().parse().map_err(|_| NOT_A_DATE)?, 0)),
@@ -79,10 +105,19 @@ impl Format {
 
     /// A local time and its offset, both in milliseconds, as text.
     pub fn print(&self, local: i64, offset: i64) -> Result<String, MaskError> {
-        let Some(format) = &self.0 else { return Ok(temporal::print_timestamp(local - offset)) };
-        let instant = jiff::Timestamp::from_millisecond(local - offset).map_err(|_| OUT_OF_RANGE)?;
-        let zone = TimeZone::fixed(Offset::from_seconds((offset / 1000) as i32).map_err(|_| OUT_OF_RANGE)?);
-        strtime::format(format.replace("%f", "%6f"), &instant.to_zoned_datetime(zone)).map_err(|_| NOT_A_DATE)
+        let Some(format) = &self.0 else {
+            return Ok(temporal::print_timestamp(local - offset));
+        };
+        let instant =
+            jiff::Timestamp::from_millisecond(local - offset).map_err(|_| OUT_OF_RANGE)?;
+        let zone = TimeZone::fixed(
+            Offset::from_seconds((offset / 1000) as i32).map_err(|_| OUT_OF_RANGE)?,
+        );
+        strtime::format(
+            format.replace("%f", "%6f"),
+            &instant.to_zoned_datetime(zone),
+        )
+        .map_err(|_| NOT_A_DATE)
     }
 
     /// Another local time in the kind, layout and zone of `like`. `nanos` is its part below a millisecond.
@@ -115,34 +150,58 @@ pub fn redrawing(
         // By the day, so that a birthday kept as a date here and as a timestamp there still agrees.
         let mut draw = context.draw_from(&key, &Value::Date(millis.div_euclid(DAY)));
         let day = choose(moment.date(), &mut draw).ok_or(OUT_OF_RANGE)? as i64;
-        let time = if millis.rem_euclid(DAY) == 0 { 0 } else { draw.below(86_400) as i64 * 1000 };
+        let time = if millis.rem_euclid(DAY) == 0 {
+            0
+        } else {
+            draw.below(86_400) as i64 * 1000
+        };
         format.write(&original, day * DAY + time, 0)
     }))
 }
 
 /// A day from `first` to `last`; with `force_change`, not `old`.
 pub fn pick_day(draw: &mut Draw, force_change: bool, old: Date, first: i128, last: i128) -> i128 {
-    if force_change { draw.other_than(day_of(old), first, last) } else { draw.between(first, last) }
+    if force_change {
+        draw.other_than(day_of(old), first, last)
+    } else {
+        draw.between(first, last)
+    }
 }
 
 /// A bound in milliseconds; `Some(None)` if it is not given.
 pub fn bound(args: &mut Args<'_, '_>, param: &str) -> Option<Option<i64>> {
-    let Some(text) = args.text(param) else { return Some(None) };
-    if ["now", "current_date_time", "current_date"].iter().any(|word| word.eq_ignore_ascii_case(text)) {
+    let Some(text) = args.text(param) else {
+        return Some(None);
+    };
+    if ["now", "current_date_time", "current_date"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(text))
+    {
         return Some(Some(args.now()));
     }
     match Format(None).read(&Value::Text(text.into())) {
         Ok(moment) => Some(Some(moment.instant())),
-        Err(_) => args.refuse(param, format!("`{param}` is not a date"), "write it like 1990-01-31, or `now`"),
+        Err(_) => args.refuse(
+            param,
+            format!("`{param}` is not a date"),
+            "write it like 1990-01-31, or `now`",
+        ),
     }
 }
 
 /// `min` up to but not including `max`, as the first and last whole unit of `unit` milliseconds.
 pub fn range(args: &mut Args<'_, '_>, unit: i64) -> Option<(i64, i64)> {
     let (min, max) = (bound(args, "min"), bound(args, "max"));
-    let (first, last) = ((min?? + unit - 1).div_euclid(unit), max??.div_euclid(unit) - 1);
+    let (first, last) = (
+        (min?? + unit - 1).div_euclid(unit),
+        max??.div_euclid(unit) - 1,
+    );
     if first > last {
-        return args.refuse("max", "`max` must be after `min`", "`max` itself is never given");
+        return args.refuse(
+            "max",
+            "`max` must be after `min`",
+            "`max` itself is never given",
+        );
     }
     Some((first, last))
 }

@@ -24,8 +24,11 @@ pub fn search(binder: &mut Binder<'_>, node: &Node, pattern: &str) -> Option<Reg
 
     let compiled = binder.accept(regex(node, pattern))?;
     if regex_syntax::parse(pattern).is_ok_and(|parsed| finds_no_text(&parsed)) {
-        let finding = node.error("this pattern never matches a character, so nothing would be masked");
-        return binder.refuse(finding.hint("make it match one character or more; `(?s).+` is the whole value"));
+        let finding =
+            node.error("this pattern never matches a character, so nothing would be masked");
+        return binder.refuse(
+            finding.hint("make it match one character or more; `(?s).+` is the whole value"),
+        );
     }
 
     binder.patterns.insert(pattern.to_owned(), compiled.clone());
@@ -34,7 +37,9 @@ pub fn search(binder: &mut Binder<'_>, node: &Node, pattern: &str) -> Option<Reg
 
 fn finds_no_text(pattern: &Hir) -> bool {
     let properties = pattern.properties();
-    properties.minimum_len().is_none() || properties.maximum_len() == Some(0) || prefers_nothing(pattern)
+    properties.minimum_len().is_none()
+        || properties.maximum_len() == Some(0)
+        || prefers_nothing(pattern)
 }
 
 /// Whether the empty match always wins, as in `.*?` or `|x`.

@@ -17,7 +17,10 @@ pub(super) struct Permutation {
 
 impl Permutation {
     pub fn new(key: [u8; 32]) -> Self {
-        Self { cipher: Aes256::new(&Array::from(key)), key: blake3::keyed_hash(&key, b"tweaks").into() }
+        Self {
+            cipher: Aes256::new(&Array::from(key)),
+            key: blake3::keyed_hash(&key, b"tweaks").into(),
+        }
     }
 
     pub fn tweak(&self, bytes: &[u8]) -> u128 {
@@ -29,28 +32,47 @@ impl Permutation {
         if size < 2 {
             return number;
         }
-        let ff1 = Ff1::new(&self.cipher, (128 - (size - 1).leading_zeros()).max(2), tweak);
+        let ff1 = Ff1::new(
+            &self.cipher,
+            (128 - (size - 1).leading_zeros()).max(2),
+            tweak,
+        );
         let walk = |step: &dyn Fn(u128) -> u128, start| {
-            std::iter::successors(Some(step(start)), |at| (*at >= size).then(|| step(*at))).last().unwrap_or(start)
+            std::iter::successors(Some(step(start)), |at| (*at >= size).then(|| step(*at)))
+                .last()
+                .unwrap_or(start)
         };
-        walk(&|at| ff1.decrypt(at), (walk(&|at| ff1.encrypt(at), number) + 1) % size)
+        walk(
+            &|at| ff1.decrypt(at),
+            (walk(&|at| ff1.encrypt(at), number) + 1) % size,
+        )
     }
 
     /// Permutes a string of `(digit, radix)` of any length. Every digit of the result depends on all of the input.
     pub fn derange_digits(&self, digits: &mut [(u32, u32)], tweak: u128) {
         let mut pieces: Vec<(u128, u128, usize)> = Vec::new();
-        for (digit, radix) in digits.iter().map(|(digit, radix)| (u128::from(*digit), u128::from(*radix))) {
+        for (digit, radix) in digits
+            .iter()
+            .map(|(digit, radix)| (u128::from(*digit), u128::from(*radix)))
+        {
             match pieces.last_mut() {
-                Some((number, size, length)) if size.checked_mul(radix).is_some_and(|size| size <= PIECE) => {
-                    (*number, *size, *length) = (*number * radix + digit, *size * radix, *length + 1);
+                Some((number, size, length))
+                    if size.checked_mul(radix).is_some_and(|size| size <= PIECE) =>
+                {
+                    (*number, *size, *length) =
+                        (*number * radix + digit, *size * radix, *length + 1);
                 }
                 _ => pieces.push((digit, radix, 1)),
             }
         }
         // A piece's tweak covers the results before it and the inputs after it, so the whole can be undone from the end.
-        let chain = |state: u128, number: u128| self.tweak(&[state.to_be_bytes(), number.to_be_bytes()].concat());
+        let chain = |state: u128, number: u128| {
+            self.tweak(&[state.to_be_bytes(), number.to_be_bytes()].concat())
+        };
         let mut after = vec![0; pieces.len()];
-        (1..pieces.len()).rev().for_each(|i| after[i - 1] = chain(after[i], pieces[i].0));
+        (1..pieces.len())
+            .rev()
+            .for_each(|i| after[i - 1] = chain(after[i], pieces[i].0));
         let (mut before, mut start) = (tweak, 0);
         for ((number, size, length), after) in pieces.into_iter().zip(after) {
             let mut moved = self.derange(number, size, before ^ after);
@@ -58,7 +80,10 @@ impl Permutation {
                 before = chain(before, moved);
             }
             for (digit, radix) in digits[start..start + length].iter_mut().rev() {
-                (*digit, moved) = ((moved % u128::from(*radix)) as u32, moved / u128::from(*radix));
+                (*digit, moved) = (
+                    (moved % u128::from(*radix)) as u32,
+                    moved / u128::from(*radix),
+                );
             }
             start += length;
         }
@@ -77,20 +102,40 @@ struct Ff1<'a> {
 impl<'a> Ff1<'a> {
     fn new(cipher: &'a Aes256, bits: u32, tweak: u128) -> Self {
         let left_bits = bits / 2;
-        let header = u128::from(0x0102_0100_0002_0a00 | u64::from(left_bits)) << 64 | u128::from(bits) << 32 | 16;
-        Self { cipher, prefix: aes(cipher, aes(cipher, header) ^ tweak), left_bits, right_bits: bits - left_bits }
+        let header = u128::from(0x0102_0100_0002_0a00 | u64::from(left_bits)) << 64
+            | u128::from(bits) << 32
+            | 16;
+        Self {
+            cipher,
+            prefix: aes(cipher, aes(cipher, header) ^ tweak),
+            left_bits,
+            right_bits: bits - left_bits,
+        }
     }
 
     /// The round function, and the mask of the half that it is added to.
     fn round(&self, round: u128, half: u128) -> (u128, u128) {
         let half_bytes = self.right_bits.div_ceil(8);
         let output_bytes = 4 * half_bytes.div_ceil(4) + 4;
-        let output = aes(self.cipher, self.prefix ^ (round << (8 * half_bytes) | half)) >> (128 - 8 * output_bytes);
-        (output, (1 << if round.is_multiple_of(2) { self.left_bits } else { self.right_bits }) - 1)
+        let output = aes(
+            self.cipher,
+            self.prefix ^ (round << (8 * half_bytes) | half),
+        ) >> (128 - 8 * output_bytes);
+        (
+            output,
+            (1 << if round.is_multiple_of(2) {
+                self.left_bits
+            } else {
+                self.right_bits
+            }) - 1,
+        )
     }
 
     fn encrypt(&self, number: u128) -> u128 {
-        let (mut a, mut b) = (number >> self.right_bits, number & ((1 << self.right_bits) - 1));
+        let (mut a, mut b) = (
+            number >> self.right_bits,
+            number & ((1 << self.right_bits) - 1),
+        );
         for round in 0..ROUNDS {
             let (output, mask) = self.round(round, b);
             (a, b) = (b, a.wrapping_add(output) & mask);
@@ -99,7 +144,10 @@ impl<'a> Ff1<'a> {
     }
 
     fn decrypt(&self, number: u128) -> u128 {
-        let (mut a, mut b) = (number >> self.right_bits, number & ((1 << self.right_bits) - 1));
+        let (mut a, mut b) = (
+            number >> self.right_bits,
+            number & ((1 << self.right_bits) - 1),
+        );
         for round in (0..ROUNDS).rev() {
             let (output, mask) = self.round(round, a);
             (a, b) = (b.wrapping_sub(output) & mask, a);
@@ -142,8 +190,15 @@ mod tests {
     fn every_small_range_is_permuted_and_nothing_stays() {
         let permutation = Permutation::new([3; 32]);
         for size in 2..70 {
-            let moved: Vec<u128> = (0..size).map(|number| permutation.derange(number, size, 9)).collect();
-            assert!(moved.iter().zip(0..).all(|(moved, number)| *moved != number));
+            let moved: Vec<u128> = (0..size)
+                .map(|number| permutation.derange(number, size, 9))
+                .collect();
+            assert!(
+                moved
+                    .iter()
+                    .zip(0..)
+                    .all(|(moved, number)| *moved != number)
+            );
             assert_eq!(BTreeSet::from_iter(moved), (0..size).collect());
         }
     }

@@ -7,11 +7,23 @@ use cassmask_model::cql::Value;
 use super::{Args, Context, Mask, MaskError, limits};
 use crate::yaml::{Param, Shape};
 
-pub const START: Param =
-    Param::or("start_index", Shape::Integer, "0", "The first character. Negative counts from the end.");
-pub const END: Param = Param::optional("end_index", Shape::Integer, "The character to stop before. Default: the end.");
-pub const PRESERVE_LENGTH: Param =
-    Param::or("preserve_length", Shape::Flag, "false", "Cut or repeat the result to the length of what it replaces.");
+pub const START: Param = Param::or(
+    "start_index",
+    Shape::Integer,
+    "0",
+    "The first character. Negative counts from the end.",
+);
+pub const END: Param = Param::optional(
+    "end_index",
+    Shape::Integer,
+    "The character to stop before. Default: the end.",
+);
+pub const PRESERVE_LENGTH: Param = Param::or(
+    "preserve_length",
+    Shape::Flag,
+    "false",
+    "Cut or repeat the result to the length of what it replaces.",
+);
 
 #[derive(Clone, Copy)]
 pub struct Slice {
@@ -21,7 +33,10 @@ pub struct Slice {
 
 impl Slice {
     pub fn bind(args: &Args<'_, '_>) -> Self {
-        Self { start: args.integer("start_index").unwrap_or(0), end: args.integer("end_index").unwrap_or(i64::MAX) }
+        Self {
+            start: args.integer("start_index").unwrap_or(0),
+            end: args.integer("end_index").unwrap_or(i64::MAX),
+        }
     }
 
     /// Whether it has no character, whatever the text.
@@ -40,8 +55,14 @@ impl Slice {
     /// In bytes.
     pub fn of(self, text: &str) -> Range<usize> {
         let offset = |index: i64| match usize::try_from(index) {
-            Ok(index) => text.char_indices().nth(index).map_or(text.len(), |(at, _)| at),
-            Err(_) => text.char_indices().nth_back(!index as usize).map_or(0, |(at, _)| at),
+            Ok(index) => text
+                .char_indices()
+                .nth(index)
+                .map_or(text.len(), |(at, _)| at),
+            Err(_) => text
+                .char_indices()
+                .nth_back(!index as usize)
+                .map_or(0, |(at, _)| at),
         };
         let start = offset(self.start);
         start..offset(self.end).max(start)
@@ -55,7 +76,11 @@ pub fn replace(
     mut replacement: impl FnMut(usize, &str) -> Result<String, MaskError>,
 ) -> Result<Value, MaskError> {
     let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
-    for (index, range) in ranges.into_iter().enumerate().filter(|(_, range)| !range.is_empty()) {
+    for (index, range) in ranges
+        .into_iter()
+        .enumerate()
+        .filter(|(_, range)| !range.is_empty())
+    {
         replaced.push_str(&text[done..range.start]);
         done = range.end;
         replaced.push_str(&replacement(index, &text[range])?);
@@ -64,8 +89,17 @@ pub fn replace(
     Ok(Value::Text(replaced + &text[done..]))
 }
 
-pub fn masked(mask: &Mask, old: &str, context: &Context<'_>, preserve_length: bool) -> Result<String, MaskError> {
+pub fn masked(
+    mask: &Mask,
+    old: &str,
+    context: &Context<'_>,
+    preserve_length: bool,
+) -> Result<String, MaskError> {
     let new = mask.apply(Value::Text(old.into()), context)?;
     let new = new.text();
-    Ok(if preserve_length { new.chars().cycle().take(old.chars().count()).collect() } else { new.into_owned() })
+    Ok(if preserve_length {
+        new.chars().cycle().take(old.chars().count()).collect()
+    } else {
+        new.into_owned()
+    })
 }

@@ -17,9 +17,13 @@ pub fn statics(schema: &TableSchema, uses: &[Use]) -> Vec<Finding> {
     let shown = |position: usize| name::show(&schema.columns[position].name);
     let mut findings = Vec::new();
     for rule in uses {
-        let (own, is_static) = (shown(rule.position), kind(rule.position) == ColumnKind::Static);
+        let (own, is_static) = (
+            shown(rule.position),
+            kind(rule.position) == ColumnKind::Static,
+        );
         for read in rule.reads.iter().copied() {
-            let is_masked_static = kind(read) == ColumnKind::Static && uses.iter().any(|it| it.position == read);
+            let is_masked_static =
+                kind(read) == ColumnKind::Static && uses.iter().any(|it| it.position == read);
             if is_static && matches!(kind(read), ColumnKind::Clustering | ColumnKind::Regular) {
                 let message = format!(
                     "the rule for the static column `{own}` refers to `{}`, which differs from row to row",
@@ -35,42 +39,75 @@ pub fn statics(schema: &TableSchema, uses: &[Use]) -> Vec<Finding> {
                     "the rule for `{own}` refers to the static column `{}`, which another rule masks",
                     shown(read)
                 );
-                findings.push(rule.node.error(message).hint("refer to the partition key instead"));
+                findings.push(
+                    rule.node
+                        .error(message)
+                        .hint("refer to the partition key instead"),
+                );
             }
         }
         let with_key = |other: &Use| {
-            other.outermost.place == rule.outermost.place && kind(other.position) == ColumnKind::Partition
+            other.outermost.place == rule.outermost.place
+                && kind(other.position) == ColumnKind::Partition
         };
         if is_static && uses.iter().any(with_key) {
-            let message = format!("one rule masks both the static column `{own}` and a partition key column");
-            findings.push(rule.outermost.error(message).hint("give each a rule of its own"));
+            let message =
+                format!("one rule masks both the static column `{own}` and a partition key column");
+            findings.push(
+                rule.outermost
+                    .error(message)
+                    .hint("give each a rule of its own"),
+            );
         }
     }
     findings
 }
 
-pub fn wildcard(schema: &TableSchema, uses: &[Use], named: &[usize], kept: &[(usize, &Node)]) -> Vec<Finding> {
-    let Some(wildcard) = uses.iter().find(|it| it.is_wildcard) else { return Vec::new() };
-    let is_open = |position: &usize| !named.contains(position) && kept.iter().all(|(it, _)| it != position);
-    let refuse = |position: usize| {
-        let message = format!("\"*\" does not mask the static column `{}`", name::show(&schema.columns[position].name));
-        wildcard.node.error(message).hint("give it a rule of its own, or list it under `keep`")
+pub fn wildcard(
+    schema: &TableSchema,
+    uses: &[Use],
+    named: &[usize],
+    kept: &[(usize, &Node)],
+) -> Vec<Finding> {
+    let Some(wildcard) = uses.iter().find(|it| it.is_wildcard) else {
+        return Vec::new();
     };
-    schema.range(ColumnKind::Static).filter(is_open).map(refuse).collect()
+    let is_open =
+        |position: &usize| !named.contains(position) && kept.iter().all(|(it, _)| it != position);
+    let refuse = |position: usize| {
+        let message = format!(
+            "\"*\" does not mask the static column `{}`",
+            name::show(&schema.columns[position].name)
+        );
+        wildcard
+            .node
+            .error(message)
+            .hint("give it a rule of its own, or list it under `keep`")
+    };
+    schema
+        .range(ColumnKind::Static)
+        .filter(is_open)
+        .map(refuse)
+        .collect()
 }
 
 pub fn duplicates(schema: &TableSchema, earlier: &[Use], task: &[Use]) -> Vec<Finding> {
     let repeats = |(index, rule): &(usize, &Use)| {
         let clashes = |other: &Use| {
-            other.position == rule.position && !other.keeps && !(other.is_conditional && rule.is_conditional)
+            other.position == rule.position
+                && !other.keeps
+                && !(other.is_conditional && rule.is_conditional)
         };
         !rule.keeps && earlier.iter().chain(&task[..*index]).any(clashes)
     };
     let warn = |(_, rule): (usize, &Use)| {
         let column = name::show(&schema.columns[rule.position].name);
-        Finding::warning(format!("column `{column}` of {} is masked more than once", schema.name))
-            .at(&rule.node.place)
-            .hint("if that is meant, set `disable_warning_on_duplicate_rules: true`")
+        Finding::warning(format!(
+            "column `{column}` of {} is masked more than once",
+            schema.name
+        ))
+        .at(&rule.node.place)
+        .hint("if that is meant, set `disable_warning_on_duplicate_rules: true`")
     };
     task.iter().enumerate().filter(repeats).map(warn).collect()
 }
@@ -79,12 +116,18 @@ pub fn maskable(schema: &TableSchema, filters: usize) -> Vec<Finding> {
     let mut findings = readable(schema);
     if schema.is_counter() {
         let message = format!("{} is a counter table, which cannot be masked", schema.name);
-        findings.push(Finding::error(message).hint("empty it with a `truncate_table` task, or list it under `keep`"));
+        findings.push(
+            Finding::error(message)
+                .hint("empty it with a `truncate_table` task, or list it under `keep`"),
+        );
     }
     if filters > MAX_FILTERS {
         findings.push(
-            Finding::error(format!("{} has more than {MAX_FILTERS} tasks with `where`", schema.name))
-                .hint("use `if` rules"),
+            Finding::error(format!(
+                "{} has more than {MAX_FILTERS} tasks with `where`",
+                schema.name
+            ))
+            .hint("use `if` rules"),
         );
     }
     findings
@@ -92,18 +135,29 @@ pub fn maskable(schema: &TableSchema, filters: usize) -> Vec<Finding> {
 
 /// Whether the table's rows can be read and written back exactly.
 pub fn readable(schema: &TableSchema) -> Vec<Finding> {
-    let unsupported = schema.columns.iter().filter(|column| column.ty.is_unsupported()).map(|column| {
-        let message = format!(
-            "column `{}` of {} has the unsupported type {}",
-            name::show(&column.name),
-            schema.name,
-            column.declared
-        );
-        Finding::error(message).hint("drop the column, or empty the table with a `truncate_table` task")
-    });
+    let unsupported = schema
+        .columns
+        .iter()
+        .filter(|column| column.ty.is_unsupported())
+        .map(|column| {
+            let message = format!(
+                "column `{}` of {} has the unsupported type {}",
+                name::show(&column.name),
+                schema.name,
+                column.declared
+            );
+            Finding::error(message)
+                .hint("drop the column, or empty the table with a `truncate_table` task")
+        });
     let compact = schema.compact.then(|| {
-        Finding::error(format!("{} uses COMPACT STORAGE, which is not supported", schema.name))
-            .hint(format!("run ALTER TABLE {} DROP COMPACT STORAGE", schema.name))
+        Finding::error(format!(
+            "{} uses COMPACT STORAGE, which is not supported",
+            schema.name
+        ))
+        .hint(format!(
+            "run ALTER TABLE {} DROP COMPACT STORAGE",
+            schema.name
+        ))
     });
     unsupported.chain(compact).collect()
 }

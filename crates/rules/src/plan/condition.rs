@@ -49,12 +49,23 @@ impl Test {
     ) -> Option<Vec<Self>> {
         let mut tests = Vec::new();
         for node in list.items() {
-            if let Some((pattern_node, pattern)) = node.get("matches").and_then(|it| Some((it, it.text()?))) {
+            if let Some((pattern_node, pattern)) =
+                node.get("matches").and_then(|it| Some((it, it.text()?)))
+            {
                 let is_anchored = pattern.starts_with('^') || pattern.ends_with('$');
-                let whole = if is_anchored { pattern.to_owned() } else { format!("^(?:{pattern})$") };
-                tests.push(Self::Matches(binder.accept(masks::regex(pattern_node, &whole))?));
+                let whole = if is_anchored {
+                    pattern.to_owned()
+                } else {
+                    format!("^(?:{pattern})$")
+                };
+                tests.push(Self::Matches(
+                    binder.accept(masks::regex(pattern_node, &whole))?,
+                ));
             } else if !are_defaults || literal(node, ty).is_ok() {
-                tests.push(Self::Compare(binder.accept(literal(node, ty))?, Ordering::is_eq));
+                tests.push(Self::Compare(
+                    binder.accept(literal(node, ty))?,
+                    Ordering::is_eq,
+                ));
             }
         }
         Some(tests)
@@ -64,14 +75,21 @@ impl Test {
 /// A value of the ruleset, as a column of this type would hold it.
 fn literal(node: &Node, ty: Option<&CqlType>) -> Result<Value, cassmask_model::Finding> {
     let constant = masks::constant(node);
-    let Some(ty) = ty
-        .filter(|ty| !(constant.is_blank() && **ty != CqlType::Blob || ty.is_number() && constant.number().is_some()))
-    else {
-        return Ok(constant.number().filter(|_| ty.is_some()).map_or(constant, Value::Decimal));
+    let Some(ty) = ty.filter(|ty| {
+        !(constant.is_blank() && **ty != CqlType::Blob
+            || ty.is_number() && constant.number().is_some())
+    }) else {
+        return Ok(constant
+            .number()
+            .filter(|_| ty.is_some())
+            .map_or(constant, Value::Decimal));
     };
-    let stored = constant.encode(ty).and_then(|bytes| Value::decode(ty, bytes.as_deref()));
+    let stored = constant
+        .encode(ty)
+        .and_then(|bytes| Value::decode(ty, bytes.as_deref()));
     stored.map_err(|error| {
-        node.error(format!("this value is {error}")).hint("compare the column with a value of its type")
+        node.error(format!("this value is {error}"))
+            .hint("compare the column with a value of its type")
     })
 }
 
@@ -102,15 +120,24 @@ impl Condition {
 
     fn bind_each(binder: &mut Binder<'_>, list: &Node) -> Option<Vec<Self>> {
         if list.items().is_empty() {
-            return binder
-                .refuse(list.error("there is no condition here").hint("write one like {column: plan, equals: staff}"));
+            return binder.refuse(
+                list.error("there is no condition here")
+                    .hint("write one like {column: plan, equals: staff}"),
+            );
         }
-        let bound: Vec<_> = list.items().iter().map(|node| Self::bind(binder, node)).collect();
+        let bound: Vec<_> = list
+            .items()
+            .iter()
+            .map(|node| Self::bind(binder, node))
+            .collect();
         bound.into_iter().collect()
     }
 
     fn bind(binder: &mut Binder<'_>, node: &Node) -> Option<Self> {
-        let alone = |keyword| node.get(keyword).filter(|_| node.entries().is_some_and(|entries| entries.len() == 1));
+        let alone = |keyword| {
+            node.get(keyword)
+                .filter(|_| node.entries().is_some_and(|entries| entries.len() == 1))
+        };
         match (alone("and"), alone("or"), alone("not")) {
             (Some(list), ..) => return Self::bind_all(binder, list),
             (_, Some(list), _) => return Self::bind_each(binder, list).map(Self::Any),
@@ -123,22 +150,33 @@ impl Condition {
         let mut tests = Vec::new();
         for (operator, accepts) in COMPARISONS {
             if let Some(value) = node.get(operator) {
-                tests.push(Test::Compare(binder.accept(literal(value, operand.ty()))?, accepts));
+                tests.push(Test::Compare(
+                    binder.accept(literal(value, operand.ty()))?,
+                    accepts,
+                ));
             }
         }
         if let Some(value) = node.get("not_equals") {
-            tests.push(Test::NotEquals(binder.accept(literal(value, operand.ty()))?));
+            tests.push(Test::NotEquals(
+                binder.accept(literal(value, operand.ty()))?,
+            ));
         }
         let patterns = [
             ("matches", fields.text("matches").map(str::to_owned)),
             ("contains", fields.text("contains").map(regex::escape)),
         ];
-        for (operator, pattern) in patterns.into_iter().filter_map(|(operator, pattern)| Some((operator, pattern?))) {
-            tests.push(Test::Matches(binder.accept(masks::regex(fields.place(operator), &pattern))?));
+        for (operator, pattern) in patterns
+            .into_iter()
+            .filter_map(|(operator, pattern)| Some((operator, pattern?)))
+        {
+            tests.push(Test::Matches(
+                binder.accept(masks::regex(fields.place(operator), &pattern))?,
+            ));
         }
         if tests.is_empty() {
             return binder.refuse(
-                node.error("the condition tests nothing").hint("add an operator such as `equals` or `matches`"),
+                node.error("the condition tests nothing")
+                    .hint("add an operator such as `equals` or `matches`"),
             );
         }
         Some(Self::Column(operand, tests))
@@ -146,12 +184,16 @@ impl Condition {
 
     pub fn holds(&self, cells: &[Cell]) -> Result<bool, MaskError> {
         match self {
-            Self::All(all) => all.iter().try_fold(true, |so_far, it| Ok(so_far && it.holds(cells)?)),
-            Self::Any(any) => any.iter().try_fold(false, |so_far, it| Ok(so_far || it.holds(cells)?)),
+            Self::All(all) => all
+                .iter()
+                .try_fold(true, |so_far, it| Ok(so_far && it.holds(cells)?)),
+            Self::Any(any) => any
+                .iter()
+                .try_fold(false, |so_far, it| Ok(so_far || it.holds(cells)?)),
             Self::Not(inner) => Ok(!inner.holds(cells)?),
-            Self::Column(operand, tests) => {
-                operand.read(cells).map(|value| tests.iter().all(|test| test.passes(&value)))
-            }
+            Self::Column(operand, tests) => operand
+                .read(cells)
+                .map(|value| tests.iter().all(|test| test.passes(&value))),
         }
     }
 }

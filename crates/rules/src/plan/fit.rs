@@ -52,12 +52,19 @@ impl Limits {
     }
 
     pub fn check(&self, schema: &TableSchema, layout: &Layout, row: &Row) -> Result<(), RowError> {
-        let size = |range: std::ops::Range<usize>| row.cells[range].iter().map(Cell::size).sum::<usize>();
-        let framing = if layout.partition.len() > 1 { 3 * layout.partition.len() } else { 0 };
+        let size =
+            |range: std::ops::Range<usize>| row.cells[range].iter().map(Cell::size).sum::<usize>();
+        let framing = if layout.partition.len() > 1 {
+            3 * layout.partition.len()
+        } else {
+            0
+        };
         if !(1..=MAX_KEY_BYTES).contains(&(size(layout.partition.clone()) + framing))
             || size(layout.clustering.clone()) > MAX_KEY_BYTES
         {
-            return Err(RowError::Unfit(format!("a masked key is empty, or longer than {MAX_KEY_BYTES} bytes")));
+            return Err(RowError::Unfit(format!(
+                "a masked key is empty, or longer than {MAX_KEY_BYTES} bytes"
+            )));
         }
         if layout.weight(row) > self.request_bytes() {
             let limit = self.request_bytes();
@@ -65,7 +72,11 @@ impl Limits {
                 "a row is larger than the {limit} bytes that fit one write; see max_mutation_size"
             )));
         }
-        let is_unguarded = (self.value_bytes, self.collection_bytes, self.collection_items) == (None, None, None)
+        let is_unguarded = (
+            self.value_bytes,
+            self.collection_bytes,
+            self.collection_items,
+        ) == (None, None, None)
             && self.write_times == (i64::MIN..=i64::MAX);
         if is_unguarded && schema.indexes.is_empty() && schema.views.is_empty() {
             return Ok(());
@@ -83,37 +94,62 @@ impl Limits {
 
     fn misfit(&self, schema: &TableSchema, at: usize, cell: &Cell) -> Option<String> {
         let column = &schema.columns[at];
-        let exceeds = |amount: usize, limit: Option<usize>| limit.is_some_and(|limit| amount > limit);
-        let longest = cell.pieces().map(|(key, value, _)| key.len().max(value.len())).max()?;
+        let exceeds =
+            |amount: usize, limit: Option<usize>| limit.is_some_and(|limit| amount > limit);
+        let longest = cell
+            .pieces()
+            .map(|(key, value, _)| key.len().max(value.len()))
+            .max()?;
         if exceeds(longest, self.value_bytes) {
             return Some("is past the guardrail column_value_size_fail_threshold".into());
         }
         if self.collection_bytes.is_some() || self.collection_items.is_some() {
             for (items, bytes) in self.collection_writes(column, cell) {
                 if exceeds(items, self.collection_items) {
-                    return Some("is past the guardrail items_per_collection_fail_threshold".into());
+                    return Some(
+                        "is past the guardrail items_per_collection_fail_threshold".into(),
+                    );
                 }
                 if exceeds(bytes, self.collection_bytes) {
                     return Some("is past the guardrail collection_size_fail_threshold".into());
                 }
             }
         }
-        if cell.pieces().any(|(.., stamp)| stamp.is_known() && !self.write_times.contains(&stamp.written)) {
+        if cell
+            .pieces()
+            .any(|(.., stamp)| stamp.is_known() && !self.write_times.contains(&stamp.written))
+        {
             return Some("has a write time past the guardrail minimum_timestamp_fail_threshold or maximum_timestamp_fail_threshold".into());
         }
-        for index in schema.indexes.iter().filter(|index| index.column == column.name) {
+        for index in schema
+            .indexes
+            .iter()
+            .filter(|index| index.column == column.name)
+        {
             let (limit, setting) = self.term_limit(column, index);
             let index_name = name::show(&index.name);
             if longest > limit {
-                return Some(format!("is longer than the {limit} bytes that the index {index_name} takes{setting}"));
+                return Some(format!(
+                    "is longer than the {limit} bytes that the index {index_name} takes{setting}"
+                ));
             }
-            if matches!(column.ty, CqlType::Vector(..)) && index.cosine && !cell.whole().is_some_and(has_direction) {
-                return Some(format!("is refused by the index {index_name}, as a vector that it cannot hold"));
+            if matches!(column.ty, CqlType::Vector(..))
+                && index.cosine
+                && !cell.whole().is_some_and(has_direction)
+            {
+                return Some(format!(
+                    "is refused by the index {index_name}, as a vector that it cannot hold"
+                ));
             }
         }
-        let view =
-            schema.views.iter().find(|view| longest > MAX_KEY_BYTES && view.key_columns.contains(&column.name))?;
-        Some(format!("is too long for the key of the view {}", name::show(&view.name)))
+        let view = schema
+            .views
+            .iter()
+            .find(|view| longest > MAX_KEY_BYTES && view.key_columns.contains(&column.name))?;
+        Some(format!(
+            "is too long for the key of the view {}",
+            name::show(&view.name)
+        ))
     }
 
     /// The items and bytes of each statement that writes to a collection, as the guardrails count them.
@@ -145,16 +181,27 @@ impl Limits {
     fn term_limit(&self, column: &Column, index: &Index) -> (usize, &'static str) {
         match column.ty {
             _ if !index.storage_attached => (MAX_KEY_BYTES, ""),
-            CqlType::Vector(..) => (self.vector_term_bytes, "; see sai_vector_term_size_fail_threshold"),
-            _ if column.ty.is_nested() && !column.multi_cell => {
-                (self.frozen_term_bytes, "; see sai_frozen_term_size_fail_threshold")
-            }
-            _ => (self.string_term_bytes, "; see sai_string_term_size_fail_threshold"),
+            CqlType::Vector(..) => (
+                self.vector_term_bytes,
+                "; see sai_vector_term_size_fail_threshold",
+            ),
+            _ if column.ty.is_nested() && !column.multi_cell => (
+                self.frozen_term_bytes,
+                "; see sai_frozen_term_size_fail_threshold",
+            ),
+            _ => (
+                self.string_term_bytes,
+                "; see sai_string_term_size_fail_threshold",
+            ),
         }
     }
 }
 
 fn has_direction(vector: &[u8]) -> bool {
-    let mut components = vector.as_chunks().0.iter().map(|bytes| f32::from_be_bytes(*bytes));
+    let mut components = vector
+        .as_chunks()
+        .0
+        .iter()
+        .map(|bytes| f32::from_be_bytes(*bytes));
     components.clone().all(|it| it.abs() <= 1e17) && components.any(|it| it.abs() > 1e-6)
 }

@@ -20,10 +20,16 @@ use crate::masks::{Context, Mask, MaskError};
 /// Why a row cannot be masked. It never quotes a value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RowError {
-    #[error("column `{column}` cannot be masked: {source}; the rule's `fallback_masks` can mask such values")]
+    #[error(
+        "column `{column}` cannot be masked: {source}; the rule's `fallback_masks` can mask such values"
+    )]
     Mask { column: String, source: MaskError },
     #[error("column `{column}` cannot be masked: {first}; and under `fallback_masks`, {second}")]
-    Fallback { column: String, first: MaskError, second: MaskError },
+    Fallback {
+        column: String,
+        first: MaskError,
+        second: MaskError,
+    },
     #[error("the `if` for column `{column}` cannot be tested: {source}")]
     Condition { column: String, source: MaskError },
     #[error(
@@ -73,7 +79,8 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(plan: Arc<TablePlan>, written: i64) -> Self {
-        let (masks_partition_key, masks_key) = (plan.masks_any(ColumnKind::Partition), plan.masks_key());
+        let (masks_partition_key, masks_key) =
+            (plan.masks_any(ColumnKind::Partition), plan.masks_key());
         let layout = Layout::of(&plan.schema);
         Self {
             plan,
@@ -88,9 +95,21 @@ impl Masker {
     }
 
     /// None for a static row with no cells.
-    pub fn mask(&mut self, Scanned { row: original, selected }: &Scanned) -> Result<Option<Masked>, RowError> {
-        let (is_static, key) = (self.layout.is_static(original), self.layout.partition.clone());
-        let known = self.partition.take().filter(|it| it.original == original.cells[key.clone()]);
+    pub fn mask(
+        &mut self,
+        Scanned {
+            row: original,
+            selected,
+        }: &Scanned,
+    ) -> Result<Option<Masked>, RowError> {
+        let (is_static, key) = (
+            self.layout.is_static(original),
+            self.layout.partition.clone(),
+        );
+        let known = self
+            .partition
+            .take()
+            .filter(|it| it.original == original.cells[key.clone()]);
         let mut row = original.clone();
         if let Some(known) = known.as_ref().filter(|_| is_static) {
             row.cells[key.clone()].clone_from_slice(&known.masked);
@@ -98,17 +117,34 @@ impl Masker {
         }
         // Static cells come after the key, which a partition without rows has not had masked yet.
         let rounds: &[&[ColumnKind]] = match (is_static, &known) {
-            (false, _) => &[&[ColumnKind::Partition, ColumnKind::Clustering, ColumnKind::Regular]],
+            (false, _) => &[&[
+                ColumnKind::Partition,
+                ColumnKind::Clustering,
+                ColumnKind::Regular,
+            ]],
             (true, Some(_)) => &[&[ColumnKind::Static]],
             (true, None) => &[&[ColumnKind::Partition], &[ColumnKind::Static]],
         };
         let (plan, mut applied) = (self.plan.clone(), false);
         for kinds in rounds {
-            for pass in plan.passes.iter().filter(|pass| pass.filter.is_none_or(|bit| selected >> bit & 1 == 1)) {
-                applied |= self.apply(&plan.schema, &pass.rules, &|kind| kinds.contains(&kind), original, &mut row)?;
+            for pass in plan
+                .passes
+                .iter()
+                .filter(|pass| pass.filter.is_none_or(|bit| selected >> bit & 1 == 1))
+            {
+                applied |= self.apply(
+                    &plan.schema,
+                    &pass.rules,
+                    &|kind| kinds.contains(&kind),
+                    original,
+                    &mut row,
+                )?;
             }
         }
-        if known.as_ref().is_some_and(|known| known.masked != row.cells[key.clone()]) {
+        if known
+            .as_ref()
+            .is_some_and(|known| known.masked != row.cells[key.clone()])
+        {
             return Err(RowError::SplitPartition);
         }
         if self.masks_key {
@@ -116,7 +152,10 @@ impl Masker {
         }
         if self.masks_partition_key || !self.layout.statics.is_empty() {
             self.partition = Some(match known {
-                Some(known) => Partition { expires: known.expires.max(row.expires), ..known },
+                Some(known) => Partition {
+                    expires: known.expires.max(row.expires),
+                    ..known
+                },
                 None => Partition {
                     original: original.cells[key.clone()].to_vec(),
                     masked: row.cells[key].to_vec(),
@@ -124,17 +163,32 @@ impl Masker {
                 },
             });
         }
-        let differs = |at: usize| plan.columns[at].masked && !row.cells[at].has_same_value(&original.cells[at]);
-        let changed = self.layout.key(&row).chain(self.layout.own(&row)).any(differs);
+        let differs = |at: usize| {
+            plan.columns[at].masked && !row.cells[at].has_same_value(&original.cells[at])
+        };
+        let changed = self
+            .layout
+            .key(&row)
+            .chain(self.layout.own(&row))
+            .any(differs);
         if !is_static {
             row.cells[self.layout.statics.clone()].fill(Cell::Null);
         }
         for cell in &mut row.cells {
-            let Cell::Elements(elements) = cell else { continue };
-            elements.iter_mut().filter(|it| !it.stamp.is_known()).for_each(|it| it.stamp.written = self.written);
+            let Cell::Elements(elements) = cell else {
+                continue;
+            };
+            elements
+                .iter_mut()
+                .filter(|it| !it.stamp.is_known())
+                .for_each(|it| it.stamp.written = self.written);
         }
         let is_nothing = is_static && self.layout.longest_lived(&row).is_none();
-        Ok((!is_nothing).then_some(Masked { row, selected: applied, changed }))
+        Ok((!is_nothing).then_some(Masked {
+            row,
+            selected: applied,
+            changed,
+        }))
     }
 
     fn apply(
@@ -148,17 +202,40 @@ impl Masker {
         let mut applied = false;
         for rule in rules {
             applied |= match rule {
-                Rule::Column(rule) if !is_target(schema.columns[rule.position].kind) || rule.mask.keeps() => false,
-                Rule::Column(rule) => self.apply_one(rule, &schema.columns[rule.position], original, row)?,
-                Rule::If { condition, then, otherwise, targets } => {
-                    let Some(&target) = targets.iter().find(|at| is_target(schema.columns[**at].kind)) else {
+                Rule::Column(rule)
+                    if !is_target(schema.columns[rule.position].kind) || rule.mask.keeps() =>
+                {
+                    false
+                }
+                Rule::Column(rule) => {
+                    self.apply_one(rule, &schema.columns[rule.position], original, row)?
+                }
+                Rule::If {
+                    condition,
+                    then,
+                    otherwise,
+                    targets,
+                } => {
+                    let Some(&target) = targets
+                        .iter()
+                        .find(|at| is_target(schema.columns[**at].kind))
+                    else {
                         continue;
                     };
-                    let holds = condition.holds(&row.cells).map_err(|source| RowError::Condition {
-                        column: name::show(&schema.columns[target].name),
-                        source,
-                    })?;
-                    self.apply(schema, if holds { then } else { otherwise }, is_target, original, row)?
+                    let holds =
+                        condition
+                            .holds(&row.cells)
+                            .map_err(|source| RowError::Condition {
+                                column: name::show(&schema.columns[target].name),
+                                source,
+                            })?;
+                    self.apply(
+                        schema,
+                        if holds { then } else { otherwise },
+                        is_target,
+                        original,
+                        row,
+                    )?
                 }
             };
         }
@@ -177,22 +254,38 @@ impl Masker {
         let read = || {
             let bytes = row.cells[rule.position].bytes(&column.ty);
             let value = bytes.and_then(|bytes| Value::decode(&column.ty, bytes.as_deref()));
-            value.map_err(|error| RowError::Unfit(format!("column `{}` holds a value that is {error}", shown())))
+            value.map_err(|error| {
+                RowError::Unfit(format!(
+                    "column `{}` holds a value that is {error}",
+                    shown()
+                ))
+            })
         };
 
         let value = read()?;
-        if (rule.is_wildcard && value.is_null()) || rule.skip.iter().any(|test| test.passes(&value)) {
+        if (rule.is_wildcard && value.is_null()) || rule.skip.iter().any(|test| test.passes(&value))
+        {
             return Ok(false);
         }
 
-        let target = Target { rule, column, original, row };
+        let target = Target {
+            rule,
+            column,
+            original,
+            row,
+        };
         let masked = self
             .gather_material(&rule.hash_columns, &target)
             .and_then(|hashed| self.masked_cell(&rule.mask, value, hashed, &target));
 
         let cell = match (masked, &rule.fallback) {
             (Ok(cell), _) => cell,
-            (Err(source), None) => return Err(RowError::Mask { column: shown(), source }),
+            (Err(source), None) => {
+                return Err(RowError::Mask {
+                    column: shown(),
+                    source,
+                });
+            }
             (Err(_), Some(fallback)) if fallback.mask.keeps() => return Ok(false),
             (Err(first), Some(fallback)) => {
                 let value = read()?;
@@ -200,7 +293,11 @@ impl Masker {
                 self.gather_material(&fallback.hash_columns, &target)
                     .or_else(|_| self.gather_material(&[], &target))
                     .and_then(|hashed| self.masked_cell(&fallback.mask, value, hashed, &target))
-                    .map_err(|second| RowError::Fallback { column: shown(), first, second })?
+                    .map_err(|second| RowError::Fallback {
+                        column: shown(),
+                        first,
+                        second,
+                    })?
             }
         };
         row.cells[rule.position] = cell;
@@ -208,7 +305,11 @@ impl Masker {
     }
 
     /// Fills `material` with what masks draw from, and says whether that is `hash_columns`.
-    fn gather_material(&mut self, hash_columns: &[HashColumn], target: &Target<'_>) -> Result<bool, MaskError> {
+    fn gather_material(
+        &mut self,
+        hash_columns: &[HashColumn],
+        target: &Target<'_>,
+    ) -> Result<bool, MaskError> {
         self.material.clear();
         if hash_columns.is_empty() {
             self.layout.write_key(target.original, &mut self.material);
@@ -222,8 +323,19 @@ impl Masker {
         Ok(true)
     }
 
-    fn masked_cell(&self, mask: &Mask, value: Value, hashed: bool, target: &Target<'_>) -> Result<Cell, MaskError> {
-        let Target { rule, column, original, row } = *target;
+    fn masked_cell(
+        &self,
+        mask: &Mask,
+        value: Value,
+        hashed: bool,
+        target: &Target<'_>,
+    ) -> Result<Cell, MaskError> {
+        let Target {
+            rule,
+            column,
+            original,
+            row,
+        } = *target;
         let ty = &column.ty;
         let old = &row.cells[rule.position];
 
@@ -231,21 +343,40 @@ impl Masker {
         let context = Context::new(&self.material, hashed, &row.cells, &original.cells, &work);
         let masked = mask.apply(value, &context)?;
 
-        let newest = || old.pieces().map(|(.., stamp)| stamp).filter(Stamp::is_known).map(|it| it.written).max();
+        let newest = || {
+            old.pieces()
+                .map(|(.., stamp)| stamp)
+                .filter(Stamp::is_known)
+                .map(|it| it.written)
+                .max()
+        };
         let own_time = rule.keeps_write_time.then(newest).flatten();
-        let stamp = Stamp { written: own_time.unwrap_or(self.written), expires: old.expires().unwrap_or(row.expires) };
+        let stamp = Stamp {
+            written: own_time.unwrap_or(self.written),
+            expires: old.expires().unwrap_or(row.expires),
+        };
 
-        Ok(match masked.encode(ty).map_err(MaskError::Output)?.map(Bytes::from) {
-            None if column.is_key() => return Err(MaskError::Unfit("a key cannot become null")),
-            None => Cell::Null,
-            Some(bytes) if column.is_key() => Cell::Whole(bytes, Stamp::UNKNOWN),
-            Some(bytes) if !column.multi_cell => Cell::Whole(bytes, stamp),
-            // Unsorted, the new elements still stand where the old ones did.
-            Some(bytes) => match masked {
-                Value::Nested(own, unsorted) if own == *ty => restamp(ty, old, &unsorted.into(), stamp, rule, true)?,
-                _ => restamp(ty, old, &bytes, stamp, rule, false)?,
+        Ok(
+            match masked
+                .encode(ty)
+                .map_err(MaskError::Output)?
+                .map(Bytes::from)
+            {
+                None if column.is_key() => {
+                    return Err(MaskError::Unfit("a key cannot become null"));
+                }
+                None => Cell::Null,
+                Some(bytes) if column.is_key() => Cell::Whole(bytes, Stamp::UNKNOWN),
+                Some(bytes) if !column.multi_cell => Cell::Whole(bytes, stamp),
+                // Unsorted, the new elements still stand where the old ones did.
+                Some(bytes) => match masked {
+                    Value::Nested(own, unsorted) if own == *ty => {
+                        restamp(ty, old, &unsorted.into(), stamp, rule, true)?
+                    }
+                    _ => restamp(ty, old, &bytes, stamp, rule, false)?,
+                },
             },
-        })
+        )
     }
 
     fn mark_key(&mut self, row: &Row, opens_partition: bool) {
@@ -256,14 +387,19 @@ impl Masker {
             match (column.kind == ColumnKind::Clustering && column.ty == CqlType::Decimal)
                 .then(|| Value::decode(&column.ty, bytes))
             {
-                Some(Ok(Value::Decimal(number))) => {
-                    vint::put_bytes(&mut self.material, Value::Decimal(number.normalized()).text().as_bytes())
-                }
+                Some(Ok(Value::Decimal(number))) => vint::put_bytes(
+                    &mut self.material,
+                    Value::Decimal(number.normalized()).text().as_bytes(),
+                ),
                 _ => vint::put_bytes(&mut self.material, bytes.unwrap_or_default()),
             }
-            let ends_partition_key = at + 1 == self.layout.partition.end && opens_partition && self.masks_partition_key;
+            let ends_partition_key =
+                at + 1 == self.layout.partition.end && opens_partition && self.masks_partition_key;
             if ends_partition_key || at + 1 == self.layout.clustering.end {
-                self.key_marks.push(RowHash::new(hash::checksum(&[0; 32], &self.material), NEVER));
+                self.key_marks.push(RowHash::new(
+                    hash::checksum(&[0; 32], &self.material),
+                    NEVER,
+                ));
             }
         }
     }
@@ -279,16 +415,21 @@ fn restamp(
     in_place: bool,
 ) -> Result<Cell, MaskError> {
     let mut elements = Element::split(ty, new, |_| fresh)?;
-    let Cell::Elements(old) = old else { return Ok(Cell::of_elements(elements)) };
+    let Cell::Elements(old) = old else {
+        return Ok(Cell::of_elements(elements));
+    };
     let by_position = old.len() == elements.len() && !matches!(ty, CqlType::Udt(_));
     for (index, element) in elements.iter_mut().enumerate() {
         let before = if by_position {
             old.get(index)
         } else {
-            old.iter().find(|it| it.key == element.key && !it.key.is_empty())
+            old.iter()
+                .find(|it| it.key == element.key && !it.key.is_empty())
         };
         match before {
-            Some(before) if in_place && (&before.key, &before.value) == (&element.key, &element.value) => {
+            Some(before)
+                if in_place && (&before.key, &before.value) == (&element.key, &element.value) =>
+            {
                 element.stamp = before.stamp
             }
             Some(before) if rule.keeps_write_time => element.stamp = before.stamp,

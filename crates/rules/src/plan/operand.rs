@@ -23,18 +23,34 @@ pub struct Operand {
 }
 
 impl Operand {
-    pub fn bind(binder: &mut Binder<'_>, column: (usize, Option<CqlType>), path: Option<&Node>) -> Option<Self> {
+    pub fn bind(
+        binder: &mut Binder<'_>,
+        column: (usize, Option<CqlType>),
+        path: Option<&Node>,
+    ) -> Option<Self> {
         let (position, column_type) = column;
         binder.reads.push(position);
         let check = |node| -> Result<Path, Finding> {
             let path = Path::parse(node)?;
-            column_type.iter().try_for_each(|ty| path.end_types(ty, node).map(drop))?;
+            column_type
+                .iter()
+                .try_for_each(|ty| path.end_types(ty, node).map(drop))?;
             Ok(path)
         };
         let path = binder.accept(path.map(check).transpose())?;
-        let column = binder.schema.as_ref().and_then(|schema| schema.columns.get(position));
-        let name = column.map(|column| name::show(&column.name)).unwrap_or_default();
-        Some(Self { position, name, column_type, path })
+        let column = binder
+            .schema
+            .as_ref()
+            .and_then(|schema| schema.columns.get(position));
+        let name = column
+            .map(|column| name::show(&column.name))
+            .unwrap_or_default();
+        Some(Self {
+            position,
+            name,
+            column_type,
+            path,
+        })
     }
 
     /// The type of what it reads, if that is known.
@@ -46,7 +62,9 @@ impl Operand {
         let ty = self.column_type.as_ref().unwrap_or(&CqlType::Blob);
         let value = Value::decode(ty, cells[self.position].bytes(ty)?.as_deref())?;
         match &self.path {
-            Some(path) if !value.is_blank() => path.read(&value).map_err(|_| MaskError::Operand(self.name.clone())),
+            Some(path) if !value.is_blank() => path
+                .read(&value)
+                .map_err(|_| MaskError::Operand(self.name.clone())),
             _ => Ok(value),
         }
     }
@@ -60,27 +78,49 @@ pub struct HashColumn {
 
 impl HashColumn {
     /// `own` is the column that the rule masks.
-    pub fn bind_all(binder: &mut Binder<'_>, list: &Node, own: &(usize, Option<CqlType>)) -> Option<Vec<Self>> {
-        let bound: Vec<_> = list.items().iter().map(|node| Self::bind(binder, node, own)).collect();
+    pub fn bind_all(
+        binder: &mut Binder<'_>,
+        list: &Node,
+        own: &(usize, Option<CqlType>),
+    ) -> Option<Vec<Self>> {
+        let bound: Vec<_> = list
+            .items()
+            .iter()
+            .map(|node| Self::bind(binder, node, own))
+            .collect();
         bound.into_iter().collect()
     }
 
     fn bind(binder: &mut Binder<'_>, node: &Node, own: &(usize, Option<CqlType>)) -> Option<Self> {
         if node.entries().is_none() {
             let column = binder.column(node)?;
-            return Some(Self { operand: Operand::bind(binder, column, None)?, folds_case: false, trims: false });
+            return Some(Self {
+                operand: Operand::bind(binder, column, None)?,
+                folds_case: false,
+                trims: false,
+            });
         }
-        let fields = Fields::check(node, "an entry of `hash_columns`", HASH_COLUMN, &mut binder.findings)?;
+        let fields = Fields::check(
+            node,
+            "an entry of `hash_columns`",
+            HASH_COLUMN,
+            &mut binder.findings,
+        )?;
         let column = match (fields.get("column_name"), fields.get("source")) {
             (Some(name), None) => binder.column(name)?,
             (None, Some(_)) => own.clone(),
             _ => {
-                return binder
-                    .refuse(node.error("an entry of `hash_columns` needs either `column_name` or `source: self`"));
+                return binder.refuse(node.error(
+                    "an entry of `hash_columns` needs either `column_name` or `source: self`",
+                ));
             }
         };
         let operand = Operand::bind(binder, column, fields.get("json_path"))?;
-        Some(Self { operand, folds_case: fields.get("case_transform").is_some(), trims: fields.flag("trim") })
+        Some(Self {
+            operand,
+            folds_case: fields.get("case_transform").is_some(),
+            trims: fields.flag("trim"),
+        })
     }
 
     /// As text, so that a value draws alike in columns of different types.

@@ -11,16 +11,32 @@ const fn anchors(name: &'static str) -> Param {
 }
 
 const TABLE: Param = Param::required("table", Shape::Text, "`table` or `keyspace.table`.");
-const HASH_COLUMNS: Param =
-    Param::optional("hash_columns", Shape::Any, "The columns whose original values decide what masks draw.");
+const HASH_COLUMNS: Param = Param::optional(
+    "hash_columns",
+    Shape::Any,
+    "The columns whose original values decide what masks draw.",
+);
 
 pub const TOP: &[Param] = &[
     Param::required("version", Shape::Text, "Always \"1.0\"."),
     Param::optional("tasks", Shape::Tasks, "What to do."),
-    Param::optional("keep", Shape::Any, "Per table, the columns that are fine as they are: a list, or \"*\"."),
-    Param::optional("skip_defaults", Shape::Any, "Values that rules leave alone, usually [null, \"\"]."),
+    Param::optional(
+        "keep",
+        Shape::Any,
+        "Per table, the columns that are fine as they are: a list, or \"*\".",
+    ),
+    Param::optional(
+        "skip_defaults",
+        Shape::Any,
+        "Values that rules leave alone, usually [null, \"\"].",
+    ),
     Param::optional("imports", Shape::Any, "The libraries that `$ref` may name."),
-    Param::or("disable_warning_on_duplicate_rules", Shape::Flag, "false", "Say nothing when a column is masked twice."),
+    Param::or(
+        "disable_warning_on_duplicate_rules",
+        Shape::Flag,
+        "false",
+        "Say nothing when a column is masked twice.",
+    ),
     anchors("task_definitions"),
     anchors("rule_definitions"),
     anchors("mask_definitions"),
@@ -32,7 +48,11 @@ pub const TOP: &[Param] = &[
 
 pub const MASK_TABLE: &[Param] = &[
     TABLE,
-    Param::required("rules", Shape::Rules, "The rules, applied from top to bottom."),
+    Param::required(
+        "rules",
+        Shape::Rules,
+        "The rules, applied from top to bottom.",
+    ),
     Param::optional(
         "where",
         Shape::Text,
@@ -44,8 +64,17 @@ pub const MASK_TABLE: &[Param] = &[
         "For the rows that `where` does not select: `keep` them unmasked, or `drop` them. A copy job must say which.",
     ),
     HASH_COLUMNS,
-    Param::optional("key", Shape::Any, "Columns that identify a row. They must exist; the primary key is what counts."),
-    Param::or("use_calculated_bounds", Shape::Flag, "true", "Only true is supported."),
+    Param::optional(
+        "key",
+        Shape::Any,
+        "Columns that identify a row. They must exist; the primary key is what counts.",
+    ),
+    Param::or(
+        "use_calculated_bounds",
+        Shape::Flag,
+        "true",
+        "Only true is supported.",
+    ),
     ignored("workers"),
     ignored("batch_size"),
     ignored("index_fields"),
@@ -53,14 +82,30 @@ pub const MASK_TABLE: &[Param] = &[
 
 pub const TRUNCATE_TABLE: &[Param] = &[TABLE];
 
-pub const GROUP: &[Param] = &[Param::required("tasks", Shape::Tasks, "The tasks of the group.")];
+pub const GROUP: &[Param] = &[Param::required(
+    "tasks",
+    Shape::Tasks,
+    "The tasks of the group.",
+)];
 
 pub const COLUMN_RULE: &[Param] = &[
-    Param::required("column", Shape::Text, "A column, or \"*\" for each regular column that nothing else names."),
+    Param::required(
+        "column",
+        Shape::Text,
+        "A column, or \"*\" for each regular column that nothing else names.",
+    ),
     Param::required("masks", Shape::Masks, "The masks to apply, in order."),
-    Param::optional("fallback_masks", Shape::Masks, "For a value that `masks` cannot take. Default: it stops the run."),
+    Param::optional(
+        "fallback_masks",
+        Shape::Masks,
+        "For a value that `masks` cannot take. Default: it stops the run.",
+    ),
     HASH_COLUMNS,
-    Param::optional("skip", Shape::Any, "Values to leave alone, or `{matches: REGEX}`. Replaces `skip_defaults`."),
+    Param::optional(
+        "skip",
+        Shape::Any,
+        "Values to leave alone, or `{matches: REGEX}`. Replaces `skip_defaults`.",
+    ),
     Param::or(
         "write_time",
         Shape::OneOf(&["run", "keep"]),
@@ -76,22 +121,55 @@ pub const IF_RULE: &[Param] = &[
 ];
 
 pub const CONDITION: &[Param] = &[
-    Param::required("column", Shape::Text, "The column to test, as earlier rules left it."),
-    Param::optional("json_path", Shape::Any, "Test this place inside the column."),
+    Param::required(
+        "column",
+        Shape::Text,
+        "The column to test, as earlier rules left it.",
+    ),
+    Param::optional(
+        "json_path",
+        Shape::Any,
+        "Test this place inside the column.",
+    ),
     Param::optional("equals", Shape::Any, "A value, or null."),
     Param::optional("not_equals", Shape::Any, "A value, or null."),
-    Param::optional("less_than", Shape::Text, "A number, date or text. Null passes no comparison."),
+    Param::optional(
+        "less_than",
+        Shape::Text,
+        "A number, date or text. Null passes no comparison.",
+    ),
     Param::optional("less_than_or_equal", Shape::Text, "Likewise."),
     Param::optional("greater_than", Shape::Text, "Likewise."),
     Param::optional("greater_than_or_equal", Shape::Text, "Likewise."),
-    Param::optional("matches", Shape::Text, "A regular expression, found anywhere in the value."),
-    Param::optional("contains", Shape::Text, "Text, found anywhere in the value."),
+    Param::optional(
+        "matches",
+        Shape::Text,
+        "A regular expression, found anywhere in the value.",
+    ),
+    Param::optional(
+        "contains",
+        Shape::Text,
+        "Text, found anywhere in the value.",
+    ),
 ];
 
 pub const HASH_COLUMN: &[Param] = &[
     Param::optional("column_name", Shape::Text, "The column."),
-    Param::optional("source", Shape::OneOf(&["self"]), "The masked column itself, in place of `column_name`."),
-    Param::optional("case_transform", Shape::OneOf(&["lower", "upper"]), "Ignore letter case."),
-    Param::or("trim", Shape::Flag, "false", "Ignore space around the value."),
+    Param::optional(
+        "source",
+        Shape::OneOf(&["self"]),
+        "The masked column itself, in place of `column_name`.",
+    ),
+    Param::optional(
+        "case_transform",
+        Shape::OneOf(&["lower", "upper"]),
+        "Ignore letter case.",
+    ),
+    Param::or(
+        "trim",
+        Shape::Flag,
+        "false",
+        "Ignore space around the value.",
+    ),
     Param::optional("json_path", Shape::Any, "Use this place inside the column."),
 ];

@@ -54,7 +54,10 @@ pub struct Ruleset {
 impl Ruleset {
     /// Reads as much as it can; the mistakes are in `findings`. `keyspace` is the job's own.
     pub fn parse(file: &str, bytes: &[u8], keyspace: &str, files: &mut Files<'_>) -> Self {
-        let mut ruleset = Self { keyspace: keyspace.into(), ..Self::default() };
+        let mut ruleset = Self {
+            keyspace: keyspace.into(),
+            ..Self::default()
+        };
         match expanded(file, bytes, files) {
             Ok(root) => ruleset.read(&root),
             Err(findings) => (ruleset.findings, ruleset.is_partial) = (findings, true),
@@ -64,29 +67,53 @@ impl Ruleset {
 
     /// The job's keyspace, and every other that a table names.
     pub fn keyspaces(&self) -> BTreeSet<String> {
-        let tables = self.tasks.iter().map(|task| &task.table).chain(self.keep.iter().map(|keep| &keep.table));
-        tables.map(|table| table.keyspace.clone()).chain([self.keyspace.clone()]).collect()
+        let tables = self
+            .tasks
+            .iter()
+            .map(|task| &task.table)
+            .chain(self.keep.iter().map(|keep| &keep.table));
+        tables
+            .map(|table| table.keyspace.clone())
+            .chain([self.keyspace.clone()])
+            .collect()
     }
 
     /// The same rules for another keyspace, such as a copy job's source.
     pub fn moved_to(&self, keyspace: &str) -> Self {
-        let mut moved = Self { keyspace: keyspace.into(), ..self.clone() };
-        let tables =
-            moved.tasks.iter_mut().map(|task| &mut task.table).chain(moved.keep.iter_mut().map(|keep| &mut keep.table));
-        tables.filter(|table| table.keyspace == self.keyspace).for_each(|table| table.keyspace = keyspace.into());
+        let mut moved = Self {
+            keyspace: keyspace.into(),
+            ..self.clone()
+        };
+        let tables = moved
+            .tasks
+            .iter_mut()
+            .map(|task| &mut task.table)
+            .chain(moved.keep.iter_mut().map(|keep| &mut keep.table));
+        tables
+            .filter(|table| table.keyspace == self.keyspace)
+            .for_each(|table| table.keyspace = keyspace.into());
         moved
     }
 
     fn read(&mut self, root: &Node) {
         let fields = Fields::check(root, "a ruleset", grammar::TOP, &mut self.findings);
-        if let Some(version) = root.get("version").filter(|node| node.text().is_some_and(|text| text != "1.0")) {
-            self.findings.push(version.error("unknown ruleset version").hint("write version: \"1.0\""));
+        if let Some(version) = root
+            .get("version")
+            .filter(|node| node.text().is_some_and(|text| text != "1.0"))
+        {
+            self.findings.push(
+                version
+                    .error("unknown ruleset version")
+                    .hint("write version: \"1.0\""),
+            );
         }
-        self.allows_duplicates = fields.is_some_and(|fields| fields.flag("disable_warning_on_duplicate_rules"));
+        self.allows_duplicates =
+            fields.is_some_and(|fields| fields.flag("disable_warning_on_duplicate_rules"));
         self.skip_defaults = root.get("skip_defaults").cloned();
         if let Some(seed) = root.get("random_seed") {
             self.findings.push(
-                Finding::warning("`random_seed` is ignored: the daemon's secret keys every mask").at(&seed.place),
+                Finding::warning("`random_seed` is ignored: the daemon's secret keys every mask")
+                    .at(&seed.place),
             );
         }
         let keep = root.get("keep").filter(|node| !node.is_null());
@@ -95,7 +122,8 @@ impl Ruleset {
             Some(tasks) => self.read_tasks(tasks),
             None if keep.is_none() && root.entries().is_some() => {
                 self.findings.push(
-                    root.error("a ruleset needs `tasks`").hint("`cassmaskctl discover KEYSPACE` prints a first one"),
+                    root.error("a ruleset needs `tasks`")
+                        .hint("`cassmaskctl discover KEYSPACE` prints a first one"),
                 );
                 self.is_partial = true;
             }
@@ -110,16 +138,29 @@ impl Ruleset {
     }
 
     fn read_task(&mut self, node: &Node) -> Option<()> {
-        let Some((type_node, typed)) = node.get("type").and_then(|it| Some((it, it.text()?.to_lowercase()))) else {
-            return self
-                .refuse(node.error("a task needs a `type`").hint(format!("there are {}", TASK_TYPES.join(", "))));
+        let Some((type_node, typed)) = node
+            .get("type")
+            .and_then(|it| Some((it, it.text()?.to_lowercase())))
+        else {
+            return self.refuse(
+                node.error("a task needs a `type`")
+                    .hint(format!("there are {}", TASK_TYPES.join(", "))),
+            );
         };
-        let unsupported = |hint: &str| type_node.error(format!("`{typed}` tasks are not supported")).hint(hint);
+        let unsupported = |hint: &str| {
+            type_node
+                .error(format!("`{typed}` tasks are not supported"))
+                .hint(hint)
+        };
         let params = match typed.as_str() {
             "mask_table" => grammar::MASK_TABLE,
             "truncate_table" => grammar::TRUNCATE_TABLE,
             "serial" | "parallel" => grammar::GROUP,
-            "mask_unique_key" => return self.refuse(unsupported("use `mask_table` with the `imitate_unique` mask")),
+            "mask_unique_key" => {
+                return self.refuse(unsupported(
+                    "use `mask_table` with the `imitate_unique` mask",
+                ));
+            }
             "run_data_discovery" | "run_schema_discovery" => {
                 return self.refuse(unsupported("use `cassmaskctl discover`"));
             }
@@ -128,36 +169,56 @@ impl Ruleset {
             }
             _ => {
                 return self.refuse(
-                    type_node.error(format!("unknown task type `{typed}`")).hint(suggest::hint(&typed, TASK_TYPES)),
+                    type_node
+                        .error(format!("unknown task type `{typed}`"))
+                        .hint(suggest::hint(&typed, TASK_TYPES)),
                 );
             }
         };
-        let fields = Fields::check(node, &format!("a `{typed}` task"), params, &mut self.findings)?;
+        let fields = Fields::check(
+            node,
+            &format!("a `{typed}` task"),
+            params,
+            &mut self.findings,
+        )?;
         if typed == "serial" || typed == "parallel" {
             self.read_tasks(fields.place("tasks"));
             return Some(());
         }
         if fields.get("use_calculated_bounds").is_some() && !fields.flag("use_calculated_bounds") {
             let place = fields.place("use_calculated_bounds");
-            self.findings.push(place.error("`use_calculated_bounds: false` is not supported").hint("remove the line"));
+            self.findings.push(
+                place
+                    .error("`use_calculated_bounds: false` is not supported")
+                    .hint("remove the line"),
+            );
         }
         let table = self.table_name(fields.place("table"))?;
-        self.tasks.push(Task { table, empties: typed == "truncate_table", node: node.clone() });
+        self.tasks.push(Task {
+            table,
+            empties: typed == "truncate_table",
+            node: node.clone(),
+        });
         Some(())
     }
 
     fn read_keep(&mut self, keep: &Node) {
         let Some(entries) = keep.entries() else {
             self.is_partial = true;
-            return self
-                .findings
-                .push(keep.error("`keep` must be a map").hint("a line per table, like `customers: [id, created]`"));
+            return self.findings.push(
+                keep.error("`keep` must be a map")
+                    .hint("a line per table, like `customers: [id, created]`"),
+            );
         };
         for (key, value) in entries {
             let is_all = value.items().iter().any(|item| item.text() == Some("*"));
             let columns = (!is_all).then(|| value.items().to_vec());
             let table = self.table_name(key);
-            self.keep.extend(table.map(|table| Keep { table, node: key.clone(), columns }));
+            self.keep.extend(table.map(|table| Keep {
+                table,
+                node: key.clone(),
+                columns,
+            }));
         }
     }
 
@@ -165,12 +226,15 @@ impl Ruleset {
         let table = match name::parse_path(node.text().unwrap_or_default()).as_deref() {
             Ok([table]) => TableName::new(&self.keyspace, table),
             Ok([keyspace, table]) => TableName::new(keyspace, table),
-            Ok(_) => return self.refuse(node.error("a table is written `table` or `keyspace.table`")),
+            Ok(_) => {
+                return self.refuse(node.error("a table is written `table` or `keyspace.table`"));
+            }
             Err(error) => return self.refuse(node.error(error.to_string())),
         };
         if name::is_system_keyspace(&table.keyspace) || name::is_our_table(&table.table) {
             return self.refuse(
-                node.error(format!("{table} belongs to Cassandra or to cassmask")).hint("remove it from the ruleset"),
+                node.error(format!("{table} belongs to Cassandra or to cassmask"))
+                    .hint("remove it from the ruleset"),
             );
         }
         Some(table)
@@ -185,5 +249,7 @@ impl Ruleset {
 fn expanded(file: &str, bytes: &[u8], files: &mut Files<'_>) -> Result<Node, Vec<Finding>> {
     let root = yaml::parse(file, bytes).map_err(|finding| vec![finding])?;
     let mut libraries = Libraries::import(root.get("imports").map_or(&[], Node::items), files)?;
-    libraries.expand(&root, None, 0).map_err(|finding| vec![finding])
+    libraries
+        .expand(&root, None, 0)
+        .map_err(|finding| vec![finding])
 }

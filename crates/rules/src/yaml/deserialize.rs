@@ -4,7 +4,8 @@ use std::fmt;
 
 use cassmask_model::{Finding, suggest};
 use serde::de::{
-    self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor, value::SeqDeserializer,
+    self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor,
+    value::SeqDeserializer,
 };
 
 use super::{Content, Node};
@@ -19,7 +20,11 @@ pub struct Mistake(Finding);
 
 impl Mistake {
     fn or_at(self, node: &Node) -> Self {
-        if self.0.place.is_some() { self } else { Self(self.0.at(&node.place)) }
+        if self.0.place.is_some() {
+            self
+        } else {
+            Self(self.0.at(&node.place))
+        }
     }
 }
 
@@ -33,7 +38,11 @@ impl de::Error for Mistake {
         let is_map = expected.starts_with("struct ") || expected == "a map";
         Self::custom(format!(
             "expected {}",
-            if is_map { "keys and values, indented under this one" } else { &expected }
+            if is_map {
+                "keys and values, indented under this one"
+            } else {
+                &expected
+            }
         ))
     }
 
@@ -42,11 +51,17 @@ impl de::Error for Mistake {
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
-        Self(Finding::error(format!("`{variant}` is not one of {}", expected.join(", "))))
+        Self(Finding::error(format!(
+            "`{variant}` is not one of {}",
+            expected.join(", ")
+        )))
     }
 
     fn unknown_field(field: &str, expected: &'static [&'static str]) -> Self {
-        Self(Finding::error(format!("unknown key `{field}`")).hint(suggest::hint(field, expected.iter().copied())))
+        Self(
+            Finding::error(format!("unknown key `{field}`"))
+                .hint(suggest::hint(field, expected.iter().copied())),
+        )
     }
 
     fn missing_field(field: &'static str) -> Self {
@@ -62,16 +77,31 @@ struct Entries<'a> {
 impl<'de> MapAccess<'de> for Entries<'de> {
     type Error = Mistake;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Mistake> {
-        let Some((key, _)) = self.rest.first() else { return Ok(None) };
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Mistake> {
+        let Some((key, _)) = self.rest.first() else {
+            return Ok(None);
+        };
         let text = key.text().unwrap_or_default();
-        let text = if self.keywords { text.to_lowercase() } else { text.to_owned() };
-        seed.deserialize(text.into_deserializer()).map(Some).map_err(|mistake: Mistake| mistake.or_at(key))
+        let text = if self.keywords {
+            text.to_lowercase()
+        } else {
+            text.to_owned()
+        };
+        seed.deserialize(text.into_deserializer())
+            .map(Some)
+            .map_err(|mistake: Mistake| mistake.or_at(key))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mistake> {
-        let (_, value) = self.rest.split_off_first().ok_or_else(|| de::Error::custom("a key has no value"))?;
-        seed.deserialize(value).map_err(|mistake| mistake.or_at(value))
+        let (_, value) = self
+            .rest
+            .split_off_first()
+            .ok_or_else(|| de::Error::custom("a key has no value"))?;
+        seed.deserialize(value)
+            .map_err(|mistake| mistake.or_at(value))
     }
 }
 
@@ -84,7 +114,11 @@ impl<'de> IntoDeserializer<'de, Mistake> for &'de Node {
 }
 
 impl Node {
-    fn visit_entries<'de, V: Visitor<'de>>(&'de self, keywords: bool, visitor: V) -> Result<V::Value, Mistake> {
+    fn visit_entries<'de, V: Visitor<'de>>(
+        &'de self,
+        keywords: bool,
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
         match self.entries().or(self.is_null().then_some(&[])) {
             Some(rest) => visitor.visit_map(Entries { rest, keywords }),
             None => Err(de::Error::invalid_type(de::Unexpected::Unit, &visitor)),
@@ -114,13 +148,20 @@ impl<'de> de::Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
-        visitor.visit_bool(self.flag().ok_or_else(|| Mistake(self.error("expected true or false")))?)
+        visitor.visit_bool(
+            self.flag()
+                .ok_or_else(|| Mistake(self.error("expected true or false")))?,
+        )
     }
 
     whole_numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
@@ -131,12 +172,27 @@ impl<'de> de::Deserializer<'de> for &'de Node {
         self.visit_entries(false, visitor)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
         self.visit_entries(true, visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Mistake> {
-        visitor.visit_enum(self.text().unwrap_or_default().to_lowercase().into_deserializer())
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
+        visitor.visit_enum(
+            self.text()
+                .unwrap_or_default()
+                .to_lowercase()
+                .into_deserializer(),
+        )
     }
 
     serde::forward_to_deserialize_any! {

@@ -32,15 +32,38 @@ pub struct Param {
 
 impl Param {
     pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: false, default: None, about }
+        Self {
+            name,
+            shape,
+            required: false,
+            default: None,
+            about,
+        }
     }
 
     pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Self {
-        Self { name, shape, required: true, default: None, about }
+        Self {
+            name,
+            shape,
+            required: true,
+            default: None,
+            about,
+        }
     }
 
-    pub const fn or(name: &'static str, shape: Shape, default: &'static str, about: &'static str) -> Self {
-        Self { name, shape, required: false, default: Some(default), about }
+    pub const fn or(
+        name: &'static str,
+        shape: Shape,
+        default: &'static str,
+        about: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            shape,
+            required: false,
+            default: Some(default),
+            about,
+        }
     }
 
     /// What the value should have been, if it is not that.
@@ -49,15 +72,24 @@ impl Param {
         let (fits, expected) = match self.shape {
             Shape::Any => return None,
             _ if node.is_null() => (!self.required, "given".into()),
-            Shape::Text => (text.is_some(), "text; put it in quotes if it starts with { or [".into()),
-            Shape::Integer => (text.is_some_and(|text| text.parse::<i64>().is_ok()), "a whole number".into()),
+            Shape::Text => (
+                text.is_some(),
+                "text; put it in quotes if it starts with { or [".into(),
+            ),
+            Shape::Integer => (
+                text.is_some_and(|text| text.parse::<i64>().is_ok()),
+                "a whole number".into(),
+            ),
             Shape::Number => (text.and_then(number).is_some(), "a number".into()),
             Shape::Flag => (node.flag().is_some(), "true or false".into()),
-            Shape::OneOf(words) => {
-                (text.and_then(|text| word(words, text)).is_some(), format!("one of {}", words.join(", ")))
-            }
+            Shape::OneOf(words) => (
+                text.and_then(|text| word(words, text)).is_some(),
+                format!("one of {}", words.join(", ")),
+            ),
             Shape::Object(_) => (node.entries().is_some(), "a map".into()),
-            Shape::Masks | Shape::Rules | Shape::Tasks | Shape::Objects(_) => (text.is_none(), "a list".into()),
+            Shape::Masks | Shape::Rules | Shape::Tasks | Shape::Objects(_) => {
+                (text.is_none(), "a list".into())
+            }
         };
         (!fits).then_some(expected)
     }
@@ -68,7 +100,10 @@ fn number(text: &str) -> Option<BigDecimal> {
 }
 
 fn word(words: &[&'static str], typed: &str) -> Option<&'static str> {
-    words.iter().copied().find(|word| word.eq_ignore_ascii_case(typed))
+    words
+        .iter()
+        .copied()
+        .find(|word| word.eq_ignore_ascii_case(typed))
 }
 
 /// A map whose values have the shapes that its parameters ask for.
@@ -80,11 +115,19 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     /// Reports every mistake in the map. An unknown key does not stop the rest from being read.
-    pub fn check(node: &'a Node, what: &str, params: &'static [Param], findings: &mut Vec<Finding>) -> Option<Self> {
+    pub fn check(
+        node: &'a Node,
+        what: &str,
+        params: &'static [Param],
+        findings: &mut Vec<Finding>,
+    ) -> Option<Self> {
         let names = || params.iter().map(|param| param.name);
         let Some(entries) = node.entries() else {
             let keys = names().take(3).collect::<Vec<_>>().join(", ");
-            findings.push(node.error(format!("{what} must be a map")).hint(format!("it takes keys like {keys}")));
+            findings.push(
+                node.error(format!("{what} must be a map"))
+                    .hint(format!("it takes keys like {keys}")),
+            );
             return None;
         };
         let mut seen: Vec<&Node> = Vec::new();
@@ -92,10 +135,18 @@ impl<'a> Fields<'a> {
             let typed = key.text().unwrap_or_default();
             let is_same = |name: &str| name.eq_ignore_ascii_case(typed);
             if !names().chain(["type", "doc"]).any(is_same) {
-                findings
-                    .push(key.error(format!("unknown key `{typed}` in {what}")).hint(suggest::hint(typed, names())));
-            } else if seen.iter().any(|other| other.text().is_some_and(is_same) && other.place.line < key.place.line) {
-                findings.push(key.error(format!("`{typed}` is given twice")).hint("remove one of the two"));
+                findings.push(
+                    key.error(format!("unknown key `{typed}` in {what}"))
+                        .hint(suggest::hint(typed, names())),
+                );
+            } else if seen
+                .iter()
+                .any(|other| other.text().is_some_and(is_same) && other.place.line < key.place.line)
+            {
+                findings.push(
+                    key.error(format!("`{typed}` is given twice"))
+                        .hint("remove one of the two"),
+                );
             } else {
                 seen.push(key);
             }
@@ -104,8 +155,12 @@ impl<'a> Fields<'a> {
         for param in params {
             findings.extend(
                 match node.get(param.name) {
-                    Some(value) => param.misfit(value).map(|it| value.error(format!("`{}` must be {it}", param.name))),
-                    None => param.required.then(|| node.error(format!("{what} needs `{}`", param.name))),
+                    Some(value) => param
+                        .misfit(value)
+                        .map(|it| value.error(format!("`{}` must be {it}", param.name))),
+                    None => param
+                        .required
+                        .then(|| node.error(format!("{what} needs `{}`", param.name))),
                 }
                 .map(|finding| finding.hint(format!("`{}`: {}", param.name, param.about))),
             );
@@ -129,7 +184,9 @@ impl<'a> Fields<'a> {
 
     /// The text as given, or the default.
     pub fn text(&self, name: &str) -> Option<&'a str> {
-        self.get(name).and_then(Node::text).or_else(|| self.param(name)?.default)
+        self.get(name)
+            .and_then(Node::text)
+            .or_else(|| self.param(name)?.default)
     }
 
     pub fn integer(&self, name: &str) -> Option<i64> {
@@ -141,7 +198,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.get(name).and_then(Node::flag).unwrap_or_else(|| self.text(name) == Some("true"))
+        self.get(name)
+            .and_then(Node::flag)
+            .unwrap_or_else(|| self.text(name) == Some("true"))
     }
 
     /// One of the parameter's words, in its own spelling.

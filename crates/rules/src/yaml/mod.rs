@@ -52,9 +52,16 @@ impl Node {
         let children: Vec<&Node> = match &content {
             Content::Scalar { .. } => Vec::new(),
             Content::List(items) => items.iter().collect(),
-            Content::Map(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .flat_map(|(key, value)| [key, value])
+                .collect(),
         };
-        let own = if let Content::Scalar { text, .. } = &content { 1 + text.len() / 64 } else { 1 };
+        let own = if let Content::Scalar { text, .. } = &content {
+            1 + text.len() / 64
+        } else {
+            1
+        };
         let weight = own + children.iter().map(|child| child.weight).sum::<usize>();
         let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
         if weight > MAX_NODES {
@@ -63,7 +70,12 @@ impl Node {
         if depth > MAX_DEPTH {
             return Err(parse::too_deep(&place));
         }
-        Ok(Self { place, content, weight, depth })
+        Ok(Self {
+            place,
+            content,
+            weight,
+            depth,
+        })
     }
 
     pub fn error(&self, message: impl Into<String>) -> Finding {
@@ -71,7 +83,8 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        self.plain().is_some_and(|text| text.is_empty() || text == "~" || text.eq_ignore_ascii_case("null"))
+        self.plain()
+            .is_some_and(|text| text.is_empty() || text == "~" || text.eq_ignore_ascii_case("null"))
     }
 
     /// A scalar's text, quoted or not.
@@ -84,7 +97,8 @@ impl Node {
 
     /// An unquoted scalar's text.
     pub fn plain(&self) -> Option<&str> {
-        self.text().filter(|_| matches!(self.content, Content::Scalar { plain: true, .. }))
+        self.text()
+            .filter(|_| matches!(self.content, Content::Scalar { plain: true, .. }))
     }
 
     pub fn flag(&self) -> Option<bool> {
@@ -104,7 +118,11 @@ impl Node {
 
     /// A list's items; nothing for null; anything else as a list of itself.
     pub fn items(&self) -> &[Node] {
-        self.list().unwrap_or(if self.is_null() { &[] } else { std::slice::from_ref(self) })
+        self.list().unwrap_or(if self.is_null() {
+            &[]
+        } else {
+            std::slice::from_ref(self)
+        })
     }
 
     pub fn entries(&self) -> Option<&[(Node, Node)]> {
@@ -116,8 +134,14 @@ impl Node {
 
     /// A map's value for a keyword, in any letter case. The first wins, so a map's own key beats a merged one.
     pub fn get(&self, keyword: &str) -> Option<&Node> {
-        let is_it = |key: &Node| key.text().is_some_and(|key| key.eq_ignore_ascii_case(keyword));
-        self.entries()?.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value)
+        let is_it = |key: &Node| {
+            key.text()
+                .is_some_and(|key| key.eq_ignore_ascii_case(keyword))
+        };
+        self.entries()?
+            .iter()
+            .find(|(key, _)| is_it(key))
+            .map(|(_, value)| value)
     }
 
     /// The items of a list, or of a map with free labels, sorted by label. A map that has one of `keywords` is one item.
@@ -125,7 +149,9 @@ impl Node {
         match self.entries() {
             Some(entries) if !keywords.iter().any(|keyword| self.get(keyword).is_some()) => {
                 let mut entries: Vec<_> = entries.iter().collect();
-                entries.sort_by_key(|(label, _)| label.text().map(|label| (label.parse::<u64>().ok(), label)));
+                entries.sort_by_key(|(label, _)| {
+                    label.text().map(|label| (label.parse::<u64>().ok(), label))
+                });
                 entries.into_iter().map(|(_, item)| item).collect()
             }
             _ => self.items().iter().collect(),
@@ -136,17 +162,25 @@ impl Node {
     pub fn fingerprint(&self, hasher: &mut blake3::Hasher) {
         match &self.content {
             Content::Scalar { .. } if self.is_null() => _ = hasher.update(b"~"),
-            Content::Scalar { text, .. } => _ = hasher.update(format!("{}:{text}", text.len()).as_bytes()),
+            Content::Scalar { text, .. } => {
+                _ = hasher.update(format!("{}:{text}", text.len()).as_bytes())
+            }
             Content::List(items) => {
                 hasher.update(b"[");
                 items.iter().for_each(|item| item.fingerprint(hasher));
                 hasher.update(b"]");
             }
             Content::Map(entries) => {
-                let mut entries: Vec<_> = entries.iter().filter(|(key, _)| key.text() != Some("doc")).collect();
+                let mut entries: Vec<_> = entries
+                    .iter()
+                    .filter(|(key, _)| key.text() != Some("doc"))
+                    .collect();
                 entries.sort_by_key(|(key, _)| key.text());
                 hasher.update(b"{");
-                entries.iter().flat_map(|(key, value)| [key, value]).for_each(|node| node.fingerprint(hasher));
+                entries
+                    .iter()
+                    .flat_map(|(key, value)| [key, value])
+                    .for_each(|node| node.fingerprint(hasher));
                 hasher.update(b"}");
             }
         }

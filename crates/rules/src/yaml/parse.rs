@@ -26,11 +26,19 @@ struct Open {
 /// Reads a file of one document. An error gives a place but never a line's text, which could be a password.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(Finding::error(format!("{file} is larger than {} MiB", MAX_FILE_BYTES >> 20)).hint("split it up"));
+        return Err(Finding::error(format!(
+            "{file} is larger than {} MiB",
+            MAX_FILE_BYTES >> 20
+        ))
+        .hint("split it up"));
     }
     let text = decode(file, bytes)?;
     let file: Arc<str> = file.into();
-    let place_of = |marker: &Marker| Place { file: file.clone(), line: marker.line(), column: marker.col() + 1 };
+    let place_of = |marker: &Marker| Place {
+        file: file.clone(),
+        line: marker.line(),
+        column: marker.col() + 1,
+    };
     let mut anchors = HashMap::new();
     let mut open: Vec<Open> = Vec::new();
     let mut root: Option<Node> = None;
@@ -42,34 +50,73 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
             if error.info().contains("recursion limit") {
                 return too_deep(&place_of(error.marker()));
             }
-            let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+            let line = text
+                .lines()
+                .nth(error.marker().line().saturating_sub(1))
+                .unwrap_or_default();
             Finding::error(format!("invalid YAML: {}", error.info()))
                 .at(place_of(error.marker()))
                 .hint(syntax_hint(line))
         })?;
         let place = place_of(&span.start);
         let (node, anchor) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 let is_string = tag.is_some_and(|tag| tag.core_suffix() == Some("str"));
                 let plain = matches!(style, ScalarStyle::Plain { .. }) && !is_string;
-                (Node::new(place, Content::Scalar { text: value.into(), plain })?, anchor_id)
+                (
+                    Node::new(
+                        place,
+                        Content::Scalar {
+                            text: value.into(),
+                            plain,
+                        },
+                    )?,
+                    anchor_id,
+                )
             }
             Event::Alias { anchor_id, .. } => {
                 let node = anchors.get(&anchor_id).cloned();
-                (node.ok_or_else(|| Finding::error("this alias is inside its own anchor").at(place))?, 0)
+                (
+                    node.ok_or_else(|| {
+                        Finding::error("this alias is inside its own anchor").at(place)
+                    })?,
+                    0,
+                )
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if open.len() >= MAX_DEPTH {
                     return Err(too_deep(&place));
                 }
                 let is_map = matches!(event, Event::MappingStart { .. });
-                open.push(Open { place, anchor: anchor_id, is_map, children: Vec::new() });
+                open.push(Open {
+                    place,
+                    anchor: anchor_id,
+                    is_map,
+                    children: Vec::new(),
+                });
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open { place, anchor, is_map, children }) = open.pop() else { continue };
-                let content =
-                    if is_map { Content::Map(entries(&children)?.into()) } else { Content::List(children.into()) };
+                let Some(Open {
+                    place,
+                    anchor,
+                    is_map,
+                    children,
+                }) = open.pop()
+                else {
+                    continue;
+                };
+                let content = if is_map {
+                    Content::Map(entries(&children)?.into())
+                } else {
+                    Content::List(children.into())
+                };
                 (Node::new(place, content)?, anchor)
             }
             _ => continue,
@@ -85,7 +132,9 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
             Some(parent) => parent.children.push(node),
             None if node.is_null() => {}
             None if root.is_some() => {
-                return Err(node.error("a second YAML document starts here").hint("remove the `---`"));
+                return Err(node
+                    .error("a second YAML document starts here")
+                    .hint("remove the `---`"));
             }
             None => root = Some(node),
         }
@@ -97,25 +146,41 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Node, Finding> {
 fn entries(children: &[Node]) -> Result<Vec<(Node, Node)>, Finding> {
     let mut seen = HashSet::new();
     let mut entries = Vec::new();
-    let (merges, own): (Vec<_>, Vec<_>) = children.chunks_exact(2).partition(|pair| pair[0].plain() == Some("<<"));
+    let (merges, own): (Vec<_>, Vec<_>) = children
+        .chunks_exact(2)
+        .partition(|pair| pair[0].plain() == Some("<<"));
     for pair in own {
         let key = pair[0].text().ok_or_else(|| {
-            pair[0].error("a key must be a single word or string").hint("text that starts with `{` needs quotes")
+            pair[0]
+                .error("a key must be a single word or string")
+                .hint("text that starts with `{` needs quotes")
         })?;
         if !seen.insert(key) {
-            return Err(pair[0].error(format!("`{key}` is given twice")).hint("remove one of the two"));
+            return Err(pair[0]
+                .error(format!("`{key}` is given twice"))
+                .hint("remove one of the two"));
         }
         entries.push((pair[0].clone(), pair[1].clone()));
     }
     for merged in merges.iter().flat_map(|pair| pair[1].items()) {
-        let inherited = merged.entries().ok_or_else(|| merged.error("`<<` can only merge maps"))?;
-        entries.extend(inherited.iter().filter(|(key, _)| key.text().is_some_and(|key| seen.insert(key))).cloned());
+        let inherited = merged
+            .entries()
+            .ok_or_else(|| merged.error("`<<` can only merge maps"))?;
+        entries.extend(
+            inherited
+                .iter()
+                .filter(|(key, _)| key.text().is_some_and(|key| seen.insert(key)))
+                .cloned(),
+        );
     }
     Ok(entries)
 }
 
 fn syntax_hint(line: &str) -> &'static str {
-    let value = line.split_once(": ").map_or(line, |(_, value)| value).trim_start_matches([' ', '-', '[']);
+    let value = line
+        .split_once(": ")
+        .map_or(line, |(_, value)| value)
+        .trim_start_matches([' ', '-', '[']);
     if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if value.starts_with(['*', '@', '%', '`']) {
@@ -126,12 +191,16 @@ fn syntax_hint(line: &str) -> &'static str {
 }
 
 pub(super) fn too_deep(place: &Place) -> Finding {
-    Finding::error(format!("nested more than {MAX_DEPTH} levels deep")).at(place).hint("flatten it")
+    Finding::error(format!("nested more than {MAX_DEPTH} levels deep"))
+        .at(place)
+        .hint("flatten it")
 }
 
 pub(super) fn too_large(place: &Place) -> Finding {
     let limit = grouped(MAX_NODES as u64);
-    Finding::error(format!("more than {limit} nodes once aliases are expanded")).at(place).hint("nest fewer aliases")
+    Finding::error(format!("more than {limit} nodes once aliases are expanded"))
+        .at(place)
+        .hint("nest fewer aliases")
 }
 
 #[cfg(test)]
@@ -142,26 +211,49 @@ mod tests {
     fn own_keys_beat_merged_ones() {
         let root = parse("f", b"a: &a {x: 1, y: 2}\nb: {<<: *a, y: 00123}").unwrap();
         let b = root.get("b").unwrap();
-        assert_eq!((b.get("x").unwrap().text(), b.get("Y").unwrap().text()), (Some("1"), Some("00123")));
+        assert_eq!(
+            (b.get("x").unwrap().text(), b.get("Y").unwrap().text()),
+            (Some("1"), Some("00123"))
+        );
     }
 
     #[test]
     fn each_mistake_has_its_cause_and_line() {
         let mut bomb = String::from("a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n");
-        (1..30).for_each(|n| bomb += &format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 10].join(", ")));
+        (1..30).for_each(|n| {
+            bomb += &format!(
+                "a{n}: &a{n} [{}]\n",
+                vec![format!("*a{}", n - 1); 10].join(", ")
+            )
+        });
         for (text, message, place) in [
             ("a: 1\na: 2".as_bytes(), "`a` is given twice", "f:2:1"),
             (b"a: 1\n---\nb: 2", "a second YAML document", "f:3:1"),
             (b"a: &x [*x]", "inside its own anchor", "f:1:8"),
             (b"a: 1\nb: caf\xe9", "not UTF-8", "f:2"),
             (bomb.as_bytes(), "more than 1,000,000 nodes", "f:6:9"),
-            (("[".repeat(100) + &"]".repeat(100)).as_bytes(), "more than 64 levels", "f:1:65"),
+            (
+                ("[".repeat(100) + &"]".repeat(100)).as_bytes(),
+                "more than 64 levels",
+                "f:1:65",
+            ),
         ] {
             let finding = parse("f", text).unwrap_err();
             assert!(finding.message.contains(message), "{finding}");
             assert_eq!(finding.place.unwrap(), place);
         }
-        assert!(parse("f", b"schedule: */5 * * * *").unwrap_err().hint.unwrap().contains("needs quotes"));
-        assert!(parse("f", &vec![b' '; MAX_FILE_BYTES + 1]).unwrap_err().message.contains("larger than 4 MiB"));
+        assert!(
+            parse("f", b"schedule: */5 * * * *")
+                .unwrap_err()
+                .hint
+                .unwrap()
+                .contains("needs quotes")
+        );
+        assert!(
+            parse("f", &vec![b' '; MAX_FILE_BYTES + 1])
+                .unwrap_err()
+                .message
+                .contains("larger than 4 MiB")
+        );
     }
 }

@@ -33,22 +33,37 @@ pub fn create(scene: &Scene<'_>) {
 pub fn write(scene: &Scene<'_>, rows: usize, per_partition: usize) -> f64 {
     let session = &scene.cql.session;
     let prepare = |cql: &str| RUNTIME.block_on(session.prepare(scene.fill(cql))).unwrap();
-    let first =
-        prepare("INSERT INTO $ks.t (p, c, email, name, phone) VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ? AND TTL 0");
-    let second =
-        prepare("UPDATE $ks.t USING TIMESTAMP ? AND TTL 0 SET city = ?, note = ?, amount = ? WHERE p = ? AND c = ?");
+    let first = prepare(
+        "INSERT INTO $ks.t (p, c, email, name, phone) VALUES (?, ?, ?, ?, ?) USING TIMESTAMP ? AND TTL 0",
+    );
+    let second = prepare(
+        "UPDATE $ks.t USING TIMESTAMP ? AND TTL 0 SET city = ?, note = ?, amount = ? WHERE p = ? AND c = ?",
+    );
     let mut batch = Batch::new_with_statements(
         BatchType::Unlogged,
-        (0..20).flat_map(|_| [first.clone().into(), second.clone().into()]).collect(),
+        (0..20)
+            .flat_map(|_| [first.clone().into(), second.clone().into()])
+            .collect(),
     );
     batch.set_consistency(Consistency::LocalQuorum);
     let row = |n: usize| {
         use scylla::value::CqlValue::{BigInt, Int, Text};
-        let (p, c, time) =
-            (BigInt((n / per_partition) as i64), Int((n % per_partition) as i32), 1_700_000_000_000_000 + n as i64);
-        let [email, name, phone] =
-            [format!("plain.user.{n}@mail.test"), format!("plain name {n}"), format!("plain +44 20 {n:08}")].map(Text);
-        let [city, note] = [format!("city {}", n % 997), format!("a note about order {n}, with a few words")].map(Text);
+        let (p, c, time) = (
+            BigInt((n / per_partition) as i64),
+            Int((n % per_partition) as i32),
+            1_700_000_000_000_000 + n as i64,
+        );
+        let [email, name, phone] = [
+            format!("plain.user.{n}@mail.test"),
+            format!("plain name {n}"),
+            format!("plain +44 20 {n:08}"),
+        ]
+        .map(Text);
+        let [city, note] = [
+            format!("city {}", n % 997),
+            format!("a note about order {n}, with a few words"),
+        ]
+        .map(Text);
         [
             vec![p.clone(), c.clone(), email, name, phone, BigInt(time)],
             vec![BigInt(time + 5_000_000), city, note, Int(n as i32), p, c],
@@ -63,8 +78,15 @@ pub fn write(scene: &Scene<'_>, rows: usize, per_partition: usize) -> f64 {
             }
         }
     };
-    let took = seconds(|| RUNTIME.block_on(stream::iter((0..rows).step_by(20)).for_each_concurrent(32, send))).0;
-    scene.cluster.nodes.iter().for_each(|node| node.flush(&scene.keyspace));
+    let took = seconds(|| {
+        RUNTIME.block_on(stream::iter((0..rows).step_by(20)).for_each_concurrent(32, send))
+    })
+    .0;
+    scene
+        .cluster
+        .nodes
+        .iter()
+        .for_each(|node| node.flush(&scene.keyspace));
     took
 }
 
@@ -79,8 +101,15 @@ pub struct Content {
 
 /// Reads every cell with its write time and TTL: 64 ranges, 4 at once, in pages of 5,000.
 fn scan(scene: &Scene<'_>, visit: impl FnMut(QueryRowsResult)) {
-    let columns: Vec<_> = MASKED.iter().chain(&KEPT).map(|it| format!("{it}, WRITETIME({it}), TTL({it})")).collect();
-    let cql = format!("SELECT {}, c, p FROM $ks.t WHERE token(p) > ? AND token(p) <= ?", columns.join(", "));
+    let columns: Vec<_> = MASKED
+        .iter()
+        .chain(&KEPT)
+        .map(|it| format!("{it}, WRITETIME({it}), TTL({it})"))
+        .collect();
+    let cql = format!(
+        "SELECT {}, c, p FROM $ks.t WHERE token(p) > ? AND token(p) <= ?",
+        columns.join(", ")
+    );
     let (session, visit) = (&scene.cql.session, RefCell::new(visit));
     let mut select = RUNTIME.block_on(session.prepare(scene.fill(&cql))).unwrap();
     select.set_consistency(Consistency::LocalQuorum);
@@ -88,10 +117,14 @@ fn scan(scene: &Scene<'_>, visit: impl FnMut(QueryRowsResult)) {
     let read = async |range: i128| {
         let mut state = PagingState::start();
         loop {
-            let (page, next) =
-                session.execute_single_page(&select, (edge(range), edge(range + 1)), state).await.unwrap();
+            let (page, next) = session
+                .execute_single_page(&select, (edge(range), edge(range + 1)), state)
+                .await
+                .unwrap();
             visit.borrow_mut()(page.into_rows_result().unwrap());
-            let PagingStateResponse::HasMorePages { state: more } = next else { return };
+            let PagingStateResponse::HasMorePages { state: more } = next else {
+                return;
+            };
             state = more;
         }
     };
@@ -108,12 +141,17 @@ pub fn skim(scene: &Scene<'_>, rows: usize) -> f64 {
 
 pub fn content(scene: &Scene<'_>) -> Content {
     let is_plain = |cell: &[u8]| {
-        cell.is_empty() || ["plain +44 20", "plain.", "plain n"].iter().any(|it| cell.starts_with(it.as_bytes()))
+        cell.is_empty()
+            || ["plain +44 20", "plain.", "plain n"]
+                .iter()
+                .any(|it| cell.starts_with(it.as_bytes()))
     };
     let mut content = Content::default();
     scan(scene, |page| {
         for row in page.rows::<ColumnIterator>().unwrap() {
-            let cells = row.unwrap().map(|cell| cell.unwrap().slice.map_or(&[][..], |it| it.as_slice()));
+            let cells = row
+                .unwrap()
+                .map(|cell| cell.unwrap().slice.map_or(&[][..], |it| it.as_slice()));
             let mut hasher = DefaultHasher::new();
             for (at, cell) in cells.enumerate() {
                 match at {
@@ -122,7 +160,8 @@ pub fn content(scene: &Scene<'_>) -> Content {
                     _ => {}
                 }
             }
-            (content.rows, content.sum) = (content.rows + 1, content.sum.wrapping_add(hasher.finish()));
+            (content.rows, content.sum) =
+                (content.rows + 1, content.sum.wrapping_add(hasher.finish()));
         }
     });
     content
@@ -148,7 +187,10 @@ pub fn stage(scene: &Scene<'_>, rows: usize) -> f64 {
             };
             reply.unwrap();
         };
-        took += seconds(|| RUNTIME.block_on(stream::iter(0..(rows / 1000) as i32).for_each_concurrent(4, send))).0;
+        took += seconds(|| {
+            RUNTIME.block_on(stream::iter(0..(rows / 1000) as i32).for_each_concurrent(4, send))
+        })
+        .0;
     }
     scene.cql("DROP TABLE $ks.blobs");
     took

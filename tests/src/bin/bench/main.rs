@@ -35,9 +35,16 @@ fn cluster(nodes: usize) -> Cluster {
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
     let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
-    assert!(wanted.iter().all(|it| names.contains(&it.as_str())), "the parts are {}", names.join(", "));
+    assert!(
+        wanted.iter().all(|it| names.contains(&it.as_str())),
+        "the parts are {}",
+        names.join(", ")
+    );
     cassmask_tests::tools::program("cassmaskd");
-    for (name, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+    for (name, part) in PARTS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
         println!("\n## {name}");
         part();
     }

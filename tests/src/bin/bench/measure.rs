@@ -35,7 +35,14 @@ pub fn children_cpu_seconds() -> f64 {
 
 pub fn status(pid: u32, field: &str) -> String {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_once(&format!("{field}:")).unwrap().1.split_whitespace().next().unwrap().into()
+    status
+        .split_once(&format!("{field}:"))
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .into()
 }
 
 pub fn peak_mib(pid: u32) -> f64 {
@@ -43,11 +50,17 @@ pub fn peak_mib(pid: u32) -> f64 {
 }
 
 pub fn at_most(what: &str, figure: f64, limit: f64) {
-    println!("  {what}: {figure:.3} (at most {limit}: {})", if figure <= limit { "met" } else { "MISSED" });
+    println!(
+        "  {what}: {figure:.3} (at most {limit}: {})",
+        if figure <= limit { "met" } else { "MISSED" }
+    );
 }
 
 pub fn at_least(what: &str, figure: f64, limit: f64) {
-    println!("  {what}: {figure:.2} (at least {limit}: {})", if figure >= limit { "met" } else { "MISSED" });
+    println!(
+        "  {what}: {figure:.2} (at least {limit}: {})",
+        if figure >= limit { "met" } else { "MISSED" }
+    );
 }
 
 pub struct Measured {
@@ -59,10 +72,23 @@ pub struct Measured {
 /// Runs the job in a new daemon, and prints what it took.
 pub fn job(title: &str, scene: &mut Scene<'_>) -> Measured {
     scene.start().ok("status");
-    let servers = || scene.cluster.nodes.iter().map(|node| cpu_seconds(node.pid())).sum::<f64>();
+    let servers = || {
+        scene
+            .cluster
+            .nodes
+            .iter()
+            .map(|node| cpu_seconds(node.pid()))
+            .sum::<f64>()
+    };
     let (before, (seconds, run)) = (servers(), seconds(|| scene.run("succeeded")));
     let (cpu, server_cpu) = (cpu_seconds(scene.pid()), servers() - before);
-    let step = |it: &Value| format!("{} {:.1}", it["step"].as_str().unwrap(), it["seconds"].as_f64().unwrap());
+    let step = |it: &Value| {
+        format!(
+            "{} {:.1}",
+            it["step"].as_str().unwrap(),
+            it["seconds"].as_f64().unwrap()
+        )
+    };
     let incomplete = run["tables"]
         .as_array()
         .unwrap()
@@ -72,8 +98,21 @@ pub fn job(title: &str, scene: &mut Scene<'_>) -> Measured {
     println!(
         "{title}: {seconds:.1} s, {cpu:.1} s of client CPU, {server_cpu:.1} s of server CPU, incomplete for {incomplete:.1} s"
     );
-    println!("  {}", run["steps"].as_array().unwrap().iter().map(step).collect::<Vec<_>>().join(", "));
+    println!(
+        "  {}",
+        run["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(step)
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
     at_most("peak MiB", peak_mib(scene.pid()), 256.0);
     scene.kill();
-    Measured { seconds, cpu, server_cpu }
+    Measured {
+        seconds,
+        cpu,
+        server_cpu,
+    }
 }

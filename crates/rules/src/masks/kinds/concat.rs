@@ -5,7 +5,10 @@ pub const DEFINITION: Definition = Definition {
     name: "concat",
     summary: "Gives its input to each of its masks, and joins their results as text.",
     takes: Takes::ANYTHING,
-    params: &[MASKS, Param::or("glue", Shape::Text, "", "What to put between them.")],
+    params: &[
+        MASKS,
+        Param::or("glue", Shape::Text, "", "What to put between them."),
+    ],
     example: Example {
         column: "text",
         params: r#"glue: " ", masks: [{type: from_file, seed_file: first_names.csv}, {type: from_file, seed_file: last_names.csv}]"#,
@@ -17,7 +20,10 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let nodes = args.place("masks").series(&["type"]);
-    let parts: Vec<Option<Mask>> = nodes.iter().map(|node| args.binder.mask(node, args.input.clone())).collect();
+    let parts: Vec<Option<Mask>> = nodes
+        .iter()
+        .map(|node| args.binder.mask(node, args.input.clone()))
+        .collect();
     let parts: Vec<Mask> = parts.into_iter().collect::<Option<_>>()?;
     if parts.is_empty() {
         return args.refuse("masks", "`masks` is empty", "give the masks to join");
@@ -28,18 +34,37 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let generates = parts.iter().any(|part| part.generates);
     let copies = parts.iter().map(|part| part.copies).sum();
 
-    let longest = parts.iter().map(|part| part.extremes.iter().map(Value::text).max_by_key(|text| text.len()));
+    let longest = parts.iter().map(|part| {
+        part.extremes
+            .iter()
+            .map(Value::text)
+            .max_by_key(|text| text.len())
+    });
     let longest: Vec<_> = longest.collect();
-    let known_size = longest.iter().flatten().map(|text| text.len()).sum::<usize>() + glue.len() * (parts.len() - 1);
+    let known_size = longest
+        .iter()
+        .flatten()
+        .map(|text| text.len())
+        .sum::<usize>()
+        + glue.len() * (parts.len() - 1);
     if known_size > limits::MAX_VALUE_BYTES {
         let finding = too_large(args.node);
         return args.binder.refuse(finding);
     }
     let longest: Option<Vec<_>> = longest.into_iter().collect();
-    let extremes = longest.map(|texts| Value::Text(texts.join(&glue))).into_iter().collect();
+    let extremes = longest
+        .map(|texts| Value::Text(texts.join(&glue)))
+        .into_iter()
+        .collect();
 
     let mask = Mask::new(move |value, context| join(&parts, &glue, &value, context));
-    Some(Mask { extremes, generates, copies, effect, ..mask.yielding(Some(CqlType::Text)) })
+    Some(Mask {
+        extremes,
+        generates,
+        copies,
+        effect,
+        ..mask.yielding(Some(CqlType::Text))
+    })
 }
 
 fn effect(parts: &[Mask], glue: &str) -> Effect {
@@ -47,9 +72,13 @@ fn effect(parts: &[Mask], glue: &str) -> Effect {
         return Effect::Replaces;
     }
 
-    let adds_nothing =
-        |part: &Mask| part.copies == 0 && !part.extremes.is_empty() && part.extremes.iter().all(Value::is_blank);
-    let adding: Vec<&Mask> = parts.iter().filter(|part| !(glue.is_empty() && adds_nothing(part))).collect();
+    let adds_nothing = |part: &Mask| {
+        part.copies == 0 && !part.extremes.is_empty() && part.extremes.iter().all(Value::is_blank)
+    };
+    let adding: Vec<&Mask> = parts
+        .iter()
+        .filter(|part| !(glue.is_empty() && adds_nothing(part)))
+        .collect();
     match adding[..] {
         [only] if only.keeps() => Effect::Converts,
         [only] => only.effect,
@@ -57,7 +86,12 @@ fn effect(parts: &[Mask], glue: &str) -> Effect {
     }
 }
 
-fn join(parts: &[Mask], glue: &str, value: &Value, context: &Context<'_>) -> Result<Value, MaskError> {
+fn join(
+    parts: &[Mask],
+    glue: &str,
+    value: &Value,
+    context: &Context<'_>,
+) -> Result<Value, MaskError> {
     let mut joined = String::new();
     let mut is_null = true;
     for (index, part) in parts.iter().enumerate() {
@@ -70,5 +104,9 @@ fn join(parts: &[Mask], glue: &str, value: &Value, context: &Context<'_>) -> Res
         limits::check_size(joined.len())?;
     }
 
-    Ok(if is_null { Value::Null } else { Value::Text(joined) })
+    Ok(if is_null {
+        Value::Null
+    } else {
+        Value::Text(joined)
+    })
 }

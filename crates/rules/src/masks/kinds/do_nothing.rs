@@ -5,10 +5,19 @@ pub const DEFINITION: Definition = Definition {
     summary: "Keeps the value, with its write time.",
     takes: Takes::ANYTHING,
     params: &[],
-    example: Example { column: "text", params: "", input: "GB", output: "GB" },
+    example: Example {
+        column: "text",
+        params: "",
+        input: "GB",
+        output: "GB",
+    },
     bind,
 };
 
 fn bind(_: &mut Args<'_, '_>) -> Option<Mask> {
-    Some(Mask::new(|value, _| Ok(value)).unique(true).with_effect(Effect::Keeps))
+    Some(
+        Mask::new(|value, _| Ok(value))
+            .unique(true)
+            .with_effect(Effect::Keeps),
+    )
 }

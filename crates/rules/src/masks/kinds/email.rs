@@ -12,8 +12,18 @@ pub const DEFINITION: Definition = Definition {
             "example.com",
             "`example.com`, `.net` or `.org`, a name under one, or a name that ends in `.example`, `.test` or `.invalid`.",
         ),
-        Param::or("fold_case", Shape::Flag, "false", "Mask `Ada@X` as `ada@x`."),
-        Param::or("fold_tag", Shape::Flag, "false", "Mask `ada+news@x` as `ada@x`."),
+        Param::or(
+            "fold_case",
+            Shape::Flag,
+            "false",
+            "Mask `Ada@X` as `ada@x`.",
+        ),
+        Param::or(
+            "fold_tag",
+            Shape::Flag,
+            "false",
+            "Mask `ada+news@x` as `ada@x`.",
+        ),
         SEED,
     ],
     example: Example {
@@ -25,14 +35,25 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
-const RESERVED: [&str; 6] = [".example.com", ".example.net", ".example.org", ".example", ".test", ".invalid"];
+const RESERVED: [&str; 6] = [
+    ".example.com",
+    ".example.net",
+    ".example.org",
+    ".example",
+    ".test",
+    ".invalid",
+];
 const LETTERS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let domain = args.text("domain")?.to_lowercase();
-    let is_label =
-        |label: &str| (1..64).contains(&label.len()) && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let is_reserved = RESERVED.iter().any(|reserved| format!(".{domain}").ends_with(reserved));
+    let is_label = |label: &str| {
+        (1..64).contains(&label.len())
+            && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    let is_reserved = RESERVED
+        .iter()
+        .any(|reserved| format!(".{domain}").ends_with(reserved));
     if !is_reserved || !domain.contains('.') || !domain.split('.').all(is_label) {
         return args.refuse(
             "domain",
@@ -42,7 +63,11 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     }
     let (key, fold_case, fold_tag) = (args.key(), args.flag("fold_case"), args.flag("fold_tag"));
     let mask = Mask::transformer(move |value, _| {
-        let mut address = if fold_case { value.text().to_lowercase().into() } else { value.text() };
+        let mut address = if fold_case {
+            value.text().to_lowercase().into()
+        } else {
+            value.text()
+        };
         if let (true, Some(plus), Some(at)) = (fold_tag, address.find('+'), address.rfind('@'))
             && plus < at
         {
@@ -50,7 +75,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         }
         let hash = hash::hash(&key, address.as_bytes());
         let mut masked = String::with_capacity(25 + domain.len());
-        masked.extend((0..24).map(|index| char::from(LETTERS[(hash >> (5 * index)) as usize % 32])));
+        masked
+            .extend((0..24).map(|index| char::from(LETTERS[(hash >> (5 * index)) as usize % 32])));
         Ok(Value::Text(masked + "@" + &domain))
     });
     Some(mask.unique(!fold_case && !fold_tag))

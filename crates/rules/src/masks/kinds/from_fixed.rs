@@ -9,11 +9,19 @@ pub const DEFINITION: Definition = Definition {
         Shape::Any,
         "The value; `null` removes the cell. For a collection, a list or a map.",
     )],
-    example: Example { column: "text", params: "value: redacted", input: "ada@example.org", output: "redacted" },
+    example: Example {
+        column: "text",
+        params: "value: redacted",
+        input: "ada@example.org",
+        output: "redacted",
+    },
     bind,
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let value = constant(args.place("value"));
-    Some(Mask { generates: false, ..Mask::generator(vec![value.clone()], move |_| value.clone()) })
+    Some(Mask {
+        generates: false,
+        ..Mask::generator(vec![value.clone()], move |_| value.clone())
+    })
 }

@@ -13,7 +13,12 @@ pub const DEFINITION: Definition = Definition {
         ),
         SEED,
     ],
-    example: Example { column: "text", params: r#"format: "K-{[0-9],4}""#, input: "K-1815", output: "K-6157" },
+    example: Example {
+        column: "text",
+        params: r#"format: "K-{[0-9],4}""#,
+        input: "K-1815",
+        output: "K-6157",
+    },
     bind,
 };
 
@@ -34,7 +39,13 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
         return args.refuse("format", "`format` has a group that cannot be read", &hint);
     };
-    let most_characters = |piece: &Piece| if let Piece::Characters(_, (_, most)) = piece { *most } else { 0 };
+    let most_characters = |piece: &Piece| {
+        if let Piece::Characters(_, (_, most)) = piece {
+            *most
+        } else {
+            0
+        }
+    };
     if pieces.iter().map(most_characters).sum::<i128>() > limits::MAX_VALUE_BYTES as i128 {
         let finding = too_large(args.node);
         return args.binder.refuse(finding);
@@ -44,7 +55,13 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let key = args.own_key();
     let generate = move |context: &Context<'_>| {
         let mut draw = context.draw(&key);
-        fill(&pieces, |low, high| if low == high { low } else { draw.between(low, high) })
+        fill(&pieces, |low, high| {
+            if low == high {
+                low
+            } else {
+                draw.between(low, high)
+            }
+        })
     };
     Some(Mask::generator(extremes, generate).yielding(Some(CqlType::Text)))
 }
@@ -55,10 +72,13 @@ fn fill(pieces: &[Piece], mut pick: impl FnMut(i128, i128) -> i128) -> Value {
         match piece {
             Piece::Literal(c) => text.push(*c),
             Piece::Characters(group, (least, most)) => {
-                (0..pick(*least, *most)).for_each(|_| text.push(group.at(pick(0, i128::from(group.size) - 1) as u32)));
+                (0..pick(*least, *most))
+                    .for_each(|_| text.push(group.at(pick(0, i128::from(group.size) - 1) as u32)));
             }
             Piece::Words(words) => text.push_str(&words[pick(0, words.len() as i128 - 1) as usize]),
-            Piece::Number((low, high), width) => text.push_str(&format!("{:0width$}", pick(*low, *high))),
+            Piece::Number((low, high), width) => {
+                text.push_str(&format!("{:0width$}", pick(*low, *high)))
+            }
         }
     }
     Value::Text(text)
@@ -72,8 +92,10 @@ fn parse(mut rest: &str) -> Option<Vec<Piece>> {
             2
         } else if c == '{' {
             // A brace inside a class does not end the group.
-            let (end, group) =
-                rest.match_indices('}').take(8).find_map(|(end, _)| Some((end, parse_group(&rest[1..end])?)))?;
+            let (end, group) = rest
+                .match_indices('}')
+                .take(8)
+                .find_map(|(end, _)| Some((end, parse_group(&rest[1..end])?)))?;
             pieces.push(group);
             end + 1
         } else {
@@ -87,16 +109,33 @@ fn parse(mut rest: &str) -> Option<Vec<Piece>> {
 
 fn parse_group(group: &str) -> Option<Piece> {
     if let Some(words) = group.strip_prefix('(') {
-        return Some(Piece::Words(words.strip_suffix(')')?.split('|').map(str::to_owned).collect()));
+        return Some(Piece::Words(
+            words
+                .strip_suffix(')')?
+                .split('|')
+                .map(str::to_owned)
+                .collect(),
+        ));
     }
     if let Some(bounds) = group.strip_prefix("int,") {
-        let unpadded = bounds.trim().strip_suffix("pad").map(|bounds| bounds.trim_end_matches([' ', ',']));
+        let unpadded = bounds
+            .trim()
+            .strip_suffix("pad")
+            .map(|bounds| bounds.trim_end_matches([' ', ',']));
         let bounds = parse_range(unpadded.unwrap_or(bounds))?;
-        return Some(Piece::Number(bounds, unpadded.map_or(0, |_| bounds.1.to_string().len())));
+        return Some(Piece::Number(
+            bounds,
+            unpadded.map_or(0, |_| bounds.1.to_string().len()),
+        ));
     }
     let (class, count) = group.split_at(group.rfind(']').filter(|_| group.starts_with('['))? + 1);
-    let (least, most) = if count.is_empty() { (1, 1) } else { parse_range(count.strip_prefix(',')?)? };
-    (least >= 0 && most <= LONGEST).then_some(Piece::Characters(Group::parse(class)?, (least, most)))
+    let (least, most) = if count.is_empty() {
+        (1, 1)
+    } else {
+        parse_range(count.strip_prefix(',')?)?
+    };
+    (least >= 0 && most <= LONGEST)
+        .then_some(Piece::Characters(Group::parse(class)?, (least, most)))
 }
 
 fn parse_range(text: &str) -> Option<(i128, i128)> {

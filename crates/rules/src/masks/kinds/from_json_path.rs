@@ -21,7 +21,8 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let path = args.binder.accept(Path::parse(args.place("path")))?;
-    let is_own_place = path.leads_back_to(args.binder.own_path.as_ref().unwrap_or(&Path(Vec::new())));
+    let is_own_place =
+        path.leads_back_to(args.binder.own_path.as_ref().unwrap_or(&Path(Vec::new())));
     let effect = match (is_own_place, &args.binder.own_path) {
         (true, Some(_)) => Effect::Restores,
         (true, None) => Effect::Converts,
@@ -31,7 +32,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let follow = move |value: Value, context: &Context<'_>| match context.trail {
         Some(trail) => path.follow(trail),
         None if value.is_blank() => Ok(value),
-        None => path.follow(&Trail { value: &Opened::document(&value)?, parent: None }),
+        None => path.follow(&Trail {
+            value: &Opened::document(&value)?,
+            parent: None,
+        }),
     };
     Some(Mask::new(follow).yielding(None).with_effect(effect))
 }

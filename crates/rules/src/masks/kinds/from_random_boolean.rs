@@ -5,7 +5,12 @@ pub const DEFINITION: Definition = Definition {
     summary: "Gives 0 or 1, which a boolean column takes as false or true.",
     takes: Takes::NOTHING,
     params: &[SEED],
-    example: Example { column: "boolean", params: "", input: "true", output: "false" },
+    example: Example {
+        column: "boolean",
+        params: "",
+        input: "true",
+        output: "false",
+    },
     bind,
 };
 

@@ -8,8 +8,16 @@ pub const DEFINITION: Definition = Definition {
     summary: "Gives a random day.",
     takes: Takes::NOTHING,
     params: &[
-        Param::required("min", Shape::Text, "The earliest, in ISO 8601; or `now`, the start of the run."),
-        Param::required("max", Shape::Text, "The end of the range, itself excluded; or `now`."),
+        Param::required(
+            "min",
+            Shape::Text,
+            "The earliest, in ISO 8601; or `now`, the start of the run.",
+        ),
+        Param::required(
+            "max",
+            Shape::Text,
+            "The end of the range, itself excluded; or `now`.",
+        ),
         SEED,
     ],
     example: Example {
@@ -24,7 +32,11 @@ pub const DEFINITION: Definition = Definition {
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let (first, last) = moment::range(args, DAY)?;
     let key = args.own_key();
-    let generate =
-        move |context: &Context<'_>| Value::Date(context.draw(&key).between(first.into(), last.into()) as i64);
-    Some(Mask::generator(vec![Value::Date(first), Value::Date(last)], generate).yielding(Some(CqlType::Date)))
+    let generate = move |context: &Context<'_>| {
+        Value::Date(context.draw(&key).between(first.into(), last.into()) as i64)
+    };
+    Some(
+        Mask::generator(vec![Value::Date(first), Value::Date(last)], generate)
+            .yielding(Some(CqlType::Date)),
+    )
 }

@@ -6,8 +6,16 @@ pub const DEFINITION: Definition = Definition {
     summary: "Gives a random moment, in whole seconds. A bound without a zone is in UTC.",
     takes: Takes::NOTHING,
     params: &[
-        Param::required("min", Shape::Text, "The earliest, in ISO 8601; or `now`, the start of the run."),
-        Param::required("max", Shape::Text, "The end of the range, itself excluded; or `now`."),
+        Param::required(
+            "min",
+            Shape::Text,
+            "The earliest, in ISO 8601; or `now`, the start of the run.",
+        ),
+        Param::required(
+            "max",
+            Shape::Text,
+            "The end of the range, itself excluded; or `now`.",
+        ),
         SEED,
     ],
     example: Example {
@@ -23,6 +31,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let (first, last) = moment::range(args, 1000)?;
     let key = args.own_key();
     let at = |seconds: i64| Value::Timestamp(seconds * 1000);
-    let generate = move |context: &Context<'_>| at(context.draw(&key).between(first.into(), last.into()) as i64);
+    let generate = move |context: &Context<'_>| {
+        at(context.draw(&key).between(first.into(), last.into()) as i64)
+    };
     Some(Mask::generator(vec![at(first), at(last)], generate).yielding(Some(CqlType::Timestamp)))
 }

@@ -10,7 +10,12 @@ pub const DEFINITION: Definition = Definition {
         Param::optional("case", Shape::OneOf(&["upper", "lower"]), "Default: both."),
         SEED,
     ],
-    example: Example { column: "text", params: "min: 5, max: 8, case: lower", input: "Lovelace", output: "dzdoaw" },
+    example: Example {
+        column: "text",
+        params: "min: 5, max: 8, case: lower",
+        input: "Lovelace",
+        output: "dzdoaw",
+    },
     bind,
 };
 
@@ -18,7 +23,11 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let max = args.integer("max")?;
     let min = args.integer("min").unwrap_or(max);
     if !(1..=100).contains(&max) || !(0..=max).contains(&min) {
-        return args.refuse("max", "the lengths are out of range", "`max` is from 1 to 100, and `min` from 0 to `max`");
+        return args.refuse(
+            "max",
+            "the lengths are out of range",
+            "`max` is from 1 to 100, and `min` from 0 to `max`",
+        );
     }
     let letters: Vec<char> = match args.word("case") {
         Some("upper") => ('A'..='Z').collect(),
@@ -28,7 +37,14 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let key = args.own_key();
     let generate = move |context: &Context<'_>| {
         let mut draw = context.draw(&key);
-        Value::Text((0..draw.between(min.into(), max.into())).map(|_| letters[draw.below(letters.len())]).collect())
+        Value::Text(
+            (0..draw.between(min.into(), max.into()))
+                .map(|_| letters[draw.below(letters.len())])
+                .collect(),
+        )
     };
-    Some(Mask::generator(vec![Value::Text("z".repeat(max as usize))], generate).yielding(Some(CqlType::Text)))
+    Some(
+        Mask::generator(vec![Value::Text("z".repeat(max as usize))], generate)
+            .yielding(Some(CqlType::Text)),
+    )
 }

@@ -3,7 +3,10 @@ use super::prelude::*;
 pub const DEFINITION: Definition = Definition {
     name: "from_random_vector",
     summary: "Gives a random vector of length 1, which every similarity function accepts.",
-    takes: Takes { words: "a vector of floats or doubles; a null stays", test: |ty| float_dimensions(ty).is_some() },
+    takes: Takes {
+        words: "a vector of floats or doubles; a null stays",
+        test: |ty| float_dimensions(ty).is_some(),
+    },
     params: &[SEED],
     example: Example {
         column: "vector<float, 3>",
@@ -16,7 +19,9 @@ pub const DEFINITION: Definition = Definition {
 
 fn float_dimensions(ty: &CqlType) -> Option<(&CqlType, usize)> {
     match ty {
-        CqlType::Vector(element, count) if matches!(**element, CqlType::Float | CqlType::Double) => {
+        CqlType::Vector(element, count)
+            if matches!(**element, CqlType::Float | CqlType::Double) =>
+        {
             Some((element, *count))
         }
         _ => None,
@@ -26,8 +31,11 @@ fn float_dimensions(ty: &CqlType) -> Option<(&CqlType, usize)> {
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let key = args.own_key();
     let mask = Mask::transformer(move |value, context| {
-        let unfit = MaskError::Unfit("`from_random_vector` met a value that is no vector of floats");
-        let Value::Nested(ty, _) = value else { return Err(unfit) };
+        let unfit =
+            MaskError::Unfit("`from_random_vector` met a value that is no vector of floats");
+        let Value::Nested(ty, _) = value else {
+            return Err(unfit);
+        };
         let (element, count) = float_dimensions(&ty).ok_or(unfit)?;
         let mut draw = context.draw(&key);
         // Near enough to normal without a logarithm, whose last bits differ between machines. The half keeps it from zero.
@@ -51,5 +59,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         }
         Ok(Value::Nested(ty, bytes))
     });
-    Some(Mask { generates: true, ..mask })
+    Some(Mask {
+        generates: true,
+        ..mask
+    })
 }

@@ -15,11 +15,21 @@ pub const DEFINITION: Definition = Definition {
             "Change every single character. The value as a whole always changes.",
         ),
         Param::or("uppercase", Shape::Flag, "true", "Replace capital letters."),
-        Param::or("lowercase", Shape::Flag, "true", "Replace all other letters."),
+        Param::or(
+            "lowercase",
+            Shape::Flag,
+            "true",
+            "Replace all other letters.",
+        ),
         Param::or("digits", Shape::Flag, "true", "Replace digits."),
         SEED,
     ],
-    example: Example { column: "text", params: "", input: "Ada Byron, +44 20 7946", output: "Soj Juvbo, +26 01 6900" },
+    example: Example {
+        column: "text",
+        params: "",
+        input: "Ada Byron, +44 20 7946",
+        output: "Soj Juvbo, +26 01 6900",
+    },
     bind,
 };
 
@@ -47,15 +57,26 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     };
 
     if !imitation.digits && !imitation.uppercase && !imitation.lowercase {
-        return args.refuse_idle("digits", "`uppercase`, `lowercase` and `digits` are all false", "set one to true");
+        return args.refuse_idle(
+            "digits",
+            "`uppercase`, `lowercase` and `digits` are all false",
+            "set one to true",
+        );
     }
     if !imitation.digits && args.input.as_ref().is_some_and(CqlType::is_number) {
         return args.refuse_idle("digits", "a number has only digits", "set `digits: true`");
     }
 
     let replaces_all = imitation.digits && imitation.uppercase && imitation.lowercase;
-    let effect = if replaces_all { Effect::Replaces } else { Effect::Edits };
-    Some(Mask::transformer(move |value, context| imitation.apply(value, context)).with_effect(effect))
+    let effect = if replaces_all {
+        Effect::Replaces
+    } else {
+        Effect::Edits
+    };
+    Some(
+        Mask::transformer(move |value, context| imitation.apply(value, context))
+            .with_effect(effect),
+    )
 }
 
 impl Imitation {
@@ -76,8 +97,15 @@ impl Imitation {
         }
 
         let has_fraction = matches!(value, Value::Decimal(_) | Value::Float(_))
-            || matches!(self.input, Some(CqlType::Decimal | CqlType::Float | CqlType::Double));
-        if has_fraction { self.number(value, &mut draw) } else { Ok(Value::Text(self.text(&value.text(), &mut draw))) }
+            || matches!(
+                self.input,
+                Some(CqlType::Decimal | CqlType::Float | CqlType::Double)
+            );
+        if has_fraction {
+            self.number(value, &mut draw)
+        } else {
+            Ok(Value::Text(self.text(&value.text(), &mut draw)))
+        }
     }
 
     /// Keeps the exponent, and draws again until a floating-point number is finite and another.
@@ -98,7 +126,9 @@ impl Imitation {
                 return Ok(Value::Text(drawn));
             }
         }
-        Err(MaskError::Unfit("`imitate` found no other finite number like a value"))
+        Err(MaskError::Unfit(
+            "`imitate` found no other finite number like a value",
+        ))
     }
 
     /// The finite number that an application reads from the text. JSON is read as doubles; a decimal has no bounds.
@@ -113,7 +143,11 @@ impl Imitation {
 
     fn text(&self, text: &str, draw: &mut Draw) -> String {
         let redrawn = self.redraw(text, draw, self.force_change);
-        if redrawn == text { self.redraw(text, draw, true) } else { redrawn }
+        if redrawn == text {
+            self.redraw(text, draw, true)
+        } else {
+            redrawn
+        }
     }
 
     fn redraw(&self, text: &str, draw: &mut Draw, force_change: bool) -> String {

@@ -17,7 +17,11 @@ pub const DEFINITION: Definition = Definition {
             Shape::Text,
             "The earliest day. An earlier value stops the run. Default: values from 1900 to 2099 stay in those years, and others outside.",
         ),
-        Param::optional("max", Shape::Text, "The last day, included. A later value stops the run."),
+        Param::optional(
+            "max",
+            Shape::Text,
+            "The last day, included. A later value stops the run.",
+        ),
         moment::DATE_FORMAT,
         SEED,
     ],
@@ -43,18 +47,35 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let (min, max) = (moment::bound(args, "min"), moment::bound(args, "max"));
     let [min, max] = [min?, max?].map(|bound| bound.map(|millis| millis.div_euclid(DAY)));
     if min.zip(max).is_some_and(|(min, max)| min >= max) {
-        return args.refuse("max", "`max` must be after `min`", "give a range of two days or more");
+        return args.refuse(
+            "max",
+            "`max` must be after `min`",
+            "give a range of two days or more",
+        );
     }
-    let is_inside = |edge: &i64| min.is_none_or(|min| *edge > min + 1) && max.is_none_or(|max| *edge < max);
-    let inner = ERAS.into_iter().filter(|edge| is_inside(edge) && (min.is_none() || max.is_none()));
-    let edges: Vec<i64> =
-        [min.unwrap_or(i32::MIN.into())].into_iter().chain(inner).chain([max.unwrap_or(i32::MAX.into()) + 1]).collect();
+    let is_inside =
+        |edge: &i64| min.is_none_or(|min| *edge > min + 1) && max.is_none_or(|max| *edge < max);
+    let inner = ERAS
+        .into_iter()
+        .filter(|edge| is_inside(edge) && (min.is_none() || max.is_none()));
+    let edges: Vec<i64> = [min.unwrap_or(i32::MIN.into())]
+        .into_iter()
+        .chain(inner)
+        .chain([max.unwrap_or(i32::MAX.into()) + 1])
+        .collect();
     let (format, permutation) = (Format::bind(args)?, Permutation::new(args.key()));
     let mask = Mask::transformer(move |value, _| {
         let original = format.read(&value)?;
-        let resolution = original.layout.as_ref().map_or(NANOS_IN_A_MILLI, Layout::resolution);
+        let resolution = original
+            .layout
+            .as_ref()
+            .map_or(NANOS_IN_A_MILLI, Layout::resolution);
         // One instant masks alike in every zone and type. A layout without seconds cannot show that result.
-        let offset = if resolution <= 1000 * NANOS_IN_A_MILLI { original.offset } else { 0 };
+        let offset = if resolution <= 1000 * NANOS_IN_A_MILLI {
+            original.offset
+        } else {
+            0
+        };
         let millis = original.local - offset;
 
         let day = millis.div_euclid(DAY);
@@ -65,8 +86,12 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
                 _ => NO_DATE,
             });
         };
-        let moved_day =
-            era[0] + permutation.derange((day - era[0]) as u128, (era[1] - era[0]) as u128, era[0] as u128) as i64;
+        let moved_day = era[0]
+            + permutation.derange(
+                (day - era[0]) as u128,
+                (era[1] - era[0]) as u128,
+                era[0] as u128,
+            ) as i64;
 
         let nanos = original.layout.as_ref().map_or(0, |layout| layout.nanos);
         let (time, nanos) = move_time(&permutation, millis, nanos, resolution);
@@ -85,12 +110,24 @@ fn move_time(permutation: &Permutation, millis: i64, nanos: i64, resolution: i64
         }
         let step = (resolution / unit).max(1);
         let steps = (size / step) as u128;
-        let moved = permutation.derange((part / step) as u128 - 1, steps - 1, (steps << 64) ^ tweak as u128);
+        let moved = permutation.derange(
+            (part / step) as u128 - 1,
+            steps - 1,
+            (steps << 64) ^ tweak as u128,
+        );
         (1 + moved as i64) * step
     };
 
     let time = millis.rem_euclid(DAY);
-    let seconds = shift(time / 1000, 86_400, 1000 * NANOS_IN_A_MILLI, millis.div_euclid(DAY));
+    let seconds = shift(
+        time / 1000,
+        86_400,
+        1000 * NANOS_IN_A_MILLI,
+        millis.div_euclid(DAY),
+    );
     let fraction = shift(time % 1000, 1000, NANOS_IN_A_MILLI, millis.div_euclid(1000));
-    (seconds * 1000 + fraction, shift(nanos, NANOS_IN_A_MILLI, 1, millis))
+    (
+        seconds * 1000 + fraction,
+        shift(nanos, NANOS_IN_A_MILLI, 1, millis),
+    )
 }

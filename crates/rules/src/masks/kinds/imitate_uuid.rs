@@ -31,7 +31,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         let bits = id.as_u128();
         let free = (bits >> 80) << 74 | (bits >> 64 & 0xfff) << 62 | bits & LOW;
         let moved = permutation.derange(free, 1 << 122, bits & FIXED);
-        Uuid::from_u128((moved >> 74) << 80 | (moved >> 62 & 0xfff) << 64 | moved & LOW | bits & FIXED)
+        Uuid::from_u128(
+            (moved >> 74) << 80 | (moved >> 62 & 0xfff) << 64 | moved & LOW | bits & FIXED,
+        )
     };
     let mask = Mask::transformer(move |value, _| {
         if let Value::Uuid(id) = value {
@@ -39,8 +41,16 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         }
         let text = value.text();
         let id = imitate(Uuid::try_parse(&text).map_err(|_| ValueError::Invalid(CqlType::Uuid))?);
-        let masked = if text.contains('-') { id.to_string() } else { id.simple().to_string() };
-        Ok(Value::Text(if text.contains(char::is_uppercase) { masked.to_uppercase() } else { masked }))
+        let masked = if text.contains('-') {
+            id.to_string()
+        } else {
+            id.simple().to_string()
+        };
+        Ok(Value::Text(if text.contains(char::is_uppercase) {
+            masked.to_uppercase()
+        } else {
+            masked
+        }))
     });
     Some(mask.unique(true))
 }

@@ -3,10 +3,17 @@ use super::prelude::*;
 pub const DEFINITION: Definition = Definition {
     name: "in_blob",
     summary: "Masks the UTF-8 text or JSON that a blob holds.",
-    takes: Takes { words: "a blob", test: |ty| *ty == CqlType::Blob },
+    takes: Takes {
+        words: "a blob",
+        test: |ty| *ty == CqlType::Blob,
+    },
     params: &[
         MASKS,
-        Param::optional("fallback_masks", Shape::Masks, "For a blob that is not text. Default: it stops the run."),
+        Param::optional(
+            "fallback_masks",
+            Shape::Masks,
+            "For a blob that is not text. Default: it stops the run.",
+        ),
     ],
     example: Example {
         column: "blob",
@@ -19,13 +26,19 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let inner = args.masks(Some(CqlType::Text), None);
-    let fallback =
-        args.get("fallback_masks").map(|node| args.binder.pipeline(node, Some(CqlType::Blob), Some(&CqlType::Blob)));
+    let fallback = args.get("fallback_masks").map(|node| {
+        args.binder
+            .pipeline(node, Some(CqlType::Blob), Some(&CqlType::Blob))
+    });
     let (inner, fallback) = (inner?, fallback.map_or(Some(None), |mask| mask.map(Some))?);
     let nesting = args.nesting([&inner].into_iter().chain(&fallback))?;
     let one_to_one = inner.one_to_one && fallback.is_none();
     let mask = Mask::transformer(move |value, context| {
-        let text = if let Value::Blob(bytes) = &value { str::from_utf8(bytes).ok() } else { None };
+        let text = if let Value::Blob(bytes) = &value {
+            str::from_utf8(bytes).ok()
+        } else {
+            None
+        };
         match (text, &fallback) {
             (Some(text), _) => Ok(match inner.apply(Value::Text(text.into()), context)? {
                 kept @ (Value::Null | Value::Blob(_)) => kept,
@@ -35,5 +48,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             (None, None) => Err(MaskError::Unfit("a blob is not UTF-8 text")),
         }
     });
-    Some(Mask { one_to_one, ..nesting.around(mask) })
+    Some(Mask {
+        one_to_one,
+        ..nesting.around(mask)
+    })
 }

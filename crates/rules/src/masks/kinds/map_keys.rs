@@ -26,7 +26,11 @@ pub const DEFINITION: Definition = Definition {
 const NO_KEYS: MaskError = MaskError::Unfit("`map_keys` met a value that is no map or object");
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let key_type = if let Some(CqlType::Map(key, _)) = &args.input { Some(CqlType::clone(key)) } else { None };
+    let key_type = if let Some(CqlType::Map(key, _)) = &args.input {
+        Some(CqlType::clone(key))
+    } else {
+        None
+    };
     let inner = args.masks(key_type.clone(), key_type.as_ref())?;
     let nesting = args.nesting([&inner])?;
     let one_to_one = inner.one_to_one;
@@ -41,11 +45,16 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             size += limits::size_of(&key);
             limits::check_size(size)?;
             if !seen.insert(key.text().into_owned()) {
-                return Err(MaskError::Unfit("two keys of one map became equal; use a one-to-one mask"));
+                return Err(MaskError::Unfit(
+                    "two keys of one map became equal; use a one-to-one mask",
+                ));
             }
             edits.push((index, key));
         }
         Ok(Opened::stored(&value, opened.edited(Side::Key, edits)?))
     });
-    Some(Mask { one_to_one, ..nesting.around(mask) })
+    Some(Mask {
+        one_to_one,
+        ..nesting.around(mask)
+    })
 }

@@ -5,7 +5,10 @@ use super::Definition;
 /// What every mask's file needs.
 mod prelude {
     pub(super) use crate::{
-        masks::{Args, Context, Definition, Effect, Example, MASKS, Mask, MaskError, SEED, Takes, constant},
+        masks::{
+            Args, Context, Definition, Effect, Example, MASKS, Mask, MaskError, SEED, Takes,
+            constant,
+        },
         yaml::{Node, Param, Shape},
     };
     pub(super) use cassmask_model::cql::{CqlType, Value};
@@ -51,7 +54,10 @@ mod typecast;
 mod unstructured_text;
 
 /// Other names that the ruleset language has for a mask. They give the same values as the mask itself.
-pub const ALIASES: &[(&str, &str)] = &[("from_unique_imitate", "imitate_unique"), ("substitute", "imitate")];
+pub const ALIASES: &[(&str, &str)] = &[
+    ("from_unique_imitate", "imitate_unique"),
+    ("substitute", "imitate"),
+];
 
 pub const ALL: &[Definition] = &[
     chain::DEFINITION,

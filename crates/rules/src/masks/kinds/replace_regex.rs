@@ -5,7 +5,11 @@ pub const DEFINITION: Definition = Definition {
     name: "replace_regex",
     summary: "Masks each match of a regular expression, and keeps the rest. A text without a match stays as it is.",
     takes: Takes::TEXT_OR_NUMBER,
-    params: &[Param::required("regex", Shape::Text, "What to find."), MASKS, slice::PRESERVE_LENGTH],
+    params: &[
+        Param::required("regex", Shape::Text, "What to find."),
+        MASKS,
+        slice::PRESERVE_LENGTH,
+    ],
     example: Example {
         column: "text",
         params: "regex: '[0-9]+', masks: [{type: from_fixed, value: x}], preserve_length: true",
@@ -24,7 +28,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let mask = Mask::transformer(move |value, context| {
         let text = value.text();
         let matches = pattern.find_iter(&text).map(|found| found.range());
-        slice::replace(&text, matches, |index, old| slice::masked(&inner, old, &context.at(index), preserve_length))
+        slice::replace(&text, matches, |index, old| {
+            slice::masked(&inner, old, &context.at(index), preserve_length)
+        })
     });
     Some(nesting.around(mask).yielding(Some(CqlType::Text)))
 }

@@ -15,8 +15,9 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
-const TOO_SHORT: MaskError =
-    MaskError::Unfit("a value is too short for the slice of `replace_substring`, and would stay as it is");
+const TOO_SHORT: MaskError = MaskError::Unfit(
+    "a value is too short for the slice of `replace_substring`, and would stay as it is",
+);
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let slice = Slice::bind(args);
@@ -37,7 +38,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         if range.is_empty() && !context.is_covered {
             return Err(TOO_SHORT);
         }
-        slice::replace(&text, [range], |_, old| slice::masked(&inner, old, context, preserve_length))
+        slice::replace(&text, [range], |_, old| {
+            slice::masked(&inner, old, context, preserve_length)
+        })
     });
     Some(nesting.around(mask).yielding(Some(CqlType::Text)))
 }

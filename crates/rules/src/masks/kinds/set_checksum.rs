@@ -5,7 +5,12 @@ pub const DEFINITION: Definition = Definition {
     name: "set_checksum",
     summary: "Makes the check digits right, after a mask that changed the others. Alone it hides nothing.",
     takes: Takes::TEXT_OR_INTEGER,
-    params: &[Param::or("checksum", Shape::OneOf(checksum::NAMES), "luhn", "The algorithm.")],
+    params: &[Param::or(
+        "checksum",
+        Shape::OneOf(checksum::NAMES),
+        "luhn",
+        "The algorithm.",
+    )],
     example: Example {
         column: "text",
         params: "checksum: iban",
@@ -21,7 +26,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         checksum
             .set(&value.text())
             .map(Value::Text)
-            .ok_or(MaskError::Unfit("a value is too short to have check digits"))
+            .ok_or(MaskError::Unfit(
+                "a value is too short to have check digits",
+            ))
     });
     Some(mask.with_effect(Effect::Edits))
 }

@@ -6,14 +6,21 @@ pub const DEFINITION: Definition = Definition {
     summary: "Keeps a slice of the text, and drops the rest. A value so short that all or none of it would be kept stops the run.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[slice::START, slice::END],
-    example: Example { column: "text", params: "end_index: 3", input: "SW1Y 4JH", output: "SW1" },
+    example: Example {
+        column: "text",
+        params: "end_index: 3",
+        input: "SW1Y 4JH",
+        output: "SW1",
+    },
     bind,
 };
 
-const KEEPS_ALL: MaskError =
-    MaskError::Unfit("a value is too short for the slice of `take_substring`, and would stay as it is");
-const KEEPS_NONE: MaskError =
-    MaskError::Unfit("a value is too short for the slice of `take_substring`, and would become empty");
+const KEEPS_ALL: MaskError = MaskError::Unfit(
+    "a value is too short for the slice of `take_substring`, and would stay as it is",
+);
+const KEEPS_NONE: MaskError = MaskError::Unfit(
+    "a value is too short for the slice of `take_substring`, and would become empty",
+);
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let slice = Slice::bind(args);
@@ -38,5 +45,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             _ => Ok(Value::Text(kept.to_owned())),
         }
     };
-    Some(Mask::transformer(take).yielding(Some(CqlType::Text)).with_effect(Effect::Edits))
+    Some(
+        Mask::transformer(take)
+            .yielding(Some(CqlType::Text))
+            .with_effect(Effect::Edits),
+    )
 }

@@ -6,10 +6,20 @@ pub const DEFINITION: Definition = Definition {
     takes: Takes::TEXT,
     params: &[Param::required(
         "transform",
-        Shape::OneOf(&["uppercase", "lowercase", "capitalize_words", "capitalize_string"]),
+        Shape::OneOf(&[
+            "uppercase",
+            "lowercase",
+            "capitalize_words",
+            "capitalize_string",
+        ]),
         "The case to give.",
     )],
-    example: Example { column: "text", params: "transform: capitalize_words", input: "ada BYRON", output: "Ada Byron" },
+    example: Example {
+        column: "text",
+        params: "transform: capitalize_words",
+        input: "ada BYRON",
+        output: "Ada Byron",
+    },
     bind,
 };
 
@@ -20,7 +30,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         Ok(Value::Text(match transform {
             "uppercase" => text.to_uppercase(),
             "lowercase" => text.to_lowercase(),
-            "capitalize_words" => text.split_inclusive(char::is_whitespace).map(capitalize).collect(),
+            "capitalize_words" => text
+                .split_inclusive(char::is_whitespace)
+                .map(capitalize)
+                .collect(),
             _ => capitalize(&text),
         }))
     });
@@ -29,5 +42,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
 fn capitalize(text: &str) -> String {
     let mut chars = text.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).collect::<String>() + &chars.as_str().to_lowercase()
+    chars
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .collect::<String>()
+        + &chars.as_str().to_lowercase()
 }

@@ -8,7 +8,9 @@ pub const DEFINITION: Definition = Definition {
     params: &[
         Param::required(
             "typecast_as",
-            Shape::OneOf(&["date", "datetime", "string", "integer", "float", "decimal", "boolean"]),
+            Shape::OneOf(&[
+                "date", "datetime", "string", "integer", "float", "decimal", "boolean",
+            ]),
             "The kind to convert to.",
         ),
         moment::DATE_FORMAT,
@@ -50,12 +52,19 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
 /// A cast that loses nothing is undone when the value goes back into its column.
 fn effect(args: &Args<'_, '_>, ty: &CqlType, format: &Format) -> Effect {
-    let Some(input) = &args.input else { return Effect::Edits };
+    let Some(input) = &args.input else {
+        return Effect::Edits;
+    };
 
     let is_same = input == ty || (input.is_text() && ty.is_text());
     let respells = input.is_text() && args.binder.own_type.as_ref().is_none_or(CqlType::is_text);
-    let rounds = *ty == CqlType::Double && matches!(input, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal);
+    let rounds = *ty == CqlType::Double
+        && matches!(input, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal);
     let drops_time = *ty == CqlType::Date && args.binder.own_type != Some(CqlType::Date);
 
-    if !is_same && (respells || rounds || drops_time || format.is_given()) { Effect::Edits } else { Effect::Converts }
+    if !is_same && (respells || rounds || drops_time || format.is_given()) {
+        Effect::Edits
+    } else {
+        Effect::Converts
+    }
 }

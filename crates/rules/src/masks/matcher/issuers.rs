@@ -34,11 +34,20 @@ const IBANS: &str = "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR29 BY28
     VA22 VG24 XK20 YE30";
 
 pub fn is_card(digits: &str) -> bool {
-    let Some(prefix) = digits.get(..4).and_then(|prefix| prefix.parse::<u16>().ok()) else { return false };
-    CARDS.iter().any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&digits.len()))
+    let Some(prefix) = digits
+        .get(..4)
+        .and_then(|prefix| prefix.parse::<u16>().ok())
+    else {
+        return false;
+    };
+    CARDS
+        .iter()
+        .any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&digits.len()))
 }
 
 pub fn has_iban_length(number: &str) -> bool {
     let entry = format!("{}{}", number.get(..2).unwrap_or_default(), number.len());
-    IBANS.split(' ').any(|known| known.eq_ignore_ascii_case(&entry))
+    IBANS
+        .split(' ')
+        .any(|known| known.eq_ignore_ascii_case(&entry))
 }

@@ -108,7 +108,13 @@ impl NumberKind {
         let mut groups: Vec<Group> = Vec::new();
         for (start, c) in text.char_indices() {
             let is_iban_letter = self == Self::Iban && c.is_ascii_alphabetic();
-            let Some(plain) = (if is_iban_letter { Some(c) } else { ascii_digit(c) }) else { continue };
+            let Some(plain) = (if is_iban_letter {
+                Some(c)
+            } else {
+                ascii_digit(c)
+            }) else {
+                continue;
+            };
 
             let end = start + c.len_utf8();
             match groups.last_mut().filter(|group| group.range.end == start) {
@@ -116,7 +122,10 @@ impl NumberKind {
                     group.range.end = end;
                     group.plain.push(plain);
                 }
-                None => groups.push(Group { range: start..end, plain: plain.into() }),
+                None => groups.push(Group {
+                    range: start..end,
+                    plain: plain.into(),
+                }),
             }
         }
         groups
@@ -127,7 +136,9 @@ fn ascii_digit(c: char) -> Option<char> {
     if c.is_ascii() {
         return c.is_ascii_digit().then_some(c);
     }
-    ZEROS.iter().find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
+    ZEROS
+        .iter()
+        .find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
 }
 
 fn starts_iban(group: &str) -> bool {

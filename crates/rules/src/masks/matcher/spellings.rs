@@ -22,12 +22,20 @@ impl Pattern {
         let typed = node.text()?;
         let as_typed = pattern::search(binder, node, typed)?;
         // Composing can turn a range of characters around, and then only the typed form applies.
-        let composed = if is_nfc(typed) { None } else { pattern::regex(node, &typed.nfc().collect::<String>()).ok() };
+        let composed = if is_nfc(typed) {
+            None
+        } else {
+            pattern::regex(node, &typed.nfc().collect::<String>()).ok()
+        };
         Some(Self { as_typed, composed })
     }
 
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let mut found: Vec<_> = self.as_typed.find_iter(text).map(|found| found.range()).collect();
+        let mut found: Vec<_> = self
+            .as_typed
+            .find_iter(text)
+            .map(|found| found.range())
+            .collect();
         if self.composed.is_none() && is_nfc(text) {
             return found;
         }
@@ -40,9 +48,17 @@ impl Pattern {
             composed.extend(letter.nfc());
         }
 
-        let original = |offset: usize| &letters[letters.partition_point(|(start, _)| *start <= offset) - 1].1;
-        let matches = self.composed.as_ref().unwrap_or(&self.as_typed).find_iter(&composed);
-        for range in matches.map(|found| found.range()).filter(|range| !range.is_empty()) {
+        let original =
+            |offset: usize| &letters[letters.partition_point(|(start, _)| *start <= offset) - 1].1;
+        let matches = self
+            .composed
+            .as_ref()
+            .unwrap_or(&self.as_typed)
+            .find_iter(&composed);
+        for range in matches
+            .map(|found| found.range())
+            .filter(|range| !range.is_empty())
+        {
             found.push(original(range.start).start..original(range.end - 1).end);
         }
         found

@@ -8,20 +8,43 @@ fn blanking(matchers: &str) -> Trial {
     let masks = format!(
         "{{type: unstructured_text, matchers: {matchers}, masks: [{{label: X, masks: [{{type: from_fixed, value: _}}]}}]}}"
     );
-    Trial::with_file(SECRET, "text", &masks, ("staff.csv", "id,name\n1,René\n2,Ann\n3,Ann Lee\n4,\n".as_bytes()))
-        .unwrap()
+    Trial::with_file(
+        SECRET,
+        "text",
+        &masks,
+        (
+            "staff.csv",
+            "id,name\n1,René\n2,Ann\n3,Ann Lee\n4,\n".as_bytes(),
+        ),
+    )
+    .unwrap()
 }
 
 fn without_name(name: &str, text: &str) -> String {
-    blanking("{context_sources: [{label: X, column: name}]}").named(name).run(1, text).unwrap()
+    blanking("{context_sources: [{label: X, column: name}]}")
+        .named(name)
+        .run(1, text)
+        .unwrap()
 }
 
 #[test]
 fn a_name_is_found_in_every_ordinary_spelling() {
     for (name, text, masked) in [
-        ("Ada Byron", "to Ada\nByron, ADA \r\n  BYRON, Ada\u{a0}Byron", "to _, _, _"),
-        ("Ada Byron", "ada.byron@x, Ada_Byron, AdaByron, Ada By-\nron, Ada By\u{ad}ron", "_@x, _, _, _, _"),
-        ("Ada Byron", "Ａｄａ Ｂｙｒｏｎ, Ada Byron's, Ada Byron²", "_, _'s, _²"),
+        (
+            "Ada Byron",
+            "to Ada\nByron, ADA \r\n  BYRON, Ada\u{a0}Byron",
+            "to _, _, _",
+        ),
+        (
+            "Ada Byron",
+            "ada.byron@x, Ada_Byron, AdaByron, Ada By-\nron, Ada By\u{ad}ron",
+            "_@x, _, _, _, _",
+        ),
+        (
+            "Ada Byron",
+            "Ａｄａ Ｂｙｒｏｎ, Ada Byron's, Ada Byron²",
+            "_, _'s, _²",
+        ),
         ("José", "Jose\u{301}, JOSÉ, Jose.", "_, _, _."),
         ("Jose\u{301}", "José!", "_!"),
         ("Nguyễn", "Nguye\u{302}\u{303}n", "_"),
@@ -29,13 +52,21 @@ fn a_name_is_found_in_every_ordinary_spelling() {
         ("Οδυσσέας", "ΟΔΥΣΣΕΑΣ", "_"),
         ("İlkay Işık", "ilkay IŞIK", "_"),
         ("O'Brien", "O’Brien", "_"),
-        ("Anne-Marie", "Anne Marie, Anne–Marie, Anne-\nMarie", "_, _, _"),
+        (
+            "Anne-Marie",
+            "Anne Marie, Anne–Marie, Anne-\nMarie",
+            "_, _, _",
+        ),
         ("Ada Jr.", "Ada Jr. and Ada Jr", "_ and _"),
         ("محمد", "مُحَمَّد", "_"),
         ("李小龙", "我是李小\n龙的朋友", "我是_的朋友"),
         ("Ada", "我是Ada的朋友", "我是_的朋友"),
         ("김민준", "김민준은", "_은"),
-        ("(555) 010-0199", "(555) 010-0199, 555.010.0199, 5550100199", "_, _, _"),
+        (
+            "(555) 010-0199",
+            "(555) 010-0199, 555.010.0199, 5550100199",
+            "_, _, _",
+        ),
     ] {
         assert_eq!(without_name(name, text), masked, "{name}");
     }
@@ -68,15 +99,51 @@ fn each_matcher_finds_what_it_should() {
     let iban = "{checksum: [{label: X, type: iban}]}";
     for (matchers, text, masked) in [
         (card, "4111.1111.1111.1111, 4111/1111/1111/1111.", "_, _."),
-        (card, "4111 1111\r\n  1111 1111; 4111  1111 - 1111\t1111", "_; _"),
-        (card, "4111\u{a0}1111\u{2009}1111–1111, ４１１１１１１１１１１１１１１１", "_, _"),
-        (card, "3782.822463.10005, 2223003122003222, 6011111111111117, 30569309025904", "_, _, _, _"),
-        (card, "at 1748503543012 or 0000000000000000", "at 1748503543012 or 0000000000000000"),
-        (card, "4.111111111111111 41.11 11.11 11.11 11.11", "4.111111111111111 41.11 11.11 11.11 11.11"),
-        ("{checksum: [{label: X, type: luhn}]}", "79927398713, 4111.1111.1111.1111, 1234.5674", "_, _, 1234.5674"),
-        (iban, "gb82 west 1234 5698 7654 32, GB82 WEST 1234\n5698 7654 32", "_, _"),
-        ("{regex: [{label: X, pattern: 'José|Zoe\u{308}'}]}", "Jose\u{301}, José, Zoë!", "_, _, _!"),
-        ("{context_sources: [{label: X, column: name, case_sensitive: true}]}", "Ada\nByron ADA BYRON", "_ ADA BYRON"),
+        (
+            card,
+            "4111 1111\r\n  1111 1111; 4111  1111 - 1111\t1111",
+            "_; _",
+        ),
+        (
+            card,
+            "4111\u{a0}1111\u{2009}1111–1111, ４１１１１１１１１１１１１１１１",
+            "_, _",
+        ),
+        (
+            card,
+            "3782.822463.10005, 2223003122003222, 6011111111111117, 30569309025904",
+            "_, _, _, _",
+        ),
+        (
+            card,
+            "at 1748503543012 or 0000000000000000",
+            "at 1748503543012 or 0000000000000000",
+        ),
+        (
+            card,
+            "4.111111111111111 41.11 11.11 11.11 11.11",
+            "4.111111111111111 41.11 11.11 11.11 11.11",
+        ),
+        (
+            "{checksum: [{label: X, type: luhn}]}",
+            "79927398713, 4111.1111.1111.1111, 1234.5674",
+            "_, _, 1234.5674",
+        ),
+        (
+            iban,
+            "gb82 west 1234 5698 7654 32, GB82 WEST 1234\n5698 7654 32",
+            "_, _",
+        ),
+        (
+            "{regex: [{label: X, pattern: 'José|Zoe\u{308}'}]}",
+            "Jose\u{301}, José, Zoë!",
+            "_, _, _!",
+        ),
+        (
+            "{context_sources: [{label: X, column: name, case_sensitive: true}]}",
+            "Ada\nByron ADA BYRON",
+            "_ ADA BYRON",
+        ),
         (
             "{seed_files: [{label: X, seed_file: staff.csv, seed_column: name}]}",
             "RENÉ, Renée, Ann\nLee, Ann Leeds, Anna",
@@ -88,7 +155,11 @@ fn each_matcher_finds_what_it_should() {
             "to _, in kelvin",
         ),
     ] {
-        assert_eq!(blanking(matchers).run(1, text).unwrap(), masked, "{matchers}");
+        assert_eq!(
+            blanking(matchers).run(1, text).unwrap(),
+            masked,
+            "{matchers}"
+        );
     }
 }
 

@@ -37,7 +37,10 @@ struct Folded {
 
 impl Folded {
     fn new(text: &str, case_sensitive: bool) -> Self {
-        let mut folded = Self { text: String::with_capacity(text.len()), letters: Vec::new() };
+        let mut folded = Self {
+            text: String::with_capacity(text.len()),
+            letters: Vec::new(),
+        };
         let mut gap_start = 0;
         let mut gap = Gap::None;
 
@@ -50,16 +53,28 @@ impl Folded {
 
             gap = gap.max(gap_of(&text[gap_start..start]));
             gap_start = end;
-            let is_spaced = (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c) && !is_superscript(c);
+            let is_spaced = (c.is_alphanumeric() || is_combining_mark(c))
+                && !is_unspaced(c)
+                && !is_superscript(c);
             fold(c, case_sensitive, |part| {
                 if is_gap(part) {
                     gap = Gap::Space;
                 } else if !is_accent(part) {
                     let offset = folded.text.len();
-                    folded.letters.push(Letter { folded: part, offset, source: start..end, gap, is_spaced });
+                    folded.letters.push(Letter {
+                        folded: part,
+                        offset,
+                        source: start..end,
+                        gap,
+                        is_spaced,
+                    });
                     folded.text.push(part);
                     gap = Gap::None;
-                } else if let Some(last) = folded.letters.last_mut().filter(|last| last.source.end == start) {
+                } else if let Some(last) = folded
+                    .letters
+                    .last_mut()
+                    .filter(|last| last.source.end == start)
+                {
                     last.source.end = end;
                 }
             });
@@ -69,8 +84,12 @@ impl Folded {
 
     /// Whether a word may start at this letter, or the text ends there.
     fn is_edge(&self, index: usize) -> bool {
-        let before = index.checked_sub(1).and_then(|index| self.letters.get(index));
-        let (Some(before), Some(letter)) = (before, self.letters.get(index)) else { return true };
+        let before = index
+            .checked_sub(1)
+            .and_then(|index| self.letters.get(index));
+        let (Some(before), Some(letter)) = (before, self.letters.get(index)) else {
+            return true;
+        };
 
         let continues_character = letter.source.start < before.source.end
             || is_combining_mark(letter.folded)
@@ -92,8 +111,14 @@ impl Phrase {
     pub fn new(phrase: &str, case_sensitive: bool) -> Self {
         let phrase = phrase.trim();
         let folded = Folded::new(phrase, case_sensitive);
-        let start = folded.letters.first().map_or(0, |letter| letter.source.start);
-        let end = folded.letters.last().map_or(phrase.len(), |letter| letter.source.end);
+        let start = folded
+            .letters
+            .first()
+            .map_or(0, |letter| letter.source.start);
+        let end = folded
+            .letters
+            .last()
+            .map_or(phrase.len(), |letter| letter.source.end);
 
         Self {
             is_long_number: folded.text.bytes().filter(u8::is_ascii_digit).count() >= LONG_NUMBER,
@@ -105,7 +130,9 @@ impl Phrase {
     }
 
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let Some(first) = self.folded.letters.first() else { return Vec::new() };
+        let Some(first) = self.folded.letters.first() else {
+            return Vec::new();
+        };
         let folded = Folded::new(text, self.case_sensitive);
 
         let mut found = Vec::new();
@@ -119,7 +146,9 @@ impl Phrase {
 
     /// The match in `text`, if the letters at `offset` of its folded form are this phrase as whole words.
     fn match_at(&self, text: &str, folded: &Folded, offset: usize) -> Option<Range<usize>> {
-        let first = folded.letters.partition_point(|letter| letter.offset < offset);
+        let first = folded
+            .letters
+            .partition_point(|letter| letter.offset < offset);
         let after = first + self.folded.letters.len();
         if !folded.is_edge(first) || !folded.is_edge(after) {
             return None;
@@ -163,29 +192,48 @@ pub struct PhraseList {
 impl PhraseList {
     /// About how many bytes a list of these values takes.
     pub fn size_for(values: &[String]) -> usize {
-        values.iter().map(|value| size_of::<Phrase>() + value.len() * size_of::<Letter>()).sum()
+        values
+            .iter()
+            .map(|value| size_of::<Phrase>() + value.len() * size_of::<Letter>())
+            .sum()
     }
 
     pub fn new(values: &[String], case_sensitive: bool) -> Result<Self, BuildError> {
         let distinct: std::collections::BTreeSet<&String> = values.iter().collect();
-        let phrases = distinct.into_iter().map(|value| Phrase::new(value, case_sensitive));
-        let phrases: Vec<Phrase> = phrases.filter(|phrase| !phrase.folded.text.is_empty()).collect();
+        let phrases = distinct
+            .into_iter()
+            .map(|value| Phrase::new(value, case_sensitive));
+        let phrases: Vec<Phrase> = phrases
+            .filter(|phrase| !phrase.folded.text.is_empty())
+            .collect();
 
         let automaton = AhoCorasick::new(phrases.iter().map(|phrase| &phrase.folded.text))?;
-        Ok(Self { phrases, automaton, case_sensitive })
+        Ok(Self {
+            phrases,
+            automaton,
+            case_sensitive,
+        })
     }
 
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         let folded = Folded::new(text, self.case_sensitive);
         let candidates = self.automaton.find_overlapping_iter(&folded.text);
-        candidates.filter_map(|found| self.phrases[found.pattern()].match_at(text, &folded, found.start())).collect()
+        candidates
+            .filter_map(|found| {
+                self.phrases[found.pattern()].match_at(text, &folded, found.start())
+            })
+            .collect()
     }
 }
 
 /// Emits the plain letters and the accents that a character stands for.
 fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
     if c.is_ascii() {
-        return emit(if case_sensitive { c } else { c.to_ascii_lowercase() });
+        return emit(if case_sensitive {
+            c
+        } else {
+            c.to_ascii_lowercase()
+        });
     }
 
     decompose_compatible(c, |part| {
@@ -194,7 +242,10 @@ fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
             return emit(part);
         }
         // By way of capitals, `ß` meets `SS`, `ς` meets `σ`, and `ı` meets `I`.
-        part.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase).for_each(&mut emit);
+        part.to_lowercase()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .for_each(&mut emit);
     });
 }
 
@@ -204,14 +255,21 @@ fn gap_of(between: &str) -> Gap {
         return Gap::None;
     }
 
-    let is_hyphenation =
-        visible.strip_prefix(is_dash).is_some_and(|rest| rest.contains(['\n', '\r']) && rest.trim().is_empty());
+    let is_hyphenation = visible
+        .strip_prefix(is_dash)
+        .is_some_and(|rest| rest.contains(['\n', '\r']) && rest.trim().is_empty());
     let is_soft_break = between.starts_with('\u{ad}') && visible.contains(['\n', '\r']);
-    if is_hyphenation || is_soft_break || visible == "\u{200b}" { Gap::Doubtful } else { Gap::Space }
+    if is_hyphenation || is_soft_break || visible == "\u{200b}" {
+        Gap::Doubtful
+    } else {
+        Gap::Space
+    }
 }
 
 fn is_gap(c: char) -> bool {
-    c.is_whitespace() || is_dash(c) || matches!(c, '.' | '_' | '(' | ')' | '/' | '·' | '・' | '\u{200b}')
+    c.is_whitespace()
+        || is_dash(c)
+        || matches!(c, '.' | '_' | '(' | ')' | '/' | '·' | '・' | '\u{200b}')
 }
 
 pub fn is_dash(c: char) -> bool {
@@ -219,7 +277,11 @@ pub fn is_dash(c: char) -> bool {
 }
 
 fn plain_apostrophe(c: char) -> char {
-    if matches!(c, '’' | '‘' | 'ʼ' | '´' | '`') { '\'' } else { c }
+    if matches!(c, '’' | '‘' | 'ʼ' | '´' | '`') {
+        '\''
+    } else {
+        c
+    }
 }
 
 /// Soft hyphens, joiners, marks of direction and variation selectors.
@@ -230,7 +292,8 @@ pub fn is_invisible(c: char) -> bool {
 
 /// The marks that writers often leave out: Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowels.
 fn is_accent(c: char) -> bool {
-    let is_optional = matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{670}');
+    let is_optional =
+        matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{670}');
     (is_optional && is_combining_mark(c)) || c == '\u{640}'
 }
 

@@ -11,8 +11,8 @@ use regex::Regex;
 use super::Seeds;
 
 const ERROR_CODES: [&str; 16] = [
-    "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#FIELD!",
-    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#N/D",
+    "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!",
+    "#ERROR!", "#FIELD!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#N/D",
 ];
 /// As milliseconds, smaller numbers are days in the early 1970s. They are seconds, or a spreadsheet's day numbers.
 const LEAST_MILLIS: u64 = 100_000_000_000;
@@ -39,13 +39,22 @@ pub struct Source {
 impl Source {
     /// Refuses cells that are no value for any column. `null` is the text that stands for null.
     pub(super) fn new(seeds: Arc<Seeds>, null: Option<&str>) -> Result<Self, Finding> {
-        let source = Self { seeds, null: null.map(str::to_owned) };
+        let source = Self {
+            seeds,
+            null: null.map(str::to_owned),
+        };
         source.check(|cell| {
             if is_error_code(cell) {
-                let hint = format!("put a value there, or add null_string: \"{cell}\" to `from_file`");
-                return Err(Finding::error(format!("this cell holds the spreadsheet error {cell}")).hint(hint));
+                let hint =
+                    format!("put a value there, or add null_string: \"{cell}\" to `from_file`");
+                return Err(Finding::error(format!(
+                    "this cell holds the spreadsheet error {cell}"
+                ))
+                .hint(hint));
             }
-            if cell.contains(|c: char| (c.is_control() && !c.is_whitespace()) || c == char::REPLACEMENT_CHARACTER) {
+            if cell.contains(|c: char| {
+                (c.is_control() && !c.is_whitespace()) || c == char::REPLACEMENT_CHARACTER
+            }) {
                 let finding = Finding::error("this cell has a character that is not text");
                 return Err(finding.hint("remove it, and save the file as UTF-8"));
             }
@@ -56,7 +65,11 @@ impl Source {
 
     pub fn value(&self, row: usize) -> Value {
         let cell = &self.seeds.values[row];
-        if Some(cell) == self.null.as_ref() { Value::Null } else { Value::Text(cell.clone()) }
+        if Some(cell) == self.null.as_ref() {
+            Value::Null
+        } else {
+            Value::Text(cell.clone())
+        }
     }
 
     /// Refuses the first cell that a column of this type cannot hold, or would misread.
@@ -75,7 +88,8 @@ impl Source {
 }
 
 fn check_cell(cell: &str, target: &CqlType) -> Result<(), Finding> {
-    let refuse = |cause: String, fix: &str| Err(Finding::error(format!("this cell {cause}")).hint(fix));
+    let refuse =
+        |cause: String, fix: &str| Err(Finding::error(format!("this cell {cause}")).hint(fix));
 
     if cell.is_empty() && !target.is_text() && *target != CqlType::Blob {
         return refuse(
@@ -92,14 +106,23 @@ fn check_cell(cell: &str, target: &CqlType) -> Result<(), Finding> {
         _ => false,
     };
     if is_plain_number {
-        return refuse(format!("is a plain number, and not a {target}"), spelling(target));
+        return refuse(
+            format!("is a plain number, and not a {target}"),
+            spelling(target),
+        );
     }
 
     if (target.is_integer() || target.is_text()) && ROUNDED.is_match(cell) {
-        return refuse("is a long number that a spreadsheet has rounded".into(), "write out all of its digits");
+        return refuse(
+            "is a long number that a spreadsheet has rounded".into(),
+            "write out all of its digits",
+        );
     }
     if target.is_integer() && GROUPED.is_match(cell) {
-        return refuse("has a point that may separate thousands".into(), spelling(target));
+        return refuse(
+            "has a point that may separate thousands".into(),
+            spelling(target),
+        );
     }
 
     match Value::Text(cell.into()).encode(target) {

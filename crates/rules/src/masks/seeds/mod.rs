@@ -19,8 +19,11 @@ use crate::yaml::{Fields, Param, Shape};
 
 pub use cells::Source;
 
-pub const SEED_FILE: Param =
-    Param::required("seed_file", Shape::Text, "A path from the ruleset, or the name of a built-in list.");
+pub const SEED_FILE: Param = Param::required(
+    "seed_file",
+    Shape::Text,
+    "A path from the ruleset, or the name of a built-in list.",
+);
 pub const SEED_COLUMN: Param = Param::optional(
     "seed_column",
     Shape::Text,
@@ -50,8 +53,13 @@ pub fn load(args: &mut Args<'_, '_>, fields: Fields<'_>) -> Option<Source> {
         (Ok(bytes), _) => bytes,
         (Err(error), Some(list)) if error.kind() == ErrorKind::NotFound => list.into_bytes().into(),
         (Err(error), _) => {
-            let hint = format!("put the file beside the ruleset, or use a built-in list: {}", lists::NAMES.join(", "));
-            let finding = fields.place("seed_file").error(format!("cannot read {file}: {error}"));
+            let hint = format!(
+                "put the file beside the ruleset, or use a built-in list: {}",
+                lists::NAMES.join(", ")
+            );
+            let finding = fields
+                .place("seed_file")
+                .error(format!("cannot read {file}: {error}"));
             return args.binder.refuse(finding.hint(hint));
         }
     };
@@ -63,22 +71,39 @@ pub fn load(args: &mut Args<'_, '_>, fields: Fields<'_>) -> Option<Source> {
         Some(seeds) => seeds.clone(),
         None => {
             let place = &fields.place("seed_column").place;
-            let placed = |finding: Finding| if finding.place.is_some() { finding } else { finding.at(place) };
-            Arc::new(args.binder.accept(Seeds::parse(file, &bytes, column, filter).map_err(placed))?)
+            let placed = |finding: Finding| {
+                if finding.place.is_some() {
+                    finding
+                } else {
+                    finding.at(place)
+                }
+            };
+            Arc::new(
+                args.binder
+                    .accept(Seeds::parse(file, &bytes, column, filter).map_err(placed))?,
+            )
         }
     };
     args.binder.seeds.insert(identity, seeds.clone());
 
-    args.binder.accept(Source::new(seeds, fields.text("null_string")))
+    args.binder
+        .accept(Source::new(seeds, fields.text("null_string")))
 }
 
 impl Seeds {
     /// The rows whose filter column has this value; none if no row has.
     pub fn rows_with(&self, filter_value: &str) -> Option<&[usize]> {
-        self.by_filter.get(&comparable(filter_value)).map(Vec::as_slice)
+        self.by_filter
+            .get(&comparable(filter_value))
+            .map(Vec::as_slice)
     }
 
-    pub fn parse(file: &str, bytes: &[u8], column: Option<&str>, filter: Option<&str>) -> Result<Self, Finding> {
+    pub fn parse(
+        file: &str,
+        bytes: &[u8],
+        column: Option<&str>,
+        filter: Option<&str>,
+    ) -> Result<Self, Finding> {
         let text = decode(file, bytes)?;
         let place = find_column(file, &text, column)?;
 
@@ -86,26 +111,44 @@ impl Seeds {
         let body = rows.split_off(place.header + 1);
         let header = &rows[place.header];
         let name = &header.fields[place.position];
-        let filter =
-            filter.map(|name| header.position(name).ok_or_else(|| no_column(file, name, header))).transpose()?;
+        let filter = filter
+            .map(|name| {
+                header
+                    .position(name)
+                    .ok_or_else(|| no_column(file, name, header))
+            })
+            .transpose()?;
 
         if column.is_none() {
             notes::check_no_title(file, header, &body)?;
         }
         notes::check_all_data(file, header, &body, place.position)?;
 
-        let mut seeds = Self { file: file.into(), values: Vec::new(), lines: Vec::new(), by_filter: HashMap::new() };
+        let mut seeds = Self {
+            file: file.into(),
+            values: Vec::new(),
+            lines: Vec::new(),
+            by_filter: HashMap::new(),
+        };
         for row in &body {
-            check_shape(row, header, &place).map_err(|finding| finding.at(format!("{file}:{}", row.line)))?;
+            check_shape(row, header, &place)
+                .map_err(|finding| finding.at(format!("{file}:{}", row.line)))?;
             if let Some(filter) = filter {
-                seeds.by_filter.entry(comparable(row.field(filter))).or_default().push(seeds.values.len());
+                seeds
+                    .by_filter
+                    .entry(comparable(row.field(filter)))
+                    .or_default()
+                    .push(seeds.values.len());
             }
             seeds.values.push(row.field(place.position).to_owned());
             seeds.lines.push(row.line);
         }
 
         if seeds.values.iter().all(String::is_empty) {
-            return Err(Finding::error(format!("{file} has no values under `{name}`")).hint("add some values"));
+            return Err(
+                Finding::error(format!("{file} has no values under `{name}`"))
+                    .hint("add some values"),
+            );
         }
         Ok(seeds)
     }
@@ -121,26 +164,43 @@ struct ColumnPlace {
 
 /// The separator is the one that makes a header with the wanted column in it.
 fn find_column(file: &str, text: &str, column: Option<&str>) -> Result<ColumnPlace, Finding> {
-    let mut readings = SEPARATORS.map(|separator| (separator, rows::read(text, separator, HEADER_WITHIN)));
-    readings.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.first().map_or(0, |header| header.fields.len())));
+    let mut readings =
+        SEPARATORS.map(|separator| (separator, rows::read(text, separator, HEADER_WITHIN)));
+    readings.sort_by_key(|(_, rows)| {
+        std::cmp::Reverse(rows.first().map_or(0, |header| header.fields.len()))
+    });
     let (widest, first_rows) = &readings[0];
     let Some(first) = first_rows.first() else {
-        return Err(Finding::error(format!("{file} is empty")).hint("give it a header, and values under that"));
+        return Err(Finding::error(format!("{file} is empty"))
+            .hint("give it a header, and values under that"));
     };
 
     let Some(column) = column else {
         if first.fields.len() == 1 {
-            return Ok(ColumnPlace { separator: *widest, header: 0, position: 0 });
+            return Ok(ColumnPlace {
+                separator: *widest,
+                header: 0,
+                position: 0,
+            });
         }
-        return Err(Finding::error(format!("{file} does not have exactly one column"))
-            .at(format!("{file}:{}", first.line))
-            .hint(format!("name one in `seed_column`: {}", list(&first.fields))));
+        return Err(
+            Finding::error(format!("{file} does not have exactly one column"))
+                .at(format!("{file}:{}", first.line))
+                .hint(format!(
+                    "name one in `seed_column`: {}",
+                    list(&first.fields)
+                )),
+        );
     };
 
     for (separator, rows) in &readings {
         for (header, row) in rows.iter().enumerate() {
             if let Some(position) = row.position(column) {
-                return Ok(ColumnPlace { separator: *separator, header, position });
+                return Ok(ColumnPlace {
+                    separator: *separator,
+                    header,
+                    position,
+                });
             }
         }
     }
@@ -156,15 +216,25 @@ fn check_shape(row: &Row<'_>, header: &Row<'_>, place: &ColumnPlace) -> Result<(
     let separator = char::from(place.separator);
     let columns = header.fields.len();
 
-    let most_lines = row.fields.iter().map(|field| field.lines().count()).max().unwrap_or(0);
+    let most_lines = row
+        .fields
+        .iter()
+        .map(|field| field.lines().count())
+        .max()
+        .unwrap_or(0);
     if most_lines > MAX_VALUE_LINES || (most_lines > 1 && row.text.matches('"').count() % 2 == 1) {
-        return Err(Finding::error("a double quote in this row is not closed").hint("close it, or remove it"));
+        return Err(Finding::error("a double quote in this row is not closed")
+            .hint("close it, or remove it"));
     }
 
     if row.fields.len() > columns {
-        let message = format!("this row does not fit the header's {}", count(columns, "column"));
-        let hint =
-            format!("put double quotes around a value that has `{separator}` in it; a number is written like 1200.50");
+        let message = format!(
+            "this row does not fit the header's {}",
+            count(columns, "column")
+        );
+        let hint = format!(
+            "put double quotes around a value that has `{separator}` in it; a number is written like 1200.50"
+        );
         return Err(Finding::error(message).hint(hint));
     }
 
@@ -172,13 +242,17 @@ fn check_shape(row: &Row<'_>, header: &Row<'_>, place: &ColumnPlace) -> Result<(
     if row.width <= place.position || (row.width == 1 && columns > 1) {
         let missing = header.field(place.position.max(1));
         let finding = Finding::error(format!("this row ends before the column `{missing}`"));
-        return Err(finding.hint(format!("complete the row, with `{separator}` for each empty cell, or remove it")));
+        return Err(finding.hint(format!(
+            "complete the row, with `{separator}` for each empty cell, or remove it"
+        )));
     }
 
     let value = row.field(place.position);
     if value.starts_with('"') && row.text.contains(&format!(" {value}")) {
-        return Err(Finding::error("a space stands before an opening quote, which makes the quotes part of the value")
-            .hint("remove the space"));
+        return Err(Finding::error(
+            "a space stands before an opening quote, which makes the quotes part of the value",
+        )
+        .hint("remove the space"));
     }
     Ok(())
 }

@@ -22,12 +22,16 @@ impl Row<'_> {
     /// Where a header has this name, in any letter case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let name = comparable(name);
-        self.fields.iter().position(|field| comparable(field) == name)
+        self.fields
+            .iter()
+            .position(|field| comparable(field) == name)
     }
 
     /// Whether its first cell that is not empty stands in double quotes.
     pub fn is_quoted(&self) -> bool {
-        self.text.trim_start_matches([',', ';', '\t', '|']).starts_with('"')
+        self.text
+            .trim_start_matches([',', ';', '\t', '|'])
+            .starts_with('"')
     }
 }
 
@@ -40,7 +44,11 @@ pub fn comparable(text: &str) -> String {
 pub fn read(text: &str, separator: u8, limit: usize) -> Vec<Row<'_>> {
     let (start, table) = unwrap(text);
     let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+    builder
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
     let mut reader = builder.from_reader(table.as_bytes());
 
     let mut rows = Vec::new();
@@ -59,14 +67,23 @@ pub fn read(text: &str, separator: u8, limit: usize) -> Vec<Row<'_>> {
         counted = row_start;
         consumed = end;
 
-        let mut fields: Vec<String> = record.iter().map(|field| field.replace("\r\n", "\n")).collect();
+        let mut fields: Vec<String> = record
+            .iter()
+            .map(|field| field.replace("\r\n", "\n"))
+            .collect();
         while fields.pop_if(|field| field.is_empty()).is_some() {}
         if fields.is_empty() {
             continue;
         }
 
         let saved = saved.trim_end_matches(['\r', '\n']);
-        rows.push(Row { line, text: saved, fields, width: record.len(), follows_gap: line > last_line + 1 });
+        rows.push(Row {
+            line,
+            text: saved,
+            fields,
+            width: record.len(),
+            follows_gap: line > last_line + 1,
+        });
         last_line = line + line_ends(saved);
     }
     rows
@@ -88,7 +105,11 @@ fn unwrap(text: &str) -> (usize, &str) {
     let mut start = 0;
 
     let (first, after) = first_line(table);
-    let last = table.trim_end().rsplit(['\r', '\n']).next().unwrap_or_default();
+    let last = table
+        .trim_end()
+        .rsplit(['\r', '\n'])
+        .next()
+        .unwrap_or_default();
     let closing = table.trim_end().len() - last.len();
     if is_fence(first) && is_fence(last.trim()) && after <= closing {
         table = &table[after..closing];
@@ -97,7 +118,10 @@ fn unwrap(text: &str) -> (usize, &str) {
 
     let (first, after) = first_line(table);
     let declared = first.trim_start_matches('"').to_lowercase();
-    if declared.strip_prefix("sep=").is_some_and(|rest| !rest.contains(char::is_alphanumeric)) {
+    if declared
+        .strip_prefix("sep=")
+        .is_some_and(|rest| !rest.contains(char::is_alphanumeric))
+    {
         table = &table[after..];
         start += after;
     }
@@ -108,7 +132,10 @@ fn unwrap(text: &str) -> (usize, &str) {
 fn first_line(text: &str) -> (&str, usize) {
     let rest = text.trim_start();
     let line = rest.split(['\r', '\n']).next().unwrap_or_default();
-    (line.trim_end(), text.len() - rest.len() + line.trim_end().len())
+    (
+        line.trim_end(),
+        text.len() - rest.len() + line.trim_end().len(),
+    )
 }
 
 fn is_fence(line: &str) -> bool {

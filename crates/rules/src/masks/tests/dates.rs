@@ -26,7 +26,12 @@ fn shape(text: &str) -> String {
 
 #[test]
 fn every_date_mask_keeps_the_layout_and_the_zone() {
-    for mask in ["retain_year", "retain_date_component, year: true", "retain_age", "imitate_date"] {
+    for mask in [
+        "retain_year",
+        "retain_date_component, year: true",
+        "retain_age",
+        "imitate_date",
+    ] {
         for seed in 0..10 {
             let trial = trial("text", &format!("{{type: {mask}, seed: s{seed}}}"));
             for (date, zone) in LAYOUTS {
@@ -34,8 +39,14 @@ fn every_date_mask_keeps_the_layout_and_the_zone() {
                 let output = trial.run(1, &input).unwrap();
 
                 assert_eq!(shape(&output), shape(&input), "{mask}");
-                assert!(output.ends_with(zone) && output != input, "{mask}: {input} gave {output}");
-                assert!(!mask.contains("year") || output.starts_with("1985"), "{mask}: {input} gave {output}");
+                assert!(
+                    output.ends_with(zone) && output != input,
+                    "{mask}: {input} gave {output}"
+                );
+                assert!(
+                    !mask.contains("year") || output.starts_with("1985"),
+                    "{mask}: {input} gave {output}"
+                );
             }
         }
     }
@@ -43,28 +54,53 @@ fn every_date_mask_keeps_the_layout_and_the_zone() {
 
 #[test]
 fn a_format_keeps_the_offset_and_a_cast_the_day() {
-    let output = masked("text", "{type: retain_year, date_format: '%d/%m/%Y %H:%M %z'}", "31/12/1985 23:30 -0500");
-    assert!(output.contains("/1985 ") && output.ends_with(" -0500"), "{output}");
+    let output = masked(
+        "text",
+        "{type: retain_year, date_format: '%d/%m/%Y %H:%M %z'}",
+        "31/12/1985 23:30 -0500",
+    );
+    assert!(
+        output.contains("/1985 ") && output.ends_with(" -0500"),
+        "{output}"
+    );
 
-    assert_eq!(masked("text", "{type: typecast, typecast_as: date}", "1985-12-31T23:30:00-05:00"), "1985-12-31");
+    assert_eq!(
+        masked(
+            "text",
+            "{type: typecast, typecast_as: date}",
+            "1985-12-31T23:30:00-05:00"
+        ),
+        "1985-12-31"
+    );
 }
 
 #[test]
 fn imitate_date_masks_one_instant_alike_in_text_and_as_a_timestamp() {
-    let stored = masked("timestamp", "{type: imitate_date}", "1985-12-31T23:30:00-05:00");
+    let stored = masked(
+        "timestamp",
+        "{type: imitate_date}",
+        "1985-12-31T23:30:00-05:00",
+    );
     let written = masked("text", "{type: imitate_date}", "1985-12-31T23:30:00-05:00");
 
-    assert_eq!(written.parse::<jiff::Timestamp>().unwrap(), stored.parse().unwrap());
+    assert_eq!(
+        written.parse::<jiff::Timestamp>().unwrap(),
+        stored.parse().unwrap()
+    );
 }
 
 #[test]
 fn imitate_date_is_one_to_one_at_every_precision() {
-    let minutes = (0..1440).map(|minute| format!("1985-12-10 {:02}:{:02}+01:00", minute / 60, minute % 60));
+    let minutes =
+        (0..1440).map(|minute| format!("1985-12-10 {:02}:{:02}+01:00", minute / 60, minute % 60));
     let hundredths = (0..100).map(|part| format!("1985-12-10 08:30:00.{part:02}"));
     let micros = (0..1000).map(|part| format!("1985-12-10 08:30:00.123{part:03}"));
     let inputs: Vec<String> = minutes.chain(hundredths).chain(micros).collect();
 
     let trial = trial("text", "{type: imitate_date}");
-    let outputs: BTreeSet<String> = inputs.iter().map(|input| trial.run(1, input).unwrap()).collect();
+    let outputs: BTreeSet<String> = inputs
+        .iter()
+        .map(|input| trial.run(1, input).unwrap())
+        .collect();
     assert_eq!(outputs.len(), inputs.len());
 }

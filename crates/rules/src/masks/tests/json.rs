@@ -10,15 +10,23 @@ fn at_path(path: &str, mask: &str) -> String {
 
 /// Asserts the same keys and kinds all the way down, and that no string or number stayed.
 fn assert_masked_alike(old: &Value, new: &Value) {
-    assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{old} became {new}");
+    assert_eq!(
+        std::mem::discriminant(old),
+        std::mem::discriminant(new),
+        "{old} became {new}"
+    );
     match (old, new) {
         (Value::Array(old), Value::Array(new)) => {
             assert_eq!(old.len(), new.len());
-            old.iter().zip(new).for_each(|(old, new)| assert_masked_alike(old, new));
+            old.iter()
+                .zip(new)
+                .for_each(|(old, new)| assert_masked_alike(old, new));
         }
         (Value::Object(old), Value::Object(new)) => {
             assert!(old.keys().eq(new.keys()));
-            old.values().zip(new.values()).for_each(|(old, new)| assert_masked_alike(old, new));
+            old.values()
+                .zip(new.values())
+                .for_each(|(old, new)| assert_masked_alike(old, new));
         }
         (Value::String(_) | Value::Number(_), _) => assert_ne!(old, new),
         _ => {}
@@ -38,7 +46,10 @@ fn json_keeps_its_kinds_and_is_masked_inside() {
     ];
     for mask in ["imitate", "imitate_unique"] {
         for value in values {
-            for (path, document) in [("[k]", format!(r#"{{"k": {value}}}"#)), ("[]", value.to_owned())] {
+            for (path, document) in [
+                ("[k]", format!(r#"{{"k": {value}}}"#)),
+                ("[]", value.to_owned()),
+            ] {
                 let output = masked("text", &at_path(path, mask), &document);
                 assert_masked_alike(&document.parse().unwrap(), &output.parse().expect(&output));
             }
@@ -48,7 +59,12 @@ fn json_keeps_its_kinds_and_is_masked_inside() {
 
 #[test]
 fn a_value_masks_alike_inside_a_list_and_outside() {
-    for mask in ["imitate", "imitate_unique", "email", "transform_case, transform: uppercase"] {
+    for mask in [
+        "imitate",
+        "imitate_unique",
+        "email",
+        "transform_case, transform: uppercase",
+    ] {
         let alone = masked("text", &format!("{{type: {mask}}}"), "ada@x.org");
         assert_eq!(
             masked("text", &at_path("[k]", mask), r#"{"k":[ "ada@x.org" ]}"#),
@@ -60,26 +76,52 @@ fn a_value_masks_alike_inside_a_list_and_outside() {
 #[test]
 fn an_imitated_boolean_does_not_tell_the_original() {
     let trial = trial("text", &at_path("[0]", "imitate"));
-    let outputs = |input: &str| (0..200).map(|row| trial.run(row, input).unwrap()).collect::<Vec<_>>();
+    let outputs = |input: &str| {
+        (0..200)
+            .map(|row| trial.run(row, input).unwrap())
+            .collect::<Vec<_>>()
+    };
 
     assert_eq!(outputs("[true]"), outputs("[false]"));
-    assert!((70..130).contains(&outputs("[true]").iter().filter(|output| *output == "[true]").count()));
+    assert!(
+        (70..130).contains(
+            &outputs("[true]")
+                .iter()
+                .filter(|output| *output == "[true]")
+                .count()
+        )
+    );
 }
 
 #[test]
 fn an_imitated_float_is_finite_and_another() {
     for seed in 0..40 {
         let imitate = format!("imitate, seed: s{seed}, force_change: {}", seed % 2 == 0);
-        for (column, input) in
-            [("double", "1.5e308"), ("double", "-1.7976931348623157e308"), ("double", "5e-324"), ("float", "3.4e38")]
-        {
-            let output: f64 = masked(column, &format!("{{type: {imitate}}}"), input).parse().unwrap();
-            assert!(output.is_finite() && output != input.parse::<f64>().unwrap(), "{input} gave {output}");
+        for (column, input) in [
+            ("double", "1.5e308"),
+            ("double", "-1.7976931348623157e308"),
+            ("double", "5e-324"),
+            ("float", "3.4e38"),
+        ] {
+            let output: f64 = masked(column, &format!("{{type: {imitate}}}"), input)
+                .parse()
+                .unwrap();
+            assert!(
+                output.is_finite() && output != input.parse::<f64>().unwrap(),
+                "{input} gave {output}"
+            );
         }
 
-        let twice = masked("double", &format!("[{{type: {imitate}}}, {{type: imitate}}]"), "1.5e308");
+        let twice = masked(
+            "double",
+            &format!("[{{type: {imitate}}}, {{type: imitate}}]"),
+            "1.5e308",
+        );
         assert!(twice.parse::<f64>().unwrap().is_finite());
         let in_json = masked("text", &at_path("[]", &imitate), "[1.5e308]");
-        assert!(serde_json::from_str::<[f64; 1]>(&in_json).is_ok(), "{in_json}");
+        assert!(
+            serde_json::from_str::<[f64; 1]>(&in_json).is_ok(),
+            "{in_json}"
+        );
     }
 }
