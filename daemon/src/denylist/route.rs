@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use cassmask_cassandra::{
     admin::{Jmx, JmxError, KeyArgument, UnsafeKey},
     config::JmxConfig,
-    cql::{Cluster, CqlError, Node, Pace, denylist::TABLE},
+    cql::{Cluster, CqlError, Node, Retry, denylist::TABLE},
 };
 use cassmask_model::cql::{TableName, TableSchema, key_string};
 use cassmask_schemas::{
@@ -284,8 +284,8 @@ async fn write_by_cql(record: &ChangeRecord, target: &Target) -> Result<(), Erro
         }
     };
 
-    match Pace::with_patience(WRITE_PATIENCE)
-        .retry("the denylist", write)
+    match Retry::with_patience(WRITE_PATIENCE)
+        .run("the denylist", write)
         .await
     {
         Ok(()) => Ok(()),

@@ -132,7 +132,7 @@ impl Runs {
             }
             tracing::warn!("will try again: {}", failure.error.message);
             let _timer = log.step(Step::Check, None);
-            log.pace.note(
+            log.retry.note(
                 format!("another try, because {}", failure.error.message),
                 pause,
             );

@@ -180,6 +180,7 @@ async fn greet(
     let mut cluster = Cluster {
         session: build(config, builder).await?,
         config: config.clone(),
+        write_window: Default::default(),
         name,
         version,
         partitioner,

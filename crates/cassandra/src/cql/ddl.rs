@@ -5,7 +5,7 @@ use std::time::Duration;
 use cassmask_model::cql::{TableName, name::quote};
 use scylla::statement::Consistency;
 
-use super::{Cluster, CqlError, Pace};
+use super::{Cluster, CqlError, Retry};
 
 /// One CREATE statement of a keyspace, as the server words it.
 pub struct Definition {
@@ -29,34 +29,36 @@ impl Cluster {
         &self,
         cql: &str,
         live_only: bool,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), CqlError> {
         // A DROP waits for a flush of everything.
-        pace.retry("a schema change", |_| {
-            self.query(cql)
-                .once()
-                .within(Duration::from_secs(if live_only { 12 } else { 120 }))
-                .run()
-        })
-        .await?;
-        pace.retry("schema agreement", |_| async {
-            for _ in 0..50 {
-                if self.schemas_agree(live_only).await.is_ok() {
-                    break;
+        retry
+            .run("a schema change", |_| {
+                self.query(cql)
+                    .once()
+                    .within(Duration::from_secs(if live_only { 12 } else { 120 }))
+                    .run()
+            })
+            .await?;
+        retry
+            .run("schema agreement", |_| async {
+                for _ in 0..50 {
+                    if self.schemas_agree(live_only).await.is_ok() {
+                        break;
+                    }
+                    if self
+                        .roll_call()
+                        .await
+                        .iter()
+                        .any(|(_, answer)| answer.is_err())
+                    {
+                        break;
+                    }
+                    tokio::time::sleep(Duration::from_millis(40)).await;
                 }
-                if self
-                    .roll_call()
-                    .await
-                    .iter()
-                    .any(|(_, answer)| answer.is_err())
-                {
-                    break;
-                }
-                tokio::time::sleep(Duration::from_millis(40)).await;
-            }
-            self.schemas_agree(live_only).await
-        })
-        .await
+                self.schemas_agree(live_only).await
+            })
+            .await
     }
 
     /// Every node that has dropped it has also flushed all tables and emptied its commit log.
@@ -64,12 +66,12 @@ impl Cluster {
         &self,
         table: &TableName,
         live_only: bool,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), CqlError> {
         self.alter(
             &format!("DROP TABLE IF EXISTS {}", table.cql()),
             live_only,
-            pace,
+            retry,
         )
         .await
     }
@@ -112,7 +114,7 @@ impl Cluster {
         definition: &Definition,
         from: &str,
         to: &str,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), CqlError> {
         let cql = cassmask_model::cql::ddl::transplant(
             &definition.cql,
@@ -120,7 +122,7 @@ impl Cluster {
             to,
             self.has_element_times(),
         );
-        match self.alter(&cql, false, pace).await {
+        match self.alter(&cql, false, retry).await {
             // A first attempt got through, and its reply did not.
             Err(CqlError::Invalid(words)) if words.contains("already exist") => Ok(()),
             result => result,

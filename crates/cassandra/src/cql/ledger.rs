@@ -7,7 +7,7 @@ use cassmask_model::cql::{TableName, name::LEDGER_TABLE};
 use scylla::statement::Consistency;
 
 use super::{
-    Cluster, CqlError, Pace, ddl,
+    Cluster, CqlError, Retry, ddl,
     query::{Bound, Record},
 };
 
@@ -35,21 +35,21 @@ pub fn name(keyspace: &str) -> TableName {
 }
 
 impl Cluster {
-    pub async fn create_ledger(&self, keyspace: &str, pace: &Pace) -> Result<(), CqlError> {
+    pub async fn create_ledger(&self, keyspace: &str, retry: &Retry) -> Result<(), CqlError> {
         let ledger = name(keyspace).cql();
         let columns = "table_name text PRIMARY KEY, revision bigint, manifest text, receipt text";
         let cql = format!(
             "CREATE TABLE IF NOT EXISTS {ledger} ({columns}) WITH {}",
             ddl::fixed_id()
         );
-        self.alter(&cql, false, pace).await
+        self.alter(&cql, false, retry).await
     }
 
     /// By table. A keyspace that has never been masked has none.
     pub async fn ledger_rows(
         &self,
         keyspace: &str,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<BTreeMap<String, LedgerRow>, CqlError> {
         let ledger = &name(keyspace);
         let cql = &format!(
@@ -67,14 +67,14 @@ impl Cluster {
                 .map(|record| (record.text("table_name"), LedgerRow::of(record)))
                 .collect())
         };
-        pace.retry(LEDGER_TABLE, read).await
+        retry.run(LEDGER_TABLE, read).await
     }
 
     /// Finishes any compare-and-set that was cut off, and reads the result.
     pub async fn settled_ledger_row(
         &self,
         table: &TableName,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<LedgerRow, CqlError> {
         let ledger = name(&table.keyspace).cql();
         let cql = format!("SELECT revision, manifest, receipt FROM {ledger} WHERE table_name = ?");
@@ -86,7 +86,7 @@ impl Cluster {
                 .once()
                 .run()
         };
-        let records = pace.retry(LEDGER_TABLE, read).await?;
+        let records = retry.run(LEDGER_TABLE, read).await?;
         Ok(records.first().map(LedgerRow::of).unwrap_or_default())
     }
 
@@ -95,7 +95,7 @@ impl Cluster {
         &self,
         table: &TableName,
         next: &LedgerRow,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<LedgerRow, CqlError> {
         let ledger = name(&table.keyspace).cql();
         let cql = format!(
@@ -121,11 +121,11 @@ impl Cluster {
                 .once()
                 .one()
         };
-        let reply = pace.retry(LEDGER_TABLE, write).await?;
+        let reply = retry.run(LEDGER_TABLE, write).await?;
         if reply.flag("[applied]") == Some(true) {
             return Ok(next.clone());
         }
         // An earlier attempt of ours, whose reply was lost, may be what changed the row.
-        self.settled_ledger_row(table, pace).await
+        self.settled_ledger_row(table, retry).await
     }
 }

@@ -11,16 +11,18 @@ pub mod figures;
 pub mod grants;
 pub mod ledger;
 mod nodes;
-mod pace;
 pub mod page_size;
 mod pager;
 mod query;
 mod quorum;
+mod retry;
 pub mod ring;
 pub mod scan;
 mod schema;
 pub mod staging;
 mod statements;
+mod throttle;
+mod window;
 pub mod write;
 
 use std::sync::Arc;
@@ -34,7 +36,8 @@ use crate::config::ClusterConfig;
 pub use clock::Clock;
 pub use error::CqlError;
 pub use nodes::{Node, Settings};
-pub use pace::{Pace, Throttle};
+pub use retry::Retry;
+pub use throttle::Throttle;
 
 pub struct Cluster {
     session: Session,
@@ -45,6 +48,7 @@ pub struct Cluster {
     partitioner: String,
     datacenter: String,
     contact: Uuid,
+    write_window: window::WriteWindow,
 }
 
 impl Cluster {

@@ -9,7 +9,7 @@ use scylla::{
 };
 
 use super::{
-    Clock, Cluster, CqlError, Pace,
+    Clock, Cluster, CqlError, Retry,
     cursor::{Part, Parts},
     page_size::PageSize,
     query::{Bound, pinned},
@@ -102,14 +102,14 @@ impl Pager {
         reading: &Reading,
         parts: &mut Parts,
         turn: usize,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<Option<Fetched>, CqlError> {
         let what = format!("a page of {}", reading.schema.name);
 
         while let Some(part) = parts.current()? {
             let size = self.size.rows();
-            let answer = pace
-                .retry(&what, |failures| {
+            let answer = retry
+                .run(&what, |failures| {
                     self.fetch(reading, part, turn + failures as usize)
                 })
                 .await;

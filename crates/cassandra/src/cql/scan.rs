@@ -14,7 +14,7 @@ use cassmask_model::{
 use scylla::{deserialize::row::ColumnIterator, statement::Consistency};
 
 use super::{
-    Clock, Cluster, CqlError, Pace,
+    Clock, Cluster, CqlError, Retry,
     cursor::Parts,
     page_size,
     pager::{Fetched, Pager, Reading},
@@ -161,13 +161,13 @@ impl Scanner {
     }
 
     /// Runs the filters over the range. They may return keys in any order, so these are held, at 8 bytes a row.
-    pub async fn open(&self, range: Range, turn: usize, pace: &Pace) -> Result<Cursor, CqlError> {
+    pub async fn open(&self, range: Range, turn: usize, retry: &Retry) -> Result<Cursor, CqlError> {
         let mut selected = Vec::new();
         for filter in &self.filters {
             let mut parts = Parts::of(range);
             let mut keys = Vec::new();
             while let Some(Fetched { rows, .. }) =
-                filter.next(&self.reading, &mut parts, turn, pace).await?
+                filter.next(&self.reading, &mut parts, turn, retry).await?
             {
                 each_row(&rows, |cells| {
                     keys.push(key_hash(
@@ -186,12 +186,12 @@ impl Scanner {
         })
     }
 
-    pub async fn next(&self, cursor: &mut Cursor, pace: &Pace) -> Result<Option<Page>, CqlError> {
+    pub async fn next(&self, cursor: &mut Cursor, retry: &Retry) -> Result<Option<Page>, CqlError> {
         let mut page = Page::default();
         while page.rows() < self.step_rows && page.bytes() < page_size::USUAL_BYTES / 2 {
             let fetched = self
                 .rows
-                .next(&self.reading, &mut cursor.parts, cursor.turn, pace)
+                .next(&self.reading, &mut cursor.parts, cursor.turn, retry)
                 .await?;
             let Some(fetched) = fetched else { break };
             if fetched.rows.rows_num() > 0 {
@@ -205,7 +205,7 @@ impl Scanner {
         page.selected.push(cursor.selected.clone());
         if let Some(span) = self.unsettled(&page)? {
             page.selected
-                .push(self.open(span, cursor.turn, pace).await?.selected);
+                .push(self.open(span, cursor.turn, retry).await?.selected);
         }
         Ok(Some(page))
     }
@@ -316,10 +316,10 @@ impl Scanner {
     pub async fn first_rows(
         &self,
         range: Range,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(Vec<Row>, bool), CqlError> {
-        let mut cursor = self.open(range, 0, pace).await?;
-        let Some(page) = self.next(&mut cursor, pace).await? else {
+        let mut cursor = self.open(range, 0, retry).await?;
+        let Some(page) = self.next(&mut cursor, retry).await? else {
             return Ok((Vec::new(), true));
         };
 

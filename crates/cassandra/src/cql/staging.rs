@@ -7,7 +7,7 @@ use cassmask_model::cql::{TableName, name::STAGING_PREFIX};
 use scylla::statement::{Consistency, prepared::PreparedStatement};
 
 use super::{
-    Cluster, CqlError, Pace,
+    Cluster, CqlError, Retry,
     query::{Bound, records},
 };
 
@@ -28,7 +28,7 @@ pub struct Staging {
 }
 
 impl Cluster {
-    pub async fn create_staging(&self, name: &TableName, pace: &Pace) -> Result<(), CqlError> {
+    pub async fn create_staging(&self, name: &TableName, retry: &Retry) -> Result<(), CqlError> {
         let options = if self.has_element_times() {
             " AND allow_auto_snapshot = false AND incremental_backups = false"
         } else {
@@ -45,9 +45,9 @@ impl Cluster {
         let tuned = format!(
             " AND compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}"
         );
-        match self.alter(&create(&tuned), false, pace).await {
+        match self.alter(&create(&tuned), false, retry).await {
             Err(CqlError::Guardrail(name)) if name == "table_properties" => {
-                self.alter(&create(""), false, pace).await
+                self.alter(&create(""), false, retry).await
             }
             result => result,
         }
@@ -80,7 +80,7 @@ impl Staging {
         table: &str,
         number: u64,
         block: &[u8],
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), CqlError> {
         let values = [table.into(), Bound::Long(number as i64), block.into()];
         let send = || async {
@@ -90,7 +90,10 @@ impl Staging {
                 .execute_unpaged(&self.put, &values[..])
                 .await?)
         };
-        pace.retry("a write to staging", |_| pace.windowed(send()))
+        retry
+            .run("a write to staging", |_| {
+                self.cluster.write_window.run(send())
+            })
             .await
             .map(drop)
             .map_err(CqlError::scrubbed)
@@ -100,7 +103,7 @@ impl Staging {
         &self,
         table: &str,
         number: u64,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<Option<Bytes>, CqlError> {
         let values = [table.into(), Bound::Long(number as i64)];
         // A replica that lost the block, or another datacenter's quorum, must not make it look lost.
@@ -119,8 +122,8 @@ impl Staging {
                         .await?,
                 )
             };
-            if let Some(block) = pace
-                .retry("a read from staging", read)
+            if let Some(block) = retry
+                .run("a read from staging", read)
                 .await?
                 .first()
                 .and_then(|row| row.bytes("data"))

@@ -17,7 +17,7 @@ use scylla::statement::{
 };
 
 use super::{
-    Clock, Cluster, CqlError, Pace, Throttle,
+    Clock, Cluster, CqlError, Retry, Throttle,
     batch::{Batch, Batcher, Entry},
     ring::Ring,
     statements::{self, Form},
@@ -105,13 +105,13 @@ impl Writer {
     pub async fn write(
         &self,
         batches: Vec<Batch>,
-        pace: &Pace,
+        retry: &Retry,
         throttle: &Throttle,
     ) -> Result<(), CqlError> {
         let write = |batch: Batch| async move {
             throttle.admit(batch.rows.len()).await;
             if !self.one_partition_each.load(Relaxed) {
-                match self.write_surely(&batch, &batch.rows, pace).await {
+                match self.write_surely(&batch, &batch.rows, retry).await {
                     Err(CqlError::Invalid(words)) if words.starts_with("Batch too large") => {
                         self.one_partition_each.store(true, Relaxed)
                     }
@@ -119,7 +119,7 @@ impl Writer {
                 }
             }
             for partition in batch.rows.chunk_by(|_, next| !next.opens_partition) {
-                self.write_surely(&batch, partition, pace).await?;
+                self.write_surely(&batch, partition, retry).await?;
             }
             Ok(())
         };
@@ -134,7 +134,7 @@ impl Writer {
         &self,
         batch: &Batch,
         rows: &[Entry],
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), CqlError> {
         let may_have_landed = &AtomicBool::new(false);
         let attempt = |_| async move {
@@ -144,11 +144,14 @@ impl Writer {
                     missing.push(row);
                 }
             }
-            pace.windowed(self.send(batch, missing))
+            self.cluster
+                .write_window
+                .run(self.send(batch, missing))
                 .await
                 .inspect_err(|error| _ = may_have_landed.fetch_or(error.is_uncertain(), Relaxed))
         };
-        pace.retry("a write", attempt)
+        retry
+            .run("a write", attempt)
             .await
             .map_err(CqlError::scrubbed)
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use cassmask_cassandra::cql::Pace;
+use cassmask_cassandra::cql::Retry;
 use cassmask_model::{
     Finding,
     cql::{TableName, TableSchema, name::LEDGER_TABLE},
@@ -192,15 +192,15 @@ impl Claim {
     }
 
     pub async fn record(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        self.swap(handle, Some(self.manifest.clone()), handle.pace())
+        self.swap(handle, Some(self.manifest.clone()), handle.retry())
             .await
     }
 
-    pub async fn release(&mut self, handle: &ClusterHandle, pace: &Pace) -> Result<(), Failure> {
+    pub async fn release(&mut self, handle: &ClusterHandle, retry: &Retry) -> Result<(), Failure> {
         if self.is_lost {
             Ok(())
         } else {
-            self.swap(handle, None, pace).await
+            self.swap(handle, None, retry).await
         }
     }
 
@@ -214,7 +214,7 @@ impl Claim {
             handle.flush(&[LEDGER_TABLE], &self.scratch()).await,
             &self.name.keyspace,
         );
-        let ledger = crate::claims::ledger::read(&handle.cluster, keyspace, handle.pace())
+        let ledger = crate::claims::ledger::read(&handle.cluster, keyspace, handle.retry())
             .await
             .during("read the claims in", keyspace)?;
         // The keyspace may have been dropped since.
@@ -229,11 +229,11 @@ impl Claim {
         &mut self,
         handle: &ClusterHandle,
         manifest: Option<Manifest>,
-        pace: &Pace,
+        retry: &Retry,
     ) -> Result<(), Failure> {
         self.entry.manifest = manifest;
         let swapped =
-            crate::claims::ledger::swap(&handle.cluster, &self.name, &mut self.entry, pace).await;
+            crate::claims::ledger::swap(&handle.cluster, &self.name, &mut self.entry, retry).await;
         match swapped.during("record the claim on", &self.name)? {
             Ok(()) => Ok(()),
             Err(found) if found.revision < self.entry.revision => Err(self.forgotten()),
@@ -258,8 +258,8 @@ impl Claim {
     }
 
     /// Goes back to `Claimed`, whatever became of our last write.
-    pub async fn disarm(&mut self, handle: &ClusterHandle, pace: &Pace) -> Result<(), Failure> {
-        let entry = crate::claims::ledger::read_settled(&handle.cluster, &self.name, pace)
+    pub async fn disarm(&mut self, handle: &ClusterHandle, retry: &Retry) -> Result<(), Failure> {
+        let entry = crate::claims::ledger::read_settled(&handle.cluster, &self.name, retry)
             .await
             .during("read the claim on", &self.name)?;
         if entry.manifest.as_ref().is_none_or(|it| {
@@ -269,7 +269,7 @@ impl Claim {
             return Ok(());
         }
         (self.entry, self.manifest.phase, self.is_touched) = (entry, Phase::Claimed, false);
-        self.swap(handle, Some(self.manifest.clone()), pace).await
+        self.swap(handle, Some(self.manifest.clone()), retry).await
     }
 
     /// The table may hold any part of the result, or still be as an earlier masking left it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use cassmask_cassandra::cql::{Cluster, CqlError, Pace, ledger::LedgerRow};
+use cassmask_cassandra::cql::{Cluster, CqlError, Retry, ledger::LedgerRow};
 use cassmask_model::cql::{TableName, name::LEDGER_TABLE};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -45,9 +45,9 @@ impl Entry {
 pub async fn read(
     cluster: &Cluster,
     keyspace: &str,
-    pace: &Pace,
+    retry: &Retry,
 ) -> Result<BTreeMap<String, Entry>, CqlError> {
-    let rows = cluster.ledger_rows(keyspace, pace).await?;
+    let rows = cluster.ledger_rows(keyspace, retry).await?;
     rows.into_iter()
         .map(|(table, row)| Ok((table, Entry::parse(&row)?)))
         .collect()
@@ -57,9 +57,9 @@ pub async fn read(
 pub async fn read_settled(
     cluster: &Cluster,
     table: &TableName,
-    pace: &Pace,
+    retry: &Retry,
 ) -> Result<Entry, CqlError> {
-    Entry::parse(&cluster.settled_ledger_row(table, pace).await?)
+    Entry::parse(&cluster.settled_ledger_row(table, retry).await?)
 }
 
 /// Writes `entry` as the revision after its own. If the ledger is no longer at that one, gives what it has instead.
@@ -67,7 +67,7 @@ pub async fn swap(
     cluster: &Cluster,
     table: &TableName,
     entry: &mut Entry,
-    pace: &Pace,
+    retry: &Retry,
 ) -> Result<Result<(), Entry>, CqlError> {
     let next = LedgerRow {
         revision: entry.revision + 1,
@@ -75,7 +75,7 @@ pub async fn swap(
         receipt: to_json(entry.receipt.as_ref())?,
     };
 
-    let found = cluster.swap_ledger_row(table, &next, pace).await?;
+    let found = cluster.swap_ledger_row(table, &next, retry).await?;
     if found != next {
         return Entry::parse(&found).map(Err);
     }

@@ -46,7 +46,7 @@ pub async fn rows(
     let scanner = handle.scanner(&scanned_schema, settings).await?;
 
     let ranges = Range::split(SECTIONS, &[], &handle.denied_tokens(schema).await);
-    let reads = stream::iter(ranges).map(|range| scanner.first_rows(range, handle.pace()));
+    let reads = stream::iter(ranges).map(|range| scanner.first_rows(range, handle.retry()));
     let sections: Vec<_> = reads
         .buffered(SECTIONS_AT_ONCE)
         .try_collect()
@@ -76,7 +76,7 @@ pub async fn has_rows(
     let scanner = handle.scanner(&schema.keys_only().into(), settings).await?;
 
     for range in Range::split(1, &[], denied) {
-        match scanner.first_rows(range, handle.pace()).await {
+        match scanner.first_rows(range, handle.retry()).await {
             Ok((rows, _)) if rows.is_empty() => {}
             // Rows may lie beyond the tombstones.
             Ok(_) | Err(CqlError::Tombstones(_)) => return Ok(true),

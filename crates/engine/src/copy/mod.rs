@@ -41,7 +41,7 @@ pub async fn run(
             .unless_cancelled(async {
                 handle
                     .cluster
-                    .create_like(definition, from, to, handle.pace())
+                    .create_like(definition, from, to, handle.retry())
                     .await
                     .during(
                         "create",
@@ -61,7 +61,7 @@ pub async fn run(
     while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
         handle
             .cluster
-            .create_ledger(&keyspace, handle.pace())
+            .create_ledger(&keyspace, handle.retry())
             .await
             .during("create the ledger in", &keyspace)?;
         let (scratch, mut claims) = (staging::new_name(&keyspace), Vec::new());
@@ -92,7 +92,7 @@ pub async fn run(
                 released = claim
                     .disarm(
                         handle,
-                        &cassmask_cassandra::cql::Pace::with_patience(
+                        &cassmask_cassandra::cql::Retry::with_patience(
                             std::time::Duration::from_secs(5),
                         ),
                     )
@@ -242,7 +242,7 @@ async fn confirm_source(
     };
     source.confirm_no_stars(&now).await?;
 
-    let ledger = crate::claims::ledger::read(&source.cluster, &name.keyspace, source.pace()).await;
+    let ledger = crate::claims::ledger::read(&source.cluster, &name.keyspace, source.retry()).await;
     let entry = ledger
         .during("read the claims in", &name.keyspace)?
         .remove(&name.table)

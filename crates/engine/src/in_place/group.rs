@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cassmask_cassandra::cql::{Pace, staging};
+use cassmask_cassandra::cql::{Retry, staging};
 use cassmask_model::{cql::name::LEDGER_TABLE, secret::Secret};
 
 use super::refill::Detour;
@@ -193,7 +193,7 @@ impl<'a> TableGroup<'a> {
             Action::Receipt => claim.conclude(handle),
             _ => {
                 claim
-                    .release(handle, &Pace::with_patience(ROLLBACK_PATIENCE * 2))
+                    .release(handle, &Retry::with_patience(ROLLBACK_PATIENCE * 2))
                     .await?
             }
         }
@@ -233,14 +233,15 @@ impl<'a> TableGroup<'a> {
         let has_truncated = due
             .iter()
             .any(|at| self.claims[*at].manifest.phase == Phase::Verified);
-        let hurried = Pace::with_patience(ROLLBACK_PATIENCE);
-        let pace = if has_truncated {
-            handle.pace()
+        let hurried = Retry::with_patience(ROLLBACK_PATIENCE);
+        let retry = if has_truncated {
+            handle.retry()
         } else {
             &hurried
         };
         let exists = async |table| {
-            pace.retry("the schema", |_| handle.cluster.outline(table))
+            retry
+                .run("the schema", |_| handle.cluster.outline(table))
                 .await
                 .during("look for", table)
                 .map(|it| it.is_some())
@@ -260,7 +261,7 @@ impl<'a> TableGroup<'a> {
                     && !claim.is_lost
             })
         };
-        let ledger = crate::claims::ledger::read(&handle.cluster, &staging.keyspace, pace)
+        let ledger = crate::claims::ledger::read(&handle.cluster, &staging.keyspace, retry)
             .await
             .during("read the claims in", &staging.keyspace)?;
         let recorded = |claim: &Claim| {
@@ -286,7 +287,7 @@ impl<'a> TableGroup<'a> {
         if has_staging && !is_needed {
             handle
                 .cluster
-                .drop_table(&staging, !has_truncated, pace)
+                .drop_table(&staging, !has_truncated, retry)
                 .await
                 .during("drop", &staging)?;
         } else if has_truncated {
@@ -300,7 +301,7 @@ impl<'a> TableGroup<'a> {
         if exists(&scratch).await? {
             handle
                 .cluster
-                .drop_table(&scratch, true, pace)
+                .drop_table(&scratch, true, retry)
                 .await
                 .during("drop", &scratch)?;
         }
@@ -309,7 +310,7 @@ impl<'a> TableGroup<'a> {
 
     /// Rolls back the tables that are untouched. The others go on, except those that `failed`.
     async fn stop(&mut self, failure: Failure, failed: &[usize]) {
-        let (pace, mut can_record) = (Pace::with_patience(ROLLBACK_PATIENCE), true);
+        let (retry, mut can_record) = (Retry::with_patience(ROLLBACK_PATIENCE), true);
         let spared: Vec<&Claim> = self
             .claims
             .iter()
@@ -328,7 +329,7 @@ impl<'a> TableGroup<'a> {
             let is_rolling_back = !claim.is_touched && claim.next >= Some(Action::DropStaging);
             if !claim.is_touched && !is_rolling_back {
                 let disarmed = if can_record {
-                    claim.disarm(self.handle, &pace).await
+                    claim.disarm(self.handle, &retry).await
                 } else {
                     Err(failure.clone())
                 };

@@ -27,7 +27,7 @@ pub async fn run(
     while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
         handle
             .cluster
-            .create_ledger(&keyspace, handle.pace())
+            .create_ledger(&keyspace, handle.retry())
             .await
             .during("create the ledger in", &keyspace)?;
         let of_keyspace = tasks

@@ -80,13 +80,13 @@ async fn take(
         .read(|record| (record.keyspaces.clone(), record.stagings.clone()));
     let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
     for keyspace in keyspaces {
-        let ledger = crate::claims::ledger::read(&handle.cluster, &keyspace, handle.pace())
+        let ledger = crate::claims::ledger::read(&handle.cluster, &keyspace, handle.retry())
             .await
             .during("read the claims in", &keyspace)?;
         for (table, mut entry) in ledger {
             let name = TableName::new(&keyspace, table);
             if entry.manifest.as_ref().is_some_and(&is_wanted) {
-                entry = crate::claims::ledger::read_settled(&handle.cluster, &name, handle.pace())
+                entry = crate::claims::ledger::read_settled(&handle.cluster, &name, handle.retry())
                     .await
                     .during("read the claim on", &name)?;
             }

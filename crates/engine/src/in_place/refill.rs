@@ -218,7 +218,7 @@ impl Claim {
                 "a TRUNCATE that got no answer, which could still land within {}",
                 cassmask_model::text::duration(std::time::Duration::from_secs(left.as_secs() + 1))
             );
-            handle.pace().note(words, left);
+            handle.retry().note(words, left);
             tokio::time::sleep_until(quiet_at.into()).await;
             self.manifest.unanswered = 0;
         }

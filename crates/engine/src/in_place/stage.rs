@@ -30,7 +30,7 @@ impl Claim {
         if creates_staging {
             handle
                 .cluster
-                .create_staging(&self.staging(), handle.pace())
+                .create_staging(&self.staging(), handle.retry())
                 .await
                 .during("create", self.staging())?;
         }

@@ -275,9 +275,9 @@ fn crashed(error: tokio::task::JoinError) -> Failure {
 
 /// Takes ranges or blocks until none is left.
 async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
-    let (mut worker, pace, name) = (
+    let (mut worker, retry, name) = (
         Box::new(Worker::new(&shared)),
-        &shared.log.pace,
+        &shared.log.retry,
         &shared.pass.schema.name,
     );
     loop {
@@ -291,12 +291,12 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
             } => {
                 let Some(range) = ranges.get(part) else { break };
                 let mut cursor = scanner
-                    .open(*range, part, pace)
+                    .open(*range, part, retry)
                     .await
                     .during("filter", &scanner.schema.name)?;
                 worker.position = range.after;
                 while let Some(page) = scanner
-                    .next(&mut cursor, pace)
+                    .next(&mut cursor, retry)
                     .await
                     .during("read", &scanner.schema.name)?
                 {
@@ -314,7 +314,7 @@ async fn drive(shared: Arc<Shared>) -> Result<Totals, Failure> {
                     break;
                 };
                 let block = staging
-                    .get(&name.table, number, pace)
+                    .get(&name.table, number, retry)
                     .await
                     .during("read the staged rows of", name)?;
                 worker = step(&shared, worker, Input::Block(number, block)).await?;
@@ -339,19 +339,19 @@ async fn step(
     };
     let work = move || worker.work(&own, input).map(|output| (worker, output));
     let (worker, output) = tokio::task::spawn_blocking(work).await.map_err(crashed)??;
-    let (name, pace) = (&shared.pass.schema.name, &shared.log.pace);
+    let (name, retry) = (&shared.pass.schema.name, &shared.log.retry);
     match &shared.pass.sink {
         Sink::Nowhere => {}
         Sink::Staging { staging, .. } => {
             for (number, block) in output.blocks {
                 staging
-                    .put(&name.table, number, &block, pace)
+                    .put(&name.table, number, &block, retry)
                     .await
                     .during("stage the rows of", name)?;
             }
         }
         Sink::Table { writer, throttle } => writer
-            .write(output.batches, pace, throttle)
+            .write(output.batches, retry, throttle)
             .await
             .during("write to", name)?,
     }

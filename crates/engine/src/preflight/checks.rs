@@ -265,7 +265,8 @@ impl<'a> Checks<'a> {
                 "configure `jmx` for the cluster, or turn durable_writes on",
             );
         }
-        let ledger = match crate::claims::ledger::read(&handle.cluster, name, handle.pace()).await {
+        let ledger = match crate::claims::ledger::read(&handle.cluster, name, handle.retry()).await
+        {
             Err(error @ (CqlError::Unauthorized(_) | CqlError::Guardrail(_))) => {
                 self.probed(handle, Err(error), "SELECT", name);
                 return Ok(());
@@ -446,8 +447,8 @@ pub async fn keyspace(
     keyspace: &str,
 ) -> Result<Result<KeyspaceSchema, Finding>, Failure> {
     if let Some(schema) = handle
-        .pace()
-        .retry("the schema", |_| handle.cluster.keyspace(keyspace))
+        .retry()
+        .run("the schema", |_| handle.cluster.keyspace(keyspace))
         .await
         .during("read the schema of", keyspace)?
     {

@@ -223,7 +223,7 @@ async fn check_source(
         return Ok(());
     }
 
-    let ledger = crate::claims::ledger::read(&source.cluster, &keyspace.name, source.pace()).await;
+    let ledger = crate::claims::ledger::read(&source.cluster, &keyspace.name, source.retry()).await;
     for (table, entry) in ledger.during("read the claims in", &keyspace.name)? {
         let name = TableName::new(&keyspace.name, &table);
         if !keyspace.tables.contains_key(&table) || !entry.shows_incomplete_table() {

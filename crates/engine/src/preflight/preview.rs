@@ -93,7 +93,7 @@ async fn sample(
     for range in &ranges {
         parts.push(
             scanner
-                .first_rows(*range, handle.pace())
+                .first_rows(*range, handle.retry())
                 .await
                 .during("read", &schema.name)?,
         );

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use cassmask_cassandra::cql::Pace;
+use cassmask_cassandra::cql::Retry;
 use cassmask_model::{Finding, cql::TableName, system::lock};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ pub struct RunLog {
     record: watch::Sender<RunRecord>,
     state: Option<Arc<dyn LocalState>>,
     meter: Mutex<Option<Arc<Meter>>>,
-    pub pace: Pace,
+    pub retry: Retry,
     pub cancel: CancellationToken,
 }
 
@@ -46,7 +46,7 @@ impl RunLog {
             record: watch::Sender::new(record),
             state,
             meter: Mutex::default(),
-            pace: Pace::default(),
+            retry: Retry::default(),
             cancel: CancellationToken::new(),
         }
     }
@@ -116,7 +116,7 @@ impl RunLog {
     pub fn run(&self) -> Run {
         let mut run = self.read(|record| record.run.clone());
         let meter = lock(&self.meter).clone().filter(|_| run.state.is_active());
-        run.progress = meter.map(|meter| meter.progress(self.pace.waiting_for()));
+        run.progress = meter.map(|meter| meter.progress(self.retry.waiting_for()));
         run
     }
 

@@ -72,7 +72,7 @@ async fn look_at_tables(checks: &mut Checks<'_>, secret: &Secret) -> Result<u64,
         let Some(keyspace) = checks.keyspace(handle, &name).await? else {
             continue;
         };
-        let ledger = crate::claims::ledger::read(&handle.cluster, &name, handle.pace())
+        let ledger = crate::claims::ledger::read(&handle.cluster, &name, handle.retry())
             .await
             .during("read the claims in", &name)?;
         checks.ledgers.insert(name.clone(), ledger);

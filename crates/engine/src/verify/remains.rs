@@ -22,8 +22,8 @@ pub async fn name_all(handle: &ClusterHandle) {
     for keyspace in handle.log.read(|record| record.keyspaces.clone()) {
         keyspaces.extend(
             handle
-                .pace()
-                .retry("the schema", |_| handle.cluster.keyspace(&keyspace))
+                .retry()
+                .run("the schema", |_| handle.cluster.keyspace(&keyspace))
                 .await
                 .ok()
                 .flatten(),
