@@ -13,7 +13,7 @@ use crate::{
     in_place::{self, recover::recover},
     job::Job,
     preflight::checks::Checks,
-    run::{log::RunLog, report::Step, state::LocalState, verdict::is_touched},
+    run::{log::RunLog, report::Step, verdict::is_touched},
     verify::remains,
 };
 

@@ -17,7 +17,7 @@ use crate::{
     },
     failure::{During, Failure},
     pipeline::pass::{self, Pass, Sink, Source, Tally, Totals},
-    run::{log::Timer, state::LocalState},
+    run::log::Timer,
 };
 
 use super::ClusterHandle;
