@@ -1,19 +1,21 @@
-//! A table under our claim: its manifest in the ledger, and what this process has learnt about it since.
+//! A table under our claim: its manifest in the ledger, and what this process has learnt since.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::{
     Finding,
     cql::{TableName, TableSchema, name::LEDGER_TABLE},
     secret::Secret,
+    system::random,
 };
-use cassmask_rules::plan::{self, TablePlan};
+use cassmask_rules::plan::{TableAction, TablePlan};
 use uuid::Uuid;
 
 use super::{
-    ledger::Entry,
-    manifest::{self, Action, Manifest, Phase},
+    ledger::{self, Entry},
+    manifest::{self, Manifest, Phase},
+    recovery::{Action, Next, Observed, Progress, TruncationTimes, decide},
 };
 use crate::{
     cluster::ClusterHandle,
@@ -23,151 +25,144 @@ use crate::{
     },
     failure::{During, Failure},
     pipeline::pass::Tally,
+    run::report::Step,
 };
 
 /// A table that a run is about to work on.
 pub struct TableTask {
     pub plan: Arc<TablePlan>,
-    /// As it was checked. A claim succeeds only if it still is.
+    /// The ledger's entry as it was checked. A claim succeeds only if the entry is still the same.
     pub entry: Entry,
+    /// The tokens of denylisted partitions.
     pub denied: Vec<i64>,
     /// The receipt that counts, if any.
     pub earlier: Option<Receipt>,
-    /// It is masked again on top of that.
+    /// The table is masked again on top of that receipt's masking.
     pub is_remasked: bool,
     /// For a copy's target that has held no original since this time, in milliseconds.
     pub masked_since: Option<i64>,
 }
 
+impl TableTask {
+    /// The tasks of each keyspace, in the order in which the keyspaces first appear.
+    pub fn by_keyspace(mut tasks: Vec<Self>) -> Vec<(String, Vec<Self>)> {
+        let mut keyspaces = Vec::new();
+        while let Some(first) = tasks.first() {
+            let keyspace = first.plan.schema.name.keyspace.clone();
+            let is_in_keyspace = |task: &mut Self| task.plan.schema.name.keyspace == keyspace;
+            let of_keyspace = tasks.extract_if(.., is_in_keyspace).collect();
+            keyspaces.push((keyspace, of_keyspace));
+        }
+        keyspaces
+    }
+}
+
 pub struct Claim {
     pub name: TableName,
     pub manifest: Manifest,
-    entry: Entry,
-    /// None when it is done with, or stuck.
+    pub progress: Progress,
+    /// None once the table is done with, or left to a later attempt.
     pub next: Option<Action>,
+    /// The ledger's entry, as this process last read or wrote it.
+    entry: Entry,
+    /// Someone else holds the claim now, or we never did.
+    pub is_lost: bool,
+
     /// None in a recovery, which goes by the manifest alone.
     pub plan: Option<Arc<TablePlan>>,
     /// None in a recovery, like the plan.
     pub secret: Option<Secret>,
     /// The receipt before this one.
     pub earlier: Option<Receipt>,
+
     /// The nodes' counts of writes from before the table was staged.
     pub counts_before_staging: WriteCounts,
     /// Per node, the size of the table's files before its last scan.
     pub disk_bytes: Vec<Option<u64>>,
-    /// How often a write has come between the last scan and TRUNCATE, so that the scan was made again.
-    pub disturbances: u32,
-    /// The table as it was staged, and the key of those hashes.
-    pub original: Option<(Tally, [u8; 32])>,
-    /// The rows that were copied back.
+    pub original: Option<Original>,
+    pub attempt: TruncateAttempt,
+    /// When the first TRUNCATE was sent, until the table is whole again.
+    pub incomplete_since: Option<Instant>,
+    /// When a TRUNCATE that got no answer can no longer take effect.
+    pub late_truncates_until: Option<Instant>,
+    /// The rows that were written to the table.
     pub written: Option<Tally>,
-    /// Some node may have truncated it.
-    pub is_touched: bool,
-    /// An inspection has found that some node did, so that later writes may be repairs.
-    pub was_partly_truncated: bool,
-    /// When a TRUNCATE that got no answer can no longer land.
-    pub quiet_at: Option<Instant>,
-    pub truncated_at: Option<Instant>,
-    pub rounds: u32,
-    /// Someone else holds it now, or we never did.
-    pub is_lost: bool,
+}
+
+/// The table as it was staged.
+pub struct Original {
+    pub tally: Tally,
+    /// The key of the tally's hashes.
+    pub hash_key: [u8; 32],
+}
+
+/// What was known just before a TRUNCATE.
+#[derive(Default)]
+pub struct TruncateAttempt {
+    pub table_id: Uuid,
+    pub truncated_at: TruncationTimes,
+    /// The run's record called the table incomplete only because a recovery could not tell.
+    pub was_presumed_incomplete: bool,
 }
 
 impl Claim {
-    /// Not yet recorded.
+    /// A claim that is not yet in the ledger.
     pub fn new(
         handle: &ClusterHandle,
         task: TableTask,
         staging: &TableName,
         secret: &Secret,
     ) -> Self {
-        let TableTask {
-            plan,
-            entry,
-            denied,
-            earlier,
-            is_remasked,
-            masked_since,
-        } = task;
-        let beneath = earlier.as_ref().filter(|_| is_remasked);
-        let receipt = Receipt {
-            version: receipt::VERSION,
-            generation: earlier.as_ref().map_or(0, |it| it.generation) + 1,
-            depth: beneath.map_or(0, |it| it.depth) + 1,
-            // With the same salt, hashes of the earlier receipt can be carried into this one.
-            salt: earlier
-                .as_ref()
-                .map_or_else(cassmask_model::system::random, |it| it.salt),
-            written: handle.log.written(),
-            rules: plan.fingerprint.clone(),
-            secret: secret.fingerprint(),
-            masked_since,
-            earlier_runs: earlier.as_ref().map(Receipt::runs).unwrap_or_default(),
-            masked_columns: plan
-                .columns
-                .iter()
-                .filter(|column| column.masked)
-                .map(|column| column.name.clone())
-                .collect(),
-            ..Receipt::default()
-        };
-        let (job, run) = handle
-            .log
-            .read(|record| (record.run.job.clone(), record.run.id.clone()));
-        let (fingerprint, empties, staging) = (
-            plan.schema.fingerprint(),
-            plan.action == plan::TableAction::Empty,
-            staging.table.clone(),
-        );
+        let receipt = new_receipt(&task, handle.log.written(), secret);
+        let plan = task.plan;
+
         let manifest = Manifest {
             version: manifest::VERSION,
             owner: handle.state.id(),
-            job,
-            run,
-            fingerprint,
-            empties,
-            staging,
-            denied,
+            job: handle.log.read(|record| record.run.job.clone()),
+            run: handle.log.read(|record| record.run.id.clone()),
+            fingerprint: plan.schema.fingerprint(),
+            empties: plan.action == TableAction::Empty,
+            staging: staging.table.clone(),
+            denied: task.denied,
             receipt,
             ..Manifest::default()
         };
+
+        let name = plan.schema.name.clone();
         Self {
             next: Some(Action::Stage),
-            plan: Some(plan.clone()),
+            plan: Some(plan),
             secret: Some(secret.clone()),
-            earlier,
-            ..Self::found(plan.schema.name.clone(), entry, manifest)
+            earlier: task.earlier,
+            ..Self::found(name, task.entry, manifest)
         }
     }
 
+    /// A claim that an earlier attempt left in the ledger. It has no next action yet.
     pub fn found(name: TableName, entry: Entry, manifest: Manifest) -> Self {
-        let (next, is_touched) = (
-            Some(Action::first(manifest.phase)),
-            manifest.phase > Phase::Claimed,
-        );
         Self {
             name,
+            progress: Progress::of(&manifest),
             manifest,
+            next: None,
             entry,
-            next,
-            is_touched,
-            was_partly_truncated: false,
+            is_lost: false,
             plan: None,
             secret: None,
             earlier: None,
             counts_before_staging: WriteCounts::default(),
-            disturbances: 0,
             disk_bytes: Vec::new(),
             original: None,
+            attempt: TruncateAttempt::default(),
+            incomplete_since: None,
+            late_truncates_until: None,
             written: None,
-            quiet_at: None,
-            truncated_at: None,
-            rounds: 0,
-            is_lost: false,
         }
     }
 
-    /// Stands in for the claims of a staging table that the ledger no longer names, so that it is cleaned up as theirs would be.
+    /// Stands in for the claims of a staging table that the ledger no longer names, so that the
+    /// table is cleaned up as theirs would be.
     pub fn orphan(staging: TableName) -> Self {
         let manifest = Manifest {
             staging: staging.table.clone(),
@@ -179,50 +174,108 @@ impl Claim {
         }
     }
 
+    /// Lets recovery decide what follows from an observation, and makes that the next action.
+    pub fn advance(&mut self, observed: Observed) -> Result<(), Failure> {
+        self.next = match decide(&mut self.manifest, &mut self.progress, observed) {
+            Next::Perform(action) => Some(action),
+            Next::StartOver(problem) => {
+                tracing::warn!("{}", problem.into_failure(&self.name).error.message);
+                Some(Action::Inspect)
+            }
+            Next::Stop(problem) => return Err(problem.into_failure(&self.name)),
+            Next::Done => None,
+        };
+        Ok(())
+    }
+
     pub fn staging(&self) -> TableName {
         TableName::new(&self.name.keyspace, &self.manifest.staging)
     }
 
-    /// Named after staging, so that whoever cleans up finds it.
+    /// The table that forces a flush where there is no JMX. It is named after staging, so that
+    /// whoever cleans up finds it.
     pub fn scratch(&self) -> TableName {
-        TableName::new(
-            &self.name.keyspace,
-            format!("{}_flush", self.manifest.staging),
-        )
+        let table = format!("{}_flush", self.manifest.staging);
+        TableName::new(&self.name.keyspace, table)
     }
 
+    /// The claim comes first, so that no staging table exists without a manifest that names it.
+    pub async fn take(
+        &mut self,
+        handle: &ClusterHandle,
+        creates_staging: bool,
+    ) -> Result<(), Failure> {
+        let _timer = handle.log.step(Step::Claim, Some(&self.name));
+        self.record(handle).await?;
+
+        if creates_staging {
+            let staging = self.staging();
+            let created = handle.cluster.create_staging(&staging, handle.retry());
+            created.await.during("create", &staging)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the manifest to the ledger.
     pub async fn record(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        self.swap(handle, Some(self.manifest.clone()), handle.retry())
-            .await
+        let manifest = self.manifest.clone();
+        self.swap(handle, Some(manifest), handle.retry()).await
     }
 
     pub async fn release(&mut self, handle: &ClusterHandle, retry: &Retry) -> Result<(), Failure> {
         if self.is_lost {
-            Ok(())
-        } else {
-            self.swap(handle, None, retry).await
+            return Ok(());
         }
+        self.swap(handle, None, retry).await
     }
 
-    /// Whether we hold no claim on its staging, and would hold none after a node lost its commit log. Without JMX that
-    /// would take a scratch table, which no claim names; a claim that comes back is then left to the next run.
+    /// Goes back to `Claimed`, whatever became of our last write to the ledger.
+    pub async fn roll_back(
+        &mut self,
+        handle: &ClusterHandle,
+        retry: &Retry,
+    ) -> Result<(), Failure> {
+        let entry = ledger::read_settled(&handle.cluster, &self.name, retry)
+            .await
+            .during("read the claim on", &self.name)?;
+        self.manifest.phase = Phase::Claimed;
+
+        let is_ours = entry.manifest.as_ref().is_some_and(|recorded| {
+            recorded.owner == self.manifest.owner && recorded.staging == self.manifest.staging
+        });
+        if !is_ours {
+            self.is_lost = true;
+            return Ok(());
+        }
+
+        self.entry = entry;
+        self.progress.is_touched = false;
+        self.swap(handle, Some(self.manifest.clone()), retry).await
+    }
+
+    /// Whether we hold no claim on this staging table, and would hold none after a node lost its
+    /// commit log. Without JMX the flush would take a scratch table, which no claim names. A claim
+    /// that comes back is then left to the next run.
     pub async fn is_released_for_good(&self, handle: &ClusterHandle) -> Result<bool, Failure> {
         if handle.cluster.config.jmx.is_none() {
             return Ok(true);
         }
-        let (flushed, keyspace) = (
-            handle.flush(&[LEDGER_TABLE], &self.scratch()).await,
-            &self.name.keyspace,
-        );
-        let ledger = crate::claims::ledger::read(&handle.cluster, keyspace, handle.retry())
+
+        let flushed = handle.flush(&[LEDGER_TABLE], &self.scratch()).await;
+        let keyspace = &self.name.keyspace;
+        let ledger = ledger::read(&handle.cluster, keyspace, handle.retry())
             .await
             .during("read the claims in", keyspace)?;
-        // The keyspace may have been dropped since.
+        // The flush fails if the keyspace has been dropped since.
         if !ledger.is_empty() {
             flushed?;
         }
+
+        let is_ours = |held: &Manifest| {
+            held.owner == handle.state.id() && held.staging == self.manifest.staging
+        };
         let mut held = ledger.values().filter_map(|entry| entry.manifest.as_ref());
-        Ok(!held.any(|it| it.owner == handle.state.id() && it.staging == self.manifest.staging))
+        Ok(!held.any(is_ours))
     }
 
     async fn swap(
@@ -232,9 +285,11 @@ impl Claim {
         retry: &Retry,
     ) -> Result<(), Failure> {
         self.entry.manifest = manifest;
-        let swapped =
-            crate::claims::ledger::swap(&handle.cluster, &self.name, &mut self.entry, retry).await;
-        match swapped.during("record the claim on", &self.name)? {
+        let swapped = ledger::swap(&handle.cluster, &self.name, &mut self.entry, retry)
+            .await
+            .during("record the claim on", &self.name)?;
+
+        match swapped {
             Ok(()) => Ok(()),
             Err(found) if found.revision < self.entry.revision => Err(self.forgotten()),
             Err(_) => Err(Failure::permanent(
@@ -248,89 +303,106 @@ impl Claim {
     }
 
     pub fn forgotten(&self) -> Failure {
+        let table = &self.name;
         Failure::transient(
-            format!(
-                "the cluster has lost the latest record of the claim on {}",
-                self.name
-            ),
+            format!("the cluster has lost the latest record of the claim on {table}"),
             "a node has crashed; run the job again",
         )
-    }
-
-    /// Goes back to `Claimed`, whatever became of our last write.
-    pub async fn disarm(&mut self, handle: &ClusterHandle, retry: &Retry) -> Result<(), Failure> {
-        let entry = crate::claims::ledger::read_settled(&handle.cluster, &self.name, retry)
-            .await
-            .during("read the claim on", &self.name)?;
-        if entry.manifest.as_ref().is_none_or(|it| {
-            (it.owner, &it.staging) != (self.manifest.owner, &self.manifest.staging)
-        }) {
-            (self.is_lost, self.manifest.phase) = (true, Phase::Claimed);
-            return Ok(());
-        }
-        (self.entry, self.manifest.phase, self.is_touched) = (entry, Phase::Claimed, false);
-        self.swap(handle, Some(self.manifest.clone()), retry).await
     }
 
     /// The table may hold any part of the result, or still be as an earlier masking left it.
     pub fn issue_incomplete_receipt(&mut self, handle: &ClusterHandle) {
         let receipt = &mut self.manifest.receipt;
         receipt.incomplete = true;
-        if let Some(beneath) = self
-            .entry
-            .receipt
-            .take()
-            .filter(|it| receipt.depth > 1 && it.salt == receipt.salt)
+
+        if let Some(beneath) = self.entry.receipt.take()
+            && receipt.depth > 1
+            && beneath.salt == receipt.salt
         {
             receipt.evidence.merge(beneath.evidence);
         }
         self.issue_receipt(handle);
     }
 
-    /// Puts the receipt in both places. The ledger's goes in with the next write.
+    /// Saves the receipt in the daemon's state. The ledger gets it with the next write.
     pub fn issue_receipt(&mut self, handle: &ClusterHandle) {
-        self.entry.receipt = Some(self.manifest.receipt.clone());
-        if let Err(error) = handle.state.save_receipt(
-            &handle.cluster.config.name,
-            &self.name,
-            &self.manifest.receipt,
-        ) {
-            handle.log.found([Finding::warning(format!(
-                "receipts are kept in the keyspace alone: {error}"
-            ))]);
+        let receipt = &self.manifest.receipt;
+        self.entry.receipt = Some(receipt.clone());
+
+        let cluster = &handle.cluster.config.name;
+        if let Err(error) = handle.state.save_receipt(cluster, &self.name, receipt) {
+            let message = format!("receipts are kept in the keyspace alone: {error}");
+            handle.log.found([Finding::warning(message)]);
         }
     }
 
-    /// The table as it is now, if that is still what the manifest describes. One that is only emptied has no columns but its key.
-    pub async fn schema(&self, handle: &ClusterHandle) -> Result<Arc<TableSchema>, Failure> {
-        let schema = handle
-            .ask("read the schema of", &self.name, || {
-                handle.cluster.table(&self.name)
-            })
-            .await?;
-        let schema = schema.filter(|schema| schema.fingerprint() == self.manifest.fingerprint).ok_or_else(|| {
-            let hint = match self.is_touched {
-                true => "undo the change and use `run resume`, or give the staged rows up with `run abandon`",
-                false => "run the job again",
-            };
-            Failure::permanent(format!("{} was altered, dropped or made anew during the run", self.name), hint)
-        })?;
-        Ok(if self.manifest.empties {
-            schema.keys_only().into()
-        } else {
-            schema
-        })
-    }
-
-    pub async fn truncations(
+    /// The table that now has this name, whether or not the manifest describes it.
+    pub async fn current_schema(
         &self,
         handle: &ClusterHandle,
-        schema: &TableSchema,
-    ) -> Result<BTreeMap<Uuid, i64>, Failure> {
-        handle
-            .ask("ask every node about", &self.name, || {
-                handle.cluster.truncated_at(schema.id)
-            })
-            .await
+    ) -> Result<Option<Arc<TableSchema>>, Failure> {
+        let read = || handle.cluster.table(&self.name);
+        handle.ask("read the schema of", &self.name, read).await
+    }
+
+    /// The table as it is now, which must still be what the manifest describes. A table that is
+    /// only emptied is given without its regular columns.
+    pub async fn schema(&self, handle: &ClusterHandle) -> Result<Arc<TableSchema>, Failure> {
+        let current = self.current_schema(handle).await?;
+        let schema = current
+            .filter(|schema| schema.fingerprint() == self.manifest.fingerprint)
+            .ok_or_else(|| self.altered())?;
+
+        if self.manifest.empties {
+            return Ok(schema.keys_only().into());
+        }
+        Ok(schema)
+    }
+
+    fn altered(&self) -> Failure {
+        let table = &self.name;
+        let hint = if self.progress.is_touched {
+            "undo the change and use `run resume`, or give the staged rows up with `run abandon`"
+        } else {
+            "run the job again"
+        };
+        Failure::permanent(
+            format!("{table} was altered, dropped or made anew during the run"),
+            hint,
+        )
+    }
+
+    pub async fn truncation_times(
+        &self,
+        handle: &ClusterHandle,
+        table_id: Uuid,
+    ) -> Result<TruncationTimes, Failure> {
+        let read = || handle.cluster.truncated_at(table_id);
+        handle.ask("ask every node about", &self.name, read).await
+    }
+}
+
+/// `written` is the write time that the run gives every row.
+fn new_receipt(task: &TableTask, written: i64, secret: &Secret) -> Receipt {
+    let earlier = task.earlier.as_ref();
+    let depth_beneath = match earlier {
+        Some(earlier) if task.is_remasked => earlier.depth,
+        Some(_) | None => 0,
+    };
+    let masked_columns = task.plan.columns.iter().filter(|column| column.masked);
+
+    Receipt {
+        version: receipt::VERSION,
+        generation: earlier.map_or(0, |earlier| earlier.generation) + 1,
+        depth: depth_beneath + 1,
+        // With the same salt, hashes of the earlier receipt can be carried into this one.
+        salt: earlier.map_or_else(random, |earlier| earlier.salt),
+        written,
+        rules: task.plan.fingerprint.clone(),
+        secret: secret.fingerprint(),
+        masked_since: task.masked_since,
+        earlier_runs: earlier.map(Receipt::runs).unwrap_or_default(),
+        masked_columns: masked_columns.map(|column| column.name.clone()).collect(),
+        ..Receipt::default()
     }
 }

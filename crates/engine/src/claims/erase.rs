@@ -1,6 +1,6 @@
 //! Removes what a run leaves on the nodes' disks.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use cassmask_cassandra::{
     admin::{Jmx, JmxError, Snapshot},
@@ -9,119 +9,138 @@ use cassmask_cassandra::{
 use cassmask_model::{cql::TableName, text::shell_word};
 use futures::future::join_all;
 
-use super::{claim::Claim, manifest::Phase};
+use super::claim::Claim;
 use crate::{cluster::ClusterHandle, failure::Failure, run::report::Step};
+
+/// How long a rollback waits for the snapshots of its staging table to be cleared.
+const ROLLBACK_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Every node's snapshots.
 pub struct Listing(pub Vec<(Node, Snapshot)>);
 
-/// Tags hold each node's own time, so they mean something only together with the node.
-fn identity(node: &Node, snapshot: &Snapshot) -> String {
-    format!("{} {}", node.id, snapshot.tag)
-}
-
 impl Listing {
     pub async fn read(handle: &ClusterHandle) -> Result<Self, JmxError> {
-        let read = async |(node, jmx): (Node, Jmx<'_>)| {
-            Ok(jmx
-                .snapshots()
-                .await?
-                .into_iter()
-                .map(move |snapshot| (node.clone(), snapshot)))
-        };
-        let lists: Result<Vec<_>, JmxError> = join_all(handle.jmx().into_iter().map(read))
-            .await
-            .into_iter()
-            .collect();
-        Ok(Self(lists?.into_iter().flatten().collect()))
+        let nodes = handle.jmx();
+        let replies = join_all(nodes.iter().map(|(_, jmx)| jmx.snapshots())).await;
+
+        let mut listed = Vec::new();
+        for ((node, _), reply) in nodes.iter().zip(replies) {
+            for snapshot in reply? {
+                listed.push((node.clone(), snapshot));
+            }
+        }
+        Ok(Self(listed))
     }
 
+    /// The table's snapshots, as a manifest stores them.
     pub fn of(&self, table: &TableName) -> BTreeSet<String> {
         self.0
             .iter()
-            .filter(|(_, it)| it.table == *table)
+            .filter(|(_, snapshot)| snapshot.table == *table)
             .map(|(node, snapshot)| identity(node, snapshot))
             .collect()
     }
 }
 
+/// A tag holds its node's own time, so it means something only together with the node.
+fn identity(node: &Node, snapshot: &Snapshot) -> String {
+    format!("{} {}", node.id, snapshot.tag)
+}
+
 pub fn clear_command(keyspace: &str) -> String {
+    let keyspace = shell_word(keyspace);
     format!(
-        "on every node, run `nodetool clearsnapshot --all -- {}`, which removes all snapshots of the keyspace",
-        shell_word(keyspace)
+        "on every node, run `nodetool clearsnapshot --all -- {keyspace}`, which removes all \
+         snapshots of the keyspace"
     )
 }
 
-/// Safe to repeat. After a mere rollback it is only tidiness, so its failure is none of the run's.
-pub async fn erase(handle: &ClusterHandle, claims: &[&mut Claim]) -> Result<(), Failure> {
+/// Safe to repeat. After a rollback there is nothing secret to erase, so a failure is ignored.
+pub async fn erase(handle: &ClusterHandle, claims: &[&Claim]) -> Result<(), Failure> {
     let _timer = handle.log.step(Step::Erase, None);
-    let truncated: Vec<&Claim> = claims
+    let nodes = handle.jmx();
+    let erasures = nodes
         .iter()
-        .map(|it| &**it)
-        .filter(|it| it.manifest.phase == Phase::Verified || it.manifest.copies)
-        .collect();
-    let is_ours = |node: &Node, snapshot: &Snapshot| {
-        let is_staging =
-            |claim: &&mut Claim| [claim.staging(), claim.scratch()].contains(&snapshot.table);
-        let is_new = |claim: &&Claim| {
-            let is_later = claim
-                .manifest
-                .verified_at
-                .get(&node.id)
-                .is_some_and(|at| snapshot.taken_at() > Some(*at));
-            claim.name == snapshot.table
-                && !is_later
-                && !claim.manifest.has_lost_write
-                && claim
-                    .manifest
-                    .snapshots_before
-                    .as_ref()
-                    .is_some_and(|it| !it.contains(&identity(node, snapshot)))
-        };
-        (snapshot.tag.starts_with("dropped-") && claims.iter().any(is_staging))
-            || (snapshot.tag.starts_with("truncated-") && truncated.iter().any(is_new))
-    };
-    let on_node = async |(node, jmx): (Node, Jmx<'_>)| {
-        let ours: Vec<_> = jmx
-            .snapshots()
-            .await?
-            .into_iter()
-            .filter(|it| is_ours(&node, it))
-            .collect();
-        for snapshot in &ours {
-            jmx.clear(snapshot).await?;
-        }
-        if !ours.is_empty() && jmx.snapshots().await?.iter().any(|it| is_ours(&node, it)) {
-            return Err(JmxError::Failed(
-                node.address,
-                "a snapshot is still there after it was cleared".into(),
-            ));
-        }
-        ours.iter().for_each(|it| {
-            handle
-                .log
-                .erased(format!("the snapshot {} on {}", it.tag, node.address))
-        });
-        if !truncated.is_empty() {
-            jmx.rewrite_saved_caches().await?;
-            handle
-                .log
-                .erased(format!("the saved key cache on {}", node.address));
-        }
-        Ok(())
-    };
-    let work = join_all(handle.jmx().into_iter().map(on_node));
-    if truncated.is_empty() {
-        _ = tokio::time::timeout(std::time::Duration::from_secs(8), work).await;
+        .map(|(node, jmx)| erase_on_node(handle, claims, node, jmx));
+
+    if !has_truncated(claims) {
+        let _ignored = tokio::time::timeout(ROLLBACK_PATIENCE, join_all(erasures)).await;
         return Ok(());
     }
-    for answer in work.await {
-        answer.map_err(|error| {
-            Failure::transient(
-                format!("the tables are masked, but snapshots of their unmasked rows are not erased: {error}"),
-                "the daemon keeps trying, and so does the next run",
-            )
-        })?;
+
+    let replies = join_all(erasures).await;
+    let Some(error) = replies.into_iter().find_map(Result::err) else {
+        return Ok(());
+    };
+    Err(Failure::transient(
+        format!(
+            "the tables are masked, but snapshots of their unmasked rows are not erased: {error}"
+        ),
+        "the daemon keeps trying, and so does the next run",
+    ))
+}
+
+async fn erase_on_node(
+    handle: &ClusterHandle,
+    claims: &[&Claim],
+    node: &Node,
+    jmx: &Jmx<'_>,
+) -> Result<(), JmxError> {
+    let is_ours = |snapshot: &Snapshot| {
+        claims
+            .iter()
+            .any(|claim| is_from_drop(claim, snapshot) || is_from_truncate(claim, node, snapshot))
+    };
+    let mut ours = jmx.snapshots().await?;
+    ours.retain(is_ours);
+
+    for snapshot in &ours {
+        jmx.clear(snapshot).await?;
+    }
+    if !ours.is_empty() && jmx.snapshots().await?.iter().any(is_ours) {
+        let reason = "a snapshot is still there after it was cleared";
+        return Err(JmxError::Failed(node.address, reason.into()));
+    }
+    for snapshot in &ours {
+        let erased = format!("the snapshot {} on {}", snapshot.tag, node.address);
+        handle.log.erased(erased);
+    }
+
+    if has_truncated(claims) {
+        jmx.rewrite_saved_caches().await?;
+        let erased = format!("the saved key cache on {}", node.address);
+        handle.log.erased(erased);
     }
     Ok(())
+}
+
+fn has_truncated(claims: &[&Claim]) -> bool {
+    claims
+        .iter()
+        .any(|claim| claim.manifest.has_truncated_table())
+}
+
+/// Whether the node took the snapshot when we dropped one of our own tables.
+fn is_from_drop(claim: &Claim, snapshot: &Snapshot) -> bool {
+    let is_of_our_table = snapshot.table == claim.staging() || snapshot.table == claim.scratch();
+    is_of_our_table && snapshot.tag.starts_with("dropped-")
+}
+
+/// Whether the node took the snapshot for this run's TRUNCATE, and the snapshot may go.
+fn is_from_truncate(claim: &Claim, node: &Node, snapshot: &Snapshot) -> bool {
+    let manifest = &claim.manifest;
+    if snapshot.table != claim.name || !snapshot.tag.starts_with("truncated-") {
+        return false;
+    }
+    if !manifest.has_truncated_table() || manifest.has_lost_write {
+        return false;
+    }
+    let Some(before) = &manifest.snapshots_before else {
+        return false;
+    };
+
+    let is_earlier = before.contains(&identity(node, snapshot));
+    let verified_at = manifest.verified_at.get(&node.id);
+    let is_later = verified_at.is_some_and(|time| snapshot.taken_at() > Some(*time));
+    !is_earlier && !is_later
 }

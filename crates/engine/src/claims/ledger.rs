@@ -7,7 +7,7 @@ use cassmask_cassandra::cql::{Cluster, CqlError, Retry, ledger::LedgerRow};
 use cassmask_model::cql::{TableName, name::LEDGER_TABLE};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::manifest::{self, Manifest, Phase};
+use super::manifest::{self, Manifest};
 use crate::evidence::receipt::{self, Receipt};
 
 /// What the ledger says about one table.
@@ -22,9 +22,7 @@ pub struct Entry {
 impl Entry {
     /// Whether a job is emptying or filling the table, or has stopped doing so halfway.
     pub fn shows_incomplete_table(&self) -> bool {
-        let is_being_written = |manifest: &Manifest| {
-            manifest.copies || matches!(manifest.phase, Phase::Truncating | Phase::Copying)
-        };
+        let is_being_written = |manifest: &Manifest| manifest.copies || manifest.needs_staging();
         let was_left_incomplete = self
             .receipt
             .as_ref()

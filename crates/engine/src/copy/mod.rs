@@ -1,359 +1,222 @@
-//! A job that writes masked rows of a source into another keyspace. Stopped anywhere, it is simply run again.
+//! A job that writes the masked rows of a source into another keyspace. Wherever a copy is
+//! stopped, it is simply run again, so it needs no staging and no recovery.
 
-use std::{sync::Arc, time::Instant};
+mod source;
+mod table;
 
-use cassmask_cassandra::cql::{scan::Level, staging};
-use cassmask_model::{
-    cql::{TableName, TableSchema},
-    secret::Secret,
-};
+use std::time::Duration;
+
+use cassmask_cassandra::cql::{Retry, staging};
+use cassmask_model::{cql::TableName, secret::Secret};
 
 use crate::{
-    claims::{claim::Claim, erase::Listing, manifest::Action},
-    cluster::{ClusterHandle, Scan, room},
-    evidence::{
-        digest::Purpose,
-        receipt::{Evidence, TableState},
+    claims::{
+        claim::{Claim, TableTask},
+        erase::Listing,
+        passes::Origin,
+        results,
     },
-    failure::{Cause, During, Failure},
-    in_place::group::TableGroup,
+    cluster::ClusterHandle,
+    failure::{During, Failure},
+    in_place::group::finish_claims,
     job::{Job, Snapshots},
-    pipeline::pass::{Pass, Source},
-    preflight::copy::{Origins, denied_in_source},
-    preflight::in_place::Checked,
-    run::report::{Outcome, Step},
+    preflight::{copy::Origins, in_place::Checked},
+    run::report::Step,
 };
 
-/// A write that timed out can land after it was repeated, and double a list or a counter.
+/// A write that timed out can land after it was repeated, and double a list or a counter. The
+/// table is then copied again.
 const ATTEMPTS: usize = 3;
+const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);
+
+struct Copier<'a> {
+    target: &'a ClusterHandle,
+    source: &'a ClusterHandle,
+    job: &'a Job,
+    origins: Origins,
+    secret: &'a Secret,
+}
 
 pub async fn run(
-    handle: &ClusterHandle,
+    target: &ClusterHandle,
     source: &ClusterHandle,
     job: &Job,
     checked: Checked,
     origins: Origins,
     secret: &Secret,
 ) -> Result<(), Failure> {
-    let timer = handle.log.step(Step::Claim, None);
-    for (definition, from, to) in &origins.missing {
-        handle
-            .unless_cancelled(async {
-                handle
-                    .cluster
-                    .create_like(definition, from, to, handle.retry())
-                    .await
-                    .during(
-                        "create",
-                        format!("{} {to}.{}", definition.kind, definition.name),
-                    )
-            })
-            .await?;
-    }
-    let erases = job.snapshots == Snapshots::Erase && handle.cluster.config.jmx.is_some();
-    let snapshots = if erases {
-        Some(Listing::read(handle).await?)
-    } else {
-        None
+    let copier = Copier {
+        target,
+        source,
+        job,
+        origins,
+        secret,
     };
-    drop(timer);
-    let mut tasks = checked.tasks;
-    while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
-        handle
-            .cluster
-            .create_ledger(&keyspace, handle.retry())
-            .await
-            .during("create the ledger in", &keyspace)?;
-        let (scratch, mut claims) = (staging::new_name(&keyspace), Vec::new());
-        for task in tasks.extract_if(.., |it| it.plan.schema.name.keyspace == keyspace) {
-            let unanswered = task
-                .earlier
-                .as_ref()
-                .is_some_and(|receipt| receipt.has_open_truncate)
-                .into();
-            let mut claim = Claim::new(handle, task, &scratch, secret);
-            claim.manifest.receipt.is_copy = true;
-            claim.manifest.unanswered = unanswered;
-            (claim.manifest.copies, claim.manifest.snapshots_before) =
-                (true, snapshots.as_ref().map(|it| it.of(&claim.name)));
-            claims.push(claim);
-        }
-        handle.log.answer_for(&scratch);
-        let copied = copy_all(handle, source, job, &mut claims, &origins).await;
-        if copied.is_ok() && tasks.is_empty() {
-            handle.log.update(|record| record.is_copied = true);
-            handle.log.save();
+    let snapshots = copier.prepare_target().await?;
+
+    let mut keyspaces = TableTask::by_keyspace(checked.tasks).into_iter().peekable();
+    while let Some((keyspace, tasks)) = keyspaces.next() {
+        let created = target.cluster.create_ledger(&keyspace, target.retry());
+        created.await.during("create the ledger in", &keyspace)?;
+
+        // No table of this name is created. The claims share it, and name their scratch table by it.
+        let staging = staging::new_name(&keyspace);
+        let mut claims: Vec<Claim> = tasks
+            .into_iter()
+            .map(|task| copier.new_claim(task, &staging, snapshots.as_ref()))
+            .collect();
+        target.log.answer_for(&staging);
+
+        let copied = copier.copy_keyspace(&mut claims).await;
+        if copied.is_ok() && keyspaces.peek().is_none() {
+            target.log.update(|record| record.is_copied = true);
+            target.log.save();
         }
 
-        let mut released = Ok(());
-        for claim in &mut claims {
-            claim.next = Some(Action::DropStaging);
-            if copied.is_err() && released.is_ok() {
-                released = claim
-                    .disarm(
-                        handle,
-                        &cassmask_cassandra::cql::Retry::with_patience(
-                            std::time::Duration::from_secs(5),
-                        ),
-                    )
-                    .await;
-            }
-        }
-        if released.is_ok() {
-            released = TableGroup::of(handle, claims, false).finish().await;
-        }
+        let released = release(target, claims, copied.is_err()).await;
         copied.and(released)?;
     }
     Ok(())
 }
 
-async fn copy_all(
-    handle: &ClusterHandle,
-    source: &ClusterHandle,
-    job: &Job,
-    claims: &mut [Claim],
-    origins: &Origins,
+/// After a failure, the last write to the ledger may or may not have taken effect.
+async fn release(
+    target: &ClusterHandle,
+    mut claims: Vec<Claim>,
+    has_failed: bool,
 ) -> Result<(), Failure> {
-    for claim in claims.iter_mut() {
-        let schema = handle
-            .ask("read the schema of", &claim.name, || {
-                handle.cluster.table(&claim.name)
-            })
-            .await?;
-        let schema = schema.filter(|it| {
-            claim
-                .plan
-                .as_ref()
-                .is_some_and(|plan| plan.schema.shape() == it.shape())
-        });
-        claim.manifest.fingerprint = schema
-            .as_ref()
-            .map(|it| it.fingerprint())
-            .unwrap_or_default();
-        claim.take(handle, false).await?;
-
-        if let Some(schema) = schema.filter(|_| !claim.manifest.empties) {
-            room::confirm_cdc_takes_writes(handle, &schema).await?;
+    if has_failed {
+        for claim in &mut claims {
+            let retry = Retry::with_patience(ROLLBACK_PATIENCE);
+            claim.roll_back(target, &retry).await?;
         }
     }
-    let mut open: Vec<&mut Claim> = claims.iter_mut().collect();
-    for attempt in 0..ATTEMPTS {
-        let Some(scratch) = open.first().map(|claim| claim.scratch()) else {
-            break;
-        };
-        for claim in &mut open {
-            let is_new = attempt == 0
-                && origins.missing.iter().any(|(it, _, to)| {
-                    it.kind == "table" && TableName::new(to, &it.name) == claim.name
-                });
-            let origin = origins.tables.get(&claim.name);
-            let denied = match origin.filter(|_| !claim.manifest.empties) {
-                Some(origin) => denied_partitions(source, job, origin).await?,
-                None => Vec::new(),
+
+    finish_claims(target, claims, false).await
+}
+
+impl Copier<'_> {
+    /// Creates what the target lacks, and lists its snapshots if the run is to erase its own.
+    async fn prepare_target(&self) -> Result<Option<Listing>, Failure> {
+        let target = self.target;
+        let _timer = target.log.step(Step::Claim, None);
+
+        for (definition, from, to) in &self.origins.missing {
+            let subject = format!("{} {to}.{}", definition.kind, definition.name);
+            let create = async {
+                let created = target
+                    .cluster
+                    .create_like(definition, from, to, target.retry());
+                created.await.during("create", subject)
             };
-            if let Some(plan) = claim.plan.clone().filter(|_| claim.manifest.empties) {
-                let (holder, schema) =
-                    origin.map_or((handle, &plan.schema), |origin| (source, origin));
-                claim.remember_emptied_rows(holder, schema).await?;
-            }
+            target.unless_cancelled(create).await?;
+        }
 
-            claim.empty(handle, is_new).await?;
-            match origin.filter(|_| !claim.manifest.empties) {
-                Some(origin) => {
-                    handle
-                        .unless_cancelled(claim.copy(handle, source, origin, denied))
-                        .await?;
-                    confirm_source(source, origin, origins).await?;
+        if self.job.snapshots != Snapshots::Erase || target.cluster.config.jmx.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Listing::read(target).await?))
+    }
+
+    fn new_claim(
+        &self,
+        task: TableTask,
+        staging: &TableName,
+        snapshots: Option<&Listing>,
+    ) -> Claim {
+        let earlier = task.earlier.as_ref();
+        let has_open_truncate = earlier.is_some_and(|receipt| receipt.has_open_truncate);
+
+        let mut claim = Claim::new(self.target, task, staging, self.secret);
+        claim.manifest.copies = true;
+        claim.manifest.receipt.is_copy = true;
+        claim.manifest.snapshots_before = snapshots.map(|listing| listing.of(&claim.name));
+        if has_open_truncate {
+            claim.manifest.unanswered = 1;
+        }
+        claim
+    }
+
+    async fn copy_keyspace(&self, claims: &mut [Claim]) -> Result<(), Failure> {
+        for claim in claims.iter_mut() {
+            table::take(self.target, claim).await?;
+        }
+
+        let mut open: Vec<&mut Claim> = claims.iter_mut().collect();
+        for attempt in 0..ATTEMPTS {
+            for claim in &mut open {
+                let is_new = attempt == 0 && self.has_created(&claim.name);
+                self.copy_table(claim, is_new).await?;
+            }
+            self.flush(&open).await?;
+
+            for claim in std::mem::take(&mut open) {
+                if !table::verify(self.target, claim).await? {
+                    open.push(claim);
                 }
-                None => claim.leave_empty(handle).await?,
             }
         }
-        let timer = handle.log.step(Step::Flush, None);
-        handle
-            .flush(
-                &open
-                    .iter()
-                    .map(|claim| claim.name.table.as_str())
-                    .collect::<Vec<_>>(),
-                &scratch,
-            )
-            .await?;
-        drop(timer);
-        for claim in std::mem::take(&mut open) {
-            if handle.unless_cancelled(claim.is_as_written(handle)).await? {
-                (
-                    claim.manifest.receipt.incomplete,
-                    claim.manifest.receipt.has_open_truncate,
-                ) = (false, false);
-                claim.manifest.verified_at = handle
-                    .ask("ask every node about", &claim.name, || {
-                        handle.cluster.clocks()
-                    })
-                    .await?;
-                let now = claim.manifest.verified_at.values().max().copied();
-                claim.manifest.receipt.masked_since = claim.manifest.receipt.masked_since.or(now);
-                claim.conclude(handle);
-                claim.record(handle).await?;
-            } else {
-                open.push(claim);
-            }
-        }
-    }
-    match open.first() {
-        Some(claim) => Err(Failure::permanent(
-            format!(
-                "{} does not hold the rows that were written to it",
-                claim.name
-            ),
-            "stop whatever else writes to it, and run the job again",
-        )),
-        None => Ok(()),
-    }
-}
 
-/// The tokens to step round. A partition may have been denied since the checks.
-async fn denied_partitions(
-    source: &ClusterHandle,
-    job: &Job,
-    origin: &TableSchema,
-) -> Result<Vec<i64>, Failure> {
-    let denied = source.denied_tokens(origin).await;
-    let finding = denied_in_source(&origin.name, &denied, job.on_denylisted);
-
-    source.log.found(finding.clone());
-    Failure::refusal(finding.as_slice(), Cause::Permanent).map_or(Ok(denied), Err)
-}
-
-/// After a table has been read: what was checked at the start may have changed since.
-async fn confirm_source(
-    source: &ClusterHandle,
-    origin: &TableSchema,
-    origins: &Origins,
-) -> Result<(), Failure> {
-    let name = &origin.name;
-    let now = source
-        .ask("read the schema of", name, || source.cluster.table(name))
-        .await?;
-    let Some(now) = now.filter(|now| now.fingerprint() == origin.fingerprint()) else {
-        return Err(Failure::permanent(
-            format!("{name} was altered while it was being copied"),
-            "run the job again",
-        ));
-    };
-    source.confirm_no_stars(&now).await?;
-
-    let ledger = crate::claims::ledger::read(&source.cluster, &name.keyspace, source.retry()).await;
-    let entry = ledger
-        .during("read the claims in", &name.keyspace)?
-        .remove(&name.table)
-        .unwrap_or_default();
-    let generation = entry.receipt.as_ref().map(|receipt| receipt.generation);
-    if entry.shows_incomplete_table() || generation != origins.generations.get(name).copied() {
-        let message = format!("another job rewrote {name} while it was being copied");
-        return Err(Failure::transient(
-            message,
-            "run the job again when that one has ended",
-        ));
-    }
-    Ok(())
-}
-
-impl Claim {
-    async fn empty(&mut self, handle: &ClusterHandle, is_new: bool) -> Result<(), Failure> {
-        let _timer = handle.log.step(Step::Truncate, Some(&self.name));
-        let schema = self.schema(handle).await?;
-        let before = self.truncations(handle, &schema).await?;
-        // Should the copy stop halfway, this keeps a job that masks in place from taking the table for fresh.
-        (
-            self.manifest.receipt.incomplete,
-            self.manifest.receipt.evidence.changed,
-        ) = (true, true);
-        self.manifest.receipt.has_open_truncate = true;
-        self.manifest.receipt.table = Some(TableState::new(schema.id, before.values().copied()));
-        self.issue_receipt(handle);
-        self.record(handle).await?;
-        handle.log.set_outcome(&self.name, Outcome::Incomplete);
-        handle.log.save();
-        self.truncated_at = Some(Instant::now());
-        if !is_new {
-            handle
-                .cluster
-                .truncate(&self.name, handle.truncate_timeout())
-                .await
-                .during("truncate", &self.name)?;
-        }
-        self.manifest.truncated_after = self.truncations(handle, &schema).await?;
-        if !is_new
-            && self
-                .manifest
-                .truncated_after
-                .iter()
-                .any(|(node, time)| before.get(node) >= Some(time))
-        {
-            return Err(Failure::transient(
-                format!("a node did not truncate {}", self.name),
-                "its log says why",
-            ));
-        }
-        self.expect_stray_truncates(handle);
-        self.manifest.receipt.has_open_truncate = self.quiet_at.is_some();
-        self.issue_receipt(handle);
-        self.record(handle).await
-    }
-
-    /// `denied` are the source's tokens to step round.
-    async fn copy(
-        &mut self,
-        handle: &ClusterHandle,
-        source: &ClusterHandle,
-        origin: &Arc<TableSchema>,
-        mut denied: Vec<i64>,
-    ) -> Result<(), Failure> {
-        let Some(plan) = self.plan.clone() else {
+        let Some(Claim { name, .. }) = open.first() else {
             return Ok(());
         };
-        let timer = handle.log.step(Step::Copy, Some(&self.name));
-        let schema = self.schema(handle).await?;
-
-        // Where keys stay as they are, what the target denies is dropped from the scan.
-        if !plan.masks_key() {
-            denied.extend(&self.manifest.denied);
-        }
-        let scan = Scan {
-            filters: &plan.conditions(),
-            level: Level::LocalQuorum,
-            denied: &denied,
-            known: None,
-        };
-        let rows = source.table(origin, scan).await?;
-
-        let receipt = &self.manifest.receipt;
-        let pass = Pass {
-            masking: self.masking(handle, &schema),
-            sink: handle.writer(&schema, receipt.written).await?,
-            ..handle.reading(&schema, rows, receipt.salt, Purpose::Written)
-        };
-        let mut tally = handle.run(pass, &timer).await?;
-
-        self.take_results(handle, &schema, &mut tally.totals);
-        self.manifest.receipt.evidence.forget_keys();
-        self.finish_writing(handle, tally);
-        Ok(())
+        Err(Failure::permanent(
+            format!("{name} does not hold the rows that were written to it"),
+            "stop whatever else writes to it, and run the job again",
+        ))
     }
 
-    async fn leave_empty(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        let timer = handle.log.step(Step::Copy, Some(&self.name));
-        let schema = self.schema(handle).await?;
+    fn has_created(&self, table: &TableName) -> bool {
+        self.origins.missing.iter().any(|(definition, _, to)| {
+            definition.kind == "table" && TableName::new(to, &definition.name) == *table
+        })
+    }
 
-        let nothing = handle.reading(
-            &schema,
-            Source::Nothing,
-            self.manifest.receipt.salt,
-            Purpose::Written,
-        );
-        let tally = handle.run(nothing, &timer).await?;
-        self.manifest.receipt.evidence = Evidence::default();
-        self.finish_writing(handle, tally);
-        Ok(())
+    async fn copy_table(&self, claim: &mut Claim, is_new: bool) -> Result<(), Failure> {
+        let target = self.target;
+        if claim.manifest.empties {
+            self.remember_emptied_rows(claim).await?;
+        }
+
+        let schema = match self.origins.tables.get(&claim.name) {
+            Some(schema) if !claim.manifest.empties => schema,
+            Some(_) | None => {
+                table::empty(target, claim, is_new).await?;
+                return table::leave_empty(target, claim).await;
+            }
+        };
+        let origin = Origin {
+            handle: self.source,
+            schema,
+            denied: source::denied_partitions(self.source, self.job, schema).await?,
+        };
+
+        table::empty(target, claim, is_new).await?;
+        let copy = table::copy(target, claim, origin);
+        target.unless_cancelled(copy).await?;
+        source::confirm_unchanged(self.source, schema, &self.origins).await
+    }
+
+    /// The originals are in the source, unless only the target has the table.
+    async fn remember_emptied_rows(&self, claim: &mut Claim) -> Result<(), Failure> {
+        if let Some(origin) = self.origins.tables.get(&claim.name) {
+            return results::remember_emptied_rows(self.source, claim, origin).await;
+        }
+
+        let Some(plan) = claim.plan.clone() else {
+            return Ok(());
+        };
+        results::remember_emptied_rows(self.target, claim, &plan.schema).await
+    }
+
+    async fn flush(&self, claims: &[&mut Claim]) -> Result<(), Failure> {
+        let Some(first) = claims.first() else {
+            return Ok(());
+        };
+        let _timer = self.target.log.step(Step::Flush, None);
+
+        let names = claims.iter().map(|claim| claim.name.table.as_str());
+        let tables: Vec<&str> = names.collect();
+        self.target.flush(&tables, &first.scratch()).await
     }
 }

@@ -1,39 +1,44 @@
-//! A job that masks tables where they are.
+//! A job that masks tables where they are. `claims::recovery` decides, and this module acts.
 
+mod attempt;
+mod drop_staging;
 pub mod group;
 mod inspect;
+mod perform;
 pub mod recover;
-mod refill;
 mod stage;
 
-use crate::preflight::in_place::Checked;
+use std::collections::VecDeque;
 
 use cassmask_model::secret::Secret;
 
+use self::group::TableGroup;
 use crate::{
+    claims::claim::TableTask,
     cluster::ClusterHandle,
     failure::{During, Failure},
-    in_place::group::TableGroup,
     job::{Job, Snapshots},
+    preflight::in_place::Checked,
 };
 
 pub async fn run(
     handle: &ClusterHandle,
     job: &Job,
-    Checked { mut tasks, .. }: Checked,
+    checked: Checked,
     secret: &Secret,
 ) -> Result<(), Failure> {
     let erases_snapshots = job.snapshots == Snapshots::Erase && handle.cluster.config.jmx.is_some();
-    while let Some(keyspace) = tasks.first().map(|it| it.plan.schema.name.keyspace.clone()) {
-        handle
-            .cluster
-            .create_ledger(&keyspace, handle.retry())
-            .await
-            .during("create the ledger in", &keyspace)?;
-        let of_keyspace = tasks
-            .extract_if(.., |it| it.plan.schema.name.keyspace == keyspace)
-            .collect();
-        TableGroup::mask_all(handle, of_keyspace, secret, erases_snapshots).await?;
+
+    for (keyspace, tasks) in TableTask::by_keyspace(checked.tasks) {
+        let created = handle.cluster.create_ledger(&keyspace, handle.retry());
+        created.await.during("create the ledger in", &keyspace)?;
+
+        let mut waiting = VecDeque::from(tasks);
+        while !waiting.is_empty() {
+            let mut group = TableGroup::empty(handle, erases_snapshots);
+            group.stage_some(&keyspace, &mut waiting, secret).await;
+            group.finish().await?;
+        }
     }
     Ok(())
 }

@@ -1,14 +1,16 @@
-//! Finishes, or gives up, what earlier runs left in the ledger.
+//! Takes over the claims that earlier runs left in the ledger, to finish them or to give them up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_model::cql::TableName;
 
-use super::group::TableGroup;
+use super::group::finish_claims;
 use crate::{
     claims::{
         claim::{Claim, TableTask},
-        manifest::{Action, Manifest, Phase},
+        ledger,
+        manifest::{Manifest, Phase},
+        recovery::is_intent_void,
     },
     cluster::ClusterHandle,
     failure::{During, Failure},
@@ -18,56 +20,107 @@ use crate::{
 /// What the ledgers of a run's keyspaces hold for it.
 struct Taken {
     /// By staging table.
-    groups: Vec<Vec<Claim>>,
-    /// The run's staging tables that no claim names: their claims were given back, or died with a node.
+    groups: BTreeMap<TableName, Vec<Claim>>,
+    /// The run's staging tables that no claim names. Their claims were given back, or were lost
+    /// with a node's commit log.
     orphans: BTreeSet<TableName>,
 }
 
-/// The record of the run that holds the claim, if that is one of this daemon's and can be read.
-fn holder(handle: &ClusterHandle, manifest: &Manifest) -> Option<RunRecord> {
-    let own = handle
-        .log
-        .read(|record| (record.run.id == manifest.run).then(|| record.clone()));
-    own.or_else(|| handle.state.run(manifest.run.parse().ok()?).ok()?)
-        .filter(|_| manifest.owner == handle.state.id())
-}
-
-/// An interrupted run finishes its own tables, so that they have one record, and one run to resume or abandon.
-fn is_another_runs_to_finish(handle: &ClusterHandle, manifest: &Manifest) -> bool {
-    holder(handle, manifest).is_some_and(|record| {
-        handle.log.read(|own| own.number != record.number)
-            && record.awaits_staged_rows()
-            && record
-                .stagings
-                .iter()
-                .any(|it| it.table == manifest.staging)
-    })
-}
-
-/// The manifest as this run holds it. It is disarmed if it is certain that nobody has sent a TRUNCATE.
-fn adopted(handle: &ClusterHandle, table: &TableName, manifest: Manifest) -> Manifest {
-    let is_spared = manifest.phase == Phase::Truncating
-        && !manifest.is_resumed
-        && holder(handle, &manifest).is_some_and(|it| {
-            it.spared
-                .contains(&(table.clone(), manifest.staging.clone()))
-        });
-    let (job, run) = handle
-        .log
-        .read(|record| (record.run.job.clone(), record.run.id.clone()));
-    let phase = if is_spared {
-        Phase::Claimed
-    } else {
-        manifest.phase
+/// Finishes this daemon's claims, and with `take_over` those that other daemons left incomplete.
+/// The caller holds the keyspaces' locks, so no other run of this daemon is using a claim.
+pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Result<(), Failure> {
+    let is_wanted = |manifest: &Manifest| {
+        if manifest.owner == handle.state.id() {
+            !is_another_runs_to_finish(handle, manifest)
+        } else {
+            take_over && manifest.phase > Phase::Claimed
+        }
     };
-    Manifest {
-        owner: handle.state.id(),
-        job,
-        run,
-        phase,
-        is_resumed: true,
-        ..manifest
+    let taken = take(handle, is_wanted).await?;
+    note_outcomes(handle, &taken);
+
+    // One group's failure does not keep the others from being made whole.
+    let mut result = Ok(());
+    for claims in taken.groups.into_values() {
+        let finished = finish_claims(handle, claims, force).await;
+        result = result.and(finished);
     }
+    result?;
+
+    // If someone has emptied the ledger, an orphan may be the only copy of a table's rows.
+    if handle.log.read(RunRecord::awaits_staged_rows) {
+        return Ok(());
+    }
+    clean_up(handle, taken.orphans).await
+}
+
+/// Drops the run's staging and claims. A table that stays incomplete gets a receipt that says so.
+pub async fn abandon(handle: &ClusterHandle) -> Result<(), Failure> {
+    let run = handle.log.read(|record| record.run.id.clone());
+    let is_wanted =
+        |manifest: &Manifest| manifest.owner == handle.state.id() && manifest.run == run;
+    let taken = take(handle, is_wanted).await?;
+
+    for mut claims in taken.groups.into_values() {
+        for claim in &mut claims {
+            if claim.manifest.needs_staging() {
+                give_up(handle, claim).await?;
+            }
+        }
+        finish_claims(handle, claims, false).await?;
+    }
+    clean_up(handle, taken.orphans).await?;
+
+    // Even if the ledger could not be flushed, the daemon must not try to finish these tables.
+    handle.log.update(|record| record.stagings.clear());
+    Ok(())
+}
+
+async fn give_up(handle: &ClusterHandle, claim: &mut Claim) -> Result<(), Failure> {
+    claim.issue_incomplete_receipt(handle);
+
+    // A table that is only `Claimed` keeps its snapshot, which may be the last copy of its rows.
+    claim.manifest.phase = Phase::Claimed;
+    claim.progress.is_touched = false;
+    claim.record(handle).await?;
+
+    let table = &claim.name;
+    handle.log.may_remain(format!(
+        "the snapshot that TRUNCATE wrote of {table}, from which its original rows can be restored"
+    ));
+    Ok(())
+}
+
+/// Takes the tables that another daemon has claimed and not yet touched, and removes its staging.
+pub async fn evict(handle: &ClusterHandle, tasks: &mut [TableTask]) -> Result<(), Failure> {
+    let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
+    for task in tasks {
+        let Some(mut manifest) = task.entry.manifest.clone() else {
+            continue;
+        };
+        let table = task.plan.schema.name.clone();
+        if manifest.phase > Phase::Claimed {
+            return Err(Failure::transient(
+                format!("{table} is still in the middle of run {}", manifest.run),
+                "run the job again",
+            ));
+        }
+
+        manifest.owner = handle.state.id();
+        let mut claim = Claim::found(table, task.entry.clone(), manifest);
+        handle.log.answer_for(&claim.staging());
+        claim.record(handle).await?;
+        groups.entry(claim.staging()).or_default().push(claim);
+
+        // It takes one revision to take the claim, and one to give it back.
+        task.entry.revision += 2;
+        task.entry.manifest = None;
+    }
+
+    for claims in groups.into_values() {
+        finish_claims(handle, claims, false).await?;
+    }
+    Ok(())
 }
 
 /// Takes the claims that are wanted. Taking one also settles any write to it that was cut off.
@@ -75,20 +128,20 @@ async fn take(
     handle: &ClusterHandle,
     is_wanted: impl Fn(&Manifest) -> bool,
 ) -> Result<Taken, Failure> {
-    let (keyspaces, mut orphans) = handle
-        .log
-        .read(|record| (record.keyspaces.clone(), record.stagings.clone()));
+    let mut orphans = handle.log.read(|record| record.stagings.clone());
     let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
-    for keyspace in keyspaces {
-        let ledger = crate::claims::ledger::read(&handle.cluster, &keyspace, handle.retry())
+
+    for keyspace in handle.log.read(|record| record.keyspaces.clone()) {
+        let entries = ledger::read(&handle.cluster, &keyspace, handle.retry())
             .await
             .during("read the claims in", &keyspace)?;
-        for (table, mut entry) in ledger {
-            let name = TableName::new(&keyspace, table);
+
+        for (table, mut entry) in entries {
+            let table = TableName::new(&keyspace, table);
             if entry.manifest.as_ref().is_some_and(&is_wanted) {
-                entry = crate::claims::ledger::read_settled(&handle.cluster, &name, handle.retry())
+                entry = ledger::read_settled(&handle.cluster, &table, handle.retry())
                     .await
-                    .during("read the claim on", &name)?;
+                    .during("read the claim on", &table)?;
             }
             let Some(manifest) = entry.manifest.clone() else {
                 continue;
@@ -97,41 +150,76 @@ async fn take(
             if !is_wanted(&manifest) {
                 continue;
             }
-            let manifest = adopted(handle, &name, manifest);
-            let mut claim = Claim::found(name, entry, manifest);
+
+            let manifest = adopt(handle, &table, manifest);
+            let mut claim = Claim::found(table, entry, manifest);
             handle.log.answer_for(&claim.staging());
             claim.record(handle).await?;
             groups.entry(claim.staging()).or_default().push(claim);
         }
     }
-    // The rest is another run's now.
-    handle.log.update(|record| {
-        record
-            .stagings
-            .retain(|it| orphans.contains(it) || groups.contains_key(it))
-    });
-    Ok(Taken {
-        groups: groups.into_values().collect(),
-        orphans,
-    })
+
+    // Any other staging table on the run's record now belongs to another run.
+    let is_ours = |staging: &TableName| orphans.contains(staging) || groups.contains_key(staging);
+    handle.log.update(|record| record.stagings.retain(is_ours));
+    Ok(Taken { groups, orphans })
 }
 
-async fn clean_up(handle: &ClusterHandle, orphans: BTreeSet<TableName>) -> Result<(), Failure> {
-    for staging in orphans {
-        TableGroup::of(handle, vec![Claim::orphan(staging)], false)
-            .finish()
-            .await?;
+/// The manifest as this run holds it. It goes back to `Claimed` if no TRUNCATE can have been sent.
+fn adopt(handle: &ClusterHandle, table: &TableName, mut manifest: Manifest) -> Manifest {
+    let intent = (table.clone(), manifest.staging.clone());
+    let holder = holder(handle, &manifest);
+    let was_cancelled = holder.is_some_and(|holder| holder.spared.contains(&intent));
+    if is_intent_void(&manifest, was_cancelled) {
+        manifest.phase = Phase::Claimed;
     }
-    Ok(())
+
+    Manifest {
+        owner: handle.state.id(),
+        job: handle.log.read(|record| record.run.job.clone()),
+        run: handle.log.read(|record| record.run.id.clone()),
+        is_resumed: true,
+        ..manifest
+    }
+}
+
+/// The record of the run that holds the claim, if that is one of this daemon's and can be read.
+fn holder(handle: &ClusterHandle, manifest: &Manifest) -> Option<RunRecord> {
+    if manifest.owner != handle.state.id() {
+        return None;
+    }
+    if handle.log.read(|record| record.run.id == manifest.run) {
+        return Some(handle.log.read(RunRecord::clone));
+    }
+
+    let number = manifest.run.parse().ok()?;
+    handle.state.run(number).ok()?
+}
+
+/// An interrupted run finishes its own tables, so that they have one record, and one run to
+/// resume or abandon.
+fn is_another_runs_to_finish(handle: &ClusterHandle, manifest: &Manifest) -> bool {
+    let Some(holder) = holder(handle, manifest) else {
+        return false;
+    };
+
+    let is_another_run = handle.log.read(|record| record.number != holder.number);
+    let has_this_staging = holder
+        .stagings
+        .iter()
+        .any(|staging| staging.table == manifest.staging);
+    is_another_run && holder.awaits_staged_rows() && has_this_staging
 }
 
 /// Brings the run's record in line with the claims.
-fn note_outcomes(handle: &ClusterHandle, groups: &[Vec<Claim>]) {
-    // No TRUNCATE is sent before the claim is on disk, so a table whose claim a crash has undone was never touched.
+fn note_outcomes(handle: &ClusterHandle, taken: &Taken) {
+    // No TRUNCATE is sent before the claim is on disk, so a table whose claim a crash has undone
+    // was never touched.
     for table in handle.log.read(|record| record.presumed.clone()) {
         handle.log.set_outcome(&table, Outcome::Untouched);
     }
-    for Claim { name, manifest, .. } in groups.iter().flatten() {
+
+    for Claim { name, manifest, .. } in taken.groups.values().flatten() {
         match manifest.phase {
             Phase::Truncating if manifest.unanswered == 0 => handle.log.presume_incomplete(name),
             Phase::Truncating | Phase::Copying => handle.log.set_outcome(name, Outcome::Incomplete),
@@ -141,91 +229,9 @@ fn note_outcomes(handle: &ClusterHandle, groups: &[Vec<Claim>]) {
     handle.log.save();
 }
 
-/// `take_over` takes what other daemons have left incomplete as well. The caller holds the keyspaces' locks, so none of ours is in use.
-pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Result<(), Failure> {
-    let Taken { groups, orphans } = take(handle, |manifest| {
-        match manifest.owner == handle.state.id() {
-            true => !is_another_runs_to_finish(handle, manifest),
-            false => take_over && manifest.phase > Phase::Claimed,
-        }
-    })
-    .await?;
-    note_outcomes(handle, &groups);
-    let mut result = Ok(());
-    for claims in groups {
-        result = result.and(TableGroup::of(handle, claims, force).finish().await);
-    }
-    result?;
-    // If someone has emptied the ledger, staging may be the only copy.
-    if handle.log.read(RunRecord::awaits_staged_rows) {
-        Ok(())
-    } else {
-        clean_up(handle, orphans).await
-    }
-}
-
-/// Drops the run's staging and claims. A table that it leaves incomplete gets a receipt that says so.
-pub async fn abandon(handle: &ClusterHandle) -> Result<(), Failure> {
-    let Taken { groups, orphans } = take(handle, |manifest| {
-        manifest.owner == handle.state.id()
-            && handle.log.read(|record| record.run.id == manifest.run)
-    })
-    .await?;
-    for mut claims in groups {
-        for claim in claims
-            .iter_mut()
-            .filter(|claim| matches!(claim.manifest.phase, Phase::Truncating | Phase::Copying))
-        {
-            claim.issue_incomplete_receipt(handle);
-            // As `Claimed` its snapshot stays, which may be the last copy of its rows.
-            (claim.manifest.phase, claim.is_touched, claim.next) =
-                (Phase::Claimed, false, Some(Action::DropStaging));
-            claim.record(handle).await?;
-            handle.log.may_remain(format!(
-                "the snapshot that TRUNCATE wrote of {}, from which its original rows can be restored",
-                claim.name
-            ));
-        }
-        TableGroup::of(handle, claims, false).finish().await?;
-    }
-    clean_up(handle, orphans).await?;
-    // Even if the ledger could not be flushed: the janitor would take these tables for ones to finish.
-    handle.log.update(|record| record.stagings.clear());
-    Ok(())
-}
-
-/// Takes the tables that another daemon has claimed and not yet touched, and removes its staging.
-pub async fn evict(handle: &ClusterHandle, tasks: &mut [TableTask]) -> Result<(), Failure> {
-    let mut groups = BTreeMap::<TableName, Vec<Claim>>::new();
-    for TableTask { plan, entry, .. } in tasks {
-        let Some(manifest) = entry.manifest.clone() else {
-            continue;
-        };
-        if manifest.phase > Phase::Claimed {
-            return Err(Failure::transient(
-                format!(
-                    "{} is still in the middle of run {}",
-                    plan.schema.name, manifest.run
-                ),
-                "run the job again",
-            ));
-        }
-        let mut claim = Claim::found(
-            plan.schema.name.clone(),
-            entry.clone(),
-            Manifest {
-                owner: handle.state.id(),
-                ..manifest
-            },
-        );
-        handle.log.answer_for(&claim.staging());
-        claim.record(handle).await?;
-        // One revision for taking it, and one for giving it back.
-        (entry.revision, entry.manifest) = (entry.revision + 2, None);
-        groups.entry(claim.staging()).or_default().push(claim);
-    }
-    for claims in groups.into_values() {
-        TableGroup::of(handle, claims, false).finish().await?;
+async fn clean_up(handle: &ClusterHandle, orphans: BTreeSet<TableName>) -> Result<(), Failure> {
+    for staging in orphans {
+        finish_claims(handle, vec![Claim::orphan(staging)], false).await?;
     }
     Ok(())
 }

@@ -1,221 +1,161 @@
-//! The steps before TRUNCATE. Wherever the process dies in them, the table is untouched.
+//! The actions before TRUNCATE. Wherever the process dies in them, the table is untouched.
 
 use cassmask_cassandra::cql::figures::Figure;
+use cassmask_model::{cql::TableName, system::random};
 
-use super::refill::Detour;
 use crate::{
     claims::{
-        claim::Claim,
-        erase,
-        manifest::{Action, Phase},
+        claim::{Claim, Original},
+        erase::Listing,
+        passes,
+        recovery::TruncationTimes,
+        results,
     },
-    cluster::{ClusterHandle, Scan, room},
-    evidence::{digest::Purpose, write_counts::Activity},
-    failure::{During, Failure},
-    pipeline::pass::{Pass, Sink, Source},
+    cluster::{ClusterHandle, room},
+    evidence::{digest::Difference, write_counts::Activity},
+    failure::Failure,
     run::report::{Outcome, Step},
 };
 
-const BLOCK_BYTES: usize = 512 << 10;
-
-impl Claim {
-    /// The claim comes first, so that no staging table exists without a manifest that names it.
-    pub async fn take(
-        &mut self,
-        handle: &ClusterHandle,
-        creates_staging: bool,
-    ) -> Result<(), Failure> {
-        let _timer = handle.log.step(Step::Claim, Some(&self.name));
-        self.record(handle).await?;
-        if creates_staging {
-            handle
-                .cluster
-                .create_staging(&self.staging(), handle.retry())
-                .await
-                .during("create", self.staging())?;
-        }
-        Ok(())
+/// Writes the table's masked rows to staging, and returns their size in bytes.
+pub async fn stage(handle: &ClusterHandle, claim: &mut Claim) -> Result<u64, Failure> {
+    let Some(plan) = claim.plan.clone() else {
+        return Ok(0);
+    };
+    if claim.manifest.empties {
+        results::remember_emptied_rows(handle, claim, &plan.schema).await?;
+        return Ok(0);
     }
 
-    /// Returns the bytes staged. It reads every replica, since after a restore they may differ.
-    pub async fn stage(&mut self, handle: &ClusterHandle) -> Result<u64, Failure> {
-        let Some(plan) = self.plan.clone() else {
-            return Ok(0);
-        };
-        if self.manifest.empties {
-            self.remember_emptied_rows(handle, &plan.schema).await?;
-            return Ok(0);
-        }
+    let timer = handle.log.step(Step::Stage, Some(&claim.name));
+    let schema = claim.schema(handle).await?;
+    room::confirm_cdc_takes_writes(handle, &schema).await?;
+    claim.counts_before_staging = handle.write_counts(&claim.name).await?;
 
-        let timer = handle.log.step(Step::Stage, Some(&self.name));
-        let schema = self.schema(handle).await?;
-        room::confirm_cdc_takes_writes(handle, &schema).await?;
-        self.counts_before_staging = handle.write_counts(&self.name).await?;
+    let hash_key = random();
+    let mut tally = passes::stage(handle, claim, &plan, &schema, hash_key, &timer).await?;
 
-        let key = cassmask_model::system::random();
-        let scan = Scan {
-            filters: &plan.conditions(),
-            ..Scan::of_every_replica(&self.manifest.denied)
-        };
-        let source = handle.table(&schema, scan).await?;
-        let block_bytes = BLOCK_BYTES
-            .min(handle.limits.request_bytes() / 2)
-            .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
-        // A second staging takes new numbers, so that no late write of the first can replace one of its blocks.
-        let first_block = self.manifest.blocks;
-        let pass = Pass {
-            sink: Sink::Staging {
-                staging: handle.staging(&self.staging()).await?,
-                first_block,
-                block_bytes,
-            },
-            masking: self.masking(handle, &schema),
-            ..handle.reading(&schema, source, key, Purpose::Found)
-        };
-        let mut tally = handle.run(pass, &timer).await?;
+    let manifest = &mut claim.manifest;
+    manifest.first_block = manifest.blocks;
+    manifest.blocks = tally.blocks;
+    manifest.max_write_time = tally.totals.horizon.unwrap_or(i64::MIN);
+    manifest.lasting_times = tally.totals.lasting_times;
+    results::keep(handle, claim, &schema, &mut tally.totals);
 
-        self.manifest.first_block = first_block;
-        self.manifest.blocks = tally.blocks;
-        self.manifest.horizon = tally.totals.horizon.unwrap_or(i64::MIN);
-        self.manifest.lasting_times = tally.totals.lasting_times;
-        self.take_results(handle, &schema, &mut tally.totals);
+    let bytes = tally.totals.bytes;
+    claim.original = Some(Original { tally, hash_key });
+    room::confirm_cdc_can_hold(handle, &schema, bytes)?;
+    Ok(bytes)
+}
 
-        let bytes = tally.totals.bytes;
-        self.original = Some((tally, key));
-        room::confirm_cdc_can_hold(handle, &schema, bytes)?;
-        Ok(bytes)
+pub async fn read_back(handle: &ClusterHandle, claim: &mut Claim) -> Result<(), Failure> {
+    let Some(plan) = claim.plan.clone() else {
+        return Ok(());
+    };
+    if !claim.manifest.has_blocks() {
+        return Ok(());
     }
 
-    pub fn has_blocks(&self) -> bool {
-        self.manifest.blocks > self.manifest.first_block
+    let timer = handle.log.step(Step::ReadBack, Some(&claim.name));
+    let staged = passes::read_back(handle, claim, &plan.schema, &timer).await?;
+    results::discount_originals(claim, &staged.totals);
+    Ok(())
+}
+
+/// Makes sure that the table is still as it was staged. Returns whether staged rows have expired
+/// at a time that CQL does not show.
+pub async fn rescan(handle: &ClusterHandle, claim: &mut Claim) -> Result<bool, Failure> {
+    let (Some(plan), Some(original)) = (&claim.plan, &claim.original) else {
+        return Ok(false);
+    };
+    let timer = handle.log.step(Step::Rescan, Some(&claim.name));
+    claim.manifest.write_counts = handle.write_counts(&claim.name).await?;
+    claim.disk_bytes = handle.disk_bytes(&claim.name).await;
+
+    let now = passes::rescan(handle, claim, plan, original, &timer).await?;
+    let difference = original.tally.difference(&now)?;
+    if !original.tally.has_same_lasting_cells(&now) || difference.extra > 0 {
+        return Err(was_written_to(&claim.name));
     }
 
-    pub async fn staged(&self, handle: &ClusterHandle) -> Result<Source, Failure> {
-        if !self.has_blocks() {
-            return Ok(Source::Nothing);
-        }
-        let blocks = self.manifest.first_block..self.manifest.blocks;
-        Ok(Source::Staging {
-            staging: handle.staging(&self.staging()).await?,
-            blocks,
-        })
+    claim.manifest.receipt.evidence.discount(&now.totals.survey);
+    if difference.missing == 0 && difference.vanished == 0 {
+        return Ok(false);
     }
+    have_rows_expired(handle, claim, &difference).await
+}
 
-    /// Each block's checksum covers its number, so reading them all proves that all are there.
-    pub async fn read_back(&mut self, handle: &ClusterHandle) -> Result<(), Failure> {
-        let Some(plan) = self.plan.clone().filter(|_| self.has_blocks()) else {
-            return Ok(());
-        };
-        let timer = handle.log.step(Step::ReadBack, Some(&self.name));
+/// Where CQL shows no TTL, expiry and deletion look alike. Only the nodes' counts tell them apart.
+async fn have_rows_expired(
+    handle: &ClusterHandle,
+    claim: &Claim,
+    difference: &Difference,
+) -> Result<bool, Failure> {
+    let table = &claim.name;
+    let counts = handle.write_counts(table).await?;
+    let is_every_node_counted = counts.0.len() == handle.cluster.nodes().len();
 
-        let pass = Pass {
-            digester: None,
-            recognizer: self.recognizer_of_masked_keys(&plan.schema),
-            ..handle.reading(
-                &plan.schema,
-                self.staged(handle).await?,
-                [0; 32],
-                Purpose::Written,
-            )
-        };
-        let staged = handle.run(pass, &timer).await?;
-        self.discount_originals(&staged.totals);
-        Ok(())
-    }
-
-    /// Makes sure that the table is still as it was staged. If rows have expired unseen, it may ask to stage it again.
-    pub async fn rescan(&mut self, handle: &ClusterHandle) -> Result<Detour, Failure> {
-        let (Some(plan), Some((original, key))) = (&self.plan, &self.original) else {
-            return Ok(None);
-        };
-        let timer = handle.log.step(Step::Rescan, Some(&self.name));
-        self.manifest.write_counts = handle.write_counts(&self.name).await?;
-        self.disk_bytes = handle.disk_bytes(&self.name).await;
-
-        let scan = Scan {
-            filters: &plan.conditions(),
-            known: Some(&original.totals),
-            ..Scan::of_every_replica(&self.manifest.denied)
-        };
-        let source = handle.table(&plan.schema, scan).await?;
-        let surveyor = Some(handle.examiner(&self.manifest.receipt, &plan.schema));
-        let pass = Pass {
-            surveyor,
-            ..handle.reading(&plan.schema, source, *key, Purpose::Found)
-        };
-        let now = handle.run(pass, &timer).await?;
-
-        let difference = original.difference(&now)?;
-        if !original.has_same_lasting_cells(&now) || difference.extra > 0 {
-            return Err(self.was_written_to());
-        }
-        self.manifest.receipt.evidence.discount(&now.totals.survey);
-        if difference.missing == 0 && difference.vanished == 0 {
-            return Ok(None);
-        }
-
-        // Where CQL shows no TTL, expiry and deletion look alike. Only the nodes' counts tell them apart.
-        let counts = handle.write_counts(&self.name).await?;
-        let is_counted = counts.0.len() == handle.cluster.nodes().len();
-        match self.counts_before_staging.until(&counts) {
-            Activity::Written => Err(self.was_written_to()),
-            Activity::Quiet if is_counted => {
-                // Staged, those rows would come back. Once is enough, since others may go on expiring.
-                let may_stage_again =
-                    self.manifest.first_block == 0 && self.manifest.phase == Phase::Claimed;
-                Ok(may_stage_again.then_some(Action::Stage))
-            }
-            Activity::Quiet | Activity::Unknown if difference.missing == 0 => Ok(None),
-            Activity::Quiet | Activity::Unknown => Err(Failure::transient(
+    match claim.counts_before_staging.until(&counts) {
+        Activity::Written => Err(was_written_to(table)),
+        Activity::Quiet if is_every_node_counted => Ok(true),
+        Activity::Quiet | Activity::Unknown if difference.missing == 0 => Ok(false),
+        Activity::Quiet | Activity::Unknown => {
+            let grant = handle.cluster.grant("SELECT", Figure::Writes.view());
+            Err(Failure::transient(
                 format!(
-                    "rows of {} expired or were deleted while it was being staged, so it was left as it is",
-                    self.name
+                    "rows of {table} expired or were deleted while it was being staged, so it was \
+                     left as it is"
                 ),
-                &format!(
-                    "the nodes' write counts tell which: {}",
-                    handle.cluster.grant("SELECT", Figure::Writes.view())
-                ),
-            )),
+                &format!("the nodes' write counts tell which: {grant}"),
+            ))
         }
     }
+}
 
-    pub fn was_written_to(&self) -> Failure {
-        Failure::permanent(
-            format!(
-                "{} was written to while it was being staged, so it was left as it is",
-                self.name
-            ),
-            "stop whatever writes to it, and run the job again",
-        )
+fn was_written_to(table: &TableName) -> Failure {
+    Failure::permanent(
+        format!("{table} was written to while it was being staged, so it was left as it is"),
+        "stop whatever writes to it, and run the job again",
+    )
+}
+
+/// `snapshots` are those that exist now, if the run is to erase its own.
+pub async fn check_table(
+    handle: &ClusterHandle,
+    claim: &mut Claim,
+    snapshots: Option<&Listing>,
+) -> Result<TruncationTimes, Failure> {
+    let schema = claim.schema(handle).await?;
+    handle.confirm_no_stars(&schema).await?;
+    let truncated_at = claim.truncation_times(handle, schema.id).await?;
+
+    claim.manifest.snapshots_before = snapshots.map(|listing| listing.of(&claim.name));
+    Ok(truncated_at)
+}
+
+/// The run's record learns of the intent first, so that a daemon that starts after a crash looks
+/// for the claim.
+pub async fn record_truncate_intent(
+    handle: &ClusterHandle,
+    claim: &mut Claim,
+) -> Result<(), Failure> {
+    if !handle.log.read(|record| record.has_armed) {
+        handle.log.update(|record| record.has_armed = true);
+        handle.log.try_save()?;
     }
 
-    /// `snapshots` are those that exist now, if the run is to erase its own.
-    pub async fn arm(
-        &mut self,
-        handle: &ClusterHandle,
-        snapshots: Option<&erase::Listing>,
-    ) -> Result<(), Failure> {
-        let schema = self.schema(handle).await?;
-        handle.confirm_no_stars(&schema).await?;
-        self.manifest.truncated_before = self.truncations(handle, &schema).await?;
-        self.manifest.snapshots_before = snapshots.map(|listing| listing.of(&self.name));
-        self.manifest.phase = Phase::Truncating;
-        if !handle.log.read(|record| record.has_armed) {
-            handle.log.update(|record| record.has_armed = true);
-            handle.log.try_save()?;
-        }
-        self.record(handle).await
+    claim.record(handle).await
+}
+
+/// Notes in the run's record that no TRUNCATE followed the intent. Should the cluster not take the
+/// rollback now, a recovery still knows that the table is untouched.
+pub fn cancel_truncate_intent(handle: &ClusterHandle, claim: &Claim) {
+    if handle.log.outcome(&claim.name) == Outcome::Incomplete {
+        handle.log.set_outcome(&claim.name, Outcome::Untouched);
     }
 
-    /// For an armed table that is given up on untouched. Should the cluster not take the rollback now, recovery will still know of it.
-    pub fn spare(&self, handle: &ClusterHandle) {
-        if handle.log.outcome(&self.name) == Outcome::Incomplete {
-            handle.log.set_outcome(&self.name, Outcome::Untouched);
-        }
-        handle.log.update(|record| {
-            _ = record
-                .spared
-                .insert((self.name.clone(), self.manifest.staging.clone()))
-        });
-    }
+    let intent = (claim.name.clone(), claim.manifest.staging.clone());
+    handle.log.update(|record| {
+        record.spared.insert(intent);
+    });
 }
