@@ -3,40 +3,28 @@
 use std::{sync::Arc, time::Duration};
 
 use rustls::ClientConfig;
-use secrecy::SecretString;
 
 use crate::verifier::Verifier;
+pub use crate::{admin::JmxConfig, login::Login};
 
 pub struct ClusterConfig {
+    /// The cluster's name in the configuration.
     pub name: String,
     pub hosts: Vec<String>,
     pub port: u16,
     pub login: Option<Login>,
     pub local_datacenter: Option<String>,
     pub tls: Option<Tls>,
+    /// Whether every request goes to the one host, whatever addresses the nodes advertise.
     pub direct: bool,
+    /// Whether jobs may write to the cluster.
     pub maskable: bool,
+    /// What the cluster must call itself.
     pub cluster_name: Option<String>,
     pub jmx: Option<JmxConfig>,
     pub denylist_refresh: Duration,
-    /// Changes when a connection must be made anew.
+    /// The fingerprint changes when a connection must be made anew.
     pub fingerprint: blake3::Hash,
-}
-
-#[derive(Clone)]
-pub struct Login {
-    pub username: String,
-    pub password: SecretString,
-}
-
-#[derive(Clone)]
-pub enum JmxConfig {
-    Jolokia {
-        url: String,
-        login: Option<Login>,
-        client: reqwest::Client,
-    },
-    Nodetool(Vec<String>),
 }
 
 pub struct Tls {

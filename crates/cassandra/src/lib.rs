@@ -3,4 +3,6 @@
 pub mod admin;
 pub mod config;
 pub mod cql;
+mod figure;
+mod login;
 pub mod verifier;

@@ -19,8 +19,9 @@ use rustls::{
 };
 
 /// The fix for a certificate that is trusted, but names something else.
-pub const WRONG_NAME_HINT: &str = "under `tls`, set `server_name: NAME` to a name that the nodes' certificates share; \
-    or set `verify_name: false` to accept every certificate of the CA for every node";
+pub const WRONG_NAME_HINT: &str = "under `tls`, set `server_name: NAME` to a name that the \
+    nodes' certificates share; or set `verify_name: false` to accept \
+    every certificate of the CA for every node";
 
 /// What a certificate must name, unless it is pinned.
 #[derive(Debug)]
@@ -37,10 +38,12 @@ pub enum Names {
 #[derive(Debug)]
 pub struct Verifier {
     chain: Arc<WebPkiServerVerifier>,
-    /// The certificates in `ca_file`. A node that shows one of these very certificates needs no issuer and no name.
+    /// The certificates in `ca_file`. A node that shows one of these very certificates needs
+    /// no issuer and no name.
     pinned: Vec<CertificateDer<'static>>,
     names: Names,
-    /// The nodes whose last certificate named something else. The driver only says that it has no connection to them.
+    /// The nodes whose last certificate named something else. The driver only says that it
+    /// has no connection to them.
     misnamed: Mutex<HashMap<IpAddr, CertificateError>>,
 }
 
@@ -63,6 +66,27 @@ impl Verifier {
         lock(&self.misnamed).get(&address).cloned()
     }
 
+    /// Whether the certificate will do although the check of its chain refused it.
+    ///
+    /// That check looks at the dates first, then at whether the certificate calls itself a CA
+    /// (`Other`), then at its issuer, and at its names last.
+    fn accepts_despite(
+        &self,
+        refusal: &CertificateError,
+        certificate: &CertificateDer<'_>,
+        dialled: Option<IpAddr>,
+    ) -> bool {
+        let is_pinned = self.pinned.contains(certificate);
+
+        match refusal {
+            CertificateError::Other(_) | CertificateError::UnknownIssuer => is_pinned,
+            refusal if is_wrong_name(refusal) => {
+                is_pinned || self.accepts_other_name(certificate, dialled)
+            }
+            _ => false,
+        }
+    }
+
     /// Whether a trusted certificate will do although it lacks the name that was checked first.
     fn accepts_other_name(
         &self,
@@ -80,18 +104,19 @@ impl Verifier {
 }
 
 fn has_name(certificate: &CertificateDer<'_>, host: &str) -> bool {
-    let (Ok(certificate), Ok(name)) = (
-        ParsedCertificate::try_from(certificate),
-        ServerName::try_from(host),
-    ) else {
+    let Ok(certificate) = ParsedCertificate::try_from(certificate) else {
         return false;
     };
+    let Ok(name) = ServerName::try_from(host) else {
+        return false;
+    };
+
     verify_server_name(&certificate, &name).is_ok()
 }
 
 fn resolves_to(host: &str, address: IpAddr) -> bool {
     let resolved = tokio::task::block_in_place(|| (host, 0).to_socket_addrs());
-    resolved.is_ok_and(|mut all| all.any(|resolved| resolved.ip() == address))
+    resolved.is_ok_and(|mut sockets| sockets.any(|socket| socket.ip() == address))
 }
 
 pub fn is_wrong_name(refusal: &CertificateError) -> bool {
@@ -104,42 +129,32 @@ pub fn is_wrong_name(refusal: &CertificateError) -> bool {
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
         dialled: &ServerName<'_>,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let address = if let ServerName::IpAddress(address) = dialled {
-            Some(IpAddr::from(*address))
-        } else {
-            None
+        let address = match dialled {
+            ServerName::IpAddress(address) => Some(IpAddr::from(*address)),
+            _ => None,
         };
         if let Some(address) = address {
             lock(&self.misnamed).remove(&address);
         }
 
-        let name = if let Names::Shared(name) = &self.names {
-            name
-        } else {
-            dialled
+        let name = match &self.names {
+            Names::Shared(name) => name,
+            Names::Node { .. } | Names::Anything => dialled,
         };
-        let refusal = match self
+        let verdict = self
             .chain
-            .verify_server_cert(own, intermediates, name, ocsp, now)
-        {
-            Err(rustls::Error::InvalidCertificate(refusal)) => refusal,
-            verdict => return verdict,
+            .verify_server_cert(certificate, intermediates, name, ocsp, now);
+        let Err(rustls::Error::InvalidCertificate(refusal)) = verdict else {
+            return verdict;
         };
 
-        // The dates are checked first, then whether it calls itself a CA (`Other`), then its issuer, and its names last.
-        let is_pinned = self.pinned.contains(own);
-        let is_forgiven = match &refusal {
-            CertificateError::Other(_) | CertificateError::UnknownIssuer => is_pinned,
-            refusal if is_wrong_name(refusal) => is_pinned || self.accepts_other_name(own, address),
-            _ => false,
-        };
-        if is_forgiven {
+        if self.accepts_despite(&refusal, certificate, address) {
             return Ok(ServerCertVerified::assertion());
         }
 
@@ -154,19 +169,21 @@ impl ServerCertVerifier for Verifier {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        cert: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chain.verify_tls12_signature(message, cert, signed)
+        self.chain
+            .verify_tls12_signature(message, certificate, signed)
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        cert: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.chain.verify_tls13_signature(message, cert, signed)
+        self.chain
+            .verify_tls13_signature(message, certificate, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,130 +1,272 @@
-//! JMX over HTTP.
+//! JMX over HTTP, through the Jolokia agent on each node.
 
-use std::{error::Error, net::IpAddr, time::Duration};
+use std::{error::Error, io, net::IpAddr, time::Duration};
 
+use async_trait::async_trait;
 use cassmask_model::cql::TableName;
+use reqwest::{Client, StatusCode, header::CONTENT_TYPE};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Jmx, JmxError, QUICK, SLOW, STORAGE, Sampled, Snapshot};
-use crate::{config::JmxConfig, verifier::is_wrong_name};
+use super::{
+    JmxError, Sampled, Snapshot, UnsafeKey,
+    transport::{LONG_TIMEOUT, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
+};
+use crate::{login::Login, verifier::is_wrong_name};
+
+// Jolokia needs the signature of an operation that is overloaded.
+const FLUSH: &str = "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)";
+const UPGRADE_SSTABLES: &str = "upgradeSSTables(java.lang.String,boolean,int,[Ljava.lang.String;)";
+const SNAPSHOT_DETAILS: &str = "getSnapshotDetails(java.util.Map)";
+const CLEAR_SNAPSHOT: &str = "clearSnapshot(java.lang.String,[Ljava.lang.String;)";
+const SAMPLE_PARTITIONS: &str = "samplePartitions(int,int,int,java.util.List)";
+
+/// Jolokia takes these arguments for a null and for an empty string.
+const RESERVED_ARGUMENTS: [&str; 2] = ["[null]", "\"\""];
+
+pub struct Jolokia {
+    pub url: String,
+    pub login: Option<Login>,
+    pub client: Client,
+}
+
+impl Jolokia {
+    fn url_of(&self, address: IpAddr) -> String {
+        let host = match address {
+            IpAddr::V4(address) => address.to_string(),
+            IpAddr::V6(address) => format!("[{address}]"),
+        };
+        let url = self.url.replace("{address}", &host);
+
+        format!("{}/", url.trim_end_matches('/'))
+    }
+
+    /// Sends one request, and returns the value in its reply.
+    async fn post(
+        &self,
+        address: IpAddr,
+        request: Value,
+        timeout: Duration,
+    ) -> Result<Value, JmxError> {
+        let mut post = self
+            .client
+            .post(self.url_of(address))
+            // Without the charset, some agents decode a key in their JVM's default one.
+            .header(CONTENT_TYPE, "application/json; charset=utf-8")
+            .json(&request)
+            .timeout(timeout);
+        if let Some(login) = &self.login {
+            post = post.basic_auth(&login.username, Some(login.password.expose_secret()));
+        }
+
+        let unanswered = |error: reqwest::Error| http_error(address, &error);
+        let response = post.send().await.map_err(unanswered)?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(unanswered)?;
+
+        value_of_reply(address, status, &body)
+    }
+}
+
+#[async_trait]
+impl Transport for Jolokia {
+    fn has_cheap_calls(&self) -> bool {
+        true
+    }
+
+    fn key_argument(&self, key: &str) -> Result<String, UnsafeKey> {
+        if RESERVED_ARGUMENTS.contains(&key) {
+            return Err(UnsafeKey::ForJolokia);
+        }
+        Ok(key.to_owned())
+    }
+
+    async fn read(&self, address: IpAddr, bean: &str, attribute: &str) -> Result<String, JmxError> {
+        let request = json!({"type": "read", "mbean": bean, "attribute": attribute});
+
+        match self.post(address, request, SHORT_TIMEOUT).await? {
+            Value::String(text) => Ok(text),
+            other => Ok(other.to_string()),
+        }
+    }
+
+    async fn write(
+        &self,
+        address: IpAddr,
+        bean: &str,
+        attribute: &str,
+        value: &Value,
+    ) -> Result<(), JmxError> {
+        let request =
+            json!({"type": "write", "mbean": bean, "attribute": attribute, "value": value});
+        self.post(address, request, SHORT_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn invoke(
+        &self,
+        address: IpAddr,
+        bean: &str,
+        operation: &str,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<(), JmxError> {
+        let request = exec_request(bean, operation, json!(arguments));
+        self.post(address, request, timeout).await?;
+        Ok(())
+    }
+
+    async fn flush(
+        &self,
+        address: IpAddr,
+        keyspace: &str,
+        tables: &[&str],
+    ) -> Result<(), JmxError> {
+        let request = exec_request(STORAGE_SERVICE, FLUSH, json!([keyspace, tables]));
+        self.post(address, request, LONG_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn upgrade_sstables(&self, address: IpAddr, table: &TableName) -> Result<(), JmxError> {
+        let skips_current_format = false;
+        let jobs = 1;
+        let arguments = json!([table.keyspace, skips_current_format, jobs, [table.table]]);
+        let request = exec_request(STORAGE_SERVICE, UPGRADE_SSTABLES, arguments);
+
+        let status = self.post(address, request, LONG_TIMEOUT).await?;
+        if status != 0 {
+            return Err(JmxError::failed(address, "it did not rewrite every file"));
+        }
+        Ok(())
+    }
+
+    async fn snapshots(&self, address: IpAddr) -> Result<Vec<Snapshot>, JmxError> {
+        // Jolokia cannot turn the details into JSON, so they are asked for as Java prints them.
+        let mut request = exec_request(STORAGE_SERVICE, SNAPSHOT_DETAILS, json!([{}]));
+        request["config"] = json!({"maxDepth": 1, "maxCollectionSize": 0, "maxObjects": 0});
+
+        let reply = self.post(address, request, LONG_TIMEOUT).await?;
+        parse_snapshots(&reply)
+            .ok_or_else(|| JmxError::failed(address, "its list of snapshots cannot be read"))
+    }
+
+    async fn clear_snapshot(
+        &self,
+        address: IpAddr,
+        tag: &str,
+        keyspace: &str,
+    ) -> Result<(), JmxError> {
+        let request = exec_request(STORAGE_SERVICE, CLEAR_SNAPSHOT, json!([tag, [keyspace]]));
+        self.post(address, request, LONG_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn sample(
+        &self,
+        address: IpAddr,
+        duration: Duration,
+        limit: usize,
+    ) -> Result<Vec<Sampled>, JmxError> {
+        let samplers = ["READS", "WRITES"];
+        let arguments = json!([duration.as_millis(), SAMPLER_CAPACITY, limit, samplers]);
+        let request = exec_request(STORAGE_SERVICE, SAMPLE_PARTITIONS, arguments);
+        let reply = self
+            .post(address, request, duration + SHORT_TIMEOUT)
+            .await?;
+
+        let mut samples = Vec::new();
+        for sampler in samplers {
+            let is_write = sampler == "WRITES";
+            let entries = reply[sampler].as_array().into_iter().flatten();
+            samples.extend(entries.filter_map(|entry| parse_sample(entry, is_write)));
+        }
+        Ok(samples)
+    }
+}
+
+fn exec_request(bean: &str, operation: &str, arguments: Value) -> Value {
+    json!({"type": "exec", "mbean": bean, "operation": operation, "arguments": arguments})
+}
+
+fn value_of_reply(address: IpAddr, status: StatusCode, body: &[u8]) -> Result<Value, JmxError> {
+    if status == StatusCode::UNAUTHORIZED || status == StatusCode::FORBIDDEN {
+        return Err(JmxError::failed(address, "Jolokia refuses the login"));
+    }
+
+    if let Ok(mut reply) = serde_json::from_slice::<Value>(body) {
+        if reply["status"] == 200 {
+            return Ok(reply["value"].take());
+        }
+        if let Some(reason) = reply["error"].as_str() {
+            return Err(JmxError::failed(address, reason));
+        }
+    }
+
+    let reason = format!("the reply (HTTP {status}) is not Jolokia's");
+    Err(JmxError::failed(address, &reason))
+}
+
+fn http_error(address: IpAddr, error: &reqwest::Error) -> JmxError {
+    let cause = root_cause(error);
+
+    match cause.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(refusal)) if is_wrong_name(refusal) => {
+            JmxError::WrongName(address, refusal.to_string())
+        }
+        _ => JmxError::Unreachable(address, cause.to_string()),
+    }
+}
 
 /// An I/O error's `source` skips the error that it wraps, which is where a TLS error is.
 fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     let wrapped = error
-        .downcast_ref::<std::io::Error>()
+        .downcast_ref::<io::Error>()
         .and_then(|error| error.get_ref());
+
     match wrapped {
         Some(wrapped) => root_cause(wrapped),
         None => error.source().map_or(error, root_cause),
     }
 }
 
-impl Jmx<'_> {
-    pub(super) async fn post(self, request: Value, timeout: Duration) -> Result<Value, JmxError> {
-        let failed =
-            |words: &str| JmxError::Failed(self.address, words.chars().take(300).collect());
-        let JmxConfig::Jolokia { url, login, client } = self.config else {
-            return Err(failed("it is not set up for Jolokia"));
-        };
-        let host = if let IpAddr::V6(address) = self.address {
-            format!("[{address}]")
-        } else {
-            self.address.to_string()
-        };
-        let mut post = client
-            .post(
-                url.replace("{address}", &host)
-                    .trim_end_matches('/')
-                    .to_owned()
-                    + "/",
-            )
-            // Without it, some agents decode a key in their JVM's default charset.
-            .header(
-                reqwest::header::CONTENT_TYPE,
-                "application/json; charset=utf-8",
-            )
-            .json(&request)
-            .timeout(timeout);
-        if let Some(login) = login {
-            post = post.basic_auth(&login.username, Some(login.password.expose_secret()));
-        }
-        let unreachable = |error: reqwest::Error| {
-            let cause = root_cause(&error);
-            match cause.downcast_ref() {
-                Some(rustls::Error::InvalidCertificate(refusal)) if is_wrong_name(refusal) => {
-                    JmxError::WrongName(self.address, refusal.to_string())
-                }
-                _ => JmxError::Unreachable(self.address, cause.to_string()),
-            }
-        };
-        let response = post.send().await.map_err(unreachable)?;
-        let status = response.status();
-        match serde_json::from_slice::<Value>(&response.bytes().await.map_err(unreachable)?) {
-            _ if matches!(status.as_u16(), 401 | 403) => Err(failed("Jolokia refuses the login")),
-            Ok(mut reply) if reply["status"] == 200 => Ok(reply["value"].take()),
-            Ok(reply) if reply["error"].is_string() => {
-                Err(failed(reply["error"].as_str().unwrap_or_default()))
-            }
-            _ => Err(failed(&format!(
-                "the reply (HTTP {status}) is not Jolokia's"
-            ))),
-        }
-    }
+/// The reply maps each tag to one text, which describes every table that has that snapshot.
+fn parse_snapshots(reply: &Value) -> Option<Vec<Snapshot>> {
+    let mut snapshots = Vec::new();
 
-    /// Jolokia cannot turn the details into JSON, so they are asked for as Java prints them.
-    pub(super) async fn snapshot_details(self) -> Result<Vec<Snapshot>, JmxError> {
-        let config = json!({"maxDepth": 1, "maxCollectionSize": 0, "maxObjects": 0});
-        let request = json!({"type": "exec", "mbean": STORAGE, "operation": "getSnapshotDetails(java.util.Map)", "arguments": [{}], "config": config});
-        let unreadable =
-            || JmxError::Failed(self.address, "its list of snapshots cannot be read".into());
-        let (reply, mut snapshots) = (self.post(request, SLOW).await?, Vec::new());
-        for (tag, details) in reply.as_object().ok_or_else(unreadable)? {
-            let details = details
-                .as_str()
-                .filter(|it| it.contains("Keyspace name="))
-                .ok_or_else(unreadable)?;
-            let words = |label| {
-                details
-                    .split(label)
-                    .skip(1)
-                    .map(|rest: &str| rest.split([',', '}']).next().unwrap_or_default())
-            };
-            let tables = words("Keyspace name=")
-                .zip(words("Column family name="))
-                .map(|(keyspace, table)| TableName::new(keyspace, table));
-            let times = words("Creation time=").chain(std::iter::repeat(""));
-            snapshots.extend(
-                tables
-                    .zip(times)
-                    .map(|(table, time)| Snapshot::new(tag, table, time)),
-            );
+    for (tag, details) in reply.as_object()? {
+        let details = details.as_str()?;
+        if !details.contains("Keyspace name=") {
+            return None;
         }
-        Ok(snapshots)
-    }
 
-    pub(super) async fn sample_partitions(
-        self,
-        duration: Duration,
-        limit: usize,
-    ) -> Result<Vec<Sampled>, JmxError> {
-        let arguments = json!([duration.as_millis(), 1024, limit, ["READS", "WRITES"]]);
-        let request = json!({"type": "exec", "mbean": STORAGE, "operation": "samplePartitions(int,int,int,java.util.List)", "arguments": arguments});
-        let reply = self.post(request, duration + QUICK).await?;
-        let of = |sampler: &'static str| {
-            reply[sampler]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(move |it| {
-                    Some(Sampled {
-                        table: it["table"].as_str()?.into(),
-                        key: it["value"].as_str()?.into(),
-                        is_write: sampler == "WRITES",
-                        count: it["count"].as_u64()?,
-                    })
-                })
-        };
-        Ok(of("READS").chain(of("WRITES")).collect())
+        let keyspaces = values_after("Keyspace name=", details);
+        let tables = values_after("Column family name=", details);
+        let mut times = values_after("Creation time=", details);
+        for (keyspace, table) in keyspaces.zip(tables) {
+            let created_at = times.next().unwrap_or_default();
+            snapshots.push(Snapshot::new(
+                tag,
+                TableName::new(keyspace, table),
+                created_at,
+            ));
+        }
     }
+    Some(snapshots)
+}
+
+/// Every value that has this label, in a text such as `{a=1, b=2}`.
+fn values_after<'a>(label: &'a str, details: &'a str) -> impl Iterator<Item = &'a str> {
+    details
+        .split(label)
+        .skip(1)
+        .map(|rest| rest.split([',', '}']).next().unwrap_or_default())
+}
+
+fn parse_sample(entry: &Value, is_write: bool) -> Option<Sampled> {
+    Some(Sampled {
+        table: entry["table"].as_str()?.into(),
+        key: entry["value"].as_str()?.into(),
+        is_write,
+        count: entry["count"].as_u64()?,
+    })
 }

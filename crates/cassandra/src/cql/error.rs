@@ -1,9 +1,21 @@
 //! The driver's errors, reduced to what decides our next step, and to words that quote no value.
 
+use std::fmt::Display;
+
 use cassmask_model::{Code, Error};
 use scylla::errors::{DbError, ExecutionError, PrepareError, RequestAttemptError};
 
 use crate::verifier::WRONG_NAME_HINT;
+
+/// The server's messages that start like this quote no value.
+const HARMLESS_PREFIXES: [&str; 6] = [
+    "Batch too large",
+    "Request is too big",
+    "Undefined column name",
+    "table ",
+    "unconfigured table",
+    "keyspace ",
+];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum CqlError {
@@ -22,8 +34,8 @@ pub enum CqlError {
     Overloaded,
     #[error("a replica failed the request; its log says why")]
     ReplicaFailed,
-    /// With the partition's token, once a scan has narrowed it down.
-    #[error("{} has more tombstones in a row than a read may pass", partition(*.0))]
+    /// The error holds the partition's token once a scan has narrowed it down.
+    #[error("{} has more tombstones in a row than a read may pass", partition_or_table(*.0))]
     Tombstones(Option<i64>),
     /// The server's words, which name the key in hex.
     #[error("a partition of the table is denylisted")]
@@ -32,7 +44,7 @@ pub enum CqlError {
     Unauthorized(String),
     #[error("the guardrail {0} forbids it")]
     Guardrail(String),
-    /// The server's words, or for a statement with data in it ours.
+    /// The server's words, or ours if the statement has data in it.
     #[error("{0}")]
     Invalid(String),
     #[error("TRUNCATE failed: {0}")]
@@ -41,10 +53,11 @@ pub enum CqlError {
     Malformed,
 }
 
-fn partition(token: Option<i64>) -> String {
-    token.map_or("the table".into(), |token| {
-        format!("the partition with token {token}")
-    })
+fn partition_or_table(token: Option<i64>) -> String {
+    match token {
+        Some(token) => format!("the partition with token {token}"),
+        None => "the table".into(),
+    }
 }
 
 impl CqlError {
@@ -69,21 +82,10 @@ impl CqlError {
         )
     }
 
-    /// For statements that carry cells, which the server may quote.
+    /// Withholds the server's words about a statement that carries cells, which they may quote.
     pub(super) fn scrubbed(self) -> Self {
-        const HARMLESS: [&str; 6] = [
-            "Batch too large",
-            "Request is too big",
-            "Undefined column name",
-            "table ",
-            "unconfigured table",
-            "keyspace ",
-        ];
         match self {
-            Self::Invalid(words) if HARMLESS.iter().any(|start| words.starts_with(start)) => {
-                Self::Invalid(words)
-            }
-            Self::Invalid(_) => Self::Invalid(
+            Self::Invalid(words) if !is_harmless(&words) => Self::Invalid(
                 "the server rejects it; its words are withheld, since they may quote a value"
                     .into(),
             ),
@@ -91,36 +93,27 @@ impl CqlError {
         }
     }
 
-    /// As the end of a sentence that starts with what could not be done.
-    pub fn during(self, doing: impl std::fmt::Display) -> Error {
+    /// The error for the user: "cannot `doing`: ...".
+    pub fn during(self, doing: impl Display) -> Error {
         let error = |code| Error::new(code, format!("cannot {doing}: {self}"));
+
         match &self {
             Self::NoConnection | Self::Broken | Self::Unavailable { .. } => {
                 error(Code::Unreachable).hint("`nodetool status` shows which nodes are down")
             }
-            Self::Unauthorized(_) => {
-                error(Code::NotAllowed).hint("`cassmaskctl doctor` prints the GRANT statements that are missing")
-            }
+            Self::Unauthorized(_) => error(Code::NotAllowed)
+                .hint("`cassmaskctl doctor` prints the GRANT statements that are missing"),
             Self::Denylisted(_) => error(Code::Failed).hint("`cassmaskctl denylist list` shows it"),
             Self::Tombstones(_) => error(Code::Failed).hint(
-                "while the job runs, raise tombstone_failure_threshold on every node; or purge them, with a low \
-                 gc_grace_seconds and `nodetool compact`",
+                "while the job runs, raise tombstone_failure_threshold on every node; \
+                 or purge them, with a low gc_grace_seconds and `nodetool compact`",
             ),
             _ => error(Code::Failed),
         }
     }
-}
 
-impl From<RequestAttemptError> for CqlError {
-    fn from(error: RequestAttemptError) -> Self {
-        let (error, words) = match error {
-            RequestAttemptError::DbError(error, words) => (error, words),
-            RequestAttemptError::BrokenConnectionError(_)
-            | RequestAttemptError::UnableToAllocStreamId => {
-                return Self::Broken;
-            }
-            _ => return Self::Malformed,
-        };
+    /// The protocol has one code for several causes, which only the server's words tell apart.
+    fn from_server(error: DbError, words: String) -> Self {
         match error {
             DbError::Unavailable {
                 required, alive, ..
@@ -136,17 +129,38 @@ impl From<RequestAttemptError> for CqlError {
             DbError::ReadFailure { .. } | DbError::WriteFailure { .. } | DbError::ServerError => {
                 Self::ReplicaFailed
             }
+            // The node could not read the role's permissions just now.
             DbError::Unauthorized if words.contains("Unable to perform") => Self::Overloaded,
             DbError::Unauthorized => Self::Unauthorized(words),
             DbError::TruncateError => Self::Truncate(words),
             _ if words.contains(" denylisted ") => Self::Denylisted(words),
-            _ => match words
-                .split_once("Guardrail ")
-                .and_then(|(_, rest)| rest.split_once(" violated"))
-            {
-                Some((name, _)) => Self::Guardrail(name.into()),
+            _ => match violated_guardrail(&words) {
+                Some(name) => Self::Guardrail(name.into()),
                 None => Self::Invalid(words),
             },
+        }
+    }
+}
+
+fn is_harmless(words: &str) -> bool {
+    HARMLESS_PREFIXES
+        .iter()
+        .any(|prefix| words.starts_with(prefix))
+}
+
+fn violated_guardrail(words: &str) -> Option<&str> {
+    let (_, rest) = words.split_once("Guardrail ")?;
+    let (name, _) = rest.split_once(" violated")?;
+    Some(name)
+}
+
+impl From<RequestAttemptError> for CqlError {
+    fn from(error: RequestAttemptError) -> Self {
+        match error {
+            RequestAttemptError::DbError(error, words) => Self::from_server(error, words),
+            RequestAttemptError::BrokenConnectionError(_)
+            | RequestAttemptError::UnableToAllocStreamId => Self::Broken,
+            _ => Self::Malformed,
         }
     }
 }

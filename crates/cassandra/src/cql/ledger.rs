@@ -1,4 +1,6 @@
-//! `dm_run_history`: per table, the claim with its manifest, and the receipt. Every change is a compare-and-set.
+//! Reads and writes `dm_run_history`, which holds each table's claim, manifest and receipt.
+//!
+//! Every change is a compare-and-set on the row's revision.
 
 use std::collections::BTreeMap;
 
@@ -6,22 +8,19 @@ use bytes::Bytes;
 use cassmask_model::cql::{TableName, name::LEDGER_TABLE};
 use scylla::statement::Consistency;
 
-use super::{
-    Cluster, CqlError, Retry, ddl,
-    query::{Bound, Record},
-};
+use super::{Cluster, CqlError, Retry, bound::Bound, ddl, record::Record};
 
 /// One table's row. The manifest and the receipt are JSON, which is the engine's to read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LedgerRow {
-    /// 0 if there is no row.
+    /// The revision is 0 if there is no row.
     pub revision: i64,
     pub manifest: Option<Bytes>,
     pub receipt: Option<Bytes>,
 }
 
 impl LedgerRow {
-    fn of(record: &Record) -> Self {
+    fn from_record(record: &Record) -> Self {
         Self {
             revision: record.number("revision").unwrap_or(0),
             manifest: record.bytes("manifest").cloned(),
@@ -30,6 +29,7 @@ impl LedgerRow {
     }
 }
 
+/// The name of a keyspace's ledger.
 pub fn name(keyspace: &str) -> TableName {
     TableName::new(keyspace, LEDGER_TABLE)
 }
@@ -38,14 +38,13 @@ impl Cluster {
     pub async fn create_ledger(&self, keyspace: &str, retry: &Retry) -> Result<(), CqlError> {
         let ledger = name(keyspace).cql();
         let columns = "table_name text PRIMARY KEY, revision bigint, manifest text, receipt text";
-        let cql = format!(
-            "CREATE TABLE IF NOT EXISTS {ledger} ({columns}) WITH {}",
-            ddl::fixed_id()
-        );
+        let id = ddl::fixed_id();
+        let cql = format!("CREATE TABLE IF NOT EXISTS {ledger} ({columns}) WITH {id}");
+
         self.alter(&cql, false, retry).await
     }
 
-    /// By table. A keyspace that has never been masked has none.
+    /// The rows, by table. A keyspace that has never been masked has no ledger, and so no rows.
     pub async fn ledger_rows(
         &self,
         keyspace: &str,
@@ -61,11 +60,12 @@ impl Cluster {
             if self.outline(ledger).await?.is_none() {
                 return Ok(BTreeMap::new());
             }
+
             let records = self.query(cql).at(Consistency::Quorum).run().await?;
-            Ok(records
+            let rows = records
                 .iter()
-                .map(|record| (record.text("table_name"), LedgerRow::of(record)))
-                .collect())
+                .map(|record| (record.text("table_name"), LedgerRow::from_record(record)));
+            Ok(rows.collect())
         };
         retry.run(LEDGER_TABLE, read).await
     }
@@ -81,13 +81,17 @@ impl Cluster {
 
         let read = |_| {
             self.query(&cql)
-                .bind([(&table.table).into()])
+                .bind([Bound::from(&table.table)])
                 .at(Consistency::Serial)
                 .once()
                 .run()
         };
         let records = retry.run(LEDGER_TABLE, read).await?;
-        Ok(records.first().map(LedgerRow::of).unwrap_or_default())
+
+        Ok(records
+            .first()
+            .map(LedgerRow::from_record)
+            .unwrap_or_default())
     }
 
     /// Writes `next` if the row is at the revision before it. Returns the row as it is afterwards.
@@ -99,9 +103,12 @@ impl Cluster {
     ) -> Result<LedgerRow, CqlError> {
         let ledger = name(&table.keyspace).cql();
         let cql = format!(
-            "UPDATE {ledger} SET revision = ?, manifest = ?, receipt = ? WHERE table_name = ? IF revision = ?"
+            "UPDATE {ledger} SET revision = ?, manifest = ?, receipt = ? \
+             WHERE table_name = ? IF revision = ?"
         );
-        let expected = if next.revision == 1 {
+
+        // A row that does not exist has a null revision.
+        let expected_revision = if next.revision == 1 {
             Bound::Null
         } else {
             Bound::Long(next.revision - 1)
@@ -110,8 +117,8 @@ impl Cluster {
             Bound::Long(next.revision),
             next.manifest.as_ref().map_or(Bound::Null, Bound::from),
             next.receipt.as_ref().map_or(Bound::Null, Bound::from),
-            (&table.table).into(),
-            expected,
+            Bound::from(&table.table),
+            expected_revision,
         ];
 
         let write = |_| {
@@ -125,6 +132,7 @@ impl Cluster {
         if reply.flag("[applied]") == Some(true) {
             return Ok(next.clone());
         }
+
         // An earlier attempt of ours, whose reply was lost, may be what changed the row.
         self.settled_ledger_row(table, retry).await
     }

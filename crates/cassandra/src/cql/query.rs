@@ -1,83 +1,44 @@
-//! Statements and results as raw bytes.
+//! Prepares statements, and sends those that are run only once.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use cassmask_model::cql::{CqlType, nested};
-use futures::{FutureExt, future::BoxFuture};
+use cassmask_model::cql::TableName;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, select_ok},
+};
 use scylla::{
-    deserialize::{FrameSlice, row::ColumnIterator},
-    frame::response::result::ColumnType,
     policies::load_balancing::{
         LoadBalancingPolicy, NodeIdentifier, SingleTargetLoadBalancingPolicy,
     },
-    response::query_result::{QueryResult, QueryRowsResult},
-    serialize::{
-        SerializationError,
-        value::SerializeValue,
-        writers::{CellWriter, WrittenCellProof},
-    },
     statement::{Consistency, SerialConsistency, Statement, prepared::PreparedStatement},
 };
+use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::{Cluster, CqlError};
+use super::{Cluster, CqlError, record::Record};
+pub(super) use super::{
+    bound::Bound,
+    record::{each_row, number, records},
+};
 
-/// A little longer than the server's longest default, so that its own answer comes first.
+/// This is a little longer than the server's longest default, so that its own answer comes first.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 
-const HEDGE_AFTER: Duration = Duration::from_millis(700);
+/// How long one node has to answer before others are asked too.
+const ASK_OTHERS_AFTER: Duration = Duration::from_millis(700);
 
-#[derive(Clone)]
-pub enum Bound<'a> {
-    Unset,
-    Null,
-    Bytes(Cow<'a, [u8]>),
-    Int(i32),
-    Long(i64),
-}
-
-impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Bound<'a> {
-    fn from(bytes: &'a T) -> Self {
-        Self::Bytes(bytes.as_ref().into())
-    }
-}
-
-impl SerializeValue for Bound<'_> {
-    fn serialize<'b>(
-        &self,
-        _: &ColumnType,
-        writer: CellWriter<'b>,
-    ) -> Result<WrittenCellProof<'b>, SerializationError> {
-        match self {
-            Self::Unset => Ok(writer.set_unset()),
-            Self::Null => Ok(writer.set_null()),
-            Self::Bytes(bytes) => writer.set_value(bytes),
-            Self::Int(number) => writer.set_value(&number.to_be_bytes()),
-            Self::Long(number) => writer.set_value(&number.to_be_bytes()),
-        }
-        .map_err(SerializationError::new)
-    }
-}
-
+/// The policy that sends a statement to this node and no other.
 pub(super) fn pinned(node: Uuid) -> Option<Arc<dyn LoadBalancingPolicy>> {
-    Some(SingleTargetLoadBalancingPolicy::new(
-        NodeIdentifier::HostId(node),
-        None,
-    ))
-}
-
-/// A statement that is run once, unpaged. Unlike preparing one, that does not wait for every node.
-pub(super) struct Query<'a> {
-    cluster: &'a Cluster,
-    statement: Statement,
-    values: Vec<Bound<'a>>,
+    let node = NodeIdentifier::HostId(node);
+    Some(SingleTargetLoadBalancingPolicy::new(node, None))
 }
 
 impl Cluster {
     pub(super) fn query(&self, cql: impl Into<String>) -> Query<'_> {
         let mut statement = Statement::new(cql);
         statement.set_is_idempotent(true);
+
         Query {
             cluster: self,
             statement,
@@ -85,19 +46,38 @@ impl Cluster {
         }
     }
 
+    /// The statement comes set to the quorum of its keyspace.
     pub(super) async fn prepare(&self, cql: &str) -> Result<PreparedStatement, CqlError> {
-        let mut prepared = tokio::time::timeout(REQUEST_TIMEOUT, self.session.prepare(cql).boxed())
-            .await
-            .map_err(|_| CqlError::Timeout)??;
-        prepared.set_consistency(self.quorum(prepared.get_keyspace_name().unwrap_or_default()));
+        let preparing = self.session.prepare(cql).boxed();
+        let Ok(answer) = timeout(REQUEST_TIMEOUT, preparing).await else {
+            return Err(CqlError::Timeout);
+        };
+        let mut prepared = answer?;
+
+        let keyspace = prepared.get_keyspace_name().unwrap_or_default();
+        let level = self.quorum(keyspace);
+        prepared.set_consistency(level);
         Ok(prepared)
     }
 }
 
+/// A statement that is sent unprepared and unpaged. Preparing it would wait for every node.
+pub(super) struct Query<'a> {
+    cluster: &'a Cluster,
+    statement: Statement,
+    values: Vec<Bound<'a>>,
+}
+
 impl<'a> Query<'a> {
+    /// Binds the next values.
     pub fn bind(mut self, values: impl IntoIterator<Item = Bound<'a>>) -> Self {
         self.values.extend(values);
         self
+    }
+
+    /// Binds the name of the table's keyspace, and then the table's own.
+    pub fn bind_table(self, table: &'a TableName) -> Self {
+        self.bind([Bound::from(&table.keyspace), Bound::from(&table.table)])
     }
 
     pub fn at(mut self, level: Consistency) -> Self {
@@ -105,9 +85,10 @@ impl<'a> Query<'a> {
         self
     }
 
+    /// Makes this node the coordinator.
     pub fn on(mut self, node: impl Into<Option<Uuid>>) -> Self {
-        self.statement
-            .set_load_balancing_policy(node.into().and_then(pinned));
+        let policy = node.into().and_then(pinned);
+        self.statement.set_load_balancing_policy(policy);
         self
     }
 
@@ -116,7 +97,7 @@ impl<'a> Query<'a> {
         self
     }
 
-    /// It is not sent to other nodes when the first is slow.
+    /// Keeps the statement from being sent to other nodes when the first is slow.
     pub fn once(mut self) -> Self {
         self.statement.set_is_idempotent(false);
         self.statement
@@ -124,160 +105,65 @@ impl<'a> Query<'a> {
         self
     }
 
-    /// A stalled node must not hold up what any node can answer, so after a moment others are asked too.
     pub fn run(self) -> BoxFuture<'a, Result<Vec<Record>, CqlError>> {
         // Boxed, the driver's large futures are compiled once rather than into every caller.
-        self.hedged().boxed()
+        self.first_answer().boxed()
     }
 
-    async fn hedged(self) -> Result<Vec<Record>, CqlError> {
-        let send = async |statement: Statement| {
-            records(
-                self.cluster
-                    .session
-                    .query_unpaged(statement, &self.values)
-                    .boxed()
-                    .await?,
-            )
-        };
-        let others = async {
-            if self.statement.get_is_idempotent()
-                && self.statement.get_load_balancing_policy().is_none()
-            {
-                tokio::time::sleep(HEDGE_AFTER).await;
-                let through = |node: Uuid| {
-                    let mut statement = self.statement.clone();
-                    statement.set_load_balancing_policy(pinned(node));
-                    Box::pin(send(statement))
-                };
-                let nodes: Vec<Uuid> = self
-                    .cluster
-                    .reachable_nodes()
-                    .iter()
-                    .map(|node| node.id)
-                    .collect();
-                let asked: Vec<_> = (0..nodes.len().min(2))
-                    .filter_map(|turn| self.cluster.coordinator(&nodes, turn))
-                    .map(through)
-                    .collect();
-                if asked.len() > 1
-                    && let Ok((records, _)) = futures::future::select_ok(asked).await
-                {
-                    return Ok(records);
-                }
-            }
-            std::future::pending().await
-        };
-        tokio::select! { answer = send(self.statement.clone()) => answer, answer = others => answer }
-    }
-
+    /// Runs a statement whose answer has one row.
     pub async fn one(self) -> Result<Record, CqlError> {
-        self.run().await?.pop().ok_or(CqlError::Malformed)
+        let mut rows = self.run().await?;
+        rows.pop().ok_or(CqlError::Malformed)
     }
-}
 
-pub(super) fn records(result: QueryResult) -> Result<Vec<Record>, CqlError> {
-    let Ok(rows) = result.into_rows_result() else {
-        return Ok(Vec::new());
-    };
-    let names: Arc<[String]> = rows
-        .column_specs()
-        .iter()
-        .map(|spec| spec.name().to_owned())
-        .collect();
-    let mut records = Vec::with_capacity(rows.rows_num());
-    each_row(&rows, |cells| {
-        records.push(Record {
-            names: names.clone(),
-            cells: cells
-                .iter()
-                .map(|cell| cell.map(|it| it.to_bytes()))
-                .collect(),
-        });
-        Ok(())
-    })?;
-    Ok(records)
-}
+    async fn first_answer(self) -> Result<Vec<Record>, CqlError> {
+        let from_others = async {
+            match self.ask_other_nodes().await {
+                Some(rows) => rows,
+                None => pending().await,
+            }
+        };
 
-pub(super) fn each_row<'a>(
-    rows: &'a QueryRowsResult,
-    mut visit: impl FnMut(&[Option<FrameSlice<'a>>]) -> Result<(), CqlError>,
-) -> Result<(), CqlError> {
-    let mut cells = Vec::new();
-    for row in rows
-        .rows::<ColumnIterator>()
-        .map_err(|_| CqlError::Malformed)?
-    {
-        cells.clear();
-        for column in row.map_err(|_| CqlError::Malformed)? {
-            cells.push(column.map_err(|_| CqlError::Malformed)?.slice);
+        tokio::select! {
+            answer = self.send(self.statement.clone()) => answer,
+            rows = from_others => Ok(rows),
         }
-        visit(&cells)?;
-    }
-    Ok(())
-}
-
-/// A big-endian `int` or `bigint`.
-pub(super) fn number(bytes: &[u8]) -> Option<i64> {
-    bytes
-        .try_into()
-        .map(i64::from_be_bytes)
-        .or(bytes.try_into().map(|int| i32::from_be_bytes(int).into()))
-        .ok()
-}
-
-/// A row of a system table or of ours. A column that is absent reads as null, as it is on the other version.
-pub(super) struct Record {
-    names: Arc<[String]>,
-    cells: Vec<Option<Bytes>>,
-}
-
-impl Record {
-    pub fn bytes(&self, column: &str) -> Option<&Bytes> {
-        self.cells
-            .get(self.names.iter().position(|name| name == column)?)?
-            .as_ref()
     }
 
-    pub fn text(&self, column: &str) -> String {
-        self.bytes(column)
-            .map(|bytes| String::from_utf8_lossy(bytes).into())
-            .unwrap_or_default()
+    /// A stalled node must not hold up what any node can answer. So after a moment two nodes are
+    /// asked, of which at least one is not the stalled one.
+    async fn ask_other_nodes(&self) -> Option<Vec<Record>> {
+        let is_pinned = self.statement.get_load_balancing_policy().is_some();
+        if is_pinned || !self.statement.get_is_idempotent() {
+            return None;
+        }
+        sleep(ASK_OTHERS_AFTER).await;
+
+        let coordinators = self.two_coordinators()?;
+        let requests = coordinators.map(|node| {
+            let mut statement = self.statement.clone();
+            statement.set_load_balancing_policy(pinned(node));
+            Box::pin(self.send(statement))
+        });
+
+        let (rows, _) = select_ok(requests).await.ok()?;
+        Some(rows)
     }
 
-    pub fn number(&self, column: &str) -> Option<i64> {
-        number(self.bytes(column)?)
+    fn two_coordinators(&self) -> Option<[Uuid; 2]> {
+        let nodes = self.cluster.reachable_nodes();
+        if nodes.len() < 2 {
+            return None;
+        }
+
+        let ids: Vec<Uuid> = nodes.iter().map(|node| node.id).collect();
+        let first = self.cluster.coordinator(&ids, 0)?;
+        let second = self.cluster.coordinator(&ids, 1)?;
+        Some([first, second])
     }
 
-    pub fn flag(&self, column: &str) -> Option<bool> {
-        Some(*self.bytes(column)?.first()? != 0)
-    }
-
-    pub fn uuid(&self, column: &str) -> Option<Uuid> {
-        Uuid::from_slice(self.bytes(column)?).ok()
-    }
-
-    /// A collection's parts; a map's are key, value, key, value.
-    pub fn parts(&self, column: &str) -> Vec<&[u8]> {
-        let parts = self
-            .bytes(column)
-            .and_then(|bytes| nested::split(&CqlType::List(CqlType::Blob.into()), bytes).ok());
-        parts.into_iter().flatten().flatten().collect()
-    }
-
-    pub fn texts(&self, column: &str) -> Vec<String> {
-        self.parts(column)
-            .into_iter()
-            .map(|part| String::from_utf8_lossy(part).into())
-            .collect()
-    }
-
-    pub fn text_map(&self, column: &str) -> BTreeMap<String, String> {
-        self.texts(column)
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[key, value]| (key.clone(), value.clone()))
-            .collect()
+    async fn send(&self, statement: Statement) -> Result<Vec<Record>, CqlError> {
+        let request = self.cluster.session.query_unpaged(statement, &self.values);
+        records(request.boxed().await?)
     }
 }

@@ -5,12 +5,13 @@ use scylla::{cluster::metadata::Strategy, statement::Consistency};
 use super::Cluster;
 
 impl Cluster {
-    /// LOCAL_QUORUM where our datacenter can give one for every row of the keyspace, and otherwise QUORUM.
+    /// LOCAL_QUORUM where our datacenter can give one for every row of the keyspace, and otherwise
+    /// QUORUM.
     pub(super) fn quorum(&self, keyspace: &str) -> Consistency {
         self.quorum_in(&self.datacenter, keyspace)
     }
 
-    /// The same for a request that is sent to a node of this datacenter.
+    /// The quorum for a request that is sent to a node of this datacenter.
     pub(super) fn quorum_in(&self, datacenter: &str, keyspace: &str) -> Consistency {
         let state = self.session.get_cluster_state();
         let strategy = state
@@ -20,6 +21,7 @@ impl Cluster {
             .get_nodes_info()
             .iter()
             .all(|node| node.datacenter.as_deref() == Some(datacenter));
+
         level(strategy, datacenter, is_only_datacenter)
     }
 }
@@ -31,9 +33,11 @@ fn level(strategy: Option<&Strategy>, datacenter: &str, is_only_datacenter: bool
         }) => datacenter_repfactors
             .get(datacenter)
             .is_some_and(|replicas| *replicas > 0),
-        // SimpleStrategy ignores datacenters, yet LOCAL_QUORUM would want a majority of all its replicas in this one.
+        // SimpleStrategy ignores datacenters, yet LOCAL_QUORUM would want a majority of all its
+        // replicas in this one.
         _ => is_only_datacenter,
     };
+
     if has_every_row {
         Consistency::LocalQuorum
     } else {
@@ -50,15 +54,18 @@ mod tests {
         let simple = Strategy::SimpleStrategy {
             replication_factor: 3,
         };
-        let placed = |here: usize| Strategy::NetworkTopologyStrategy {
-            datacenter_repfactors: [("east".to_owned(), here), ("west".to_owned(), 3)].into(),
+        let by_datacenter = |in_east: usize| Strategy::NetworkTopologyStrategy {
+            datacenter_repfactors: [("east".to_owned(), in_east), ("west".to_owned(), 3)].into(),
         };
+        let one_in_east = by_datacenter(1);
+        let none_in_east = by_datacenter(0);
+
         for (strategy, datacenter, is_only_datacenter, expected) in [
             (Some(&simple), "east", true, Consistency::LocalQuorum),
             (Some(&simple), "east", false, Consistency::Quorum),
-            (Some(&placed(1)), "east", false, Consistency::LocalQuorum),
-            (Some(&placed(0)), "east", false, Consistency::Quorum),
-            (Some(&placed(1)), "north", false, Consistency::Quorum),
+            (Some(&one_in_east), "east", false, Consistency::LocalQuorum),
+            (Some(&none_in_east), "east", false, Consistency::Quorum),
+            (Some(&one_in_east), "north", false, Consistency::Quorum),
             (None, "east", false, Consistency::Quorum),
         ] {
             assert_eq!(

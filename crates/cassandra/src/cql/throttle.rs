@@ -7,10 +7,12 @@ use std::{
 };
 
 use cassmask_model::system::lock;
+use tokio::time::sleep_until;
 
 /// Holds rows to a rate, if there is one.
 pub struct Throttle {
     pub rate: Option<NonZeroU32>,
+    /// When the rows that were admitted so far have had their share of time.
     free_at: Mutex<Instant>,
 }
 
@@ -22,14 +24,18 @@ impl Throttle {
         }
     }
 
+    /// Waits for as long as these rows, and all before them, take at the rate.
     pub async fn admit(&self, rows: usize) {
         let Some(rate) = self.rate else { return };
-        let until = {
-            let mut free_at = lock(&self.free_at);
-            *free_at = Instant::now().max(*free_at)
-                + Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
-            *free_at
-        };
-        tokio::time::sleep_until(until.into()).await;
+
+        let share = Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
+        sleep_until(self.reserve(share).into()).await;
+    }
+
+    /// Takes the next free span of time, and returns its end.
+    fn reserve(&self, span: Duration) -> Instant {
+        let mut free_at = lock(&self.free_at);
+        *free_at = Instant::now().max(*free_at) + span;
+        *free_at
     }
 }

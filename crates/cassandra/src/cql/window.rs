@@ -1,4 +1,4 @@
-//! How many writes are in flight at once.
+//! Limits how many writes are in flight at once.
 
 use std::{
     sync::Mutex,
@@ -6,78 +6,99 @@ use std::{
 };
 
 use cassmask_model::system::lock;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::CqlError;
 
 const SMALLEST_WINDOW: usize = 2;
+const FIRST_WINDOW: usize = 16;
 const LARGEST_WINDOW: usize = 256;
-/// A write that takes longer than this has been queueing.
-const SLOW: Duration = Duration::from_millis(400);
 
+/// A write that takes longer than this has been queueing.
+const SLOW_WRITE: Duration = Duration::from_millis(400);
+
+/// The window grows by one while writes are quick, and is halved when they are not.
 pub(super) struct WriteWindow {
     permits: Semaphore,
-    window: Mutex<Window>,
+    state: Mutex<State>,
 }
 
-struct Window {
+struct State {
     size: usize,
-    /// Permits that are out, and are not to come back.
-    owed: usize,
-    successes: usize,
-    shrunk: Instant,
+    /// How many permits must still be taken out of use, because the window has shrunk.
+    surplus_permits: usize,
+    /// How many writes were quick since the size last changed.
+    quick_writes: usize,
+    shrunk_at: Instant,
 }
 
 impl Default for WriteWindow {
     fn default() -> Self {
-        let window = Window {
-            size: 16,
-            owed: 0,
-            successes: 0,
-            shrunk: Instant::now(),
+        let state = State {
+            size: FIRST_WINDOW,
+            surplus_permits: 0,
+            quick_writes: 0,
+            shrunk_at: Instant::now(),
         };
+
         Self {
-            permits: Semaphore::new(window.size),
-            window: Mutex::new(window),
+            permits: Semaphore::new(FIRST_WINDOW),
+            state: Mutex::new(state),
         }
     }
 }
 
 impl WriteWindow {
-    /// Runs a write when the window has room. The window grows while writes are quick, and shrinks when they are not.
+    /// Runs a write when the window has room.
     pub(super) async fn run<T>(
         &self,
         write: impl Future<Output = Result<T, CqlError>>,
     ) -> Result<T, CqlError> {
-        let permit = self
-            .permits
-            .acquire()
-            .await
-            .map_err(|_| CqlError::NoConnection)?;
+        let Ok(permit) = self.permits.acquire().await else {
+            return Err(CqlError::NoConnection);
+        };
+
         let started = Instant::now();
         let result = write.await;
-        let mut window = lock(&self.window);
-        let is_strained = started.elapsed() > SLOW
-            || matches!(result, Err(CqlError::Timeout | CqlError::Overloaded));
-        if is_strained && started > window.shrunk {
-            let size = (window.size / 2).max(SMALLEST_WINDOW);
-            *window = Window {
-                size,
-                owed: window.owed + window.size - size,
-                successes: 0,
-                shrunk: Instant::now(),
-            };
-        } else if !is_strained && window.size < LARGEST_WINDOW {
-            window.successes += 1;
-            if window.successes >= window.size {
-                (window.size, window.successes) = (window.size + 1, 0);
+
+        self.finish(permit, started, result.as_ref().err());
+        result
+    }
+
+    /// Resizes the window by how a write went, and gives up its permit.
+    fn finish(&self, permit: SemaphorePermit<'_>, started: Instant, error: Option<&CqlError>) {
+        let mut state = lock(&self.state);
+        let is_overloaded = started.elapsed() > SLOW_WRITE
+            || matches!(error, Some(CqlError::Timeout | CqlError::Overloaded));
+
+        if is_overloaded {
+            // A write that started under a larger window says nothing about this one.
+            if started > state.shrunk_at {
+                state.halve();
+            }
+        } else if state.size < LARGEST_WINDOW {
+            state.quick_writes += 1;
+            if state.quick_writes >= state.size {
+                state.size += 1;
+                state.quick_writes = 0;
                 self.permits.add_permits(1);
             }
         }
-        if window.owed > 0 {
-            window.owed -= 1;
+
+        if state.surplus_permits > 0 {
+            state.surplus_permits -= 1;
             permit.forget();
         }
-        result
+    }
+}
+
+impl State {
+    fn halve(&mut self) {
+        let size = (self.size / 2).max(SMALLEST_WINDOW);
+
+        self.surplus_permits += self.size - size;
+        self.size = size;
+        self.quick_writes = 0;
+        self.shrunk_at = Instant::now();
     }
 }

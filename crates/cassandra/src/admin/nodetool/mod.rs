@@ -1,0 +1,186 @@
+//! JMX through a command that runs nodetool.
+
+mod output;
+mod shell;
+
+use std::{net::IpAddr, process::Stdio, time::Duration};
+
+use async_trait::async_trait;
+use cassmask_model::cql::TableName;
+use serde_json::Value;
+use tokio::time;
+
+use super::{
+    JmxError, Sampled, Snapshot, UnsafeKey, command,
+    transport::{LONG_TIMEOUT, SAMPLER_CAPACITY, SHORT_TIMEOUT, Transport},
+};
+
+pub struct Nodetool {
+    /// The program and its first arguments.
+    pub command: Vec<String>,
+}
+
+impl Nodetool {
+    /// Runs nodetool against one node, and returns its standard output.
+    async fn run(
+        &self,
+        address: IpAddr,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<String, JmxError> {
+        if !arguments.iter().all(|word| shell::is_safe_argument(word)) {
+            return Err(JmxError::failed(
+                address,
+                "a name is not safe to pass to a command",
+            ));
+        }
+
+        let host = address.to_string();
+        let mut words = self
+            .command
+            .iter()
+            .map(|word| word.replace("{address}", &host));
+        let program = words.next().unwrap_or_default();
+        let mut process = command(&program);
+        process.args(words).args(arguments).stdin(Stdio::null());
+
+        match time::timeout(timeout, process.output()).await {
+            Ok(Ok(ended)) => output::stdout_or_error(address, &ended),
+            Ok(Err(error)) => {
+                let reason = format!("cannot run {program}: {error}");
+                Err(JmxError::failed(address, &reason))
+            }
+            Err(_) => Err(JmxError::Unreachable(
+                address,
+                format!("{program} timed out"),
+            )),
+        }
+    }
+
+    /// Runs `nodetool sjk mx`, which reaches any MBean.
+    async fn sjk(
+        &self,
+        address: IpAddr,
+        bean: &str,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<String, JmxError> {
+        let mut words = vec!["sjk", "mx", "--quiet", "-b", bean];
+        words.extend(arguments);
+
+        self.run(address, &words, timeout).await
+    }
+}
+
+#[async_trait]
+impl Transport for Nodetool {
+    fn has_cheap_calls(&self) -> bool {
+        false
+    }
+
+    fn key_argument(&self, key: &str) -> Result<String, UnsafeKey> {
+        shell::sjk_argument(key).ok_or(UnsafeKey::ForNodetool)
+    }
+
+    async fn read(&self, address: IpAddr, bean: &str, attribute: &str) -> Result<String, JmxError> {
+        let words = ["-mg", "-f", attribute];
+        let printed = self.sjk(address, bean, &words, SHORT_TIMEOUT).await?;
+        Ok(printed.trim().into())
+    }
+
+    async fn write(
+        &self,
+        address: IpAddr,
+        bean: &str,
+        attribute: &str,
+        value: &Value,
+    ) -> Result<(), JmxError> {
+        let value = value.to_string();
+        let words = ["-ms", "-f", attribute, "-v", &value];
+        self.sjk(address, bean, &words, SHORT_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn invoke(
+        &self,
+        address: IpAddr,
+        bean: &str,
+        operation: &str,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<(), JmxError> {
+        let mut words = vec!["-mc", "-op", operation];
+        if !arguments.is_empty() {
+            words.push("-a");
+            words.extend(arguments);
+        }
+
+        self.sjk(address, bean, &words, timeout).await?;
+        Ok(())
+    }
+
+    async fn flush(
+        &self,
+        address: IpAddr,
+        keyspace: &str,
+        tables: &[&str],
+    ) -> Result<(), JmxError> {
+        let mut words = vec!["flush", "--", keyspace];
+        words.extend(tables);
+
+        self.run(address, &words, LONG_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn upgrade_sstables(&self, address: IpAddr, table: &TableName) -> Result<(), JmxError> {
+        let words = ["upgradesstables", "-a", "--", &table.keyspace, &table.table];
+        self.run(address, &words, LONG_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn snapshots(&self, address: IpAddr) -> Result<Vec<Snapshot>, JmxError> {
+        let listing = self.run(address, &["listsnapshots"], LONG_TIMEOUT).await?;
+        if !listing.contains("Snapshot Details") {
+            return Err(JmxError::failed(
+                address,
+                "`listsnapshots` printed something else",
+            ));
+        }
+        Ok(output::parse_snapshots(&listing))
+    }
+
+    async fn clear_snapshot(
+        &self,
+        address: IpAddr,
+        tag: &str,
+        keyspace: &str,
+    ) -> Result<(), JmxError> {
+        let words = ["clearsnapshot", "-t", tag, "--", keyspace];
+        self.run(address, &words, LONG_TIMEOUT).await?;
+        Ok(())
+    }
+
+    async fn sample(
+        &self,
+        address: IpAddr,
+        duration: Duration,
+        limit: usize,
+    ) -> Result<Vec<Sampled>, JmxError> {
+        let capacity = SAMPLER_CAPACITY.to_string();
+        let limit = limit.to_string();
+        let millis = duration.as_millis().to_string();
+        let words = [
+            "toppartitions",
+            "-a",
+            "READS,WRITES",
+            "-s",
+            &capacity,
+            "-k",
+            &limit,
+            &millis,
+        ];
+
+        let listing = self.run(address, &words, duration + SHORT_TIMEOUT).await?;
+        Ok(output::parse_samples(&listing))
+    }
+}
