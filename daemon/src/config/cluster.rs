@@ -1,17 +1,21 @@
 //! A cluster's settings, with its files read.
 
-use std::{path::PathBuf, time::Duration};
+use std::{mem, time::Duration};
 
-use cassmask_cassandra::config::{ClusterConfig, JmxConfig, Login};
+use cassmask_cassandra::config::ClusterConfig;
 use cassmask_model::Finding;
 use cassmask_rules::yaml::Node;
-use rustls::{ClientConfig, pki_types::ServerName};
+use rustls::pki_types::ServerName;
 
 use super::{
-    file,
-    reader::{Reader, at},
+    file, jmx, login,
+    reader::{Files, Reader, place_of},
     tls,
 };
+
+const DEFAULT_PORT: u16 = 9042;
+const DEFAULT_DENYLIST_REFRESH: Duration = Duration::from_secs(600);
+const SHORTEST_DENYLIST_REFRESH: Duration = Duration::from_secs(1);
 
 pub fn resolve(
     name: &str,
@@ -19,141 +23,100 @@ pub fn resolve(
     node: &Node,
     reader: &mut Reader,
 ) -> Result<ClusterConfig, Finding> {
-    let hosts = at(node, "hosts");
-    if file.hosts.is_empty() || (file.direct_connection && file.hosts.len() > 1) {
-        return Err(hosts.error("`hosts` needs a host, and with `direct_connection` exactly one"));
-    }
-    if let Some(host) = file
-        .hosts
-        .iter()
-        .find(|host| ServerName::try_from(host.as_str()).is_err())
+    check_hosts(&file, place_of(node, "hosts"))?;
+    check_safeguards(&file, node)?;
+
+    // A direct connection always goes to the one host. So its name is checked, and not an address
+    // that DNS gave for it.
+    if file.direct_connection
+        && let Some(tls) = &mut file.tls
+        && tls.server_name.is_none()
     {
-        return Err(hosts
-            .error(format!("`{host}` is not a host name or address"))
-            .hint("one per item, as in [a, b]; a port goes under `port`"));
+        tls.server_name = file.hosts.first().cloned();
     }
-    if file.maskable && file.cluster_name.is_none() {
-        let hint = "add the name that `nodetool describecluster` prints, so that a wrong address cannot mask the wrong cluster";
-        return Err(at(node, "maskable")
-            .error("`maskable` needs `cluster_name`")
-            .hint(hint));
-    }
-    // Every connection goes to the one host, so its name is checked, and not an address that DNS gave for it.
-    if let Some(tls) = &mut file.tls
-        && file.direct_connection
-    {
-        tls.server_name.get_or_insert_with(|| file.hosts[0].clone());
-    }
-    // Taken as absent, a bare `tls:` would turn encryption off.
-    if node.get("tls").is_some_and(Node::is_null) {
-        return Err(at(node, "tls")
-            .error("`tls` is empty")
-            .hint("write `tls: {}` to trust the system's roots, or remove the line"));
-    }
-    let earlier = std::mem::take(&mut reader.seen);
+
+    // The files that were read before are set aside, since only this cluster's are fingerprinted.
+    // No mistake returns until they are put back, so every file of the cluster is watched too.
+    let earlier_files = mem::take(&mut reader.seen);
     let tls = file
         .tls
         .as_ref()
-        .map(|tls| tls::client(tls, &file.hosts, at(node, "tls"), reader))
-        .transpose();
-    let login = login(file.username, file.password_file, node, reader);
+        .map(|tls| tls::client(tls, &file.hosts, place_of(node, "tls"), reader));
+    let login = login::resolve(
+        file.username.as_deref(),
+        file.password_file.as_deref(),
+        node,
+        reader,
+    );
     let jmx = file
         .jmx
-        .map(|jmx| resolve_jmx(jmx, &file.hosts, at(node, "jmx"), reader))
-        .transpose();
-    let mut fingerprint = blake3::Hasher::new();
-    node.fingerprint(&mut fingerprint);
-    reader
-        .seen
-        .values()
-        .flatten()
-        .for_each(|hash| _ = fingerprint.update(hash.as_bytes()));
-    reader.seen.extend(earlier);
+        .as_ref()
+        .map(|jmx| jmx::resolve(jmx, &file.hosts, place_of(node, "jmx"), reader));
+    let fingerprint = fingerprint(node, &reader.seen);
+    reader.seen.extend(earlier_files);
+
+    let denylist_refresh = match file.denylist_refresh {
+        Some(duration) => duration.0.max(SHORTEST_DENYLIST_REFRESH),
+        None => DEFAULT_DENYLIST_REFRESH,
+    };
+
     Ok(ClusterConfig {
         name: name.into(),
         hosts: file.hosts,
-        port: file.port.unwrap_or(9042),
+        port: file.port.unwrap_or(DEFAULT_PORT),
         login: login?,
         local_datacenter: file.local_datacenter,
-        tls: tls?,
+        tls: tls.transpose()?,
         direct: file.direct_connection,
         maskable: file.maskable,
         cluster_name: file.cluster_name,
-        jmx: jmx?,
-        denylist_refresh: file
-            .denylist_refresh
-            .map_or(Duration::from_secs(600), |it| {
-                it.0.max(Duration::from_secs(1))
-            }),
-        fingerprint: fingerprint.finalize(),
+        jmx: jmx.transpose()?,
+        denylist_refresh,
+        fingerprint,
     })
 }
 
-fn resolve_jmx(
-    file: file::Jmx,
-    hosts: &[String],
-    node: &Node,
-    reader: &mut Reader,
-) -> Result<JmxConfig, Finding> {
-    let url = match (file.jolokia, file.nodetool) {
-        (None, Some(command)) if !command.is_empty() => {
-            return Ok(JmxConfig::Nodetool(reader.command(command)));
-        }
-        (Some(url), None) => url,
-        _ => {
+fn check_hosts(file: &file::Cluster, node: &Node) -> Result<(), Finding> {
+    if file.hosts.is_empty() || (file.direct_connection && file.hosts.len() > 1) {
+        return Err(node.error("`hosts` needs a host, and with `direct_connection` exactly one"));
+    }
+
+    for host in &file.hosts {
+        if ServerName::try_from(host.as_str()).is_err() {
             return Err(node
-                .error("`jmx` needs either `jolokia` or `nodetool`")
-                .hint("for instance jolokia: \"http://{address}:8778/jolokia\""));
+                .error(format!("`{host}` is not a host name or address"))
+                .hint("one per item, as in [a, b]; a port goes under `port`"));
         }
-    };
-    let place = at(node, "jolokia");
-    let parsed = reqwest::Url::parse(&url.replace("{address}", "127.0.0.1"))
-        .ok()
-        .filter(|it| ["http", "https"].contains(&it.scheme()));
-    let parsed = parsed.ok_or_else(|| place.error("this is not an http or https URL"))?;
-    if parsed.password().is_some() || (file.tls.is_some() && parsed.scheme() == "http") {
-        return Err(place
-            .error("the URL holds a password, or `tls` is given for http")
-            .hint("use `username` and `password_file`, and https with `tls`"));
     }
-    let builder = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(5));
-    // Java's HTTP server stalls on a connection that is used again: for 40 ms, and under TLS for much longer.
-    let builder = builder.pool_max_idle_per_host(0);
-    let builder = match &file.tls {
-        Some(tls) => {
-            let tls = tls::client(tls, hosts, at(node, "tls"), reader)?;
-            builder.tls_backend_preconfigured(ClientConfig::clone(&tls.config))
-        }
-        None if parsed.scheme() == "http" => builder.tls_certs_only([]),
-        None => builder,
-    };
-    let client = builder
-        .build()
-        .map_err(|error| place.error(format!("cannot set up HTTP: {error}")))?;
-    Ok(JmxConfig::Jolokia {
-        url,
-        login: login(file.username, file.password_file, node, reader)?,
-        client,
-    })
+    Ok(())
 }
 
-fn login(
-    username: Option<String>,
-    password_file: Option<PathBuf>,
-    node: &Node,
-    reader: &mut Reader,
-) -> Result<Option<Login>, Finding> {
-    match (username, password_file) {
-        (None, None) => Ok(None),
-        (Some(username), Some(path)) => Ok(Some(Login {
-            username,
-            password: reader.secret(&path, at(node, "password_file"))?,
-        })),
-        _ => Err(at(node, "username")
-            .error("`username` and `password_file` go together")
-            .hint("give both, or neither")),
+/// Refuses settings that would leave out a protection which the user most likely wants.
+fn check_safeguards(file: &file::Cluster, node: &Node) -> Result<(), Finding> {
+    if file.maskable && file.cluster_name.is_none() {
+        let hint = "add the name that `nodetool describecluster` prints, \
+                    so that a wrong address cannot mask the wrong cluster";
+        return Err(place_of(node, "maskable")
+            .error("`maskable` needs `cluster_name`")
+            .hint(hint));
     }
+
+    // Taken as absent, a bare `tls:` would turn encryption off.
+    if node.get("tls").is_some_and(Node::is_null) {
+        return Err(place_of(node, "tls")
+            .error("`tls` is empty")
+            .hint("write `tls: {}` to trust the system's roots, or remove the line"));
+    }
+    Ok(())
+}
+
+/// A hash of the cluster's settings, and of what its files hold.
+fn fingerprint(node: &Node, files: &Files) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+
+    node.fingerprint(&mut hasher);
+    for hash in files.values().flatten() {
+        hasher.update(hash.as_bytes());
+    }
+    hasher.finalize()
 }

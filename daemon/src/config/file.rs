@@ -1,6 +1,6 @@
 //! The configuration file as it is written. These comments are the reference's text.
 
-use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
 use cassmask_schemas::Duration;
 use schemars::JsonSchema;
@@ -137,9 +137,9 @@ pub struct Job {
     #[serde(default)]
     pub on_denylisted: OnDenylisted,
     /// Limits each scan and each write. Default: as fast as the cluster goes.
-    pub max_rows_per_second: Option<std::num::NonZeroU32>,
+    pub max_rows_per_second: Option<NonZeroU32>,
     /// The most rows to ask a node for at once. Default: as many as the table's size statistics allow.
-    pub page_rows: Option<std::num::NonZeroU32>,
+    pub page_rows: Option<NonZeroU32>,
     /// A command, as a list of words, that gets each ended run as JSON on standard input.
     #[serde(default)]
     pub on_finish: Vec<String>,
@@ -153,24 +153,40 @@ pub struct Source {
     /// The keyspace that is read. Default: the job's.
     pub keyspace: Option<String>,
     /// Limits the scan of the source.
-    pub max_rows_per_second: Option<std::num::NonZeroU32>,
+    pub max_rows_per_second: Option<NonZeroU32>,
 }
 
-macro_rules! choices {
-    ($($name:ident: $default:ident, $($other:ident),*;)*) => {$(
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-        #[serde(rename_all = "snake_case")]
-        pub enum $name {
-            #[default]
-            $default,
-            $($other),*
-        }
-    )*};
+// A doc comment on one of these enums or their variants would change the generated schema.
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unlisted {
+    #[default]
+    Refuse,
+    Keep,
 }
 
-choices! {
-    Unlisted: Refuse, Keep;
-    Snapshots: Erase, Keep;
-    OnChanged: Refuse, Keep, Mask;
-    OnDenylisted: Refuse, Drop;
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Snapshots {
+    #[default]
+    Erase,
+    Keep,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnChanged {
+    #[default]
+    Refuse,
+    Keep,
+    Mask,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnDenylisted {
+    #[default]
+    Refuse,
+    Drop,
 }

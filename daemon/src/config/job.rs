@@ -1,120 +1,55 @@
 //! A job's settings, with its ruleset read.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use cassmask_engine::job::{self, Job, Rules};
 use cassmask_model::{Finding, cql::name};
-use cassmask_rules::{plan, ruleset::Ruleset, yaml::Node};
-use jiff::{Timestamp, tz::TimeZone};
+use cassmask_rules::yaml::Node;
+use jiff::tz::TimeZone;
 
 use super::{
     file,
-    reader::{Reader, at},
+    reader::{Reader, place_of},
+    rules,
 };
 use crate::schedule::Schedule;
+
+const DEFAULT_GRACE: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone)]
 pub struct JobConfig {
     pub name: String,
-    /// With names folded and paths resolved.
+    /// The settings as written, but with keyspace names parsed and `on_finish` resolved.
     pub file: file::Job,
     pub schedule: Option<Schedule>,
     pub rules: Arc<Rules>,
 }
 
-fn read_rules(path: &Path, keyspace: &str, node: &Node, reader: &mut Reader) -> Rules {
-    let folder = reader
-        .resolve(path)
-        .parent()
-        .map(Path::to_owned)
-        .unwrap_or_default();
-    let (text, mut files) = (reader.bytes(path, node), BTreeMap::new());
-    let mut read = |name: &str| {
-        let bytes = files
-            .get(name)
-            .cloned()
-            .flatten()
-            .map_or_else(|| reader.read(&folder.join(name)), Ok);
-        files.insert(name.to_owned(), bytes.as_ref().ok().cloned());
-        bytes
-    };
-    let ruleset = match &text {
-        Ok(text) => Ruleset::parse(&path.to_string_lossy(), text, keyspace, &mut read),
-        Err(finding) => Ruleset {
-            keyspace: keyspace.into(),
-            findings: vec![finding.clone()],
-            is_partial: true,
-            ..Ruleset::default()
-        },
-    };
-    let findings = plan::check_offline(&ruleset, Timestamp::now().as_millisecond(), &mut read);
-    let mut hash = blake3::Hasher::new();
-    text.iter()
-        .chain(files.values().flatten())
-        .for_each(|bytes| _ = hash.update(bytes));
-    Rules {
-        ruleset,
-        hash: hash.finalize().to_string(),
-        findings,
-        folder,
-        files,
-    }
-}
-
 impl JobConfig {
     pub fn resolve(
-        job: &str,
+        name: &str,
         mut file: file::Job,
         node: &Node,
         reader: &mut Reader,
     ) -> Result<Self, Finding> {
-        let fold = |text: &str, node: &Node| {
-            let place = at(node, "keyspace");
-            let keyspace = name::parse(text).map_err(|error| place.error(error.to_string()))?;
-            if name::is_system_keyspace(&keyspace) {
-                Err(place.error(format!("{keyspace} is a system keyspace")))
-            } else {
-                Ok(keyspace)
-            }
-        };
-        file.keyspace = fold(&file.keyspace, node)?;
-        if let Some(source) = &mut file.source {
-            source.keyspace = source
-                .keyspace
-                .as_ref()
-                .map(|text| fold(text, at(node, "source")))
-                .transpose()?;
+        file.keyspace = parse_keyspace(&file.keyspace, node)?;
+        if let Some(source) = &mut file.source
+            && let Some(keyspace) = &mut source.keyspace
+        {
+            *keyspace = parse_keyspace(keyspace, place_of(node, "source"))?;
         }
-        let zone = match &file.timezone {
-            Some(zone) => TimeZone::get(zone).map_err(|_| {
-                at(node, "timezone")
-                    .error(format!("unknown time zone `{zone}`"))
-                    .hint("use a name like Europe/Berlin or UTC")
-            })?,
-            None => TimeZone::system(),
-        };
-        let schedule = file
-            .schedule
-            .as_ref()
-            .map(|text| Schedule::parse(text, zone))
-            .transpose();
-        let schedule = schedule.map_err(|error| {
-            at(node, "schedule")
-                .error(error.to_string())
-                .hint("\"30 2 * * *\" is every night at 02:30")
-        })?;
+
+        let schedule = parse_schedule(&file, node)?;
         file.on_finish = reader.command(file.on_finish);
-        let rules = Arc::new(read_rules(
-            &file.ruleset,
-            &file.keyspace,
-            at(node, "ruleset"),
-            reader,
-        ));
+
+        let ruleset_node = place_of(node, "ruleset");
+        let rules = rules::read(&file.ruleset, &file.keyspace, ruleset_node, reader);
+
         Ok(Self {
-            name: job.into(),
+            name: name.into(),
             file,
             schedule,
-            rules,
+            rules: Arc::new(rules),
         })
     }
 
@@ -159,17 +94,51 @@ impl JobConfig {
     }
 
     pub fn grace(&self) -> Duration {
-        self.file
-            .grace
-            .map_or(Duration::from_secs(15 * 60), |it| it.0)
+        self.file.grace.map_or(DEFAULT_GRACE, |grace| grace.0)
     }
 
-    /// A copy job's source: its cluster and keyspace.
+    /// The cluster and the keyspace that a copy job reads.
     pub fn source(&self) -> Option<(&str, &str)> {
         let source = self.file.source.as_ref()?;
-        Some((
-            source.cluster.as_ref().unwrap_or(&self.file.cluster),
-            source.keyspace.as_ref().unwrap_or(&self.file.keyspace),
-        ))
+        let cluster = source.cluster.as_ref().unwrap_or(&self.file.cluster);
+        let keyspace = source.keyspace.as_ref().unwrap_or(&self.file.keyspace);
+
+        Some((cluster, keyspace))
     }
+}
+
+/// Reads the name as CQL would. `node` is the map that holds `keyspace`.
+fn parse_keyspace(text: &str, node: &Node) -> Result<String, Finding> {
+    let place = place_of(node, "keyspace");
+    let keyspace = name::parse(text).map_err(|error| place.error(error.to_string()))?;
+
+    if name::is_system_keyspace(&keyspace) {
+        return Err(place.error(format!("{keyspace} is a system keyspace")));
+    }
+    Ok(keyspace)
+}
+
+/// The time zone is checked even for a job without a schedule.
+fn parse_schedule(file: &file::Job, node: &Node) -> Result<Option<Schedule>, Finding> {
+    let zone = match &file.timezone {
+        Some(name) => find_zone(name, place_of(node, "timezone"))?,
+        None => TimeZone::system(),
+    };
+    let Some(text) = &file.schedule else {
+        return Ok(None);
+    };
+
+    match Schedule::parse(text, zone) {
+        Ok(schedule) => Ok(Some(schedule)),
+        Err(error) => Err(place_of(node, "schedule")
+            .error(error.to_string())
+            .hint("\"30 2 * * *\" is every night at 02:30")),
+    }
+}
+
+fn find_zone(name: &str, node: &Node) -> Result<TimeZone, Finding> {
+    TimeZone::get(name).map_err(|_| {
+        node.error(format!("unknown time zone `{name}`"))
+            .hint("use a name like Europe/Berlin or UTC")
+    })
 }

@@ -2,43 +2,52 @@
 
 use std::{
     collections::BTreeSet,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use cassmask_model::{Finding, system::lock, text::read_file};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::{Notify, watch};
+use tokio::{
+    sync::{Notify, watch},
+    task::block_in_place,
+    time::sleep,
+};
+use tracing::{error, info};
 
 use super::{Config, Files, Listening};
 
-/// Lets an editor finish saving.
-const QUIET: Duration = Duration::from_millis(250);
+/// The pause after a change, which lets an editor finish saving.
+const SAVE_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct LiveConfig {
     path: PathBuf,
-    at_start: Listening,
+    listening_at_start: Listening,
     current: watch::Sender<Arc<Config>>,
-    /// The last attempt: what it read, and what kept it from taking effect.
-    attempt: Mutex<(Files, Vec<Finding>)>,
     /// What the configuration in force was read from.
-    in_force: Mutex<Files>,
+    files_in_force: Mutex<Files>,
+    last_load: Mutex<Load>,
 }
 
-fn hash_of(path: &Path) -> Option<blake3::Hash> {
-    read_file(path).ok().map(|bytes| blake3::hash(&bytes))
+/// An attempt to load the configuration.
+struct Load {
+    files: Files,
+    /// What kept the files, or a part of them, from taking effect.
+    problems: Vec<Finding>,
 }
 
 impl LiveConfig {
     pub fn new(path: &Path, config: Config, files: Files) -> Self {
-        let at_start = config.listening.clone();
         Self {
             path: path.into(),
-            at_start,
+            listening_at_start: config.listening.clone(),
             current: watch::Sender::new(Arc::new(config)),
-            in_force: Mutex::new(files.clone()),
-            attempt: Mutex::new((files, Vec::new())),
+            files_in_force: Mutex::new(files.clone()),
+            last_load: Mutex::new(Load {
+                files,
+                problems: Vec::new(),
+            }),
         }
     }
 
@@ -52,21 +61,21 @@ impl LiveConfig {
 
     /// Why the files are not what is in force.
     pub fn problems(&self) -> Vec<Finding> {
-        lock(&self.attempt).1.clone()
+        lock(&self.last_load).problems.clone()
     }
 
-    /// A refusal for every job, if a broken configuration keeps an edit of another file out. It may have added a mask.
+    /// A refusal for every job, if a broken configuration keeps an edit of another file from taking
+    /// effect. The edit may have added a mask.
     pub fn unloaded_edits(&self) -> Option<Finding> {
         if !self.problems().iter().any(Finding::is_error) {
             return None;
         }
 
-        let own_path = std::path::absolute(&self.path).ok();
-        let files = lock(&self.in_force).clone();
-        let mut others = files
-            .iter()
-            .filter(|(path, _)| Some(*path) != own_path.as_ref());
-        let (edited, _) = others.find(|(path, hash)| hash_of(path) != **hash)?;
+        let mut other_files = lock(&self.files_in_force).clone();
+        if let Ok(config_path) = path::absolute(&self.path) {
+            other_files.remove(&config_path);
+        }
+        let edited = first_edited(&other_files)?;
 
         let message = format!(
             "the edit of {} is not in force, since the configuration has errors",
@@ -77,9 +86,8 @@ impl LiveConfig {
 
     /// Reloads if any file differs from what was last read.
     pub fn refresh(&self) -> Arc<Config> {
-        tokio::task::block_in_place(|| {
-            let files = lock(&self.attempt).0.clone();
-            if files.iter().any(|(path, hash)| hash_of(path) != *hash) {
+        block_in_place(|| {
+            if first_edited(&self.files_last_read()).is_some() {
                 self.reload();
             }
         });
@@ -87,78 +95,113 @@ impl LiveConfig {
     }
 
     pub fn reload(&self) {
-        let mut attempt = lock(&self.attempt);
+        // The lock is held throughout, so that an older reading cannot replace a newer one.
+        let mut last_load = lock(&self.last_load);
         let (loaded, files) = Config::load(&self.path);
+
         let config = match loaded {
             Ok(config) => config,
-            Err(mut findings) => {
-                for finding in &mut findings {
-                    finding.message = format!(
-                        "the last good configuration stays in force, because {}",
-                        finding.message
-                    );
-                    tracing::error!("{finding}");
-                }
-                return *attempt = (files, findings);
+            Err(mut problems) => {
+                report_refusal(&mut problems);
+                *last_load = Load { files, problems };
+                return;
             }
         };
-        for job in config.jobs.values().filter(|job| !job.rules.is_sound()) {
-            tracing::error!(
-                job = job.name,
-                "the ruleset of job {} has errors; `cassmaskctl status` shows them",
-                job.name
-            );
+        report_unsound_rulesets(&config);
+
+        let mut problems = Vec::new();
+        if config.listening != self.listening_at_start {
+            problems.push(restart_needed());
         }
-        let stale = Finding::warning(
-            "a change to state_dir, socket, read_group, metrics or tcp.listen is not in force",
-        )
-        .hint("restart cassmaskd");
-        *lock(&self.in_force) = files.clone();
-        *attempt = (
-            files,
-            (config.listening != self.at_start)
-                .then_some(stale)
-                .into_iter()
-                .collect(),
-        );
+
+        *lock(&self.files_in_force) = files.clone();
+        *last_load = Load { files, problems };
         self.current.send_replace(Arc::new(config));
-        tracing::info!("reloaded the configuration");
+        info!("reloaded the configuration");
     }
 
-    /// Watches folders, because a watch on a file dies when an editor replaces it.
+    /// Watches folders, because a watch on a file ends when an editor replaces the file.
     pub async fn watch(&self) -> notify::Result<()> {
         let changed = Arc::new(Notify::new());
         let sender = changed.clone();
         let settings = notify::Config::default().with_event_kinds(EventKindMask::CORE);
         let mut watcher = RecommendedWatcher::new(move |_| sender.notify_one(), settings)?;
+
         loop {
-            let paths: Vec<PathBuf> = lock(&self.attempt)
-                .0
-                .keys()
-                .flat_map(|path| [Some(path.clone()), path.canonicalize().ok()])
-                .flatten()
-                .collect();
-            // A symbolic link to a folder is swapped in the folder above it.
-            let links = paths
-                .iter()
-                .flat_map(|path| path.ancestors())
-                .filter(|path| path.is_symlink());
-            for folder in paths
-                .iter()
-                .map(PathBuf::as_path)
-                .chain(links)
-                .filter_map(Path::parent)
-                .collect::<BTreeSet<_>>()
-            {
+            for folder in folders_to_watch(&self.files_last_read()) {
                 // A folder that is missing or closed to us is left to SIGHUP.
-                _ = watcher.watch(folder, RecursiveMode::NonRecursive);
+                _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
             }
-            let before = lock(&self.attempt).0.clone();
+
+            let files_before = self.files_last_read();
             self.refresh();
-            if lock(&self.attempt).0 == before {
+
+            // A reload may have brought in new files, whose folders must be watched before waiting.
+            if self.files_last_read() == files_before {
                 changed.notified().await;
-                tokio::time::sleep(QUIET).await;
+                sleep(SAVE_PAUSE).await;
             }
         }
     }
+
+    fn files_last_read(&self) -> Files {
+        lock(&self.last_load).files.clone()
+    }
+}
+
+/// A file that no longer holds what it held when it was read.
+fn first_edited(files: &Files) -> Option<&Path> {
+    let (path, _) = files.iter().find(|(path, hash)| hash_of(path) != **hash)?;
+    Some(path)
+}
+
+fn hash_of(path: &Path) -> Option<blake3::Hash> {
+    let bytes = read_file(path).ok()?;
+    Some(blake3::hash(&bytes))
+}
+
+/// The folder of each file, as it is named and as its symbolic links resolve.
+fn folders_to_watch(files: &Files) -> BTreeSet<PathBuf> {
+    let resolved = files.keys().filter_map(|path| path.canonicalize().ok());
+    let mut folders = BTreeSet::new();
+
+    for path in files.keys().cloned().chain(resolved) {
+        // A symbolic link to a folder is swapped in the folder above it.
+        let links = path.ancestors().filter(|ancestor| ancestor.is_symlink());
+
+        for entry in links.chain([path.as_path()]) {
+            if let Some(folder) = entry.parent() {
+                folders.insert(folder.to_owned());
+            }
+        }
+    }
+    folders
+}
+
+/// Adds to each problem what follows from it, and logs it.
+fn report_refusal(problems: &mut [Finding]) {
+    for problem in problems {
+        problem.message = format!(
+            "the last good configuration stays in force, because {}",
+            problem.message
+        );
+        error!("{problem}");
+    }
+}
+
+fn report_unsound_rulesets(config: &Config) {
+    for job in config.jobs.values() {
+        if !job.rules.is_sound() {
+            error!(
+                job = job.name,
+                "the ruleset of job {} has errors; `cassmaskctl status` shows them", job.name
+            );
+        }
+    }
+}
+
+fn restart_needed() -> Finding {
+    let message =
+        "a change to state_dir, socket, read_group, metrics or tcp.listen is not in force";
+    Finding::warning(message).hint("restart cassmaskd")
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io,
+    env, io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,10 +11,16 @@ use cassmask_model::{Finding, text};
 use cassmask_rules::yaml::Node;
 use secrecy::{ExposeSecret, SecretString};
 
+/// Where systemd puts the unit's credentials. Outside the unit, as for `--check`, it does not say.
+const DEFAULT_CREDENTIALS: &str = "/run/credentials/cassmaskd.service";
+
+/// Each file that was asked for, with the hash of what it held if it could be read.
+pub type Files = BTreeMap<PathBuf, Option<blake3::Hash>>;
+
 pub struct Reader {
+    /// Where relative paths start.
     folder: PathBuf,
-    /// Each file that was asked for, with the hash of what it held.
-    pub seen: BTreeMap<PathBuf, Option<blake3::Hash>>,
+    pub seen: Files,
 }
 
 impl Reader {
@@ -26,20 +32,20 @@ impl Reader {
     }
 
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        // Outside the unit, as for `--check`, they are where systemd puts them while it runs.
-        let credentials = || {
-            std::env::var_os("CREDENTIALS_DIRECTORY")
-                .unwrap_or("/run/credentials/cassmaskd.service".into())
+        let Ok(name) = path.strip_prefix("$CREDENTIALS_DIRECTORY") else {
+            return self.folder.join(path);
         };
-        path.strip_prefix("$CREDENTIALS_DIRECTORY").map_or_else(
-            |_| self.folder.join(path),
-            |name| Path::new(&credentials()).join(name),
-        )
+
+        let credentials =
+            env::var_os("CREDENTIALS_DIRECTORY").unwrap_or(DEFAULT_CREDENTIALS.into());
+        Path::new(&credentials).join(name)
     }
 
-    /// A program with a slash in its name is a path like any other.
+    /// Resolves the command's program like any other path, if its name has a slash.
     pub fn command(&self, mut words: Vec<String>) -> Vec<String> {
-        if let Some(program) = words.first_mut().filter(|program| program.contains('/')) {
+        if let Some(program) = words.first_mut()
+            && program.contains('/')
+        {
             *program = self.resolve(Path::new(program)).to_string_lossy().into();
         }
         words
@@ -48,16 +54,19 @@ impl Reader {
     pub fn read(&mut self, path: &Path) -> io::Result<Arc<[u8]>> {
         let path = self.resolve(path);
         let bytes = text::read_file(&path).map(Arc::<[u8]>::from);
-        self.seen
-            .insert(path, bytes.as_ref().ok().map(|bytes| blake3::hash(bytes)));
+
+        let hash = bytes.as_ref().ok().map(|bytes| blake3::hash(bytes));
+        self.seen.insert(path, hash);
         bytes
     }
 
     /// `node` is the key that names the file.
     pub fn bytes(&mut self, path: &Path, node: &Node) -> Result<Arc<[u8]>, Finding> {
         self.read(path).map_err(|error| {
-            node.error(format!("cannot read {}: {error}", self.resolve(path).display()))
-                .hint("a relative path starts at the configuration file, and the daemon's user must be able to read it")
+            let message = format!("cannot read {}: {error}", self.resolve(path).display());
+            let hint = "a relative path starts at the configuration file, \
+                        and the daemon's user must be able to read it";
+            node.error(message).hint(hint)
         })
     }
 
@@ -67,7 +76,7 @@ impl Reader {
         Ok(text::decode(&path.to_string_lossy(), &bytes)?.into())
     }
 
-    /// A password or token: the file's one line that is not blank. Spaces on that line are part of it.
+    /// A password or token: the file's one line that is not blank, with any spaces on it.
     pub fn secret(&mut self, path: &Path, node: &Node) -> Result<SecretString, Finding> {
         let text = self.text(path, node)?;
         let lines = text.expose_secret().lines().zip(1..);
@@ -85,27 +94,30 @@ impl Reader {
     }
 }
 
-/// The node under `key`, or failing that the map itself: where a mistake in it is shown.
-pub fn at<'a>(map: &'a Node, key: &str) -> &'a Node {
-    let exact = map
-        .entries()
-        .into_iter()
-        .flatten()
-        .find(|(name, _)| name.text() == Some(key));
-    exact
-        .map(|(_, value)| value)
-        .or_else(|| map.get(key))
-        .unwrap_or(map)
+/// Where a mistake about `key` is shown: at its value or, if the map lacks the key, at the map.
+pub fn place_of<'a>(map: &'a Node, key: &str) -> &'a Node {
+    // `Node::get` ignores letter case, in which alone the names of two jobs may differ.
+    for (name, value) in map.entries().into_iter().flatten() {
+        if name.text() == Some(key) {
+            return value;
+        }
+    }
+
+    map.get(key).unwrap_or(map)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
+    use cassmask_rules::yaml;
+
     use super::*;
 
     fn password(saved: &[u8]) -> Result<String, String> {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("password"), saved).unwrap();
-        let node = cassmask_rules::yaml::parse("config.yaml", b"password").unwrap();
+        fs::write(folder.path().join("password"), saved).unwrap();
+        let node = yaml::parse("config.yaml", b"password").unwrap();
 
         match Reader::new(folder.path()).secret(Path::new("password"), &node) {
             Ok(line) => Ok(line.expose_secret().to_owned()),
@@ -128,16 +140,11 @@ mod tests {
 
     #[test]
     fn a_file_without_exactly_one_line_is_refused_and_not_quoted() {
-        assert!(
-            password(b" \n\n")
-                .unwrap_err()
-                .contains("password is empty")
-        );
+        let refusal = password(b" \n\n").unwrap_err();
+        assert!(refusal.contains("password is empty"));
 
         let refusal = password(b"hunter2\n\nhunter3\n").unwrap_err();
-        assert!(
-            refusal.contains("password:3") && !refusal.contains("hunter"),
-            "{refusal}"
-        );
+        assert!(refusal.contains("password:3"), "{refusal}");
+        assert!(!refusal.contains("hunter"), "{refusal}");
     }
 }
