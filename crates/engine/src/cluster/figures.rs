@@ -1,9 +1,6 @@
 //! The nodes' figures about a table, by CQL where the role may read them, and else by JMX.
 
-use cassmask_cassandra::{
-    config::JmxConfig,
-    cql::{CqlError, Node, figures::Figure},
-};
+use cassmask_cassandra::cql::{CqlError, Node, figures::Figure};
 use cassmask_model::cql::TableName;
 use futures::future::{join_all, try_join_all};
 
@@ -22,8 +19,8 @@ impl ClusterHandle {
         figure: Figure,
     ) -> Result<Option<u64>, Failure> {
         // CQL rounds sizes up to a MiB. nodetool does not, but takes seconds.
-        let has_jolokia = matches!(self.cluster.config.jmx, Some(JmxConfig::Jolokia { .. }));
-        let prefers_jmx = has_jolokia && figure != Figure::Writes;
+        let has_cheap_jmx = self.jmx_of(node).is_some_and(|jmx| jmx.has_cheap_calls());
+        let prefers_jmx = has_cheap_jmx && figure != Figure::Writes;
 
         if node.is_reachable && !prefers_jmx {
             match self.cluster.figure(node, table, figure).await {
