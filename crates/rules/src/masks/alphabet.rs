@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex_syntax::hir::{Class, ClassUnicode, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
-/// A character belongs to the first group that has it. Only Unicode 15.0 counts, so that no upgrade changes a group.
+/// A character belongs to the first group that has it. Only Unicode 15.0 counts, so that no upgrade
+/// changes a group.
 const GROUPS: &[&str] = &[
     r"\p{Lu}&&[À-Þ]",
     r"\p{Ll}&&[ß-ÿ]",
@@ -55,19 +56,27 @@ const GROUPS: &[&str] = &[
 /// Whatever later versions add may be letters too.
 const NEWER: &str = r"\P{Age=V15_0}";
 
+/// Characters that follow each other in Unicode, and belong to one group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Run {
+    /// The place of the first character in the group.
+    place: u32,
+    first: u32,
+    last: u32,
+}
+
+/// Characters that may stand in for one another. Each has a place, from 0 up to `size`.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Group {
-    /// Each run of characters as (its place in the group, first, last).
-    runs: Vec<(u32, u32, u32)>,
+    runs: Vec<Run>,
     pub size: u32,
 }
 
 impl Group {
-    /// From a regular expression's character class, brackets included.
+    /// Reads a regular expression's character class, brackets included.
     pub fn parse(class: &str) -> Option<Self> {
-        parse_class(class)
-            .map(|class| Self::of(&class))
-            .filter(|group| group.size > 0)
+        let group = Self::of(&parse_class(class)?);
+        (group.size > 0).then_some(group)
     }
 
     fn of(class: &ClassUnicode) -> Self {
@@ -76,40 +85,43 @@ impl Group {
             size: 0,
         };
         for range in class.ranges() {
-            let (first, last) = (u32::from(range.start()), u32::from(range.end()));
-            // Surrogates are no characters.
-            for (first, last) in [(first, last.min(0xd7ff)), (first.max(0xe000), last)] {
-                if first <= last {
-                    group.runs.push((group.size, first, last));
-                    group.size += last - first + 1;
-                }
-            }
+            let first = u32::from(range.start());
+            let last = u32::from(range.end());
+            // Surrogates are no characters, so the parts below and above them are added apart.
+            group.add_run(first, last.min(0xd7ff));
+            group.add_run(first.max(0xe000), last);
         }
         group
     }
 
+    fn add_run(&mut self, first: u32, last: u32) {
+        if first <= last {
+            self.runs.push(Run {
+                place: self.size,
+                first,
+                last,
+            });
+            self.size += last - first + 1;
+        }
+    }
+
     pub fn are_disjoint(groups: &[Self]) -> bool {
-        let mut runs: Vec<_> = groups
-            .iter()
-            .flat_map(|group| &group.runs)
-            .map(|(_, first, last)| (first, last))
-            .collect();
-        runs.sort_unstable();
-        runs.windows(2).all(|pair| pair[0].1 < pair[1].0)
+        let mut runs: Vec<&Run> = groups.iter().flat_map(|group| &group.runs).collect();
+        runs.sort_unstable_by_key(|run| run.first);
+        runs.windows(2).all(|pair| pair[0].last < pair[1].first)
     }
 
-    pub fn place_of(&self, c: char) -> Option<u32> {
-        let c = u32::from(c);
-        let (place, first, _) = self
-            .runs
-            .get(self.runs.partition_point(|(_, _, last)| *last < c))?;
-        Some(place + c.checked_sub(*first)?)
+    fn place_of(&self, c: char) -> Option<u32> {
+        let code = u32::from(c);
+        let index = self.runs.partition_point(|run| run.last < code);
+        let run = self.runs.get(index)?;
+        Some(run.place + code.checked_sub(run.first)?)
     }
 
-    pub fn at(&self, place: u32) -> char {
-        let (start, first, _) =
-            self.runs[self.runs.partition_point(|(start, ..)| *start <= place) - 1];
-        char::from_u32(first + place - start).unwrap_or(char::REPLACEMENT_CHARACTER)
+    pub fn char_at(&self, place: u32) -> char {
+        let index = self.runs.partition_point(|run| run.place <= place) - 1;
+        let run = self.runs[index];
+        char::from_u32(run.first + place - run.place).unwrap_or(char::REPLACEMENT_CHARACTER)
     }
 }
 
@@ -118,40 +130,43 @@ fn parse_class(class: &str) -> Option<ClassUnicode> {
         HirKind::Class(Class::Unicode(class)) => Some(class),
         HirKind::Literal(literal) => {
             let only: char = str::from_utf8(&literal.0).ok()?.parse().ok()?;
-            Some(ClassUnicode::new([
-                regex_syntax::hir::ClassUnicodeRange::new(only, only),
-            ]))
+            Some(ClassUnicode::new([ClassUnicodeRange::new(only, only)]))
         }
         _ => None,
     }
 }
 
 static ASCII: LazyLock<[Group; 3]> = LazyLock::new(|| {
-    [('A', 26), ('a', 26), ('0', 10)].map(|(first, size)| Group {
-        runs: vec![(0, first.into(), u32::from(first) + size - 1)],
-        size,
+    [('A', 'Z'), ('a', 'z'), ('0', '9')].map(|(first, last)| {
+        let range = ClassUnicodeRange::new(first, last);
+        Group::of(&ClassUnicode::new([range]))
     })
 });
 
 static OTHERS: LazyLock<Vec<Group>> = LazyLock::new(|| {
-    let classes = GROUPS
+    let patterns = GROUPS
         .iter()
-        .map(|group| format!(r"[[{group}]&&\p{{Age=V15_0}}&&\P{{ASCII}}]"));
+        .map(|group| format!(r"[[{group}]&&\p{{Age=V15_0}}&&\P{{ASCII}}]"))
+        .chain([NEWER.into()]);
+
+    let mut groups = Vec::new();
     let mut taken = ClassUnicode::empty();
-    let disjoint = classes
-        .chain([NEWER.into()])
-        .filter_map(|class| parse_class(&class))
-        .map(|mut class| {
-            class.difference(&taken);
-            taken.union(&class);
-            Group::of(&class)
-        });
-    disjoint.collect()
+    for mut class in patterns.filter_map(|pattern| parse_class(&pattern)) {
+        class.difference(&taken);
+        taken.union(&class);
+        groups.push(Group::of(&class));
+    }
+    groups
 });
 
 /// A letter's or digit's group, and its place in it.
 pub(super) fn locate(c: char) -> Option<(&'static Group, u32)> {
     let groups: &[Group] = if c.is_ascii() { &*ASCII } else { &OTHERS };
+    locate_in(groups, c)
+}
+
+/// The first of these groups that has the character, and the character's place in it.
+pub(super) fn locate_in(groups: &[Group], c: char) -> Option<(&Group, u32)> {
     groups
         .iter()
         .find_map(|group| Some((group, group.place_of(c)?)))
@@ -165,19 +180,25 @@ mod tests {
     fn every_letter_and_digit_can_become_another() {
         assert_eq!(OTHERS.len(), GROUPS.len() + 1);
         assert!(OTHERS.iter().all(|group| group.size >= 10));
+
         let letter_or_digit = regex::Regex::new(r"[\p{L}\p{N}]").unwrap();
         for c in
             ('\0'..'\u{32400}').filter(|c| letter_or_digit.is_match(c.encode_utf8(&mut [0; 4])))
         {
             let (group, place) = locate(c).unwrap_or_else(|| panic!("{c:?} has no group"));
-            assert_eq!(group.at(place), c);
+            assert_eq!(group.char_at(place), c);
         }
+
         assert!(" -@.…😀\u{fe0f}".chars().all(|c| locate(c).is_none()));
     }
 
     #[test]
     fn the_groups_are_pinned() {
-        let runs: Vec<_> = OTHERS.iter().map(|group| &group.runs).collect();
+        let numbers = |run: &Run| (run.place, run.first, run.last);
+        let runs: Vec<Vec<_>> = OTHERS
+            .iter()
+            .map(|group| group.runs.iter().map(numbers).collect())
+            .collect();
         assert_eq!(
             &blake3::hash(format!("{runs:?}").as_bytes()).to_hex()[..16],
             "7adc41d4070c0afe"

@@ -1,4 +1,6 @@
-//! Check digits.
+//! Sets and tests the check digits of card numbers, barcodes and IBANs.
+
+use std::ops::Range;
 
 pub const NAMES: &[&str] = &["luhn", "credit_card", "ean", "iban"];
 
@@ -18,64 +20,89 @@ impl Checksum {
         }
     }
 
-    /// The text with the right check digits and its separators as they were; none if it is too short to have any.
+    /// The text with the right check digits and its separators as they were; none if it is too
+    /// short to have any.
     pub fn set(self, text: &str) -> Option<String> {
-        let counts = |c: &char| {
-            if self == Self::Iban {
-                c.is_ascii_alphanumeric()
-            } else {
-                c.is_ascii_digit()
+        let mut digits: Vec<u32> = text.chars().filter_map(|c| self.digit(c)).collect();
+        let check_positions = match self {
+            Self::Luhn => set_last_digit(&mut digits, double_and_add_digits)?,
+            Self::Ean => set_last_digit(&mut digits, |digit| digit * 3)?,
+            Self::Iban => set_iban_digits(&mut digits)?,
+        };
+
+        let mut rewritten = String::with_capacity(text.len());
+        let mut position = 0;
+        for c in text.chars() {
+            if self.digit(c).is_none() {
+                rewritten.push(c);
+                continue;
             }
-        };
-        let mut digits: Vec<u32> = text
-            .chars()
-            .filter(counts)
-            .filter_map(|c| c.to_digit(36))
-            .collect();
-        let checks = if self == Self::Iban {
-            let (head, account) = digits
-                .split_at_checked(4)
-                .filter(|(_, account)| !account.is_empty())?;
-            let shift =
-                |rest: u32, digit: &u32| (rest * if *digit < 10 { 10 } else { 100 } + digit) % 97;
-            let check = 98
-                - account
-                    .iter()
-                    .chain(&head[..2])
-                    .chain(&[0, 0])
-                    .fold(0, shift);
-            (digits[2], digits[3]) = (check / 10, check % 10);
-            2..4
-        } else {
-            let (check, payload) = digits
-                .split_last_mut()
-                .filter(|(_, payload)| !payload.is_empty())?;
-            let weigh = |(index, digit): (usize, &u32)| match (index % 2, self) {
-                (1, _) => *digit,
-                (_, Self::Ean) => digit * 3,
-                _ => digit * 2 / 10 + digit * 2 % 10,
-            } % 10;
-            *check = (10
-                - payload
-                    .iter()
-                    .rev()
-                    .enumerate()
-                    .map(weigh)
-                    .fold(0, |sum, it| (sum + it) % 10))
-                % 10;
-            digits.len() - 1..digits.len()
-        };
-        let mut indexes = 0..;
-        let rewrite = |c: char| match counts(&c).then(|| indexes.next()).flatten() {
-            Some(index) if checks.contains(&index) => char::from_digit(digits[index], 10),
-            _ => Some(c),
-        };
-        text.chars().map(rewrite).collect()
+
+            if check_positions.contains(&position) {
+                rewritten.push(char::from_digit(digits[position], 10)?);
+            } else {
+                rewritten.push(c);
+            }
+            position += 1;
+        }
+        Some(rewritten)
+    }
+
+    /// The value of a character that counts towards the checksum. An IBAN's letters count from 10
+    /// to 35.
+    fn digit(self, c: char) -> Option<u32> {
+        match self {
+            Self::Luhn | Self::Ean => c.to_digit(10),
+            Self::Iban => c.to_digit(36),
+        }
     }
 
     pub fn holds(self, text: &str) -> bool {
         self.set(text).is_some_and(|right| right == text)
     }
+}
+
+/// Makes the sum a multiple of ten, with every other digit weighed. Returns the check digit's
+/// position.
+fn set_last_digit(digits: &mut [u32], weigh: impl Fn(u32) -> u32) -> Option<Range<usize>> {
+    let (check, payload) = digits.split_last_mut()?;
+    if payload.is_empty() {
+        return None;
+    }
+
+    let mut sum = 0;
+    for (index, &digit) in payload.iter().rev().enumerate() {
+        let term = if index % 2 == 0 { weigh(digit) } else { digit };
+        sum = (sum + term) % 10;
+    }
+    *check = (10 - sum) % 10;
+
+    Some(payload.len()..payload.len() + 1)
+}
+
+fn double_and_add_digits(digit: u32) -> u32 {
+    let doubled = digit * 2;
+    doubled / 10 + doubled % 10
+}
+
+/// Sets the two digits after the country, by ISO 7064 mod 97-10. Returns their positions.
+fn set_iban_digits(digits: &mut [u32]) -> Option<Range<usize>> {
+    if digits.len() <= 4 {
+        return None;
+    }
+    let country = &digits[..2];
+    let account = &digits[4..];
+
+    let mut remainder = 0;
+    for &digit in account.iter().chain(country).chain(&[0, 0]) {
+        let shift = if digit < 10 { 10 } else { 100 };
+        remainder = (remainder * shift + digit) % 97;
+    }
+
+    let check = 98 - remainder;
+    digits[2] = check / 10;
+    digits[3] = check % 10;
+    Some(2..4)
 }
 
 #[cfg(test)]

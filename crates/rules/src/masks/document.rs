@@ -1,157 +1,46 @@
-//! Reaches into JSON text and into nested CQL values alike, and leaves all that it does not edit byte for byte.
+//! Opens JSON text and nested CQL values alike, and leaves all that is not edited byte for byte.
 
 use std::{borrow::Cow, fmt};
 
-use cassmask_model::{
-    Finding,
-    cql::{CqlType, Value, literal, nested},
-    suggest,
-};
+use cassmask_model::cql::{CqlType, Value, ValueError, literal, nested};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::MaskError;
-use crate::yaml::Node;
+use super::error::MaskError;
 
-pub const NOT_JSON: MaskError = MaskError::Unfit("a value is not JSON");
+const NOT_JSON: MaskError = MaskError::Unfit("a value is not JSON");
 
-/// A value and the documents around it.
-pub struct Trail<'a> {
-    pub value: &'a Value,
-    pub parent: Option<&'a Trail<'a>>,
-}
+/// A member of a JSON object with its key, or of an array without one.
+type JsonMember<'a> = (Option<&'a RawValue>, &'a RawValue);
 
-/// Keys, field names and indexes; `*` for all; leading `..` to go up.
-#[derive(Debug, Clone)]
-pub struct Path(pub Vec<String>);
-
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}]", self.0.join(", "))
-    }
-}
-
-impl Path {
-    pub fn parse(node: &Node) -> Result<Self, Finding> {
-        let steps = node
-            .items()
-            .iter()
-            .map(|step| step.text().map(str::to_owned))
-            .collect::<Option<Vec<_>>>();
-        // Taken as one key, `$.a.b` would match nothing and mask nothing.
-        let is_dotted = node
-            .text()
-            .is_some_and(|text| text.contains(['.', '$', '/']));
-        let steps = steps.filter(|steps| {
-            !is_dotted && steps.first().is_none_or(|first| !first.starts_with("$."))
-        });
-        steps.map(Self).ok_or_else(|| {
-            node.error("a path is a list of keys and indexes")
-                .hint("write it like this: [contacts, \"*\", email]")
-        })
-    }
-
-    /// The types that the path can end at; none if it goes into text, whose shape is not known.
-    pub fn end_types(&self, root: &CqlType, node: &Node) -> Result<Vec<CqlType>, Finding> {
-        if !root.is_nested() {
-            return Ok(Vec::new());
-        }
-        let mut types = vec![root.clone()];
-        for step in &self.0 {
-            let mut next = Vec::new();
-            for ty in &types {
-                let count = match ty {
-                    CqlType::Udt(udt) => udt.fields.len(),
-                    CqlType::Tuple(fields) => fields.len(),
-                    CqlType::Map(_, value) => {
-                        next.push(CqlType::clone(value));
-                        continue;
-                    }
-                    _ => usize::from(step == "*" || step.parse::<isize>().is_ok()),
-                };
-                let is_fixed = matches!(ty, CqlType::Udt(_) | CqlType::Tuple(_));
-                let chosen = (0..count).filter(|i| {
-                    !is_fixed || selects(step, field_name(ty, *i).as_deref(), *i, count)
-                });
-                let chosen: Vec<_> = chosen.filter_map(|i| ty.part(i).cloned()).collect();
-                if chosen.is_empty() {
-                    let hint = match ty {
-                        CqlType::Udt(udt) => suggest::hint(step, udt.fields.iter().map(|(name, _)| name.as_str())),
-                        _ if ty.is_nested() => "use an index, or \"*\" for every element".into(),
-                        _ => "end the path before it; for JSON inside text, put another `json` mask there".into(),
-                    };
-                    return Err(node.error(format!("`{step}` is not in {ty}")).hint(hint));
-                }
-                next.extend(chosen);
-            }
-            next.dedup();
-            types = next;
-        }
-        Ok(types)
-    }
-
-    /// Whether following this path from the end of `place` leads to that very value.
-    pub fn leads_back_to(&self, place: &Self) -> bool {
-        let ups = self.0.iter().take_while(|step| *step == "..").count();
-        let shared = if ups == 0 {
-            0
-        } else {
-            place.0.len().saturating_sub(ups)
-        };
-        let steps = &self.0[ups..];
-        // `*` leads to the first member, which need not be the one in hand.
-        *steps == place.0[shared..] && steps.iter().all(|step| step != "*")
-    }
-
-    /// The first value at this path in a cell.
-    pub fn read(&self, cell: &Value) -> Result<Value, MaskError> {
-        self.follow(&Trail {
-            value: &Opened::document(cell)?,
-            parent: None,
-        })
-    }
-
-    /// The first value at this path: from the root, or with leading `..` from where the trail ends.
-    pub fn follow(&self, mut trail: &Trail<'_>) -> Result<Value, MaskError> {
-        let ups = self.0.iter().take_while(|step| *step == "..").count();
-        for _ in 0..if ups == 0 { usize::MAX } else { ups } {
-            let Some(parent) = trail.parent else { break };
-            trail = parent;
-        }
-        let mut value = trail.value.clone();
-        for step in &self.0[ups..] {
-            let Some(opened) = Opened::of(&value)? else {
-                return Ok(Value::Null);
-            };
-            let Some(index) = opened.select(step)?.first().copied() else {
-                return Ok(Value::Null);
-            };
-            value = opened.value(index)?;
-        }
-        Ok(value)
-    }
-}
-
-fn field_name(ty: &CqlType, index: usize) -> Option<Cow<'_, str>> {
+pub fn field_name(ty: &CqlType, index: usize) -> Option<Cow<'_, str>> {
     match ty {
         CqlType::Udt(udt) => udt.fields.get(index).map(|(name, _)| name.into()),
         _ => None,
     }
 }
 
-fn selects(step: &str, key: Option<&str>, index: usize, count: usize) -> bool {
-    let is_index = || {
-        step.parse::<isize>()
-            .is_ok_and(|n| n == index as isize || n == index as isize - count as isize)
-    };
-    step == "*" || key.map_or_else(is_index, |key| key == step)
+/// Whether a step of a path selects the member at `index`, of `count`. Negative steps count from
+/// the end.
+pub fn selects(step: &str, key: Option<&str>, index: usize, count: usize) -> bool {
+    if step == "*" {
+        return true;
+    }
+    if let Some(key) = key {
+        return key == step;
+    }
+
+    let from_start = index as isize;
+    let from_end = from_start - count as isize;
+    step.parse::<isize>()
+        .is_ok_and(|wanted| wanted == from_start || wanted == from_end)
 }
 
 /// An object, array or nested value, split into its members.
 pub enum Opened<'a> {
     Json {
         text: &'a str,
-        members: Vec<(Option<&'a RawValue>, &'a RawValue)>,
+        members: Vec<JsonMember<'a>>,
     },
     Nested {
         ty: &'a CqlType,
@@ -173,11 +62,12 @@ impl<'a> Opened<'a> {
             Value::Blob(bytes) => str::from_utf8(bytes).map_err(|_| NOT_JSON)?,
             other => return Ok(other.clone()),
         };
+
         let root: &RawValue = serde_json::from_str(text).map_err(|_| NOT_JSON)?;
         if root.get().starts_with(['{', '[']) {
             Ok(Value::Json(text.to_owned()))
         } else {
-            leaf(root)
+            json_value(root)
         }
     }
 
@@ -234,7 +124,10 @@ impl<'a> Opened<'a> {
     /// A member's key or field name; none in an array.
     pub fn key(&self, index: usize) -> Result<Option<Value>, MaskError> {
         Ok(match self {
-            Self::Json { members, .. } => members[index].0.map(leaf).transpose()?,
+            Self::Json { members, .. } => {
+                let (key, _) = members[index];
+                key.map(json_value).transpose()?
+            }
             Self::Nested {
                 ty: CqlType::Map(key, _),
                 parts,
@@ -245,10 +138,11 @@ impl<'a> Opened<'a> {
 
     pub fn value(&self, index: usize) -> Result<Value, MaskError> {
         match self {
-            Self::Json { members, .. } => leaf(members[index].1),
+            Self::Json { members, .. } => json_value(members[index].1),
             Self::Nested { ty, parts } => {
-                let (at, part_type) = locate(ty, index, Side::Value)?;
-                Ok(Value::decode(part_type, parts.get(at).copied().flatten())?)
+                let (position, part_type) = locate(ty, index, Side::Value)?;
+                let bytes = parts.get(position).copied().flatten();
+                Ok(Value::decode(part_type, bytes)?)
             }
         }
     }
@@ -258,12 +152,8 @@ impl<'a> Opened<'a> {
         let mut chosen = Vec::new();
         for index in 0..self.count() {
             let key = if step == "*" { None } else { self.key(index)? };
-            if selects(
-                step,
-                key.as_ref().map(Value::text).as_deref(),
-                index,
-                self.count(),
-            ) {
+            let key_text = key.as_ref().map(Value::text);
+            if selects(step, key_text.as_deref(), index, self.count()) {
                 chosen.push(index);
             }
         }
@@ -273,51 +163,76 @@ impl<'a> Opened<'a> {
     /// The whole, with some keys or values replaced. `edits` are in the members' order.
     pub fn edited(&self, side: Side, edits: Vec<(usize, Value)>) -> Result<Value, MaskError> {
         match self {
-            Self::Json { text, members } => {
-                let (mut edited, mut done) = (String::with_capacity(text.len()), 0);
-                for (index, value) in edits {
-                    let old = match (side, members[index]) {
-                        (Side::Key, (Some(key), _)) => key.get(),
-                        (_, (_, value)) => value.get(),
-                    };
-                    let start = old.as_ptr().addr() - text.as_ptr().addr();
-                    edited.push_str(&text[done..start]);
-                    edited.push_str(&json_like(old, value, side));
-                    done = start + old.len();
-                }
-                Ok(Value::Json(edited + &text[done..]))
-            }
-            Self::Nested { ty, parts } => {
-                let mut parts: Vec<Option<Cow<[u8]>>> =
-                    parts.iter().map(|part| part.map(Cow::from)).collect();
-                for (index, value) in edits {
-                    let (at, part_type) = locate(ty, index, side)?;
-                    parts.resize(parts.len().max(at + 1), None);
-                    parts[at] = value
-                        .encode(part_type)
-                        .map_err(MaskError::Output)?
-                        .map(Cow::from);
-                }
-                Ok(Value::Nested((*ty).clone(), nested::join(ty, &parts)?))
-            }
+            Self::Json { text, members } => Ok(edit_json(text, members, side, edits)),
+            Self::Nested { ty, parts } => edit_nested(ty, parts, side, edits),
         }
     }
 }
 
-fn locate(ty: &CqlType, index: usize, side: Side) -> Result<(usize, &CqlType), MaskError> {
-    let at = if matches!(ty, CqlType::Map(..)) {
-        2 * index + usize::from(matches!(side, Side::Value))
-    } else {
-        index
-    };
-    Ok((
-        at,
-        ty.part(at)
-            .ok_or(cassmask_model::cql::ValueError::Invalid(ty.clone()))?,
-    ))
+fn edit_json(
+    text: &str,
+    members: &[JsonMember<'_>],
+    side: Side,
+    edits: Vec<(usize, Value)>,
+) -> Value {
+    let mut edited = String::with_capacity(text.len());
+    let mut copied_until = 0;
+
+    for (index, new) in edits {
+        let old = match (side, members[index]) {
+            (Side::Key, (Some(key), _)) => key.get(),
+            (_, (_, value)) => value.get(),
+        };
+        // Each member is a slice of the text, so its address tells where it stands.
+        let start = old.as_ptr().addr() - text.as_ptr().addr();
+
+        edited.push_str(&text[copied_until..start]);
+        edited.push_str(&json_like(old, new, side));
+        copied_until = start + old.len();
+    }
+
+    edited.push_str(&text[copied_until..]);
+    Value::Json(edited)
 }
 
-fn leaf(raw: &RawValue) -> Result<Value, MaskError> {
+fn edit_nested(
+    ty: &CqlType,
+    parts: &[Option<&[u8]>],
+    side: Side,
+    edits: Vec<(usize, Value)>,
+) -> Result<Value, MaskError> {
+    let mut parts: Vec<Option<Cow<[u8]>>> = parts.iter().map(|part| part.map(Cow::from)).collect();
+
+    for (index, new) in edits {
+        let (position, part_type) = locate(ty, index, side)?;
+        // A stored UDT or tuple may lack its last fields.
+        if position >= parts.len() {
+            parts.resize(position + 1, None);
+        }
+
+        let bytes = new.encode(part_type).map_err(MaskError::Output)?;
+        parts[position] = bytes.map(Cow::from);
+    }
+
+    Ok(Value::Nested(ty.clone(), nested::join(ty, &parts)?))
+}
+
+/// The position and type of a member among a nested value's parts. A map has two parts for each
+/// member.
+fn locate(ty: &CqlType, index: usize, side: Side) -> Result<(usize, &CqlType), MaskError> {
+    let position = match (ty, side) {
+        (CqlType::Map(..), Side::Key) => 2 * index,
+        (CqlType::Map(..), Side::Value) => 2 * index + 1,
+        _ => index,
+    };
+
+    let part_type = ty
+        .part(position)
+        .ok_or_else(|| ValueError::Invalid(ty.clone()))?;
+    Ok((position, part_type))
+}
+
+fn json_value(raw: &RawValue) -> Result<Value, MaskError> {
     let text = raw.get();
     Ok(match text.as_bytes().first() {
         Some(b'{' | b'[') => Value::Json(text.to_owned()),
@@ -329,7 +244,8 @@ fn leaf(raw: &RawValue) -> Result<Value, MaskError> {
     })
 }
 
-/// The value as JSON, of the same kind as `old` where it can be: applications expect a number to stay one.
+/// The value as JSON, of the same kind as `old` where it can be: applications expect a number to
+/// stay one.
 fn json_like(old: &str, value: Value, side: Side) -> String {
     let as_type = |ty| Value::parse(&ty, &value.text()).ok();
     let alike = match (old.as_bytes().first(), &value, side) {
@@ -344,7 +260,7 @@ fn json_like(old: &str, value: Value, side: Side) -> String {
 }
 
 /// An object's or array's members as slices of its text, in order, repeated keys included.
-struct Members<'a>(Vec<(Option<&'a RawValue>, &'a RawValue)>);
+struct Members<'a>(Vec<JsonMember<'a>>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

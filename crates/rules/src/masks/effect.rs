@@ -1,16 +1,16 @@
-//! What a mask can do to a value. It is known before any row is read, so masks that can change nothing are refused.
+//! What a mask can do to a value. Masks that can change nothing are refused before any row is read.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
-    /// It gives its input back, and the ruleset says so with `do_nothing`.
+    /// The mask gives its input back, and the ruleset says so with `do_nothing`.
     Keeps,
-    /// It gives its input back in another type or by another way.
+    /// The mask gives its input back in another type or by another way.
     Converts,
-    /// It gives the column's own value back, whatever came before.
+    /// The mask gives the column's own value back, whatever came before.
     Restores,
-    /// It changes some values, or some part of them.
+    /// The mask changes some values, or some part of them.
     Edits,
-    /// It masks every value.
+    /// The mask masks every value.
     Replaces,
 }
 

@@ -1,6 +1,6 @@
 //! Runs one mask on one value, as the reference's examples, the tests and the benchmark do.
 
-use std::sync::Arc;
+use std::{io::ErrorKind, sync::Arc};
 
 use bytes::Bytes;
 use cassmask_model::{
@@ -9,8 +9,9 @@ use cassmask_model::{
     row::{Cell, Stamp},
     secret::Secret,
 };
+use uuid::Uuid;
 
-use super::{Binder, Context, Definition, Mask, MaskError};
+use super::{Binder, Context, Mask, MaskError};
 use crate::yaml;
 
 pub const SECRET: &str = "the secret that the examples are made with";
@@ -24,16 +25,23 @@ pub struct Trial {
     cells: [Cell; 2],
 }
 
-impl Definition {
-    /// The example as it stands in a ruleset.
-    pub fn example_yaml(&self) -> String {
-        let separator = if self.example.params.is_empty() {
-            ""
-        } else {
-            ", "
-        };
-        format!("{{type: {}{separator}{}}}", self.name, self.example.params)
-    }
+/// The table of a trial, and the type of its column `value`.
+fn schema(column_type: &str) -> (TableSchema, CqlType) {
+    let address = vec![
+        ("street".into(), "text".into()),
+        ("zip".into(), "int".into()),
+    ];
+    let udts = UdtSources::from([("address".into(), address)]);
+
+    let name = Column::new("name", ColumnKind::Regular, "text", &udts);
+    let value = Column::new("value", ColumnKind::Regular, column_type, &udts);
+    let value_type = value.ty.clone();
+
+    let table = TableName::new("shop", "t");
+    (
+        TableSchema::new(table, Uuid::nil(), vec![name, value]),
+        value_type,
+    )
 }
 
 impl Trial {
@@ -48,29 +56,22 @@ impl Trial {
         masks: &str,
         file: (&str, &[u8]),
     ) -> Result<Self, Vec<Finding>> {
-        let address = vec![
-            ("street".into(), "text".into()),
-            ("zip".into(), "int".into()),
-        ];
-        let udts = UdtSources::from([("address".into(), address)]);
-        let columns = [("name", "text"), ("value", column_type)]
-            .map(|(name, ty)| Column::new(name, ColumnKind::Regular, ty, &udts));
-        let ty = columns[1].ty.clone();
+        let (schema, ty) = schema(column_type);
         let secret =
             Secret::new(secret).ok_or_else(|| vec![Finding::error("the secret is too short")])?;
+
+        let (file_name, content) = file;
         let mut files = |name: &str| {
-            if name == file.0 {
-                Ok(Arc::from(file.1))
+            if name == file_name {
+                Ok(Arc::from(content))
             } else {
-                Err(std::io::ErrorKind::NotFound.into())
+                Err(ErrorKind::NotFound.into())
             }
         };
+
         let mut binder = Binder::new(&secret, NOW, &mut files);
-        binder.schema = Some(Arc::new(TableSchema::new(
-            TableName::new("shop", "t"),
-            uuid::Uuid::nil(),
-            columns.into(),
-        )));
+        binder.schema = Some(Arc::new(schema));
+
         let node = yaml::parse("example", masks.as_bytes()).map_err(|finding| vec![finding])?;
         binder.start_rule(Some("value".into()), Some(ty.clone()));
         match binder.column_masks(&node) {
@@ -102,6 +103,7 @@ impl Trial {
         let material = row.to_be_bytes();
         let work = std::cell::Cell::new(0);
         let context = Context::new(&material, false, &self.cells, &self.cells, &work);
+
         let masked = self.mask.apply(Value::decode(&self.ty, cell)?, &context)?;
         masked.encode(&self.ty).map_err(MaskError::Output)
     }
@@ -113,7 +115,9 @@ impl Trial {
         } else {
             self.cell(input)?
         };
-        let masked = Value::decode(&self.ty, self.mask(row, cell.as_deref())?.as_deref())?;
+        let masked_cell = self.mask(row, cell.as_deref())?;
+
+        let masked = Value::decode(&self.ty, masked_cell.as_deref())?;
         Ok(if masked.is_null() {
             "null".into()
         } else {

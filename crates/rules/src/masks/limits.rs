@@ -2,8 +2,6 @@
 
 use cassmask_model::cql::Value;
 
-use super::MaskError;
-
 /// Masks in one rule, nested ones included.
 pub const MAX_MASKS: usize = 2000;
 /// Bytes of the fixed values, choices and seed cells that the masks of one rule hold.
@@ -21,14 +19,6 @@ pub const BASE_WORK: usize = 128 << 20;
 pub const WORK_PER_BYTE: usize = 4096;
 /// What it costs to run a mask, besides the bytes that it gives.
 pub const WORK_PER_STEP: usize = 256;
-
-pub fn check_size(bytes: usize) -> Result<(), MaskError> {
-    if bytes > MAX_VALUE_BYTES {
-        Err(MaskError::TooLarge)
-    } else {
-        Ok(())
-    }
-}
 
 /// Values of a fixed size count as nothing.
 pub fn size_of(value: &Value) -> usize {

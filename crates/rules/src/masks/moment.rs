@@ -1,11 +1,15 @@
 //! What the date masks share: reading a date from a value, writing it back in kind, and bounds.
 
-use cassmask_model::cql::{
-    Value,
-    temporal::{self, DAY},
+use cassmask_model::{
+    Finding,
+    cql::{
+        Value,
+        temporal::{self, DAY},
+    },
 };
 use jiff::{
-    civil::{Date, DateTime},
+    Timestamp,
+    civil::Date,
     fmt::strtime,
     tz::{Offset, TimeZone},
 };
@@ -16,7 +20,8 @@ use crate::yaml::{Param, Shape};
 pub const DATE_FORMAT: Param = Param::optional(
     "date_format",
     Shape::Text,
-    "For dates in text: a strftime format like `%d/%m/%Y`. Default: ISO 8601 and the like, year first. Each value keeps its own layout and offset.",
+    "For dates in text: a strftime format like `%d/%m/%Y`. Default: ISO 8601 and the like, year \
+     first. Each value keeps its own layout and offset.",
 );
 pub const FORCE_CHANGE: Param = Param::or(
     "force_change",
@@ -50,6 +55,7 @@ impl Moment<'_> {
     }
 }
 
+/// A mask's `date_format`, if it has one.
 pub struct Format(Option<String>);
 
 impl Format {
@@ -70,37 +76,36 @@ impl Format {
     }
 
     pub fn read<'a>(&self, value: &'a Value) -> Result<Moment<'a>, MaskError> {
-        let at = |local: i64, offset: i64| Moment {
-            local,
-            offset,
+        let mut moment = Moment {
+            local: 0,
+            offset: 0,
             layout: None,
             original: value,
         };
+
         match (value, &self.0) {
-            (Value::Date(days), _) => Ok(at(days * DAY, 0)),
-            (Value::Timestamp(millis), _) => Ok(at(*millis, 0)),
+            (Value::Date(days), _) => moment.local = days * DAY,
+            (Value::Timestamp(millis), _) => moment.local = *millis,
             (_, Some(format)) => {
                 let parsed = strtime::parse(format, value.text().trim()).map_err(|_| NOT_A_DATE)?;
-                let local = temporal::from_civil(parsed.to_datetime().map_err(|_| NOT_A_DATE)?);
-                Ok(at(
-                    local,
-                    parsed
-                        .offset()
-                        .map_or(0, |offset| i64::from(offset.seconds()) * 1000),
-                ))
+                let civil = parsed.to_datetime().map_err(|_| NOT_A_DATE)?;
+                moment.local = temporal::from_civil(civil);
+                if let Some(offset) = parsed.offset() {
+                    moment.offset = i64::from(offset.seconds()) * 1000;
+                }
             }
             (Value::Text(text), None) => {
                 let layout = Layout::read(text).ok_or(NOT_A_DATE)?;
-                Ok(Moment {
-                    local: layout.local,
-                    offset: layout.offset,
-                    layout: Some(layout),
-                    original: value,
-                })
+                moment.local = layout.local;
+                moment.offset = layout.offset;
+                moment.layout = Some(layout);
             }
-            (Value::Int(_), None) => Ok(at(value.text().parse().map_err(|_| OUT_OF_RANGE)?, 0)),
-            (_, None) => Ok(at(value.text().parse().map_err(|_| NOT_A_DATE)?, 0)),
+            (Value::Int(_), None) => {
+                moment.local = value.text().parse().map_err(|_| OUT_OF_RANGE)?
+            }
+            (_, None) => moment.local = value.text().parse().map_err(|_| NOT_A_DATE)?,
         }
+        Ok(moment)
     }
 
     /// A local time and its offset, both in milliseconds, as text.
@@ -108,19 +113,18 @@ impl Format {
         let Some(format) = &self.0 else {
             return Ok(temporal::print_timestamp(local - offset));
         };
-        let instant =
-            jiff::Timestamp::from_millisecond(local - offset).map_err(|_| OUT_OF_RANGE)?;
-        let zone = TimeZone::fixed(
-            Offset::from_seconds((offset / 1000) as i32).map_err(|_| OUT_OF_RANGE)?,
-        );
-        strtime::format(
-            format.replace("%f", "%6f"),
-            &instant.to_zoned_datetime(zone),
-        )
-        .map_err(|_| NOT_A_DATE)
+
+        let instant = Timestamp::from_millisecond(local - offset).map_err(|_| OUT_OF_RANGE)?;
+        let offset = Offset::from_seconds((offset / 1000) as i32).map_err(|_| OUT_OF_RANGE)?;
+        let zoned = instant.to_zoned_datetime(TimeZone::fixed(offset));
+
+        // `%f` always gives six digits, as it does in Python.
+        let format = format.replace("%f", "%6f");
+        strtime::format(format, &zoned).map_err(|_| NOT_A_DATE)
     }
 
-    /// Another local time in the kind, layout and zone of `like`. `nanos` is its part below a millisecond.
+    /// Another local time in the kind, layout and zone of `like`. `nanos` is its part below a
+    /// millisecond.
     pub fn write(&self, like: &Moment<'_>, local: i64, nanos: i64) -> Result<Value, MaskError> {
         Ok(match (like.original, &like.layout) {
             (Value::Date(_), _) => Value::Date(local.div_euclid(DAY)),
@@ -136,26 +140,33 @@ pub fn day_of(date: Date) -> i128 {
     (temporal::from_civil(date.into()) / DAY).into()
 }
 
-/// A mask that moves a date to the day that `choose` picks. A time of day other than midnight is drawn anew.
+/// A mask that moves a date to the day that `choose` picks. A time of day other than midnight is
+/// drawn anew.
 pub fn redrawing(
     args: &mut Args<'_, '_>,
     choose: impl Fn(Date, &mut Draw) -> Option<i128> + Send + Sync + 'static,
 ) -> Option<Mask> {
-    let (format, key) = (Format::bind(args)?, args.key());
+    let format = Format::bind(args)?;
+    let key = args.key();
+
     Some(Mask::transformer(move |value, context| {
         // The day and year that a reader sees are those of the value's own zone.
         let original = format.read(&value)?;
-        let millis = original.local;
-        let moment: DateTime = temporal::to_civil(millis).ok_or(OUT_OF_RANGE)?;
-        // By the day, so that a birthday kept as a date here and as a timestamp there still agrees.
-        let mut draw = context.draw_from(&key, &Value::Date(millis.div_euclid(DAY)));
-        let day = choose(moment.date(), &mut draw).ok_or(OUT_OF_RANGE)? as i64;
-        let time = if millis.rem_euclid(DAY) == 0 {
+        let civil = temporal::to_civil(original.local).ok_or(OUT_OF_RANGE)?;
+
+        // The day alone decides, so that a birthday kept as a date here and as a timestamp there
+        // still agrees.
+        let old_day = Value::Date(original.local.div_euclid(DAY));
+        let mut draw = context.draw_from(&key, &old_day);
+        let day = choose(civil.date(), &mut draw).ok_or(OUT_OF_RANGE)? as i64;
+
+        let is_midnight = original.local.rem_euclid(DAY) == 0;
+        let seconds = if is_midnight {
             0
         } else {
-            draw.below(86_400) as i64 * 1000
+            draw.below(86_400) as i64
         };
-        format.write(&original, day * DAY + time, 0)
+        format.write(&original, day * DAY + seconds * 1000, 0)
     }))
 }
 
@@ -168,34 +179,54 @@ pub fn pick_day(draw: &mut Draw, force_change: bool, old: Date, first: i128, las
     }
 }
 
-/// A bound in milliseconds; `Some(None)` if it is not given.
-pub fn bound(args: &mut Args<'_, '_>, param: &str) -> Option<Option<i64>> {
+/// The parameters `min` and `max` in milliseconds since 1970, as far as they are given.
+pub struct Bounds {
+    pub min: Option<i64>,
+    pub max: Option<i64>,
+}
+
+impl Bounds {
+    pub fn bind(args: &mut Args<'_, '_>) -> Option<Self> {
+        // Both are read before either fails, so that both mistakes are reported.
+        let min = read_bound(args, "min");
+        let max = read_bound(args, "max");
+        let min = args.binder.accept(min);
+        let max = args.binder.accept(max);
+        Some(Self {
+            min: min?,
+            max: max?,
+        })
+    }
+}
+
+fn read_bound(args: &Args<'_, '_>, param: &str) -> Result<Option<i64>, Finding> {
     let Some(text) = args.text(param) else {
-        return Some(None);
+        return Ok(None);
     };
-    if ["now", "current_date_time", "current_date"]
+
+    let words_for_now = ["now", "current_date_time", "current_date"];
+    if words_for_now
         .iter()
         .any(|word| word.eq_ignore_ascii_case(text))
     {
-        return Some(Some(args.now()));
+        return Ok(Some(args.now()));
     }
+
     match Format(None).read(&Value::Text(text.into())) {
-        Ok(moment) => Some(Some(moment.instant())),
-        Err(_) => args.refuse(
-            param,
-            format!("`{param}` is not a date"),
-            "write it like 1990-01-31, or `now`",
-        ),
+        Ok(moment) => Ok(Some(moment.instant())),
+        Err(_) => {
+            let finding = args.place(param).error(format!("`{param}` is not a date"));
+            Err(finding.hint("write it like 1990-01-31, or `now`"))
+        }
     }
 }
 
 /// `min` up to but not including `max`, as the first and last whole unit of `unit` milliseconds.
 pub fn range(args: &mut Args<'_, '_>, unit: i64) -> Option<(i64, i64)> {
-    let (min, max) = (bound(args, "min"), bound(args, "max"));
-    let (first, last) = (
-        (min?? + unit - 1).div_euclid(unit),
-        max??.div_euclid(unit) - 1,
-    );
+    let bounds = Bounds::bind(args)?;
+    let first = (bounds.min? + unit - 1).div_euclid(unit);
+    let last = bounds.max?.div_euclid(unit) - 1;
+
     if first > last {
         return args.refuse(
             "max",

@@ -1,22 +1,35 @@
 //! Regular expressions in a ruleset.
 
 use cassmask_model::Finding;
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::Binder;
 use crate::yaml::Node;
 
+const MAX_COMPILED_BYTES: usize = 8 << 20;
+
 pub fn regex(node: &Node, pattern: &str) -> Result<Regex, Finding> {
-    regex::RegexBuilder::new(pattern).size_limit(8 << 20).build().map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        node.error(format!("invalid regular expression: {cause}"))
-            .hint("the syntax is that of Rust's regex crate: like Python's, without look-around and backreferences")
-    })
+    let compiled = RegexBuilder::new(pattern)
+        .size_limit(MAX_COMPILED_BYTES)
+        .build();
+    compiled.map_err(|error| invalid_pattern(node, &error))
 }
 
-/// A pattern whose matches are masked. An alias can repeat one many times, so each is compiled once.
+fn invalid_pattern(node: &Node, error: &regex::Error) -> Finding {
+    // The lines before the last one only repeat the pattern.
+    let report = error.to_string();
+    let last_line = report.lines().last().unwrap_or_default();
+    let cause = last_line.trim_start_matches("error: ");
+
+    let hint = "the syntax is that of Rust's regex crate: like Python's, without look-around and \
+                backreferences";
+    node.error(format!("invalid regular expression: {cause}"))
+        .hint(hint)
+}
+
+/// A pattern whose matches are masked. An alias can repeat one many times, so each is compiled
+/// once.
 pub fn search(binder: &mut Binder<'_>, node: &Node, pattern: &str) -> Option<Regex> {
     if let Some(known) = binder.patterns.get(pattern) {
         return Some(known.clone());
@@ -24,11 +37,9 @@ pub fn search(binder: &mut Binder<'_>, node: &Node, pattern: &str) -> Option<Reg
 
     let compiled = binder.accept(regex(node, pattern))?;
     if regex_syntax::parse(pattern).is_ok_and(|parsed| finds_no_text(&parsed)) {
-        let finding =
-            node.error("this pattern never matches a character, so nothing would be masked");
-        return binder.refuse(
-            finding.hint("make it match one character or more; `(?s).+` is the whole value"),
-        );
+        let message = "this pattern never matches a character, so nothing would be masked";
+        let hint = "make it match one character or more; `(?s).+` is the whole value";
+        return binder.refuse(node.error(message).hint(hint));
     }
 
     binder.patterns.insert(pattern.to_owned(), compiled.clone());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cassmask_model::cql::Value;
 
-use super::{Args, Context, Mask, MaskError, limits};
+use super::{Args, Context, Mask, MaskError, error::check_size, limits};
 use crate::yaml::{Param, Shape};
 
 pub const START: Param = Param::or(
@@ -39,33 +39,35 @@ impl Slice {
         }
     }
 
-    /// Whether it has no character, whatever the text.
+    /// Whether the slice has no character, whatever the text.
     pub fn is_always_empty(self) -> bool {
         let counts_from_one_end = (self.start < 0) == (self.end < 0);
         self.end == 0 || (counts_from_one_end && self.start >= self.end)
     }
 
-    /// Whether it has every character, whatever the text.
+    /// Whether the slice has every character, whatever the text.
     pub fn is_always_whole(self) -> bool {
         // No value has as many characters as this.
         let beyond = limits::MAX_VALUE_BYTES as i64;
         (self.start == 0 || self.start <= -beyond) && self.end >= beyond
     }
 
-    /// In bytes.
+    /// The bytes of `text` that the slice covers.
     pub fn of(self, text: &str) -> Range<usize> {
-        let offset = |index: i64| match usize::try_from(index) {
-            Ok(index) => text
-                .char_indices()
-                .nth(index)
-                .map_or(text.len(), |(at, _)| at),
-            Err(_) => text
-                .char_indices()
-                .nth_back(!index as usize)
-                .map_or(0, |(at, _)| at),
-        };
-        let start = offset(self.start);
-        start..offset(self.end).max(start)
+        let start = byte_offset(text, self.start);
+        let end = byte_offset(text, self.end);
+        start..end.max(start)
+    }
+}
+
+/// Where the character at `index` starts, or the nearer end of the text. -1 is the last character.
+fn byte_offset(text: &str, index: i64) -> usize {
+    let mut offsets = text.char_indices().map(|(offset, _)| offset);
+    if index >= 0 {
+        offsets.nth(index as usize).unwrap_or(text.len())
+    } else {
+        let from_end = -(index + 1);
+        offsets.nth_back(from_end as usize).unwrap_or(0)
     }
 }
 
@@ -75,20 +77,27 @@ pub fn replace(
     ranges: impl IntoIterator<Item = Range<usize>>,
     mut replacement: impl FnMut(usize, &str) -> Result<String, MaskError>,
 ) -> Result<Value, MaskError> {
-    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
-    for (index, range) in ranges
-        .into_iter()
-        .enumerate()
-        .filter(|(_, range)| !range.is_empty())
-    {
-        replaced.push_str(&text[done..range.start]);
-        done = range.end;
-        replaced.push_str(&replacement(index, &text[range])?);
-        limits::check_size(replaced.len())?;
+    let mut replaced = String::with_capacity(text.len());
+    let mut copied_until = 0;
+
+    for (index, range) in ranges.into_iter().enumerate() {
+        if range.is_empty() {
+            continue;
+        }
+
+        replaced.push_str(&text[copied_until..range.start]);
+        copied_until = range.end;
+
+        let new = replacement(index, &text[range])?;
+        replaced.push_str(&new);
+        check_size(replaced.len())?;
     }
-    Ok(Value::Text(replaced + &text[done..]))
+
+    replaced.push_str(&text[copied_until..]);
+    Ok(Value::Text(replaced))
 }
 
+/// Masks one part of a text.
 pub fn masked(
     mask: &Mask,
     old: &str,
@@ -97,9 +106,11 @@ pub fn masked(
 ) -> Result<String, MaskError> {
     let new = mask.apply(Value::Text(old.into()), context)?;
     let new = new.text();
-    Ok(if preserve_length {
-        new.chars().cycle().take(old.chars().count()).collect()
+
+    if preserve_length {
+        let length = old.chars().count();
+        Ok(new.chars().cycle().take(length).collect())
     } else {
-        new.into_owned()
-    })
+        Ok(new.into_owned())
+    }
 }

@@ -1,3 +1,5 @@
+//! The mask `chain`: a series of masks, where one mask is expected.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -7,7 +9,8 @@ pub const DEFINITION: Definition = Definition {
     params: &[MASKS],
     example: Example {
         column: "text",
-        params: "masks: [{type: take_substring, end_index: 3}, {type: transform_case, transform: uppercase}]",
+        params: "masks: [{type: take_substring, end_index: 3}, {type: transform_case, transform: \
+                 uppercase}]",
         input: "Lovelace",
         output: "LOV",
     },

@@ -1,5 +1,9 @@
+//! The mask `concat`: joins the results of several masks.
+
+use std::borrow::Cow;
+
 use super::prelude::*;
-use crate::masks::{bind::too_large, limits};
+use crate::masks::{error::check_size, limits};
 
 pub const DEFINITION: Definition = Definition {
     name: "concat",
@@ -11,7 +15,8 @@ pub const DEFINITION: Definition = Definition {
     ],
     example: Example {
         column: "text",
-        params: r#"glue: " ", masks: [{type: from_file, seed_file: first_names.csv}, {type: from_file, seed_file: last_names.csv}]"#,
+        params: "glue: \" \", masks: [{type: from_file, seed_file: first_names.csv}, \
+                 {type: from_file, seed_file: last_names.csv}]",
         input: "Ada Byron",
         output: "Kelvin Cobb",
     },
@@ -19,43 +24,28 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let nodes = args.place("masks").series(&["type"]);
-    let parts: Vec<Option<Mask>> = nodes
-        .iter()
-        .map(|node| args.binder.mask(node, args.input.clone()))
-        .collect();
-    let parts: Vec<Mask> = parts.into_iter().collect::<Option<_>>()?;
+    let parts = bind_parts(args)?;
     if parts.is_empty() {
         return args.refuse("masks", "`masks` is empty", "give the masks to join");
     }
-
     let glue = args.text("glue")?.to_owned();
+
+    // A part without extremes has an output of unknown length.
+    let longest_texts: Vec<_> = parts.iter().filter_map(longest_output).collect();
+    let text_size: usize = longest_texts.iter().map(|text| text.len()).sum();
+    let glue_size = glue.len() * (parts.len() - 1);
+    if text_size + glue_size > limits::MAX_VALUE_BYTES {
+        return args.binder.refuse_large_value(args.fields.node);
+    }
+
+    let mut extremes = Vec::new();
+    if longest_texts.len() == parts.len() {
+        extremes.push(Value::Text(longest_texts.join(&glue)));
+    }
+
     let effect = effect(&parts, &glue);
     let generates = parts.iter().any(|part| part.generates);
     let copies = parts.iter().map(|part| part.copies).sum();
-
-    let longest = parts.iter().map(|part| {
-        part.extremes
-            .iter()
-            .map(Value::text)
-            .max_by_key(|text| text.len())
-    });
-    let longest: Vec<_> = longest.collect();
-    let known_size = longest
-        .iter()
-        .flatten()
-        .map(|text| text.len())
-        .sum::<usize>()
-        + glue.len() * (parts.len() - 1);
-    if known_size > limits::MAX_VALUE_BYTES {
-        let finding = too_large(args.node);
-        return args.binder.refuse(finding);
-    }
-    let longest: Option<Vec<_>> = longest.into_iter().collect();
-    let extremes = longest
-        .map(|texts| Value::Text(texts.join(&glue)))
-        .into_iter()
-        .collect();
 
     let mask = Mask::new(move |value, context| join(&parts, &glue, &value, context));
     Some(Mask {
@@ -65,6 +55,22 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         effect,
         ..mask.yielding(Some(CqlType::Text))
     })
+}
+
+/// Binds every part before any fails, so that the mistakes of all are reported.
+fn bind_parts(args: &mut Args<'_, '_>) -> Option<Vec<Mask>> {
+    let mut parts = Vec::new();
+    for node in args.place("masks").series(&["type"]) {
+        parts.push(args.binder.mask(node, args.input.clone()));
+    }
+    parts.into_iter().collect()
+}
+
+fn longest_output(part: &Mask) -> Option<Cow<'_, str>> {
+    part.extremes
+        .iter()
+        .map(Value::text)
+        .max_by_key(|text| text.len())
 }
 
 fn effect(parts: &[Mask], glue: &str) -> Effect {
@@ -93,20 +99,24 @@ fn join(
     context: &Context<'_>,
 ) -> Result<Value, MaskError> {
     let mut joined = String::new();
-    let mut is_null = true;
+    let mut are_all_null = true;
+
     for (index, part) in parts.iter().enumerate() {
         let result = part.apply(value.clone(), context)?;
-        is_null &= result.is_null();
+        if !result.is_null() {
+            are_all_null = false;
+        }
+
         if index > 0 {
             joined.push_str(glue);
         }
         joined.push_str(&result.text());
-        limits::check_size(joined.len())?;
+        check_size(joined.len())?;
     }
 
-    Ok(if is_null {
-        Value::Null
+    if are_all_null {
+        Ok(Value::Null)
     } else {
-        Value::Text(joined)
-    })
+        Ok(Value::Text(joined))
+    }
 }

@@ -1,3 +1,5 @@
+//! The mask `do_nothing`: keeps a value on purpose.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -15,9 +17,6 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(_: &mut Args<'_, '_>) -> Option<Mask> {
-    Some(
-        Mask::new(|value, _| Ok(value))
-            .unique(true)
-            .with_effect(Effect::Keeps),
-    )
+    let mask = Mask::new(|value, _| Ok(value));
+    Some(mask.with_one_to_one(true).with_effect(Effect::Keeps))
 }

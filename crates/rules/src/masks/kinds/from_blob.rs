@@ -1,3 +1,7 @@
+//! The mask `from_blob`: gives a file's contents.
+
+use cassmask_model::text;
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -23,27 +27,19 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let file = args.text("file")?;
-    let value = match args.read(file) {
-        Ok(bytes)
-            if args.word("encoding").is_some()
-                || args.input.as_ref().is_some_and(CqlType::is_text) =>
-        {
-            Value::Text(
-                args.binder
-                    .accept(cassmask_model::text::decode(file, &bytes))?,
-            )
-        }
-        Ok(bytes) => Value::Blob(bytes.to_vec()),
+    let bytes = match args.binder.read_file(file) {
+        Ok(bytes) => bytes,
         Err(error) => {
-            return args.refuse(
-                "file",
-                format!("cannot read {file}: {error}"),
-                "put it beside the ruleset",
-            );
+            let message = format!("cannot read {file}: {error}");
+            return args.refuse("file", message, "put it beside the ruleset");
         }
     };
-    Some(Mask {
-        generates: false,
-        ..Mask::generator(vec![value.clone()], move |_| value.clone())
-    })
+
+    let is_text = args.word("encoding").is_some() || args.input_is(CqlType::is_text);
+    let value = if is_text {
+        Value::Text(args.binder.accept(text::decode(file, &bytes))?)
+    } else {
+        Value::Blob(bytes.to_vec())
+    };
+    Some(Mask::fixed(value))
 }

@@ -1,3 +1,5 @@
+//! The mask `from_choices`: picks among values that the ruleset lists.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -22,32 +24,19 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let node = args.place("choices");
-    let weight = |node: &Node| {
-        node.text()?
-            .parse::<f64>()
-            .ok()
-            .filter(|weight| weight.is_finite() && *weight >= 0.0)
-    };
-    let weighted: Option<Vec<(Value, f64)>> = match node.entries() {
-        Some(entries) => entries
-            .iter()
-            .map(|(value, it)| Some((constant(value), weight(it)?)))
-            .collect(),
-        None => node
-            .list()
-            .map(|items| items.iter().map(|item| (constant(item), 1.0)).collect()),
-    };
+    let choices = read_choices(args.place("choices")).unwrap_or_default();
+
+    // Each value owns the part of `0..total` that ends at its upper bound.
+    let mut values = Vec::new();
+    let mut upper_bounds = Vec::new();
     let mut total = 0.0;
-    let cumulative = weighted
-        .into_iter()
-        .flatten()
-        .filter(|(_, weight)| *weight > 0.0)
-        .map(|(value, weight)| {
+    for (value, weight) in choices {
+        if weight > 0.0 {
             total += weight;
-            (value, total)
-        });
-    let (values, bounds): (Vec<_>, Vec<_>) = cumulative.unzip();
+            values.push(value);
+            upper_bounds.push(total);
+        }
+    }
     if values.is_empty() {
         return args.refuse(
             "choices",
@@ -55,12 +44,29 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             "write [a, b], or with weights {a: 9, b: 1}",
         );
     }
-    let key = args.own_key();
+
+    let key = args.generator_key();
     Some(Mask::generator(values.clone(), move |context| {
         let point = context.draw(&key).fraction() * total;
-        values[bounds
-            .partition_point(|bound| *bound <= point)
-            .min(values.len() - 1)]
-        .clone()
+        let index = upper_bounds.partition_point(|bound| *bound <= point);
+        values[index.min(values.len() - 1)].clone()
     }))
+}
+
+/// Each value with its weight. None if the node is no list or map, or a weight cannot be read.
+fn read_choices(node: &Node) -> Option<Vec<(Value, f64)>> {
+    let Some(entries) = node.entries() else {
+        let items = node.list()?;
+        return Some(items.iter().map(|item| (constant(item), 1.0)).collect());
+    };
+
+    let mut choices = Vec::new();
+    for (value, weight) in entries {
+        let weight: f64 = weight.text()?.parse().ok()?;
+        if !weight.is_finite() || weight < 0.0 {
+            return None;
+        }
+        choices.push((constant(value), weight));
+    }
+    Some(choices)
 }

@@ -1,3 +1,5 @@
+//! The mask `from_column`: copies another column of the row.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -27,8 +29,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             context.cells[position].bytes(&source)?.as_deref(),
         )?)
     };
+
     // The other column may still hold an original, so a copy of it does not count as masked.
-    let effect = if args.is_own_column(args.place("source_column")) {
+    let effect = if args.is_masked_column(args.place("source_column")) {
         Effect::Restores
     } else {
         Effect::Edits

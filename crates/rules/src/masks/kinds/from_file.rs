@@ -1,13 +1,16 @@
+//! The mask `from_file`: picks a row of a seed file.
+
 use super::prelude::*;
-use crate::masks::seeds;
+use crate::masks::seed_file;
 
 pub const DEFINITION: Definition = Definition {
     name: "from_file",
-    summary: "Picks a row of a CSV file. Rules with the same file and `hash_columns` pick the same row.",
+    summary: "Picks a row of a CSV file. Rules with the same file and `hash_columns` pick the \
+              same row.",
     takes: Takes::NOTHING,
     params: &[
-        seeds::SEED_FILE,
-        seeds::SEED_COLUMN,
+        seed_file::SEED_FILE,
+        seed_file::SEED_COLUMN,
         Param::optional(
             "table_filter_column",
             Shape::Text,
@@ -43,10 +46,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         args.get("table_filter_column"),
         args.text("seed_filter_column"),
     ) {
-        (Some(column), Some(_)) => Some(
-            args.column(column)
-                .map(|(at, ty)| (at, ty.unwrap_or(CqlType::Text)))?,
-        ),
+        (Some(column), Some(_)) => {
+            let (position, ty) = args.column(column)?;
+            Some((position, ty.unwrap_or(CqlType::Text)))
+        }
         (None, None) => None,
         _ => {
             return args.refuse(
@@ -57,8 +60,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         }
     };
 
-    let fields = **args;
-    let source = seeds::load(args, fields)?;
+    let source = seed_file::load(args.binder, args.fields)?;
     let seeds = Some(source.clone());
     let extremes = (0..source.seeds.values.len())
         .map(|row| source.value(row))
@@ -69,16 +71,23 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         Effect::Replaces
     };
 
-    let key = args.key_for(&file.rsplit('/').next().unwrap_or(file).to_lowercase());
+    // The key follows the file's name and not the column, so that two columns of one file stay in
+    // step.
+    let file_name = file.rsplit('/').next().unwrap_or(file);
+    let key = args.key_for(&file_name.to_lowercase());
+
     let pick = move |_, context: &Context<'_>| {
         let mut draw = context.draw(&key);
         let Some((position, ty)) = &filter else {
-            return Ok(source.value(draw.below(source.seeds.values.len())));
+            let row = draw.below(source.seeds.values.len());
+            return Ok(source.value(row));
         };
+
         let wanted = Value::decode(ty, context.cells[*position].bytes(ty)?.as_deref())?;
         let rows = source.seeds.rows_with(&wanted.text()).ok_or(NO_MATCH)?;
         Ok(source.value(rows[draw.below(rows.len())]))
     };
+
     Some(Mask {
         extremes,
         seeds,
@@ -89,7 +98,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     })
 }
 
-/// Whether it picks only among the cells that equal the value to be masked.
+/// Whether the mask picks only among the cells that equal the value to be masked.
 fn looks_itself_up(args: &Args<'_, '_>) -> bool {
     let Some(filter) = args.text("seed_filter_column") else {
         return false;
@@ -97,5 +106,5 @@ fn looks_itself_up(args: &Args<'_, '_>) -> bool {
     let is_picked_column = args
         .text("seed_column")
         .is_none_or(|column| column.eq_ignore_ascii_case(filter));
-    is_picked_column && args.is_own_column(args.place("table_filter_column"))
+    is_picked_column && args.is_masked_column(args.place("table_filter_column"))
 }

@@ -1,3 +1,5 @@
+//! The mask `from_fixed`: gives a value that the ruleset spells.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -20,8 +22,5 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let value = constant(args.place("value"));
-    Some(Mask {
-        generates: false,
-        ..Mask::generator(vec![value.clone()], move |_| value.clone())
-    })
+    Some(Mask::fixed(value))
 }

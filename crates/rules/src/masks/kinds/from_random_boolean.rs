@@ -1,3 +1,5 @@
+//! The mask `from_random_boolean`: draws 0 or 1.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -15,7 +17,7 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let key = args.own_key();
+    let key = args.generator_key();
     let generate = move |context: &Context<'_>| Value::int(context.draw(&key).below(2));
     Some(Mask::generator(vec![Value::int(1)], generate).yielding(Some(CqlType::VarInt)))
 }

@@ -1,3 +1,5 @@
+//! The mask `from_random_date`: draws a day from a range.
+
 use cassmask_model::cql::temporal::DAY;
 
 use super::prelude::*;
@@ -31,12 +33,12 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let (first, last) = moment::range(args, DAY)?;
-    let key = args.own_key();
-    let generate = move |context: &Context<'_>| {
-        Value::Date(context.draw(&key).between(first.into(), last.into()) as i64)
-    };
-    Some(
-        Mask::generator(vec![Value::Date(first), Value::Date(last)], generate)
-            .yielding(Some(CqlType::Date)),
-    )
+    let extremes = vec![Value::Date(first), Value::Date(last)];
+    let key = args.generator_key();
+
+    let mask = Mask::generator(extremes, move |context| {
+        let day = context.draw(&key).between(first.into(), last.into());
+        Value::Date(day as i64)
+    });
+    Some(mask.yielding(Some(CqlType::Date)))
 }

@@ -1,3 +1,5 @@
+//! The mask `from_random_datetime`: draws a second from a range.
+
 use super::prelude::*;
 use crate::masks::moment;
 
@@ -27,12 +29,20 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
+const SECOND: i64 = 1000;
+
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let (first, last) = moment::range(args, 1000)?;
-    let key = args.own_key();
-    let at = |seconds: i64| Value::Timestamp(seconds * 1000);
-    let generate = move |context: &Context<'_>| {
-        at(context.draw(&key).between(first.into(), last.into()) as i64)
-    };
-    Some(Mask::generator(vec![at(first), at(last)], generate).yielding(Some(CqlType::Timestamp)))
+    let (first, last) = moment::range(args, SECOND)?;
+    let extremes = vec![timestamp(first), timestamp(last)];
+    let key = args.generator_key();
+
+    let mask = Mask::generator(extremes, move |context| {
+        let seconds = context.draw(&key).between(first.into(), last.into());
+        timestamp(seconds as i64)
+    });
+    Some(mask.yielding(Some(CqlType::Timestamp)))
+}
+
+fn timestamp(seconds: i64) -> Value {
+    Value::Timestamp(seconds * SECOND)
 }

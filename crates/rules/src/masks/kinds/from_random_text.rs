@@ -1,3 +1,5 @@
+//! The mask `from_random_text`: draws ASCII letters.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -29,22 +31,22 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             "`max` is from 1 to 100, and `min` from 0 to `max`",
         );
     }
+
     let letters: Vec<char> = match args.word("case") {
         Some("upper") => ('A'..='Z').collect(),
         Some(_) => ('a'..='z').collect(),
         None => ('A'..='Z').chain('a'..='z').collect(),
     };
-    let key = args.own_key();
-    let generate = move |context: &Context<'_>| {
+    let longest = Value::Text("z".repeat(max as usize));
+    let key = args.generator_key();
+
+    let mask = Mask::generator(vec![longest], move |context| {
         let mut draw = context.draw(&key);
-        Value::Text(
-            (0..draw.between(min.into(), max.into()))
-                .map(|_| letters[draw.below(letters.len())])
-                .collect(),
-        )
-    };
-    Some(
-        Mask::generator(vec![Value::Text("z".repeat(max as usize))], generate)
-            .yielding(Some(CqlType::Text)),
-    )
+        let length = draw.between(min.into(), max.into());
+        let text = (0..length)
+            .map(|_| letters[draw.below(letters.len())])
+            .collect();
+        Value::Text(text)
+    });
+    Some(mask.yielding(Some(CqlType::Text)))
 }

@@ -1,3 +1,5 @@
+//! The mask `imitate`: replaces each letter and digit by another of its kind.
+
 use bigdecimal::ToPrimitive;
 
 use super::prelude::*;
@@ -5,7 +7,9 @@ use crate::masks::{alphabet, draw::Draw, integers};
 
 pub const DEFINITION: Definition = Definition {
     name: "imitate",
-    summary: "Replaces each letter and digit, in any script, by another of its kind. Equal values give equal results. In JSON, a list or object keeps its shape and keys and has each value masked, and a boolean is drawn for each row.",
+    summary: "Replaces each letter and digit, in any script, by another of its kind. Equal values \
+              give equal results. In JSON, a list or object keeps its shape and keys and has each \
+              value masked, and a boolean is drawn for each row.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[
         Param::or(
@@ -63,7 +67,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             "set one to true",
         );
     }
-    if !imitation.digits && args.input.as_ref().is_some_and(CqlType::is_number) {
+    if !imitation.digits && args.input_is(CqlType::is_number) {
         return args.refuse_idle("digits", "a number has only digits", "set `digits: true`");
     }
 
@@ -73,10 +77,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     } else {
         Effect::Edits
     };
-    Some(
-        Mask::transformer(move |value, context| imitation.apply(value, context))
-            .with_effect(effect),
-    )
+
+    let mask = Mask::transformer(move |value, context| imitation.apply(value, context));
+    Some(mask.with_effect(effect))
 }
 
 impl Imitation {
@@ -116,13 +119,16 @@ impl Imitation {
             return Ok(value);
         }
 
-        let (varying, exponent) = text.split_at(text.find(['e', 'E']).unwrap_or(text.len()));
+        let exponent_start = text.find(['e', 'E']).unwrap_or(text.len());
+        let (mantissa, exponent) = text.split_at(exponent_start);
         let original = self.as_float(&text);
         let is_rounded = !matches!(value, Value::Decimal(_));
+
         for _ in 0..TRIES {
-            let drawn = self.text(varying, draw) + exponent;
+            let drawn = self.text(mantissa, draw) + exponent;
             let float = self.as_float(&drawn);
-            if original.is_none() || (float.is_some() && !(is_rounded && float == original)) {
+            let rounds_to_original = is_rounded && float == original;
+            if original.is_none() || (float.is_some() && !rounds_to_original) {
                 return Ok(Value::Text(drawn));
             }
         }
@@ -131,7 +137,8 @@ impl Imitation {
         ))
     }
 
-    /// The finite number that an application reads from the text. JSON is read as doubles; a decimal has no bounds.
+    /// The finite number that an application reads from the text. JSON is read as doubles; a
+    /// decimal has no bounds.
     fn as_float(&self, text: &str) -> Option<f64> {
         let float = match self.input {
             Some(CqlType::Decimal) => return None,
@@ -151,15 +158,23 @@ impl Imitation {
     }
 
     fn redraw(&self, text: &str, draw: &mut Draw, force_change: bool) -> String {
-        let replace = |c: char| match alphabet::locate(c).filter(|_| self.replaces(c)) {
-            Some((group, place)) if force_change => {
-                group.at((place + 1 + draw.below(group.size as usize - 1) as u32) % group.size)
-            }
-            Some((group, _)) => group.at(draw.below(group.size as usize) as u32),
-            None => c,
-        };
         let mut redrawn = String::with_capacity(text.len());
-        redrawn.extend(text.chars().map(replace));
+        for c in text.chars() {
+            if let Some((group, place)) = alphabet::locate(c)
+                && self.replaces(c)
+            {
+                let size = group.size as usize;
+                let new_place = if force_change {
+                    let distance = 1 + draw.below(size - 1) as u32;
+                    (place + distance) % group.size
+                } else {
+                    draw.below(size) as u32
+                };
+                redrawn.push(group.char_at(new_place));
+            } else {
+                redrawn.push(c);
+            }
+        }
         redrawn
     }
 

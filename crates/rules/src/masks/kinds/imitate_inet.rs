@@ -1,3 +1,5 @@
+//! The mask `imitate_inet`: permutes IP addresses.
+
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use cassmask_model::cql::ValueError;
@@ -30,11 +32,11 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
+/// IPv6 always keeps this many bits, so that a global address stays one and never looks like IPv4.
+const LEAST_KEPT_IPV6_BITS: u32 = 3;
+
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let Some(kept) = args
-        .integer("retain_prefix_bits")
-        .filter(|bits| (0..=24).contains(bits))
-    else {
+    let Some(kept_bits @ 0..=24) = args.integer("retain_prefix_bits") else {
         return args.refuse(
             "retain_prefix_bits",
             "`retain_prefix_bits` is out of range",
@@ -42,37 +44,52 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     };
     let permutation = Permutation::new(args.key());
-    let imitate = move |bits: u128, width: u32| {
-        // IPv6 keeps its first three bits too, so that a global address stays one and never looks like IPv4.
-        let free = width - (kept as u32).max(if width == 128 { 3 } else { 0 });
-        let prefix = bits >> free;
-        prefix << free | permutation.derange(bits & ((1 << free) - 1), 1 << free, prefix)
-    };
+
     let mask = Mask::transformer(move |value, _| {
-        let parsed = if let Value::Inet(_) = value {
-            value
-        } else {
-            parse(&value.text())?
-        };
-        Ok(match parsed {
-            Value::Inet(IpAddr::V4(address)) => Value::Inet(
-                Ipv4Addr::from_bits(imitate(address.to_bits().into(), 32) as u32).into(),
-            ),
-            Value::Inet(IpAddr::V6(address)) => {
-                Value::Inet(Ipv6Addr::from_bits(imitate(address.to_bits(), 128)).into())
-            }
-            _ => return Err(ValueError::Invalid(CqlType::Inet).into()),
-        })
+        let address = read_address(&value)?;
+        Ok(Value::Inet(imitate(
+            &permutation,
+            address,
+            kept_bits as u32,
+        )))
     });
-    Some(mask.unique(true))
+    Some(mask.with_one_to_one(true))
 }
 
-fn parse(text: &str) -> Result<Value, MaskError> {
-    Value::parse(&CqlType::Inet, text).map_err(|_| {
-        MaskError::Unfit(if text.trim().parse::<SocketAddr>().is_ok() {
-            "a value has a port after its IP address, and `imitate_inet` takes an address alone"
-        } else {
-            "a value is not one IP address"
-        })
-    })
+fn imitate(permutation: &Permutation, address: IpAddr, kept_bits: u32) -> IpAddr {
+    match address {
+        IpAddr::V4(address) => {
+            let free_bits = Ipv4Addr::BITS - kept_bits;
+            let moved = move_low_bits(permutation, address.to_bits().into(), free_bits);
+            Ipv4Addr::from_bits(moved as u32).into()
+        }
+        IpAddr::V6(address) => {
+            let free_bits = Ipv6Addr::BITS - kept_bits.max(LEAST_KEPT_IPV6_BITS);
+            let moved = move_low_bits(permutation, address.to_bits(), free_bits);
+            Ipv6Addr::from_bits(moved).into()
+        }
+    }
+}
+
+fn move_low_bits(permutation: &Permutation, address: u128, count: u32) -> u128 {
+    let size = 1 << count;
+    let prefix = address >> count;
+    let moved = permutation.derange(address & (size - 1), size, prefix);
+    prefix << count | moved
+}
+
+fn read_address(value: &Value) -> Result<IpAddr, MaskError> {
+    if let Value::Inet(address) = value {
+        return Ok(*address);
+    }
+
+    let text = value.text();
+    match Value::parse(&CqlType::Inet, &text) {
+        Ok(Value::Inet(address)) => Ok(address),
+        Ok(_) => Err(ValueError::Invalid(CqlType::Inet).into()),
+        Err(_) if text.trim().parse::<SocketAddr>().is_ok() => Err(MaskError::Unfit(
+            "a value has a port after its IP address, and `imitate_inet` takes an address alone",
+        )),
+        Err(_) => Err(MaskError::Unfit("a value is not one IP address")),
+    }
 }

@@ -1,15 +1,18 @@
+//! The mask `imitate_unique`: permutes the texts of one shape, and the integers of one length.
+
 use std::ops::Range;
 
 use super::prelude::*;
 use crate::masks::{
     alphabet::{self, Group},
     integers,
-    permutation::Permutation,
+    permutation::{Digit, Permutation},
 };
 
 pub const DEFINITION: Definition = Definition {
     name: "imitate_unique",
-    summary: "Like `imitate`, but one-to-one, so it is fit for keys. An integer keeps its sign and length, and masks alike in every integer type and as text.",
+    summary: "Like `imitate`, but one-to-one, so it is fit for keys. An integer keeps its sign \
+              and length, and masks alike in every integer type and as text.",
     takes: Takes::TEXT_OR_INTEGER,
     params: &[
         Param::or(
@@ -39,7 +42,8 @@ pub const DEFINITION: Definition = Definition {
         Param::optional(
             "groups",
             Shape::Any,
-            r#"Character classes like `"[0-9a-f]"`. They replace the usual groups: a character in none of them stays as it is."#,
+            "Character classes like `\"[0-9a-f]\"`. They replace the usual groups: a character in \
+             none of them stays as it is.",
         ),
         SEED,
     ],
@@ -52,56 +56,28 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
-struct Scheme {
+/// An integer of this many digits may not fit an `i128`.
+const LONG_INTEGER_DIGITS: usize = 38;
+const WHOLE_TEXT: Range<usize> = 0..usize::MAX;
+
+struct Imitation {
     permutation: Permutation,
+    /// The ruleset's `groups`. Without any, those of `alphabet` apply.
     groups: Vec<Group>,
-    prefix: usize,
-    suffix: usize,
+    kept_prefix: usize,
+    kept_suffix: usize,
     skip_letters: bool,
     skip_digits: bool,
 }
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let [Ok(prefix), Ok(suffix)] = ["retain_prefix_length", "retain_suffix_length"]
-        .map(|it| usize::try_from(args.integer(it).unwrap_or(0)))
-    else {
-        return args.refuse(
-            "retain_prefix_length",
-            "a length to retain is negative",
-            "give 0 or more",
-        );
-    };
-    let groups = args
-        .items("groups")
-        .iter()
-        .map(|class| Group::parse(class.text()?).filter(|group| group.size > 1));
-    let Some(groups) = groups
-        .collect::<Option<Vec<_>>>()
-        .filter(|groups| Group::are_disjoint(groups))
-    else {
-        return args.refuse(
-            "groups",
-            "each group must be a class of two or more characters that no other group has",
-            "write it like \"[0-9a-f]\"",
-        );
-    };
-    let (skip_letters, skip_digits) = (args.flag("skip_letters"), args.flag("skip_digits"));
-    let is_masked = |c: char| {
-        if c.is_numeric() {
-            !skip_digits
-        } else {
-            !skip_letters
-        }
-    };
-    let is_skipped_whole = |group: &Group| !(0..group.size).any(|place| is_masked(group.at(place)));
-    if (skip_letters && skip_digits) || (!groups.is_empty() && groups.iter().all(is_skipped_whole))
-    {
+    let imitation = Imitation::bind(args)?;
+
+    if imitation.skips_everything() {
         let cause = "every character that it could replace is skipped";
         return args.refuse_idle("type", cause, "remove `skip_letters` or `skip_digits`");
     }
-
-    let is_plain = prefix + suffix == 0 && groups.is_empty() && !skip_digits;
-    if !is_plain && args.input.as_ref().is_some_and(CqlType::is_integer) {
+    if !imitation.replaces_every_digit() && args.input_is(CqlType::is_integer) {
         let hint =
             "an integer's digits are replaced all together, so that it stays in its type's range";
         return args.refuse(
@@ -110,130 +86,211 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             hint,
         );
     }
-    let effect = if skip_letters || skip_digits || !groups.is_empty() {
+
+    let skips_some =
+        imitation.skip_letters || imitation.skip_digits || !imitation.groups.is_empty();
+    let effect = if skips_some {
         Effect::Edits
     } else {
         Effect::Replaces
     };
-    let scheme = Scheme {
-        permutation: Permutation::new(args.key()),
-        groups,
-        prefix,
-        suffix,
-        skip_letters,
-        skip_digits,
-    };
-    let mask = Mask::transformer(move |value, _| {
-        let text = value.text();
-        // A JSON number stays one only if its exponent is left alone.
-        if let Value::Decimal(_) = value
-            && is_plain
-            && let Some((digits, exponent)) = text.split_once('E')
-        {
-            return Ok(Value::Text(format!("{}E{exponent}", scheme.plain(digits))));
-        }
 
-        let masked = if is_plain {
-            scheme.plain(&text)
-        } else {
-            scheme.characters(&text)?
-        };
-        Ok(Value::Text(masked))
-    });
-    Some(mask.unique(true).with_effect(effect))
+    let mask = Mask::transformer(move |value, _| imitation.apply(&value).map(Value::Text));
+    Some(mask.with_one_to_one(true).with_effect(effect))
 }
 
-impl Scheme {
-    fn plain(&self, text: &str) -> String {
-        let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
-        if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-            return self.scramble(text, 0..usize::MAX);
-        }
-        if let Some(number) = text
-            .parse::<i128>()
-            .ok()
-            .filter(|it| digits.len() < 38 && it.to_string() == text)
-        {
-            let (low, high) = integers::neighbours(number);
-            let moved =
-                self.permutation
-                    .derange(number.abs_diff(low), high.abs_diff(low) + 1, low as u128);
-            return low.wrapping_add_unsigned(moved).to_string();
-        }
-        // A number with a leading zero keeps one and a very long one gets none, so that the kinds do not meet.
-        let mut numerals: Vec<(u32, u32)> = digits
-            .bytes()
-            .map(|byte| (u32::from(byte - b'0'), 10))
-            .collect();
-        let least = u32::from(numerals[0].0 != 0);
-        numerals[0] = if least == 0 {
-            (0, 1)
-        } else {
-            (numerals[0].0 - 1, 9)
-        };
-        self.permutation.derange_digits(
-            &mut numerals,
-            self.permutation
-                .tweak(format!("{sign}{least}{}", digits.len()).as_bytes()),
-        );
-        numerals[0].0 += least;
-        sign.chars()
-            .chain(
-                numerals
-                    .into_iter()
-                    .filter_map(|(digit, _)| char::from_digit(digit, 10)),
-            )
-            .collect()
+/// None unless each group has two characters or more, and shares none with another.
+fn parse_groups(classes: &[Node]) -> Option<Vec<Group>> {
+    let mut groups = Vec::new();
+    for class in classes {
+        groups.push(Group::parse(class.text()?)?);
     }
 
-    fn characters(&self, text: &str) -> Result<String, MaskError> {
-        let end = text.chars().count().saturating_sub(self.suffix);
-        if self.prefix >= end {
+    let are_usable = groups.iter().all(|group| group.size > 1) && Group::are_disjoint(&groups);
+    are_usable.then_some(groups)
+}
+
+impl Imitation {
+    fn bind(args: &mut Args<'_, '_>) -> Option<Self> {
+        let prefix = args.integer("retain_prefix_length").unwrap_or(0);
+        let suffix = args.integer("retain_suffix_length").unwrap_or(0);
+        if prefix < 0 || suffix < 0 {
+            return args.refuse(
+                "retain_prefix_length",
+                "a length to retain is negative",
+                "give 0 or more",
+            );
+        }
+
+        let Some(groups) = parse_groups(args.items("groups")) else {
+            return args.refuse(
+                "groups",
+                "each group must be a class of two or more characters that no other group has",
+                "write it like \"[0-9a-f]\"",
+            );
+        };
+
+        Some(Self {
+            permutation: Permutation::new(args.key()),
+            groups,
+            kept_prefix: prefix as usize,
+            kept_suffix: suffix as usize,
+            skip_letters: args.flag("skip_letters"),
+            skip_digits: args.flag("skip_digits"),
+        })
+    }
+
+    fn skips(&self, c: char) -> bool {
+        if c.is_numeric() {
+            self.skip_digits
+        } else {
+            self.skip_letters
+        }
+    }
+
+    fn skips_everything(&self) -> bool {
+        if self.groups.is_empty() {
+            return self.skip_letters && self.skip_digits;
+        }
+
+        let skips_group =
+            |group: &Group| (0..group.size).all(|place| self.skips(group.char_at(place)));
+        self.groups.iter().all(skips_group)
+    }
+
+    /// Only then can a number be permuted as a number.
+    fn replaces_every_digit(&self) -> bool {
+        self.kept_prefix == 0
+            && self.kept_suffix == 0
+            && self.groups.is_empty()
+            && !self.skip_digits
+    }
+
+    fn apply(&self, value: &Value) -> Result<String, MaskError> {
+        let text = value.text();
+        if !self.replaces_every_digit() {
+            return self.move_middle(&text);
+        }
+
+        // A JSON number stays one only if its exponent is left alone.
+        if let Value::Decimal(_) = value
+            && let Some((mantissa, exponent)) = text.split_once('E')
+        {
+            return Ok(format!("{}E{exponent}", self.move_whole(mantissa)));
+        }
+        Ok(self.move_whole(&text))
+    }
+
+    fn move_whole(&self, text: &str) -> String {
+        let sign = if text.starts_with('-') { "-" } else { "" };
+        let digits = &text[sign.len()..];
+        if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            return self.move_characters(text, WHOLE_TEXT);
+        }
+
+        if digits.len() < LONG_INTEGER_DIGITS
+            && let Ok(number) = text.parse::<i128>()
+            && number.to_string() == text
+        {
+            return self.move_integer(number).to_string();
+        }
+        self.move_digits(sign, digits)
+    }
+
+    fn move_integer(&self, number: i128) -> i128 {
+        let (low, high) = integers::neighbours(number);
+        let size = high.abs_diff(low) + 1;
+        let moved = self
+            .permutation
+            .derange(number.abs_diff(low), size, low as u128);
+        low.wrapping_add_unsigned(moved)
+    }
+
+    /// Permutes a number that has a leading zero, or is very long.
+    fn move_digits(&self, sign: &str, text: &str) -> String {
+        let mut digits: Vec<Digit> = text
+            .bytes()
+            .map(|byte| Digit {
+                value: u32::from(byte - b'0'),
+                radix: 10,
+            })
+            .collect();
+
+        // A leading zero stays and no other first digit becomes zero, so that the kinds do not
+        // meet.
+        let has_leading_zero = digits[0].value == 0;
+        let least_first = if has_leading_zero { 0 } else { 1 };
+        digits[0].value -= least_first;
+        digits[0].radix = if has_leading_zero { 1 } else { 9 };
+
+        let shape = format!("{sign}{least_first}{}", text.len());
+        let tweak = self.permutation.tweak(shape.as_bytes());
+        self.permutation.derange_digits(&mut digits, tweak);
+        digits[0].value += least_first;
+
+        let moved = digits
+            .iter()
+            .filter_map(|digit| char::from_digit(digit.value, 10));
+        sign.chars().chain(moved).collect()
+    }
+
+    /// Permutes what lies between the kept prefix and the kept suffix.
+    fn move_middle(&self, text: &str) -> Result<String, MaskError> {
+        let end = text.chars().count().saturating_sub(self.kept_suffix);
+        if self.kept_prefix >= end {
             return Err(MaskError::Unfit(
                 "a value is so short that `imitate_unique` would retain all of it",
             ));
         }
-        Ok(self.scramble(text, self.prefix..end))
+        Ok(self.move_characters(text, self.kept_prefix..end))
     }
 
-    fn scramble(&self, text: &str, within: Range<usize>) -> String {
-        let is_skipped = |c: char| {
-            if c.is_numeric() {
-                self.skip_digits
+    /// Permutes the characters at the indexes `within`, each in its group.
+    fn move_characters(&self, text: &str, within: Range<usize>) -> String {
+        // Each character's group, if it moves. The shape is what all texts in one permutation
+        // share.
+        let mut groups = Vec::with_capacity(text.len());
+        let mut digits = Vec::with_capacity(text.len());
+        let mut shape = String::with_capacity(text.len());
+        for (index, c) in text.chars().enumerate() {
+            if within.contains(&index)
+                && !self.skips(c)
+                && let Some((group, place)) = self.locate(c)
+            {
+                groups.push(Some(group));
+                digits.push(Digit {
+                    value: place,
+                    radix: group.size,
+                });
+                shape.push(group.char_at(0));
             } else {
-                self.skip_letters
+                groups.push(None);
+                shape.push(c);
             }
-        };
-        let locate = |(index, c): (usize, char)| {
-            let own = self
-                .groups
-                .iter()
-                .find_map(|group| Some((group, group.place_of(c)?)));
-            let found = if self.groups.is_empty() {
-                alphabet::locate(c)
+        }
+
+        let tweak = self.permutation.tweak(shape.as_bytes());
+        self.permutation.derange_digits(&mut digits, tweak);
+
+        let mut moved = String::with_capacity(text.len());
+        let mut moved_digits = digits.iter();
+        for (c, group) in text.chars().zip(groups) {
+            if let Some(group) = group
+                && let Some(digit) = moved_digits.next()
+            {
+                moved.push(group.char_at(digit.value));
             } else {
-                own
-            };
-            found.filter(|_| within.contains(&index) && !is_skipped(c))
-        };
-        let located: Vec<_> = text.chars().enumerate().map(locate).collect();
-        let shape: String = text
-            .chars()
-            .zip(&located)
-            .map(|(c, it)| it.map_or(c, |(group, _)| group.at(0)))
-            .collect();
-        let mut digits: Vec<(u32, u32)> = located
-            .iter()
-            .flatten()
-            .map(|(group, place)| (*place, group.size))
-            .collect();
-        self.permutation
-            .derange_digits(&mut digits, self.permutation.tweak(shape.as_bytes()));
-        let mut moved = digits.iter();
-        let replace = |(c, it): (char, &Option<(&Group, u32)>)| {
-            it.and_then(|(group, _)| Some(group.at(moved.next()?.0)))
-                .unwrap_or(c)
-        };
-        text.chars().zip(&located).map(replace).collect()
+                moved.push(c);
+            }
+        }
+        moved
+    }
+
+    fn locate(&self, c: char) -> Option<(&Group, u32)> {
+        if self.groups.is_empty() {
+            alphabet::locate(c)
+        } else {
+            alphabet::locate_in(&self.groups, c)
+        }
     }
 }

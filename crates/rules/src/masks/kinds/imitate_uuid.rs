@@ -1,3 +1,5 @@
+//! The mask `imitate_uuid`: permutes the UUIDs of one version.
+
 use cassmask_model::cql::ValueError;
 use uuid::Uuid;
 
@@ -6,7 +8,8 @@ use crate::masks::permutation::Permutation;
 
 pub const DEFINITION: Definition = Definition {
     name: "imitate_uuid",
-    summary: "Maps a UUID to another, one-to-one. The version stays, so a timeuuid is still one; its time and order do not.",
+    summary: "Maps a UUID to another, one-to-one. The version stays, so a timeuuid is still one; \
+              its time and order do not.",
     takes: Takes {
         words: "a uuid, a timeuuid, or text that holds one",
         test: |ty| ty.is_text() || matches!(ty, CqlType::Uuid | CqlType::TimeUuid),
@@ -21,36 +24,58 @@ pub const DEFINITION: Definition = Definition {
     bind,
 };
 
-/// The version and the variant.
-const FIXED: u128 = 0xf << 76 | 0b11 << 62;
-const LOW: u128 = (1 << 62) - 1;
+/// The version and the variant. They part the other 122 bits into runs of 48, 12 and 62.
+const FIXED_BITS: u128 = 0xf << 76 | 0b11 << 62;
+const MIDDLE_RUN: u128 = (1 << 12) - 1;
+const LAST_RUN: u128 = (1 << 62) - 1;
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let permutation = Permutation::new(args.key());
-    let imitate = move |id: Uuid| {
-        let bits = id.as_u128();
-        let free = (bits >> 80) << 74 | (bits >> 64 & 0xfff) << 62 | bits & LOW;
-        let moved = permutation.derange(free, 1 << 122, bits & FIXED);
-        Uuid::from_u128(
-            (moved >> 74) << 80 | (moved >> 62 & 0xfff) << 64 | moved & LOW | bits & FIXED,
-        )
-    };
+
     let mask = Mask::transformer(move |value, _| {
         if let Value::Uuid(id) = value {
-            return Ok(Value::Uuid(imitate(id)));
+            return Ok(Value::Uuid(imitate(&permutation, id)));
         }
+
         let text = value.text();
-        let id = imitate(Uuid::try_parse(&text).map_err(|_| ValueError::Invalid(CqlType::Uuid))?);
-        let masked = if text.contains('-') {
-            id.to_string()
-        } else {
-            id.simple().to_string()
-        };
-        Ok(Value::Text(if text.contains(char::is_uppercase) {
-            masked.to_uppercase()
-        } else {
-            masked
-        }))
+        let id = Uuid::try_parse(&text).map_err(|_| ValueError::Invalid(CqlType::Uuid))?;
+        let moved = imitate(&permutation, id);
+        Ok(Value::Text(spell_like(&text, moved)))
     });
-    Some(mask.unique(true))
+    Some(mask.with_one_to_one(true))
+}
+
+fn imitate(permutation: &Permutation, id: Uuid) -> Uuid {
+    let bits = id.as_u128();
+    let fixed = bits & FIXED_BITS;
+    let moved = permutation.derange(pack_free_bits(bits), 1 << 122, fixed);
+    Uuid::from_u128(unpack_free_bits(moved) | fixed)
+}
+
+fn pack_free_bits(bits: u128) -> u128 {
+    let first = bits >> 80;
+    let middle = (bits >> 64) & MIDDLE_RUN;
+    let last = bits & LAST_RUN;
+    first << 74 | middle << 62 | last
+}
+
+fn unpack_free_bits(packed: u128) -> u128 {
+    let first = packed >> 74;
+    let middle = (packed >> 62) & MIDDLE_RUN;
+    let last = packed & LAST_RUN;
+    first << 80 | middle << 64 | last
+}
+
+/// The UUID with dashes and in capitals if the original has them.
+fn spell_like(original: &str, id: Uuid) -> String {
+    let text = if original.contains('-') {
+        id.to_string()
+    } else {
+        id.simple().to_string()
+    };
+    if original.contains(char::is_uppercase) {
+        text.to_uppercase()
+    } else {
+        text
+    }
 }

@@ -1,3 +1,5 @@
+//! The mask `in_blob`: applies masks of text to a blob.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -25,31 +27,39 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    // The fallback is bound even if the masks fail, so that its mistakes are reported too.
     let inner = args.masks(Some(CqlType::Text), None);
-    let fallback = args.get("fallback_masks").map(|node| {
-        args.binder
-            .pipeline(node, Some(CqlType::Blob), Some(&CqlType::Blob))
-    });
-    let (inner, fallback) = (inner?, fallback.map_or(Some(None), |mask| mask.map(Some))?);
+    let fallback = match args.get("fallback_masks") {
+        Some(node) => Some(
+            args.binder
+                .series(node, Some(CqlType::Blob), Some(&CqlType::Blob))?,
+        ),
+        None => None,
+    };
+    let inner = inner?;
+
     let nesting = args.nesting([&inner].into_iter().chain(&fallback))?;
     let one_to_one = inner.one_to_one && fallback.is_none();
+
     let mask = Mask::transformer(move |value, context| {
-        let text = if let Value::Blob(bytes) = &value {
-            str::from_utf8(bytes).ok()
-        } else {
-            None
-        };
-        match (text, &fallback) {
-            (Some(text), _) => Ok(match inner.apply(Value::Text(text.into()), context)? {
-                kept @ (Value::Null | Value::Blob(_)) => kept,
-                masked => Value::Blob(masked.text().into_owned().into()),
-            }),
-            (None, Some(fallback)) => fallback.apply(value, context),
-            (None, None) => Err(MaskError::Unfit("a blob is not UTF-8 text")),
+        if let Value::Blob(bytes) = &value
+            && let Ok(text) = str::from_utf8(bytes)
+        {
+            let masked = inner.apply(Value::Text(text.into()), context)?;
+            return Ok(into_blob(masked));
+        }
+
+        match &fallback {
+            Some(fallback) => fallback.apply(value, context),
+            None => Err(MaskError::Unfit("a blob is not UTF-8 text")),
         }
     });
-    Some(Mask {
-        one_to_one,
-        ..nesting.around(mask)
-    })
+    Some(nesting.around(mask).with_one_to_one(one_to_one))
+}
+
+fn into_blob(value: Value) -> Value {
+    match value {
+        Value::Null | Value::Blob(_) => value,
+        _ => Value::Blob(value.text().into_owned().into_bytes()),
+    }
 }

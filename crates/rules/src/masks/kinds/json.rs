@@ -1,17 +1,23 @@
-use cassmask_model::vint;
+//! The mask `json`: applies masks at paths inside a document or a nested value.
+
+use cassmask_model::{Finding, vint};
 
 use super::prelude::*;
 use crate::{
     masks::{
-        document::{Opened, Path, Side, Trail},
+        Binder,
+        document::{Opened, Side},
+        error::check_size,
         limits,
+        path::{Path, Trail},
     },
     yaml::Fields,
 };
 
 pub const DEFINITION: Definition = Definition {
     name: "json",
-    summary: "Masks places inside JSON text, a collection, a tuple, a UDT or a vector. The rest stays byte for byte.",
+    summary: "Masks places inside JSON text, a collection, a tuple, a UDT or a vector. The rest \
+              stays byte for byte.",
     takes: Takes {
         words: "text or a blob that holds JSON, or a collection, tuple, UDT or vector",
         test: |ty| ty.is_text() || ty.is_nested() || *ty == CqlType::Blob,
@@ -75,10 +81,19 @@ const TRANSFORM: &[Param] = &[
     ),
 ];
 
+const NULL_REFUSED: MaskError =
+    MaskError::Unfit("a document has a null where `on_null` is `error`");
+
+enum OnNull {
+    Skip,
+    Error,
+    Mask,
+}
+
 struct Transform {
     path: Path,
     mask: Mask,
-    on_null: &'static str,
+    on_null: OnNull,
     skips_missing: bool,
     force_consistency: bool,
     advance_hash: bool,
@@ -86,16 +101,19 @@ struct Transform {
 }
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let nodes = args.place("transforms").series(&["path"]);
-    let transforms: Vec<_> = nodes
-        .into_iter()
-        .map(|node| Transform::bind(args, node))
-        .collect();
-    let fallback = args.get("fallback_masks").map(|node| {
-        args.binder
-            .pipeline(node, args.input.clone(), args.input.as_ref())
-    });
-    let fallback = fallback.map_or(Some(None), |mask| mask.map(Some))?;
+    // Everything is bound before anything fails, so that all mistakes are reported.
+    let mut transforms = Vec::new();
+    for node in args.place("transforms").series(&["path"]) {
+        transforms.push(Transform::bind(args, node));
+    }
+    let fallback = match args.get("fallback_masks") {
+        Some(node) => Some(
+            args.binder
+                .series(node, args.input.clone(), args.input.as_ref())?,
+        ),
+        None => None,
+    };
+
     let transforms: Vec<Transform> = transforms.into_iter().collect::<Option<_>>()?;
     if transforms.is_empty() {
         return args.refuse(
@@ -104,76 +122,100 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             "give a `path` and its `masks`",
         );
     }
-    let inner = || transforms.iter().map(|it| &it.mask).chain(&fallback);
-    let nesting = args.nesting(inner())?;
-    let one_to_one = inner().all(|mask| mask.one_to_one);
-    let mask = Mask::transformer(move |value, context| {
-        let mut document = match (Opened::document(&value), &fallback) {
-            (Err(_), Some(fallback)) => return fallback.apply(value, context),
-            (document, _) => document?,
-        };
-        for transform in &transforms {
-            let edited = transform.descend(
-                &Trail {
-                    value: &document,
-                    parent: None,
-                },
-                &transform.path.0,
-                context,
-                &mut 0,
-            )?;
-            document = edited.unwrap_or(document);
-            limits::check_size(limits::size_of(&document))?;
-            context.count_work(limits::size_of(&document))?;
+
+    let inner: Vec<&Mask> = transforms
+        .iter()
+        .map(|transform| &transform.mask)
+        .chain(&fallback)
+        .collect();
+    let one_to_one = inner.iter().all(|mask| mask.one_to_one);
+    let nesting = args.nesting(inner)?;
+
+    let mask =
+        Mask::transformer(
+            move |value, context| match (Opened::document(&value), &fallback) {
+                (Ok(document), _) => {
+                    let masked = apply_all(&transforms, document, context)?;
+                    Ok(Opened::stored(&value, masked))
+                }
+                (Err(_), Some(fallback)) => fallback.apply(value, context),
+                (Err(error), None) => Err(error),
+            },
+        );
+    Some(nesting.around(mask).with_one_to_one(one_to_one))
+}
+
+fn apply_all(
+    transforms: &[Transform],
+    mut document: Value,
+    context: &Context<'_>,
+) -> Result<Value, MaskError> {
+    for transform in transforms {
+        let root = Trail::root(&document);
+        let mut match_count = 0;
+        if let Some(edited) =
+            transform.descend(&root, &transform.path.0, context, &mut match_count)?
+        {
+            document = edited;
         }
-        Ok(Opened::stored(&value, document))
-    });
-    Some(Mask {
-        one_to_one,
-        ..nesting.around(mask)
-    })
+
+        let size = limits::size_of(&document);
+        check_size(size)?;
+        context.count_work(size)?;
+    }
+    Ok(document)
+}
+
+/// Binds the masks for each type that the path can end at, and returns those for the first type.
+fn bind_for_types(binder: &mut Binder<'_>, masks: &Node, types: &[CqlType]) -> Option<Mask> {
+    let mask = binder.series(masks, types.first().cloned(), types.first())?;
+    for ty in types.iter().skip(1) {
+        binder.series(masks, Some(ty.clone()), Some(ty))?;
+    }
+    Some(mask)
+}
+
+/// A hash source is a path, alone or under the key `json_path`.
+fn parse_hash_source(node: &Node) -> Result<Path, Finding> {
+    Path::parse(node.get("json_path").unwrap_or(node))
 }
 
 impl Transform {
     fn bind(args: &mut Args<'_, '_>, node: &Node) -> Option<Self> {
         let binder = &mut *args.binder;
         let fields = Fields::check(node, "a transform", TRANSFORM, &mut binder.findings)?;
-        let path = binder.accept(Path::parse(fields.place("path")))?;
+
+        let path_node = fields.place("path");
+        let path = binder.accept(Path::parse(path_node))?;
         if path.0.iter().any(|step| step == "..") {
-            let finding = fields
-                .place("path")
-                .error("a transform's path cannot go up with `..`");
+            let finding = path_node.error("a transform's path cannot go up with `..`");
             return binder.refuse(finding.hint("write the path from the root of the document"));
         }
-        let types = binder.accept(args.input.as_ref().map_or(Ok(Vec::new()), |root| {
-            path.end_types(root, fields.place("path"))
-        }))?;
-
-        let outer_path = binder.own_path.replace(path.clone());
-        let mask = binder.pipeline(fields.place("masks"), types.first().cloned(), types.first());
-        let fits = |ty: &CqlType| {
-            binder
-                .pipeline(fields.place("masks"), Some(ty.clone()), Some(ty))
-                .is_some()
+        let types = match &args.input {
+            Some(root) => binder.accept(path.end_types(root, path_node))?,
+            None => Vec::new(),
         };
-        let fits_all = mask.is_some() && types.iter().skip(1).all(fits);
-        binder.own_path = outer_path;
-        if !fits_all {
-            return None;
-        }
 
-        let sources = fields
-            .items("hash_sources")
-            .iter()
-            .map(|it| Path::parse(it.get("json_path").unwrap_or(it)));
+        let outer_path = binder.transform_path.replace(path.clone());
+        let mask = bind_for_types(binder, fields.place("masks"), &types);
+        binder.transform_path = outer_path;
+        let mask = mask?;
+
+        let on_null = match fields.word("on_null")? {
+            "error" => OnNull::Error,
+            "mask" => OnNull::Mask,
+            _ => OnNull::Skip,
+        };
+        let hash_sources = fields.items("hash_sources").iter().map(parse_hash_source);
+
         Some(Self {
             path,
-            mask: mask?,
-            on_null: fields.word("on_null")?,
+            mask,
+            on_null,
             skips_missing: fields.word("on_missing")? == "skip",
             force_consistency: fields.flag("force_consistency"),
             advance_hash: fields.flag("advance_hash"),
-            hash_sources: binder.accept(sources.collect())?,
+            hash_sources: binder.accept(hash_sources.collect())?,
         })
     }
 
@@ -183,59 +225,60 @@ impl Transform {
         trail: &Trail<'_>,
         steps: &[String],
         context: &Context<'_>,
-        matches: &mut usize,
+        match_count: &mut usize,
     ) -> Result<Option<Value>, MaskError> {
-        match (trail.value.is_null(), self.on_null) {
-            (true, "error") => {
-                return Err(MaskError::Unfit(
-                    "a document has a null where `on_null` is `error`",
-                ));
+        if trail.value.is_null() {
+            match self.on_null {
+                OnNull::Error => return Err(NULL_REFUSED),
+                OnNull::Mask if steps.is_empty() => {}
+                OnNull::Mask | OnNull::Skip => return Ok(None),
             }
-            (true, "mask") if steps.is_empty() => {}
-            (true, _) => return Ok(None),
-            (false, _) => {}
         }
-        let Some((step, rest)) = steps.split_first() else {
-            *matches += 1;
-            return self
-                .mask_at(trail, context, *matches - 1)
-                .map(|new| (new != *trail.value).then_some(new));
+
+        let Some((step, later_steps)) = steps.split_first() else {
+            let new = self.mask_match(trail, context, *match_count)?;
+            *match_count += 1;
+            return Ok((new != *trail.value).then_some(new));
         };
-        let missing = || {
-            if self.skips_missing {
-                Ok(None)
-            } else {
-                Err(MaskError::Missing(self.path.to_string()))
-            }
-        };
+
         let Some(opened) = Opened::of(trail.value)? else {
-            return missing();
+            return self.on_missing();
         };
-        let chosen = opened.select(step)?;
-        if chosen.is_empty() && step != "*" {
-            return missing();
+        let selected = opened.select(step)?;
+        if selected.is_empty() && step != "*" {
+            return self.on_missing();
         }
+
         let mut edits = Vec::new();
         let mut size = 0;
-        for index in chosen {
+        for index in selected {
             let member = Trail {
                 value: &opened.value(index)?,
                 parent: Some(trail),
             };
-            if let Some(new) = self.descend(&member, rest, context, matches)? {
+            if let Some(new) = self.descend(&member, later_steps, context, match_count)? {
                 size += limits::size_of(&new);
-                limits::check_size(size)?;
+                check_size(size)?;
                 edits.push((index, new));
             }
         }
+
         if edits.is_empty() {
+            return Ok(None);
+        }
+        opened.edited(Side::Value, edits).map(Some)
+    }
+
+    fn on_missing(&self) -> Result<Option<Value>, MaskError> {
+        if self.skips_missing {
             Ok(None)
         } else {
-            opened.edited(Side::Value, edits).map(Some)
+            Err(MaskError::Missing(self.path.to_string()))
         }
     }
 
-    fn mask_at(
+    /// Masks the value at the trail's end, which is the document's `index`th match.
+    fn mask_match(
         &self,
         trail: &Trail<'_>,
         context: &Context<'_>,
@@ -243,22 +286,22 @@ impl Transform {
     ) -> Result<Value, MaskError> {
         let mut material = Vec::new();
         for source in &self.hash_sources {
-            vint::put_bytes(&mut material, source.follow(trail)?.text().as_bytes());
+            let deciding = source.follow(trail)?;
+            vint::put_bytes(&mut material, deciding.text().as_bytes());
         }
         if self.force_consistency {
             vint::put_bytes(&mut material, trail.value.text().as_bytes());
         }
-        let context = if material.is_empty() {
-            context.at(if self.advance_hash { index } else { 0 })
-        } else {
+
+        let mut context = if !material.is_empty() {
             context.hashing(&material)
+        } else if self.advance_hash {
+            context.for_match(index)
+        } else {
+            context.for_match(0)
         };
-        self.mask.apply(
-            trail.value.clone(),
-            &Context {
-                trail: Some(trail),
-                ..context
-            },
-        )
+        context.trail = Some(trail);
+
+        self.mask.apply(trail.value.clone(), &context)
     }
 }

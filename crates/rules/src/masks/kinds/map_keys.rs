@@ -1,8 +1,11 @@
+//! The mask `map_keys`: applies masks to the keys of a map or JSON object.
+
 use std::collections::HashSet;
 
 use super::prelude::*;
 use crate::masks::{
     document::{Opened, Side},
+    error::check_size,
     limits,
 };
 
@@ -25,36 +28,48 @@ pub const DEFINITION: Definition = Definition {
 
 const NO_KEYS: MaskError = MaskError::Unfit("`map_keys` met a value that is no map or object");
 
+const KEYS_COLLIDE: MaskError =
+    MaskError::Unfit("two keys of one map became equal; use a one-to-one mask");
+
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let key_type = if let Some(CqlType::Map(key, _)) = &args.input {
-        Some(CqlType::clone(key))
-    } else {
-        None
+    let key_type = match &args.input {
+        Some(CqlType::Map(key, _)) => Some(CqlType::clone(key)),
+        _ => None,
     };
     let inner = args.masks(key_type.clone(), key_type.as_ref())?;
     let nesting = args.nesting([&inner])?;
     let one_to_one = inner.one_to_one;
+
     let mask = Mask::transformer(move |value, context| {
         let document = Opened::document(&value)?;
-        let is_udt = matches!(document, Value::Nested(CqlType::Udt(_), _));
-        let opened = Opened::of(&document)?.filter(|_| !is_udt).ok_or(NO_KEYS)?;
-        let (mut edits, mut seen) = (Vec::new(), HashSet::new());
-        let mut size = 0;
-        for index in 0..opened.count() {
-            let key = inner.apply(opened.key(index)?.ok_or(NO_KEYS)?, &context.at(index))?;
-            size += limits::size_of(&key);
-            limits::check_size(size)?;
-            if !seen.insert(key.text().into_owned()) {
-                return Err(MaskError::Unfit(
-                    "two keys of one map became equal; use a one-to-one mask",
-                ));
-            }
-            edits.push((index, key));
-        }
-        Ok(Opened::stored(&value, opened.edited(Side::Key, edits)?))
+        let masked = mask_keys(&inner, &document, context)?;
+        Ok(Opened::stored(&value, masked))
     });
-    Some(Mask {
-        one_to_one,
-        ..nesting.around(mask)
-    })
+    Some(nesting.around(mask).with_one_to_one(one_to_one))
+}
+
+fn mask_keys(mask: &Mask, document: &Value, context: &Context<'_>) -> Result<Value, MaskError> {
+    let opened = Opened::of(document)?.ok_or(NO_KEYS)?;
+    // A UDT's field names belong to the schema.
+    if matches!(document, Value::Nested(CqlType::Udt(_), _)) {
+        return Err(NO_KEYS);
+    }
+
+    let mut edits = Vec::new();
+    let mut seen = HashSet::new();
+    let mut size = 0;
+    for index in 0..opened.count() {
+        let old = opened.key(index)?.ok_or(NO_KEYS)?;
+        let new = mask.apply(old, &context.for_match(index))?;
+
+        size += limits::size_of(&new);
+        check_size(size)?;
+
+        if !seen.insert(new.text().into_owned()) {
+            return Err(KEYS_COLLIDE);
+        }
+        edits.push((index, new));
+    }
+
+    opened.edited(Side::Key, edits)
 }

@@ -6,8 +6,9 @@ use super::Definition;
 mod prelude {
     pub(super) use crate::{
         masks::{
-            Args, Context, Definition, Effect, Example, MASKS, Mask, MaskError, SEED, Takes,
-            constant,
+            Args, Context, Definition, Example, Mask, MaskError, Takes, constant,
+            definition::{MASKS, SEED},
+            effect::Effect,
         },
         yaml::{Node, Param, Shape},
     };
@@ -53,7 +54,8 @@ mod transform_case;
 mod typecast;
 mod unstructured_text;
 
-/// Other names that the ruleset language has for a mask. They give the same values as the mask itself.
+/// Other names that the ruleset language has for a mask. They give the same values as the mask
+/// itself.
 pub const ALIASES: &[(&str, &str)] = &[
     ("from_unique_imitate", "imitate_unique"),
     ("substitute", "imitate"),

@@ -1,3 +1,7 @@
+//! The mask `numeric_bucket`: draws another number from the same range.
+
+use std::ops::Range;
+
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 
 use super::prelude::*;
@@ -11,7 +15,8 @@ pub const DEFINITION: Definition = Definition {
         Param::required(
             "buckets",
             Shape::Any,
-            "The lower bounds, ascending. Below the first and above the last lies one more bucket, as wide as its neighbour.",
+            "The lower bounds, ascending. Below the first and above the last lies one more \
+             bucket, as wide as its neighbour.",
         ),
         Param::optional(
             "max",
@@ -37,36 +42,31 @@ const ONE: i128 = 1_000_000_000;
 const NOT_A_NUMBER: MaskError =
     MaskError::Unfit("`numeric_bucket` met a value that is no number below 10^27");
 
+/// The distance between the numbers that may be drawn.
+#[derive(Clone, Copy)]
+struct Step {
+    billionths: i128,
+    /// The decimal places of the result.
+    places: i64,
+}
+
+struct Buckets {
+    /// The lower bounds in billionths, and then the end of the last bucket. There are two or more.
+    bounds: Vec<i128>,
+    scale_to: Option<Step>,
+    force_change: bool,
+    key: [u8; 32],
+}
+
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let bounds = args
-        .items("buckets")
-        .iter()
-        .map(|bound| constant(bound).number().as_ref().and_then(nanos));
-    let mut bounds: Vec<i128> = bounds.collect::<Option<_>>().unwrap_or_default();
-    let max = args.number("max").as_ref().and_then(nanos);
-    let end = match (max, bounds.as_slice()) {
-        (Some(max), [_, ..]) => Some(max + 1),
-        (None, [.., before, last]) => Some(2 * last - before),
-        _ => None,
-    };
-    bounds.extend(end);
-    let step = args
-        .number("scale_to")
-        .map(|step| (nanos(&step).unwrap_or(0), step.fractional_digit_count()));
-    if end.is_none()
-        || !bounds.is_sorted_by(|a, b| a < b)
-        || step.is_some_and(|(step, _)| step <= 0)
-    {
+    let Some(buckets) = Buckets::read(args) else {
         let hint =
             "give two or more ascending numbers, or one and `max`; `scale_to` must be above 0";
         return args.refuse("buckets", "these are no buckets", hint);
-    }
-    let first_integer = |bound: i128| (bound + ONE - 1).div_euclid(ONE);
-    let has_one_integer =
-        |bucket: &[i128]| first_integer(bucket[1]) - first_integer(bucket[0]) <= 1;
-    if step.is_none()
-        && args.input.as_ref().is_some_and(CqlType::is_integer)
-        && bounds.windows(2).all(has_one_integer)
+    };
+    if buckets.scale_to.is_none()
+        && args.input_is(CqlType::is_integer)
+        && !buckets.any_has_two_integers()
     {
         return args.refuse_idle(
             "buckets",
@@ -75,48 +75,126 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     }
 
-    let (key, force_change) = (args.key(), args.flag("force_change"));
-    let extremes = [bounds[0], bounds[bounds.len() - 1] - 1]
-        .map(|bound| Value::int(bound / ONE))
-        .into();
-    let mask = Mask::transformer(move |value, context| {
-        let number = value.number().ok_or(NOT_A_NUMBER)?;
-        let old = nanos(&number).ok_or(NOT_A_NUMBER)?;
-        let (low, end) = match bounds
-            .partition_point(|bound| *bound <= old)
-            .min(bounds.len() - 1)
-        {
-            // Never from above zero to below it.
-            0 => (
-                (2 * bounds[0] - bounds[1]).max(if old >= 0 { 0 } else { i128::MIN }),
-                bounds[0],
-            ),
-            above => (bounds[above - 1], bounds[above]),
+    let least = buckets.bounds[0];
+    let greatest = buckets.bounds[buckets.bounds.len() - 1] - 1;
+    let extremes = vec![Value::int(least / ONE), Value::int(greatest / ONE)];
+
+    let mask = Mask::transformer(move |value, context| buckets.apply(&value, context));
+    Some(mask.with_extremes(extremes))
+}
+
+impl Buckets {
+    fn read(args: &Args<'_, '_>) -> Option<Self> {
+        let mut bounds = Vec::new();
+        for node in args.items("buckets") {
+            let bound = constant(node).number()?;
+            bounds.push(billionths(&bound)?);
+        }
+
+        let max = args.number("max").as_ref().and_then(billionths);
+        let end = match (max, bounds.as_slice()) {
+            (Some(max), [_, ..]) => max + 1,
+            (None, [.., before, last]) => 2 * last - before,
+            _ => return None,
         };
-        let places = step
-            .map_or(number.fractional_digit_count(), |(_, places)| places)
-            .clamp(0, PLACES);
-        let step = step.map_or(10i128.pow((PLACES - places) as u32), |(step, _)| step);
-        let first = (low + step - 1).div_euclid(step);
-        let last = (end - 1).div_euclid(step).max(first);
-        let mut draw = context.draw_from(&key, &value);
-        let new = if force_change {
-            draw.other_than(old.div_euclid(step), first, last)
+        bounds.push(end);
+        if !bounds.is_sorted_by(|lower, higher| lower < higher) {
+            return None;
+        }
+
+        let scale_to = match args.number("scale_to") {
+            Some(multiple) => Some(Step::multiples_of(&multiple)?),
+            None => None,
+        };
+        Some(Self {
+            bounds,
+            scale_to,
+            force_change: args.flag("force_change"),
+            key: args.key(),
+        })
+    }
+
+    fn any_has_two_integers(&self) -> bool {
+        self.bounds
+            .windows(2)
+            .any(|bucket| divide_up(bucket[1], ONE) - divide_up(bucket[0], ONE) > 1)
+    }
+
+    fn apply(&self, value: &Value, context: &Context<'_>) -> Result<Value, MaskError> {
+        let number = value.number().ok_or(NOT_A_NUMBER)?;
+        let old = billionths(&number).ok_or(NOT_A_NUMBER)?;
+        let bucket = self.bucket_of(old);
+
+        // From here on numbers are counted in steps.
+        let step = self
+            .scale_to
+            .unwrap_or_else(|| Step::last_place_of(&number));
+        let first = divide_up(bucket.start, step.billionths);
+        let last = (bucket.end - 1).div_euclid(step.billionths).max(first);
+
+        let mut draw = context.draw_from(&self.key, value);
+        let drawn = if self.force_change {
+            draw.other_than(old.div_euclid(step.billionths), first, last)
         } else {
             draw.between(first, last)
         };
-        Ok(Value::Decimal(
-            BigDecimal::new((new * step).into(), PLACES).with_scale(places),
-        ))
-    });
-    Some(Mask { extremes, ..mask })
+
+        let new = BigDecimal::new((drawn * step.billionths).into(), PLACES);
+        Ok(Value::Decimal(new.with_scale(step.places)))
+    }
+
+    fn bucket_of(&self, number: i128) -> Range<i128> {
+        let bounds = &self.bounds;
+        let above = bounds
+            .partition_point(|bound| *bound <= number)
+            .min(bounds.len() - 1);
+        if above > 0 {
+            return bounds[above - 1]..bounds[above];
+        }
+
+        // The bucket below the first is as wide as the first, but takes no number from zero up
+        // below zero.
+        let start = 2 * bounds[0] - bounds[1];
+        if number >= 0 {
+            start.max(0)..bounds[0]
+        } else {
+            start..bounds[0]
+        }
+    }
 }
 
-fn nanos(number: &BigDecimal) -> Option<i128> {
-    let nanos = number
-        .with_scale_round(PLACES, RoundingMode::Floor)
-        .into_bigint_and_scale()
-        .0
-        .to_i128();
-    nanos.filter(|nanos| nanos.unsigned_abs() < 1 << 120)
+impl Step {
+    /// None unless the number is above zero.
+    fn multiples_of(number: &BigDecimal) -> Option<Self> {
+        let billionths = billionths(number).filter(|billionths| *billionths > 0)?;
+        Some(Self {
+            billionths,
+            places: places_of(number),
+        })
+    }
+
+    fn last_place_of(number: &BigDecimal) -> Self {
+        let places = places_of(number);
+        Self {
+            billionths: 10i128.pow((PLACES - places) as u32),
+            places,
+        }
+    }
+}
+
+fn places_of(number: &BigDecimal) -> i64 {
+    number.fractional_digit_count().clamp(0, PLACES)
+}
+
+fn divide_up(number: i128, divisor: i128) -> i128 {
+    (number + divisor - 1).div_euclid(divisor)
+}
+
+/// None for a number so large that arithmetic on it could overflow.
+fn billionths(number: &BigDecimal) -> Option<i128> {
+    let rounded = number.with_scale_round(PLACES, RoundingMode::Floor);
+    let (units, _) = rounded.into_bigint_and_scale();
+    units
+        .to_i128()
+        .filter(|units| units.unsigned_abs() < 1 << 120)
 }

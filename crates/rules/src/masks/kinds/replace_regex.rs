@@ -1,9 +1,12 @@
+//! The mask `replace_regex`: applies masks to each match of a pattern.
+
 use super::prelude::*;
 use crate::masks::{pattern, slice};
 
 pub const DEFINITION: Definition = Definition {
     name: "replace_regex",
-    summary: "Masks each match of a regular expression, and keeps the rest. A text without a match stays as it is.",
+    summary: "Masks each match of a regular expression, and keeps the rest. A text without a \
+              match stays as it is.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[
         Param::required("regex", Shape::Text, "What to find."),
@@ -21,15 +24,20 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let node = args.place("regex");
+
+    // The masks are bound even if the pattern fails, so that their mistakes are reported too.
     let pattern = pattern::search(args.binder, node, node.text()?);
-    let preserve_length = args.flag("preserve_length");
-    let (inner, pattern) = (args.masks(Some(CqlType::Text), None)?, pattern?);
+    let inner = args.masks(Some(CqlType::Text), None)?;
+    let pattern = pattern?;
+
     let nesting = args.nesting([&inner])?;
+    let preserve_length = args.flag("preserve_length");
+
     let mask = Mask::transformer(move |value, context| {
         let text = value.text();
         let matches = pattern.find_iter(&text).map(|found| found.range());
         slice::replace(&text, matches, |index, old| {
-            slice::masked(&inner, old, &context.at(index), preserve_length)
+            slice::masked(&inner, old, &context.for_match(index), preserve_length)
         })
     });
     Some(nesting.around(mask).yielding(Some(CqlType::Text)))

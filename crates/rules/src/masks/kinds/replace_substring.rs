@@ -1,9 +1,12 @@
+//! The mask `replace_substring`: applies masks to a slice of a text.
+
 use super::prelude::*;
 use crate::masks::slice::{self, Slice};
 
 pub const DEFINITION: Definition = Definition {
     name: "replace_substring",
-    summary: "Masks a slice of the text, and keeps the rest. A value that has no character in the slice stops the run.",
+    summary: "Masks a slice of the text, and keeps the rest. A value that has no character in the \
+              slice stops the run.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[MASKS, slice::START, slice::END, slice::PRESERVE_LENGTH],
     example: Example {
@@ -38,6 +41,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         if range.is_empty() && !context.is_covered {
             return Err(TOO_SHORT);
         }
+
         slice::replace(&text, [range], |_, old| {
             slice::masked(&inner, old, context, preserve_length)
         })

@@ -1,5 +1,7 @@
+//! The mask `retain_age`: draws another date of birth that gives the same age.
+
 use cassmask_model::cql::temporal;
-use jiff::Span;
+use jiff::{Span, civil::Date};
 
 use super::prelude::*;
 use crate::masks::moment;
@@ -21,21 +23,23 @@ pub const DEFINITION: Definition = Definition {
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let today = temporal::to_civil(args.now())?.date();
     let force_change = args.flag("force_change");
+
     moment::redrawing(args, move |born, draw| {
-        let is_before_birthday = (today.month(), today.day()) < (born.month(), born.day());
-        let age = i64::from(today.year()) - i64::from(born.year()) - i64::from(is_before_birthday);
-        let years_ago = |years: i64| {
-            today
-                .checked_sub(Span::new().try_years(years).ok()?)
-                .ok()
-                .map(moment::day_of)
-        };
-        Some(moment::pick_day(
-            draw,
-            force_change,
-            born,
-            years_ago(age + 1)? + 1,
-            years_ago(age)?,
-        ))
+        let age = age(born, today);
+        let first = day_years_before(today, age + 1)? + 1;
+        let last = day_years_before(today, age)?;
+        Some(moment::pick_day(draw, force_change, born, first, last))
     })
+}
+
+fn age(born: Date, today: Date) -> i64 {
+    let years = i64::from(today.year()) - i64::from(born.year());
+    let is_before_birthday = (today.month(), today.day()) < (born.month(), born.day());
+    if is_before_birthday { years - 1 } else { years }
+}
+
+fn day_years_before(today: Date, years: i64) -> Option<i128> {
+    let span = Span::new().try_years(years).ok()?;
+    let date = today.checked_sub(span).ok()?;
+    Some(moment::day_of(date))
 }

@@ -1,3 +1,5 @@
+//! The mask `retain_year`: draws another day of the same year.
+
 use super::prelude::*;
 use crate::masks::moment;
 
@@ -17,11 +19,10 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let force_change = args.flag("force_change");
+
     moment::redrawing(args, move |date, draw| {
-        let (first, last) = (
-            moment::day_of(date.first_of_year()),
-            moment::day_of(date.last_of_year()),
-        );
+        let first = moment::day_of(date.first_of_year());
+        let last = moment::day_of(date.last_of_year());
         Some(moment::pick_day(draw, force_change, date, first, last))
     })
 }

@@ -1,5 +1,7 @@
+//! The mask `social_security_number`: draws a well-formed US number.
+
 use super::prelude::*;
-use crate::masks::identifier;
+use crate::masks::{draw::Draw, identifier};
 
 pub const DEFINITION: Definition = Definition {
     name: "social_security_number",
@@ -16,28 +18,25 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let layout = if args.input.as_ref().is_some_and(CqlType::is_integer) {
+    let default_layout = if args.input_is(CqlType::is_integer) {
         "000000000"
     } else {
         "000-00-0000"
     };
-    let mask = identifier::mask(
-        args,
-        |text| identifier::has_digits(text, 9..=9),
-        move |valid, draw| {
-            let digits = format!(
-                "{:03}{:02}{:04}",
-                draw.other_than(666, 1, 899),
-                draw.between(1, 99),
-                draw.between(1, 9999)
-            );
-            identifier::rewrite(valid.unwrap_or(layout), |index, _| {
-                char::from(digits.as_bytes()[index])
-            })
-        },
-    );
-    Some(Mask {
-        extremes: vec![Value::Text("899999999".into())],
-        ..mask
-    })
+    let is_valid = |text: &str| identifier::has_digits(text, 9..=9);
+
+    let mask = identifier::mask(args, is_valid, move |original, draw| {
+        let digits = draw_digits(draw).into_bytes();
+        let layout = original.unwrap_or(default_layout);
+        identifier::rewrite(layout, |index, _| char::from(digits[index]))
+    });
+    Some(mask.with_extremes(vec![Value::Text("899999999".into())]))
+}
+
+/// No issued number has the area 666, an area from 900 up, or a part that is all zeros.
+fn draw_digits(draw: &mut Draw) -> String {
+    let area = draw.other_than(666, 1, 899);
+    let group = draw.between(1, 99);
+    let serial = draw.between(1, 9999);
+    format!("{area:03}{group:02}{serial:04}")
 }

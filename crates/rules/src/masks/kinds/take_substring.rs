@@ -1,9 +1,12 @@
+//! The mask `take_substring`: keeps a slice of a text.
+
 use super::prelude::*;
 use crate::masks::slice::{self, Slice};
 
 pub const DEFINITION: Definition = Definition {
     name: "take_substring",
-    summary: "Keeps a slice of the text, and drops the rest. A value so short that all or none of it would be kept stops the run.",
+    summary: "Keeps a slice of the text, and drops the rest. A value so short that all or none of \
+              it would be kept stops the run.",
     takes: Takes::TEXT_OR_NUMBER,
     params: &[slice::START, slice::END],
     example: Example {
@@ -32,22 +35,25 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     }
     if slice.is_always_empty() {
-        let hint = "put `end_index` after `start_index`; to empty the value, write {type: from_fixed, value: \"\"}";
+        let hint = "put `end_index` after `start_index`; to empty the value, write {type: \
+                    from_fixed, value: \"\"}";
         return args.refuse("end_index", "the slice of `take_substring` is empty", hint);
     }
 
-    let take = move |value: Value, context: &Context<'_>| {
+    let mask = Mask::transformer(move |value, context| {
         let text = value.text();
         let kept = &text[slice.of(&text)];
-        match kept.len() {
-            0 if !context.is_covered => Err(KEEPS_NONE),
-            length if length == text.len() && !context.is_covered => Err(KEEPS_ALL),
-            _ => Ok(Value::Text(kept.to_owned())),
+
+        if kept.is_empty() && !context.is_covered {
+            return Err(KEEPS_NONE);
         }
-    };
+        if kept.len() == text.len() && !context.is_covered {
+            return Err(KEEPS_ALL);
+        }
+        Ok(Value::Text(kept.to_owned()))
+    });
     Some(
-        Mask::transformer(take)
-            .yielding(Some(CqlType::Text))
+        mask.yielding(Some(CqlType::Text))
             .with_effect(Effect::Edits),
     )
 }

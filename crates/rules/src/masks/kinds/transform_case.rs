@@ -1,3 +1,5 @@
+//! The mask `transform_case`: changes letter case.
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -24,28 +26,30 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    let transform = args.word("transform")?;
-    let mask = Mask::transformer(move |value, _| {
-        let text = value.text();
-        Ok(Value::Text(match transform {
-            "uppercase" => text.to_uppercase(),
-            "lowercase" => text.to_lowercase(),
-            "capitalize_words" => text
-                .split_inclusive(char::is_whitespace)
-                .map(capitalize)
-                .collect(),
-            _ => capitalize(&text),
-        }))
-    });
+    let transform: fn(&str) -> String = match args.word("transform")? {
+        "uppercase" => str::to_uppercase,
+        "lowercase" => str::to_lowercase,
+        "capitalize_words" => capitalize_words,
+        _ => capitalize,
+    };
+
+    let mask = Mask::transformer(move |value, _| Ok(Value::Text(transform(&value.text()))));
     Some(mask.with_effect(Effect::Edits))
+}
+
+fn capitalize_words(text: &str) -> String {
+    text.split_inclusive(char::is_whitespace)
+        .map(capitalize)
+        .collect()
 }
 
 fn capitalize(text: &str) -> String {
     let mut chars = text.chars();
-    chars
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .collect::<String>()
-        + &chars.as_str().to_lowercase()
+    let Some(first) = chars.next() else {
+        return String::new();
+    };
+
+    let mut capitalized: String = first.to_uppercase().collect();
+    capitalized.push_str(&chars.as_str().to_lowercase());
+    capitalized
 }

@@ -1,9 +1,12 @@
+//! The mask `typecast`: converts a value to another type.
+
 use super::prelude::*;
 use crate::masks::moment::{self, Format};
 
 pub const DEFINITION: Definition = Definition {
     name: "typecast",
-    summary: "Converts a value for the next mask. A value that does not convert exactly stops the run.",
+    summary: "Converts a value for the next mask. A value that does not convert exactly \
+              stops the run.",
     takes: Takes::ANYTHING,
     params: &[
         Param::required(
@@ -34,20 +37,28 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         "boolean" => CqlType::Boolean,
         _ => CqlType::Text,
     };
-    let (format, yields) = (Format::bind(args)?, Some(ty.clone()));
+    let format = Format::bind(args)?;
     let effect = effect(args, &ty, &format);
-    let mask = Mask::transformer(move |value, _| {
-        let value = match (&value, &ty) {
-            (_, CqlType::Date) => Value::Timestamp(format.read(&value)?.local),
-            (_, CqlType::Timestamp) => Value::Timestamp(format.read(&value)?.instant()),
-            (Value::Date(_) | Value::Timestamp(_), CqlType::Text) if format.is_given() => {
-                Value::Text(format.print(format.read(&value)?.local, 0)?)
-            }
-            _ => value,
-        };
-        Ok(Value::decode(&ty, value.encode(&ty)?.as_deref())?)
-    });
-    Some(mask.yielding(yields).with_effect(effect))
+    let output_type = ty.clone();
+
+    let mask = Mask::transformer(move |value, _| cast(value, &ty, &format));
+    Some(mask.yielding(Some(output_type)).with_effect(effect))
+}
+
+fn cast(value: Value, ty: &CqlType, format: &Format) -> Result<Value, MaskError> {
+    // Dates go through `date_format` first. The type's own encoding does the rest.
+    let value = match (&value, ty) {
+        (_, CqlType::Date) => Value::Timestamp(format.read(&value)?.local),
+        (_, CqlType::Timestamp) => Value::Timestamp(format.read(&value)?.instant()),
+        (Value::Date(_) | Value::Timestamp(_), CqlType::Text) if format.is_given() => {
+            let local = format.read(&value)?.local;
+            Value::Text(format.print(local, 0)?)
+        }
+        _ => value,
+    };
+
+    let bytes = value.encode(ty)?;
+    Ok(Value::decode(ty, bytes.as_deref())?)
 }
 
 /// A cast that loses nothing is undone when the value goes back into its column.
@@ -57,10 +68,15 @@ fn effect(args: &Args<'_, '_>, ty: &CqlType, format: &Format) -> Effect {
     };
 
     let is_same = input == ty || (input.is_text() && ty.is_text());
-    let respells = input.is_text() && args.binder.own_type.as_ref().is_none_or(CqlType::is_text);
+    let respells = input.is_text()
+        && args
+            .binder
+            .column_type
+            .as_ref()
+            .is_none_or(CqlType::is_text);
     let rounds = *ty == CqlType::Double
         && matches!(input, CqlType::BigInt | CqlType::VarInt | CqlType::Decimal);
-    let drops_time = *ty == CqlType::Date && args.binder.own_type != Some(CqlType::Date);
+    let drops_time = *ty == CqlType::Date && args.binder.column_type != Some(CqlType::Date);
 
     if !is_same && (respells || rounds || drops_time || format.is_given()) {
         Effect::Edits

@@ -1,5 +1,7 @@
 //! Finds things in free text, for `unstructured_text`.
 
+mod characters;
+mod folded;
 mod issuers;
 mod numbers;
 mod spellings;
@@ -7,14 +9,14 @@ mod spellings;
 mod tests;
 mod words;
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
 use cassmask_model::cql::{CqlType, Value};
 use numbers::NumberKind;
 use spellings::Pattern;
 use words::{Phrase, PhraseList};
 
-use super::{Args, Context, MaskError, checksum, seeds};
+use super::{Args, Binder, Context, MaskError, checksum, seed_file};
 use crate::yaml::{Fields, Node, Param, Shape};
 
 pub const LABEL: Param = Param::required("label", Shape::Text, "Ties a matcher to its masks.");
@@ -45,7 +47,12 @@ const CONTEXT: &[Param] = &[
     ),
     CASE_SENSITIVE,
 ];
-const SEED_FILES: &[Param] = &[LABEL, seeds::SEED_FILE, seeds::SEED_COLUMN, CASE_SENSITIVE];
+const SEED_FILES: &[Param] = &[
+    LABEL,
+    seed_file::SEED_FILE,
+    seed_file::SEED_COLUMN,
+    CASE_SENSITIVE,
+];
 pub const MATCHERS: &[Param] = &[
     Param::optional(
         "regex",
@@ -86,14 +93,18 @@ pub struct Matcher {
     pub label: usize,
 }
 
+/// A part of a text that a matcher found.
+pub struct Match {
+    pub range: Range<usize>,
+    pub label: usize,
+}
+
 impl Matcher {
     pub fn bind_all(args: &mut Args<'_, '_>, labels: &[&str]) -> Option<Vec<Self>> {
-        let kinds = Fields::check(
-            args.place("matchers"),
-            "`matchers`",
-            MATCHERS,
-            &mut args.binder.findings,
-        )?;
+        let node = args.place("matchers");
+        let kinds = Fields::check(node, "`matchers`", MATCHERS, &mut args.binder.findings)?;
+
+        // Every matcher is bound before any fails, so that all mistakes are reported.
         let mut matchers = Vec::new();
         for (kind, params) in [
             ("regex", REGEX),
@@ -101,13 +112,11 @@ impl Matcher {
             ("context_sources", CONTEXT),
             ("seed_files", SEED_FILES),
         ] {
-            matchers.extend(
-                kinds
-                    .items(kind)
-                    .iter()
-                    .map(|node| Self::bind(args, node, kind, params, labels)),
-            );
+            for node in kinds.items(kind) {
+                matchers.push(Self::bind(args, node, kind, params, labels));
+            }
         }
+
         if matchers.is_empty() {
             let hint = "give one under regex, checksum, context_sources or seed_files";
             return args.refuse("matchers", "there is no matcher", hint);
@@ -126,50 +135,30 @@ impl Matcher {
             return None;
         }
 
-        let fields = Fields::check(
-            node,
-            &format!("a `{kind}` matcher"),
-            params,
-            &mut args.binder.findings,
-        )?;
-        let case_sensitive = fields.flag("case_sensitive");
+        let subject = format!("a `{kind}` matcher");
+        let fields = Fields::check(node, &subject, params, &mut args.binder.findings)?;
         let search = match kind {
             "regex" => Search::Pattern(Pattern::bind(args.binder, fields.place("pattern"))?),
             "checksum" => Search::Number(NumberKind::named(fields.word("type")?)),
-            "seed_files" => {
-                let source = seeds::load(args, fields)?;
-                args.binder
-                    .hold(node, PhraseList::size_for(&source.seeds.values))?;
-                let list = PhraseList::new(&source.seeds.values, case_sensitive);
-                let too_long = |_| {
-                    node.error("the seed file is too large to search for")
-                        .hint("use a shorter list")
-                };
-                Search::List(args.binder.accept(list.map_err(too_long))?)
-            }
+            "seed_files" => Search::List(bind_list(args.binder, node, fields)?),
             _ => {
                 let (position, ty) = args.column(fields.place("column"))?;
                 Search::Column {
                     position,
                     ty: ty.unwrap_or(CqlType::Text),
-                    case_sensitive,
+                    case_sensitive: fields.flag("case_sensitive"),
                 }
             }
         };
+
         let typed = fields.text("label")?;
-        let label = labels
-            .iter()
-            .position(|known| known.eq_ignore_ascii_case(typed));
-        let unmasked = || {
-            fields
+        let Some(label) = find_label(labels, typed) else {
+            let finding = fields
                 .place("label")
-                .error(format!("label `{typed}` has no masks"))
-                .hint("add it under `masks`")
+                .error(format!("label `{typed}` has no masks"));
+            return args.binder.refuse(finding.hint("add it under `masks`"));
         };
-        Some(Self {
-            search,
-            label: args.binder.accept(label.ok_or_else(unmasked))?,
-        })
+        Some(Self { search, label })
     }
 
     fn find(&self, text: &str, context: &Context<'_>) -> Result<Vec<Range<usize>>, MaskError> {
@@ -190,31 +179,53 @@ impl Matcher {
     }
 }
 
-/// Every match with its label, in order. Overlapping ones become one, under the label of the first.
+fn bind_list(binder: &mut Binder<'_>, node: &Node, fields: Fields<'_>) -> Option<PhraseList> {
+    let source = seed_file::load(binder, fields)?;
+    let phrases = &source.seeds.values;
+    binder.count_memory(node, PhraseList::size_for(phrases))?;
+
+    let Ok(list) = PhraseList::new(phrases, fields.flag("case_sensitive")) else {
+        let finding = node.error("the seed file is too large to search for");
+        return binder.refuse(finding.hint("use a shorter list"));
+    };
+    Some(list)
+}
+
+/// The index of a label, in any letter case.
+pub fn find_label(labels: &[&str], label: &str) -> Option<usize> {
+    labels
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(label))
+}
+
+/// Every match, in order. Overlapping ones become one, under the label of the first.
 pub fn find_all(
     matchers: &[Matcher],
     text: &str,
     context: &Context<'_>,
-) -> Result<Vec<(Range<usize>, usize)>, MaskError> {
-    let mut found = Vec::new();
+) -> Result<Vec<Match>, MaskError> {
+    let mut matches = Vec::new();
     for matcher in matchers {
-        found.extend(
-            matcher
-                .find(text, context)?
-                .into_iter()
-                .filter(|it| !it.is_empty())
-                .map(|it| (it, matcher.label)),
-        );
+        for range in matcher.find(text, context)? {
+            if !range.is_empty() {
+                matches.push(Match {
+                    range,
+                    label: matcher.label,
+                });
+            }
+        }
     }
-    found.sort_by_key(|(range, _)| (range.start, std::cmp::Reverse(range.end)));
-    found.dedup_by(|(next, _), (first, _)| {
-        let overlaps = next.start < first.end;
-        first.end = if overlaps {
-            first.end.max(next.end)
+    matches.sort_by_key(|found| (found.range.start, Reverse(found.range.end)));
+
+    let mut merged: Vec<Match> = Vec::with_capacity(matches.len());
+    for next in matches {
+        if let Some(last) = merged.last_mut()
+            && next.range.start < last.range.end
+        {
+            last.range.end = last.range.end.max(next.range.end);
         } else {
-            first.end
-        };
-        overlaps
-    });
-    Ok(found)
+            merged.push(next);
+        }
+    }
+    Ok(merged)
 }

@@ -3,8 +3,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::{
+    characters::{is_dash, is_invisible},
     issuers,
-    words::{is_dash, is_invisible},
 };
 use crate::masks::checksum::Checksum;
 
@@ -24,7 +24,7 @@ pub enum NumberKind {
 /// A run of digits, or for an IBAN of letters and digits.
 struct Group {
     range: Range<usize>,
-    /// Its characters in ASCII.
+    /// The group's characters in ASCII.
     plain: String,
 }
 
@@ -33,7 +33,8 @@ struct Group {
 enum Joint {
     /// One space or dash, which may stand anywhere in a number.
     Close,
-    /// A point, a line break or the like, between groups that are as long as those of a printed card.
+    /// A point, a line break or the like, between groups that are as long as those of a printed
+    /// card.
     Loose,
 }
 
@@ -47,7 +48,8 @@ impl NumberKind {
         }
     }
 
-    /// Every run of groups that makes a valid number, since a neighbouring number must not hide one.
+    /// Every run of groups that makes a valid number, since a neighbouring number must not hide
+    /// one.
     pub fn find(self, text: &str) -> Vec<Range<usize>> {
         let groups = self.groups(text);
         let lengths = self.lengths();
@@ -63,10 +65,12 @@ impl NumberKind {
             let mut least = *lengths.start();
             let mut before: Option<&Group> = None;
             for group in &groups[index..] {
-                match before.map(|before| joint(text, before, group)) {
-                    Some(None) => break,
-                    Some(Some(Joint::Loose)) => least = least.max(LEAST_LOOSE_LENGTH),
-                    Some(Some(Joint::Close)) | None => {}
+                if let Some(before) = before {
+                    match joint(text, before, group) {
+                        None => break,
+                        Some(Joint::Loose) => least = least.max(LEAST_LOOSE_LENGTH),
+                        Some(Joint::Close) => {}
+                    }
                 }
                 if number.len() + group.plain.len() > *lengths.end() {
                     break;
@@ -97,7 +101,8 @@ impl NumberKind {
             Self::Card => issuers::is_card(number) && Checksum::Luhn.holds(number),
             Self::Ean => Checksum::Ean.holds(number),
             Self::Iban => {
-                // In small letters it could as well be a hash, so it needs the length that its country uses.
+                // In small letters the number could as well be a hash, so it needs the length that
+                // its country uses.
                 let is_capital = number.bytes().take(2).all(|byte| byte.is_ascii_uppercase());
                 (is_capital || issuers::has_iban_length(number)) && Checksum::Iban.holds(number)
             }
@@ -107,12 +112,7 @@ impl NumberKind {
     fn groups(self, text: &str) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
         for (start, c) in text.char_indices() {
-            let is_iban_letter = self == Self::Iban && c.is_ascii_alphabetic();
-            let Some(plain) = (if is_iban_letter {
-                Some(c)
-            } else {
-                ascii_digit(c)
-            }) else {
+            let Some(plain) = self.plain_character(c) else {
                 continue;
             };
 
@@ -130,6 +130,15 @@ impl NumberKind {
         }
         groups
     }
+
+    /// The character in ASCII, if it can be part of such a number.
+    fn plain_character(self, c: char) -> Option<char> {
+        if self == Self::Iban && c.is_ascii_alphabetic() {
+            Some(c)
+        } else {
+            ascii_digit(c)
+        }
+    }
 }
 
 fn ascii_digit(c: char) -> Option<char> {
@@ -141,8 +150,13 @@ fn ascii_digit(c: char) -> Option<char> {
         .find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
 }
 
+/// Whether the group starts with a country's two letters and two check digits.
 fn starts_iban(group: &str) -> bool {
-    matches!(group.as_bytes(), [a, b, b'0'..=b'9', b'0'..=b'9', ..] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic())
+    let Some(start) = group.as_bytes().get(..4) else {
+        return false;
+    };
+    let (country, check) = start.split_at(2);
+    country.iter().all(u8::is_ascii_alphabetic) && check.iter().all(u8::is_ascii_digit)
 }
 
 fn joint(text: &str, before: &Group, after: &Group) -> Option<Joint> {

@@ -40,7 +40,8 @@ impl Pattern {
             return found;
         }
 
-        // For each letter with its accents: where it starts in the composed text, and where it is in the original.
+        // For each letter with its accents: where it starts in the composed text, and where it is
+        // in the original.
         let mut letters = Vec::new();
         let mut composed = String::with_capacity(text.len());
         for (start, letter) in text.grapheme_indices(true) {
@@ -48,18 +49,21 @@ impl Pattern {
             composed.extend(letter.nfc());
         }
 
-        let original =
-            |offset: usize| &letters[letters.partition_point(|(start, _)| *start <= offset) - 1].1;
-        let matches = self
-            .composed
-            .as_ref()
-            .unwrap_or(&self.as_typed)
-            .find_iter(&composed);
-        for range in matches
-            .map(|found| found.range())
-            .filter(|range| !range.is_empty())
-        {
-            found.push(original(range.start).start..original(range.end - 1).end);
+        let original_letter = |offset: usize| {
+            let index = letters.partition_point(|(start, _)| *start <= offset) - 1;
+            let (_, original) = &letters[index];
+            original
+        };
+
+        let pattern = self.composed.as_ref().unwrap_or(&self.as_typed);
+        for composed_match in pattern.find_iter(&composed) {
+            if composed_match.is_empty() {
+                continue;
+            }
+
+            let first = original_letter(composed_match.start());
+            let last = original_letter(composed_match.end() - 1);
+            found.push(first.start..last.end);
         }
         found
     }

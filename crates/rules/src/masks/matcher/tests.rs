@@ -1,3 +1,6 @@
+//! Each matcher finds the ordinary spellings of a thing, and nothing else.
+
+use cassmask_model::testing::seeded;
 use proptest::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
@@ -6,18 +9,11 @@ use crate::masks::example::{SECRET, Trial};
 /// Replaces each match by `_`.
 fn blanking(matchers: &str) -> Trial {
     let masks = format!(
-        "{{type: unstructured_text, matchers: {matchers}, masks: [{{label: X, masks: [{{type: from_fixed, value: _}}]}}]}}"
+        "{{type: unstructured_text, matchers: {matchers}, masks: [{{label: X, masks: [{{type: \
+         from_fixed, value: _}}]}}]}}"
     );
-    Trial::with_file(
-        SECRET,
-        "text",
-        &masks,
-        (
-            "staff.csv",
-            "id,name\n1,René\n2,Ann\n3,Ann Lee\n4,\n".as_bytes(),
-        ),
-    )
-    .unwrap()
+    let staff = "id,name\n1,René\n2,Ann\n3,Ann Lee\n4,\n";
+    Trial::with_file(SECRET, "text", &masks, ("staff.csv", staff.as_bytes())).unwrap()
 }
 
 fn without_name(name: &str, text: &str) -> String {
@@ -164,11 +160,19 @@ fn each_matcher_finds_what_it_should() {
 }
 
 proptest! {
-    #![proptest_config(cassmask_model::testing::seeded(300))]
+    #![proptest_config(seeded(300))]
 
     #[test]
-    fn a_name_is_found_in_each_unicode_form_and_case(name in "[a-zà-öø-ÿα-ωа-я가-힣ぁ-ゖ]{1,6}( [a-zā-ľŁ-ž]{1,6})?") {
-        for spelling in [name.nfd().collect(), name.nfkc().collect(), name.to_uppercase(), name.replace(' ', "\n")] {
+    fn a_name_is_found_in_each_unicode_form_and_case(
+        name in "[a-zà-öø-ÿα-ωа-я가-힣ぁ-ゖ]{1,6}( [a-zā-ľŁ-ž]{1,6})?",
+    ) {
+        let spellings = [
+            name.nfd().collect(),
+            name.nfkc().collect(),
+            name.to_uppercase(),
+            name.replace(' ', "\n"),
+        ];
+        for spelling in spellings {
             prop_assert_eq!(without_name(&name, &format!("<{spelling}>")), "<_>");
         }
     }

@@ -1,6 +1,6 @@
 //! Checks each cell of a seed file against the column that it may be written to.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use cassmask_model::{
     Finding,
@@ -8,13 +8,12 @@ use cassmask_model::{
 };
 use regex::Regex;
 
-use super::Seeds;
-
 const ERROR_CODES: [&str; 16] = [
     "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!",
     "#ERROR!", "#FIELD!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#N/D",
 ];
-/// As milliseconds, smaller numbers are days in the early 1970s. They are seconds, or a spreadsheet's day numbers.
+/// As milliseconds, smaller numbers are days in the early 1970s. They are seconds, or a
+/// spreadsheet's day numbers.
 const LEAST_MILLIS: u64 = 100_000_000_000;
 
 static ROUNDED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9]([.,][0-9]{1,5})?E\+[0-9]{2}$"));
@@ -29,65 +28,25 @@ pub fn is_error_code(cell: &str) -> bool {
     ERROR_CODES.contains(&cell) || (cell.len() >= 5 && cell.bytes().all(|byte| byte == b'#'))
 }
 
-/// A column of a seed file, as one mask reads it.
-#[derive(Clone)]
-pub struct Source {
-    pub seeds: Arc<Seeds>,
-    null: Option<String>,
+/// Refuses a cell that is no value for any column.
+pub fn check_is_value(cell: &str) -> Result<(), Finding> {
+    if is_error_code(cell) {
+        let message = format!("this cell holds the spreadsheet error {cell}");
+        let hint = format!("put a value there, or add null_string: \"{cell}\" to `from_file`");
+        return Err(Finding::error(message).hint(hint));
+    }
+
+    let is_not_text =
+        |c: char| (c.is_control() && !c.is_whitespace()) || c == char::REPLACEMENT_CHARACTER;
+    if cell.contains(is_not_text) {
+        let finding = Finding::error("this cell has a character that is not text");
+        return Err(finding.hint("remove it, and save the file as UTF-8"));
+    }
+    Ok(())
 }
 
-impl Source {
-    /// Refuses cells that are no value for any column. `null` is the text that stands for null.
-    pub(super) fn new(seeds: Arc<Seeds>, null: Option<&str>) -> Result<Self, Finding> {
-        let source = Self {
-            seeds,
-            null: null.map(str::to_owned),
-        };
-        source.check(|cell| {
-            if is_error_code(cell) {
-                let hint =
-                    format!("put a value there, or add null_string: \"{cell}\" to `from_file`");
-                return Err(Finding::error(format!(
-                    "this cell holds the spreadsheet error {cell}"
-                ))
-                .hint(hint));
-            }
-            if cell.contains(|c: char| {
-                (c.is_control() && !c.is_whitespace()) || c == char::REPLACEMENT_CHARACTER
-            }) {
-                let finding = Finding::error("this cell has a character that is not text");
-                return Err(finding.hint("remove it, and save the file as UTF-8"));
-            }
-            Ok(())
-        })?;
-        Ok(source)
-    }
-
-    pub fn value(&self, row: usize) -> Value {
-        let cell = &self.seeds.values[row];
-        if Some(cell) == self.null.as_ref() {
-            Value::Null
-        } else {
-            Value::Text(cell.clone())
-        }
-    }
-
-    /// Refuses the first cell that a column of this type cannot hold, or would misread.
-    pub fn check_cells(&self, target: &CqlType) -> Result<(), Finding> {
-        self.check(|cell| check_cell(cell, target))
-    }
-
-    fn check(&self, check: impl Fn(&str) -> Result<(), Finding>) -> Result<(), Finding> {
-        for (cell, line) in self.seeds.values.iter().zip(&self.seeds.lines) {
-            if Some(cell) != self.null.as_ref() {
-                check(cell).map_err(|finding| finding.at(format!("{}:{line}", self.seeds.file)))?;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn check_cell(cell: &str, target: &CqlType) -> Result<(), Finding> {
+/// Refuses a cell that a column of this type cannot hold, or would misread.
+pub fn check_fits(cell: &str, target: &CqlType) -> Result<(), Finding> {
     let refuse =
         |cause: String, fix: &str| Err(Finding::error(format!("this cell {cause}")).hint(fix));
 

@@ -5,15 +5,16 @@ use std::sync::LazyLock;
 use cassmask_model::Finding;
 use regex::Regex;
 
-use super::rows::Row;
+use super::{cells::is_error_code, rows::Row};
 
 /// How far below a title the real header is looked for.
 const TITLE_ROWS: usize = 5;
 
 /// What the headers of seed files are usually made of.
-const HEADER_WORDS: &str = "address amount birth city code company country customer date domain e email family \
-    first firstname full given id job last lastname mail name nickname number occupation of phone postcode price \
-    seed street surname text title town user username value word zip";
+const HEADER_WORDS: &str = "\
+    address amount birth city code company country customer date domain e email family first \
+    firstname full given id job last lastname mail name nickname number occupation of phone \
+    postcode price seed street surname text title town user username value word zip";
 
 static COMMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(#+(\s|$)|//|/\*|--\s|<!--|[;%*]+\s)"));
@@ -37,7 +38,8 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Without `seed_column` the first row is the header. If it were a title, the real header would become a value.
+/// Without `seed_column` the first row is the header. If it were a title, the real header would
+/// become a value.
 pub fn check_no_title(file: &str, first: &Row<'_>, body: &[Row<'_>]) -> Result<(), Finding> {
     let name = first.field(0);
     let Some(next) = body.first() else {
@@ -61,12 +63,15 @@ pub fn check_no_title(file: &str, first: &Row<'_>, body: &[Row<'_>]) -> Result<(
         return Ok(());
     }
 
-    Err(Finding::error("this line may be a title or a comment, and not the header")
-        .at(format!("{file}:{}", first.line))
-        .hint(format!("name the header in `seed_column`; if this line is the header, add seed_column: {name:?}")))
+    let finding = Finding::error("this line may be a title or a comment, and not the header");
+    let hint = format!(
+        "name the header in `seed_column`; if this line is the header, add seed_column: {name:?}"
+    );
+    Err(finding.at(format!("{file}:{}", first.line)).hint(hint))
 }
 
-/// Under a line that could itself be the header, a word such as `first` or `mail` may just as well be a value.
+/// Under a line that could itself be the header, a word such as `first` or `mail` may just as well
+/// be a value.
 fn is_header_of(row: &Row<'_>, values: &[Row<'_>]) -> bool {
     let text = row.field(0);
     let is_alone = !values
@@ -112,7 +117,8 @@ fn stands_out(row: &Row<'_>, others: &[Row<'_>]) -> bool {
     !others.is_empty() && traits.into_iter().any(is_lacking)
 }
 
-/// Refuses the first row under the header that does not look like data. `position` is the wanted column.
+/// Refuses the first row under the header that does not look like data. `position` is the wanted
+/// column.
 pub fn check_all_data(
     file: &str,
     header: &Row<'_>,
@@ -131,34 +137,7 @@ pub fn check_all_data(
         if row.is_quoted() && !header.is_quoted() {
             continue;
         }
-
-        let label = row
-            .fields
-            .iter()
-            .find(|field| !field.is_empty())
-            .map_or("", String::as_str);
-        let is_hash_comment = !is_hash_data && is_hash_word(label);
-        let is_last = index + 1 == body.len();
-        let is_alone = row.fields.iter().filter(|field| !field.is_empty()).count() == 1;
-
-        let kind = if repeats(header, row, position) {
-            "the header again"
-        } else if COMMENT.is_match(label) || is_hash_comment {
-            "a comment"
-        } else if DECORATION.is_match(label)
-            && (is_alone || row.fields.iter().all(|field| field.starts_with('-')))
-        {
-            "a fence or a ruled line"
-        } else if TOTAL.is_match(label)
-            || TOTAL.is_match(row.field(position))
-            || (is_last && is_summary_word(label))
-        {
-            "a total"
-        } else if is_alone
-            && (FOOTER.is_match(label) || (is_last && is_set_apart(row, &body[..index])))
-        {
-            "a footer"
-        } else {
+        let Some(kind) = kind_of_note(header, body, index, position, is_hash_data) else {
             continue;
         };
 
@@ -167,13 +146,50 @@ pub fn check_all_data(
         } else {
             "put it in double quotes"
         };
-        return Err(
-            Finding::error(format!("this line looks like {kind}, and not like a value"))
-                .at(format!("{file}:{}", row.line))
-                .hint(format!("remove the line; if it is a value, {quotes}")),
-        );
+        let finding = Finding::error(format!("this line looks like {kind}, and not like a value"));
+        let hint = format!("remove the line; if it is a value, {quotes}");
+        return Err(finding.at(format!("{file}:{}", row.line)).hint(hint));
     }
     Ok(())
+}
+
+/// What the row at `index` looks like, in the words of the message. None if it looks like data.
+fn kind_of_note(
+    header: &Row<'_>,
+    body: &[Row<'_>],
+    index: usize,
+    position: usize,
+    is_hash_data: bool,
+) -> Option<&'static str> {
+    let row = &body[index];
+    let is_last = index + 1 == body.len();
+
+    let mut filled_cells = row.fields.iter().filter(|field| !field.is_empty());
+    let label = filled_cells.next().map_or("", String::as_str);
+    let is_alone = filled_cells.next().is_none();
+
+    if repeats(header, row, position) {
+        return Some("the header again");
+    }
+    if COMMENT.is_match(label) || (!is_hash_data && is_hash_word(label)) {
+        return Some("a comment");
+    }
+
+    let is_ruled = row.fields.iter().all(|field| field.starts_with('-'));
+    if DECORATION.is_match(label) && (is_alone || is_ruled) {
+        return Some("a fence or a ruled line");
+    }
+
+    let names_total = TOTAL.is_match(label) || TOTAL.is_match(row.field(position));
+    if names_total || (is_last && is_summary_word(label)) {
+        return Some("a total");
+    }
+
+    let is_closing_remark = is_last && is_set_apart(row, &body[..index]);
+    if is_alone && (FOOTER.is_match(label) || is_closing_remark) {
+        return Some("a footer");
+    }
+    None
 }
 
 /// Some of these are names too, so they count only in the last row.
@@ -197,7 +213,7 @@ fn is_hash_word(text: &str) -> bool {
     let is_word = text
         .strip_prefix('#')
         .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-    is_word && !super::cells::is_error_code(text)
+    is_word && !is_error_code(text)
 }
 
 /// Files joined end to end repeat their header, and so does a title that is the column's name.

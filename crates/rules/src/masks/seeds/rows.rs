@@ -8,9 +8,9 @@ pub struct Row<'a> {
     pub text: &'a str,
     /// Trimmed, and without the empty ones at the end.
     pub fields: Vec<String>,
-    /// The number of fields with those.
+    /// The number of fields, the empty ones at the end included.
     pub width: usize,
-    /// An empty row or line stands above it.
+    /// An empty row or line stands above this row.
     pub follows_gap: bool,
 }
 
@@ -27,7 +27,7 @@ impl Row<'_> {
             .position(|field| comparable(field) == name)
     }
 
-    /// Whether its first cell that is not empty stands in double quotes.
+    /// Whether the row's first cell that is not empty stands in double quotes.
     pub fn is_quoted(&self) -> bool {
         self.text
             .trim_start_matches([',', ';', '\t', '|'])
@@ -35,29 +35,32 @@ impl Row<'_> {
     }
 }
 
-/// A header or filter value as it is compared: whatever its letter case, its Unicode form and the space around it.
+/// A header or filter value as it is compared: whatever its letter case, its Unicode form and the
+/// space around it.
 pub fn comparable(text: &str) -> String {
     text.trim().to_lowercase().nfc().collect()
 }
 
 /// The rows that are not empty, up to `limit`.
 pub fn read(text: &str, separator: u8, limit: usize) -> Vec<Row<'_>> {
-    let (start, table) = unwrap(text);
-    let mut builder = csv::ReaderBuilder::new();
-    builder
+    let (start, table) = find_table(text);
+    let mut reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
-        .trim(csv::Trim::All);
-    let mut reader = builder.from_reader(table.as_bytes());
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
 
     let mut rows = Vec::new();
     let mut record = csv::StringRecord::new();
-    // The reader's own line numbers leave out the empty lines before a row, so lines are counted here.
+
+    // The reader's own line numbers leave out the empty lines before a row, so lines are counted
+    // here.
     let mut line = 1 + line_ends(&text[..start]);
     let mut counted = 0;
     let mut consumed = 0;
     let mut last_line = line;
+
     // Text in memory with rows of any length cannot fail to read.
     while rows.len() < limit && reader.read_record(&mut record).unwrap_or(false) {
         let end = reader.position().byte() as usize;
@@ -67,11 +70,7 @@ pub fn read(text: &str, separator: u8, limit: usize) -> Vec<Row<'_>> {
         counted = row_start;
         consumed = end;
 
-        let mut fields: Vec<String> = record
-            .iter()
-            .map(|field| field.replace("\r\n", "\n"))
-            .collect();
-        while fields.pop_if(|field| field.is_empty()).is_some() {}
+        let fields = fields_of(&record);
         if fields.is_empty() {
             continue;
         }
@@ -89,6 +88,17 @@ pub fn read(text: &str, separator: u8, limit: usize) -> Vec<Row<'_>> {
     rows
 }
 
+fn fields_of(record: &csv::StringRecord) -> Vec<String> {
+    let mut fields: Vec<String> = record
+        .iter()
+        .map(|field| field.replace("\r\n", "\n"))
+        .collect();
+    while fields.last().is_some_and(String::is_empty) {
+        fields.pop();
+    }
+    fields
+}
+
 fn line_ends(text: &str) -> usize {
     let bytes = text.as_bytes();
     let is_end = |index: &usize| match bytes[*index] {
@@ -99,8 +109,9 @@ fn line_ends(text: &str) -> usize {
     (0..bytes.len()).filter(is_end).count()
 }
 
-/// The table and where it starts, without a Markdown fence around it or Excel's `sep=` line above it.
-fn unwrap(text: &str) -> (usize, &str) {
+/// The table and where it starts, without a Markdown fence around it or Excel's `sep=` line above
+/// it.
+fn find_table(text: &str) -> (usize, &str) {
     let mut table = text.trim_end_matches('\u{1a}');
     let mut start = 0;
 
@@ -132,10 +143,10 @@ fn unwrap(text: &str) -> (usize, &str) {
 fn first_line(text: &str) -> (&str, usize) {
     let rest = text.trim_start();
     let line = rest.split(['\r', '\n']).next().unwrap_or_default();
-    (
-        line.trim_end(),
-        text.len() - rest.len() + line.trim_end().len(),
-    )
+    let line = line.trim_end();
+
+    let start = text.len() - rest.len();
+    (line, start + line.len())
 }
 
 fn is_fence(line: &str) -> bool {

@@ -1,5 +1,14 @@
-use super::*;
-use crate::masks::example::{SECRET, Trial};
+//! Seed files as people save them, and the mistakes that they leave in them.
+
+use std::collections::BTreeSet;
+
+use cassmask_model::Finding;
+
+use super::Seeds;
+use crate::masks::{
+    example::{SECRET, Trial},
+    lists,
+};
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
@@ -7,6 +16,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
+
     for saved in [
         "id,city\n1,Köln\n2,\"A, B\"\n".as_bytes(),
         "\u{feff}ID, City \r\n1, Köln\r\n,\r\n\r\n2,\"A, B\",,".as_bytes(),
@@ -17,12 +27,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
         "```csv\nid,city\n1,Köln\n2,\"A, B\"\n```\n".as_bytes(),
         &utf16,
     ] {
-        assert_eq!(
-            Seeds::parse("f.csv", saved, Some("city"), None)
-                .unwrap()
-                .values,
-            ["Köln", "A, B"]
-        );
+        let seeds = Seeds::parse("f.csv", saved, Some("city"), None).unwrap();
+        assert_eq!(seeds.values, ["Köln", "A, B"]);
     }
 }
 
@@ -46,13 +52,8 @@ fn a_file_of_one_column_gives_its_values_alone() {
             ["#12 Mill Lane", "Main Street"],
         ),
     ] {
-        assert_eq!(
-            Seeds::parse("f.csv", saved.as_bytes(), None, None)
-                .unwrap()
-                .values,
-            values,
-            "{saved}"
-        );
+        let seeds = Seeds::parse("f.csv", saved.as_bytes(), None, None).unwrap();
+        assert_eq!(seeds.values, values, "{saved}");
     }
 }
 
@@ -266,8 +267,7 @@ fn null_string_settles_an_empty_or_failed_cell() {
     for cell in ["", "#N/A"] {
         let trial =
             with_cell("decimal", "1.50", cell, &format!(", null_string: '{cell}'")).unwrap();
-        let drawn: std::collections::BTreeSet<_> =
-            (0..40).map(|row| trial.run(row, "9").unwrap()).collect();
+        let drawn: BTreeSet<_> = (0..40).map(|row| trial.run(row, "9").unwrap()).collect();
         assert_eq!(Vec::from_iter(drawn), ["1.50", "null"]);
     }
 }

@@ -50,18 +50,21 @@ fn settings_that_can_change_nothing_are_refused() {
         ),
         (
             "text",
-            "{type: json, transforms: [{path: [a, b], masks: [{type: from_json_path, path: [a, b]}]}]}",
+            "{type: json, transforms: [{path: [a, b], masks: [{type: from_json_path, path: [a, \
+             b]}]}]}",
         ),
         (
             "text",
-            "{type: json, transforms: [{path: ['*', b], masks: [{type: from_json_path, path: ['..', b]}]}]}",
+            "{type: json, transforms: [{path: ['*', b], masks: [{type: from_json_path, path: \
+             ['..', b]}]}]}",
         ),
         ("text", "{type: from_json_path, path: []}"),
         ("map<text, int>", "{type: map_keys, masks: [$N]}"),
         ("blob", "{type: in_blob, masks: [$N]}"),
         (
             "text",
-            "{type: unstructured_text, matchers: {regex: [{label: A, pattern: x}]}, masks: [{label: A, masks: [$N]}, {label: B, masks: [$I]}]}",
+            "{type: unstructured_text, matchers: {regex: [{label: A, pattern: x}]}, masks: \
+             [{label: A, masks: [$N]}, {label: B, masks: [$I]}]}",
         ),
         ("text", "{type: concat, glue: '-', masks: [$N]}"),
         (
@@ -72,7 +75,8 @@ fn settings_that_can_change_nothing_are_refused() {
         ("text", "[$I, {type: from_column, source_column: VALUE}]"),
         (
             "text",
-            "{type: from_file, seed_file: last_names.csv, table_filter_column: value, seed_filter_column: name}",
+            "{type: from_file, seed_file: last_names.csv, table_filter_column: value, \
+             seed_filter_column: name}",
         ),
         ("text", "{type: typecast, typecast_as: string}"),
         (

@@ -1,5 +1,7 @@
 //! Masks give back the kind of value that they were given.
 
+use std::mem::discriminant;
+
 use serde_json::Value;
 
 use super::{masked, trial};
@@ -10,23 +12,19 @@ fn at_path(path: &str, mask: &str) -> String {
 
 /// Asserts the same keys and kinds all the way down, and that no string or number stayed.
 fn assert_masked_alike(old: &Value, new: &Value) {
-    assert_eq!(
-        std::mem::discriminant(old),
-        std::mem::discriminant(new),
-        "{old} became {new}"
-    );
+    assert_eq!(discriminant(old), discriminant(new), "{old} became {new}");
     match (old, new) {
         (Value::Array(old), Value::Array(new)) => {
             assert_eq!(old.len(), new.len());
-            old.iter()
-                .zip(new)
-                .for_each(|(old, new)| assert_masked_alike(old, new));
+            for (old, new) in old.iter().zip(new) {
+                assert_masked_alike(old, new);
+            }
         }
         (Value::Object(old), Value::Object(new)) => {
             assert!(old.keys().eq(new.keys()));
-            old.values()
-                .zip(new.values())
-                .for_each(|(old, new)| assert_masked_alike(old, new));
+            for (old, new) in old.values().zip(new.values()) {
+                assert_masked_alike(old, new);
+            }
         }
         (Value::String(_) | Value::Number(_), _) => assert_ne!(old, new),
         _ => {}
@@ -82,15 +80,14 @@ fn an_imitated_boolean_does_not_tell_the_original() {
             .collect::<Vec<_>>()
     };
 
-    assert_eq!(outputs("[true]"), outputs("[false]"));
-    assert!(
-        (70..130).contains(
-            &outputs("[true]")
-                .iter()
-                .filter(|output| *output == "[true]")
-                .count()
-        )
-    );
+    let from_true = outputs("[true]");
+    assert_eq!(from_true, outputs("[false]"));
+
+    let true_count = from_true
+        .iter()
+        .filter(|output| *output == "[true]")
+        .count();
+    assert!((70..130).contains(&true_count));
 }
 
 #[test]

@@ -1,0 +1,238 @@
+//! Turns a ruleset's masks into `Mask`s, and reports every mistake in them.
+
+use std::{collections::HashMap, io, sync::Arc};
+
+use cassmask_model::{
+    Finding,
+    cql::{CqlType, TableSchema, name},
+    secret::Secret,
+    suggest,
+    text::grouped,
+};
+use regex::Regex;
+
+use super::{Args, Mask, Path, limits, lookup, seeds::Seeds, series};
+use crate::yaml::{Fields, Node};
+
+pub(super) const KEEP_INSTEAD: &str =
+    "to leave a column as it is, remove its rule and list it under `keep`";
+
+/// Reads a file that a ruleset names, relative to the ruleset.
+pub type Files<'a> = dyn FnMut(&str) -> io::Result<Arc<[u8]>> + 'a;
+
+/// A method that returns None has recorded the cause in `findings`.
+pub struct Binder<'a> {
+    /// None when a ruleset is checked without a cluster.
+    pub schema: Option<Arc<TableSchema>>,
+    pub findings: Vec<Finding>,
+    /// The columns that the current rule reads.
+    pub(crate) reads: Vec<usize>,
+    /// The current rule's masks.
+    pub(crate) names: Vec<&'static str>,
+    /// Covers the current table's rules, and the files that they read.
+    pub(crate) fingerprint: blake3::Hasher,
+    /// The seed files that have been parsed, by file, column and filter column.
+    pub(super) seeds: HashMap<[String; 3], Arc<Seeds>>,
+    pub(super) patterns: HashMap<String, Regex>,
+    /// The name and type of the column that the current rule masks.
+    pub(super) column_name: Option<String>,
+    pub(super) column_type: Option<CqlType>,
+    /// The path of the `json` transform that is being bound.
+    pub(super) transform_path: Option<Path>,
+    /// The size of the values that the current rule's masks hold.
+    constant_bytes: usize,
+    /// The current rule has been refused for its size, so no more of it is bound.
+    pub(super) is_too_large: bool,
+    pub(super) secret: &'a Secret,
+    /// The run's start, in milliseconds.
+    pub(super) now: i64,
+    files: &'a mut Files<'a>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(secret: &'a Secret, now: i64, files: &'a mut Files<'a>) -> Self {
+        Self {
+            schema: None,
+            findings: Vec::new(),
+            reads: Vec::new(),
+            names: Vec::new(),
+            fingerprint: blake3::Hasher::new(),
+            seeds: HashMap::new(),
+            patterns: HashMap::new(),
+            column_name: None,
+            column_type: None,
+            transform_path: None,
+            constant_bytes: 0,
+            is_too_large: false,
+            secret,
+            now,
+            files,
+        }
+    }
+
+    /// Begins the rule for a column, whose name and type may be unknown.
+    pub fn start_rule(&mut self, name: Option<String>, ty: Option<CqlType>) {
+        self.names.clear();
+        self.column_name = name;
+        self.column_type = ty;
+        self.constant_bytes = 0;
+        self.is_too_large = false;
+    }
+
+    pub fn refuse<T>(&mut self, finding: Finding) -> Option<T> {
+        self.findings.push(finding);
+        None
+    }
+
+    pub fn accept<T>(&mut self, result: Result<T, Finding>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(finding) => self.refuse(finding),
+        }
+    }
+
+    /// The position and type of the column that `node` names. Without a schema, any name will do.
+    pub fn column(&mut self, node: &Node) -> Option<(usize, Option<CqlType>)> {
+        let column = self.accept(parse_column_name(node))?;
+
+        let Some(schema) = &self.schema else {
+            return Some((0, None));
+        };
+        if let Some(position) = schema.position(&column) {
+            let ty = schema.columns[position].ty.clone();
+            return Some((position, Some(ty)));
+        }
+
+        let known_names = schema.columns.iter().map(|known| known.name.as_str());
+        let hint = suggest::name_hint(&column, known_names);
+        let message = format!("column `{}` is not in {}", name::show(&column), schema.name);
+        self.refuse(node.error(message).hint(hint))
+    }
+
+    /// Binds a rule's `masks` or `fallback_masks`, for the column that `start_rule` named.
+    pub fn column_masks(&mut self, node: &Node) -> Option<Mask> {
+        let ty = self.column_type.clone();
+        let mask = self.series(node, ty.clone(), ty.as_ref())?;
+
+        if !mask.keeps() && !mask.effect.can_change() {
+            let message =
+                "these masks give the column's own value back, so nothing would be masked";
+            let hint = format!("add a mask that changes the value; {KEEP_INSTEAD}");
+            return self.refuse(node.error(message).hint(hint));
+        }
+        Some(mask)
+    }
+
+    /// Binds a series of masks from `input` to `target`, either of which may be unknown.
+    pub(super) fn series(
+        &mut self,
+        node: &Node,
+        input: Option<CqlType>,
+        target: Option<&CqlType>,
+    ) -> Option<Mask> {
+        let mask_nodes = node.series(&["type"]);
+        let Some(last_node) = mask_nodes.last() else {
+            return self.refuse(node.error("`masks` is empty").hint(KEEP_INSTEAD));
+        };
+
+        // Binding goes on after a mistake, so that the later masks' mistakes are reported too.
+        let mut masks = Vec::new();
+        let mut ty = input;
+        for mask_node in &mask_nodes {
+            let mask = self.mask(mask_node, ty.clone());
+            ty = mask.as_ref().and_then(|mask| mask.output_type.given(ty));
+            masks.push(mask);
+        }
+        let masks: Vec<Mask> = masks.into_iter().collect::<Option<_>>()?;
+        self.accept(series::check_growth(node, &masks))?;
+
+        let joined = series::join(masks, ty);
+        if let Some(target) = target {
+            self.accept(series::check_fit(last_node, &joined, target))?;
+        }
+        Some(joined)
+    }
+
+    /// Binds one mask, whose input may be of an unknown type.
+    pub(super) fn mask(&mut self, node: &Node, input: Option<CqlType>) -> Option<Mask> {
+        if self.is_too_large || self.names.len() >= limits::MAX_MASKS {
+            let limit = format!("{} masks", grouped(limits::MAX_MASKS as u64));
+            let hint = "use fewer; nested masks count, and so does each use of an alias";
+            return self.refuse_size(node, &limit, hint);
+        }
+
+        let definition = self.accept(lookup::definition(node))?;
+        let subject = format!("mask `{}`", definition.name);
+        let fields = Fields::check(node, &subject, definition.params, &mut self.findings)?;
+        if let Some(input) = &input {
+            self.accept(lookup::check_input(node, definition, input))?;
+        }
+
+        let occurrence = self
+            .names
+            .iter()
+            .filter(|name| **name == definition.name)
+            .count();
+        self.names.push(definition.name);
+
+        let mut args = Args {
+            binder: self,
+            fields,
+            name: definition.name,
+            input,
+            occurrence,
+        };
+        let mut mask = (definition.bind)(&mut args)?;
+        mask.goes_inside = definition.takes.is_single_value();
+
+        let sizes = mask.extremes.iter().map(limits::size_of);
+        if sizes.clone().any(|size| size > limits::MAX_VALUE_BYTES) {
+            return self.refuse_large_value(node);
+        }
+        self.count_memory(node, sizes.sum())?;
+        Some(mask)
+    }
+
+    /// Reads a file beside the ruleset. The table's fingerprint covers the file from then on.
+    pub(super) fn read_file(&mut self, file: &str) -> io::Result<Arc<[u8]>> {
+        let bytes = (self.files)(file)?;
+        self.fingerprint.update(blake3::hash(&bytes).as_bytes());
+        Ok(bytes)
+    }
+
+    /// Counts memory that the current rule's masks keep for the whole run.
+    pub(super) fn count_memory(&mut self, node: &Node, bytes: usize) -> Option<()> {
+        self.constant_bytes += bytes;
+        if self.constant_bytes <= limits::MAX_CONSTANT_BYTES {
+            return Some(());
+        }
+
+        let mebibytes = limits::MAX_CONSTANT_BYTES >> 20;
+        let limit = format!("{mebibytes} MiB of fixed values and seed cells");
+        self.refuse_size(node, &limit, "use shorter lists, or fewer")
+    }
+
+    pub(super) fn refuse_large_value<T>(&mut self, mask: &Node) -> Option<T> {
+        let limit = limits::MAX_VALUE_BYTES >> 20;
+        let message = format!("this mask can give a value larger than the limit of {limit} MiB");
+        self.refuse(mask.error(message).hint("make its values shorter"))
+    }
+
+    /// Aliases can make a short rule very large, so only its first excess is reported.
+    fn refuse_size<T>(&mut self, node: &Node, limit: &str, hint: &str) -> Option<T> {
+        if self.is_too_large {
+            return None;
+        }
+        self.is_too_large = true;
+
+        let message = format!("a rule has more than the limit of {limit}");
+        self.refuse(node.error(message).hint(hint))
+    }
+}
+
+fn parse_column_name(node: &Node) -> Result<String, Finding> {
+    let Some(typed) = node.text() else {
+        return Err(node.error("expected a column's name"));
+    };
+    name::parse(typed).map_err(|error| node.error(error.to_string()))
+}

@@ -1,0 +1,143 @@
+//! Folds a text to bare letters, each of which remembers where it came from.
+
+use std::ops::Range;
+
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+
+use super::characters::{
+    is_accent, is_dash, is_gap, is_hangul_tail, is_invisible, is_superscript, is_unspaced,
+    plain_apostrophe,
+};
+
+/// What stood between a letter and the one before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    None,
+    /// A hyphen at the end of a line, or a space of no width, which may or may not part two words.
+    Doubtful,
+    Space,
+}
+
+pub struct Letter {
+    pub folded: char,
+    /// Where the letter starts in the folded text.
+    pub offset: usize,
+    /// The character of the original text that the letter came from, with that character's accents.
+    pub source: Range<usize>,
+    pub gap: Gap,
+    /// The letter is part of a word, in a script that puts spaces between words.
+    is_spaced: bool,
+}
+
+pub struct Folded {
+    pub text: String,
+    pub letters: Vec<Letter>,
+}
+
+impl Folded {
+    pub fn new(text: &str, case_sensitive: bool) -> Self {
+        let mut folded = Self {
+            text: String::with_capacity(text.len()),
+            letters: Vec::new(),
+        };
+        let mut gap_start = 0;
+        let mut gap = Gap::None;
+
+        for (start, original) in text.char_indices() {
+            let end = start + original.len_utf8();
+            let c = plain_apostrophe(original);
+            if is_gap(c) || is_invisible(c) {
+                continue;
+            }
+
+            gap = gap.max(gap_of(&text[gap_start..start]));
+            gap_start = end;
+            let is_spaced = (c.is_alphanumeric() || is_combining_mark(c))
+                && !is_unspaced(c)
+                && !is_superscript(c);
+
+            fold(c, case_sensitive, |part| {
+                if is_gap(part) {
+                    gap = Gap::Space;
+                } else if !is_accent(part) {
+                    let offset = folded.text.len();
+                    folded.letters.push(Letter {
+                        folded: part,
+                        offset,
+                        source: start..end,
+                        gap,
+                        is_spaced,
+                    });
+                    folded.text.push(part);
+                    gap = Gap::None;
+                } else if let Some(last) = folded.letters.last_mut()
+                    && last.source.end == start
+                {
+                    // An accent is masked along with the letter before it.
+                    last.source.end = end;
+                }
+            });
+        }
+        folded
+    }
+
+    /// Whether a word may start at this letter, or the text ends there.
+    pub fn is_edge(&self, index: usize) -> bool {
+        let before = index
+            .checked_sub(1)
+            .and_then(|index| self.letters.get(index));
+        let (Some(before), Some(letter)) = (before, self.letters.get(index)) else {
+            return true;
+        };
+
+        let continues_character = letter.source.start < before.source.end
+            || is_combining_mark(letter.folded)
+            || is_hangul_tail(letter.folded);
+        let continues_word = before.is_spaced && letter.is_spaced;
+        letter.gap != Gap::None || !(continues_character || continues_word)
+    }
+}
+
+/// Emits the plain letters and the accents that a character stands for.
+fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
+    if c.is_ascii() {
+        let folded = if case_sensitive {
+            c
+        } else {
+            c.to_ascii_lowercase()
+        };
+        emit(folded);
+        return;
+    }
+
+    decompose_compatible(c, |part| {
+        let part = plain_apostrophe(part);
+        if case_sensitive || is_accent(part) {
+            emit(part);
+            return;
+        }
+
+        // By way of capitals, `ß` meets `SS`, `ς` meets `σ`, and `ı` meets `I`.
+        part.to_lowercase()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .for_each(&mut emit);
+    });
+}
+
+fn gap_of(between: &str) -> Gap {
+    let visible = between.trim_matches(is_invisible);
+    if visible.is_empty() {
+        return Gap::None;
+    }
+
+    let is_hyphenation = visible
+        .strip_prefix(is_dash)
+        .is_some_and(|rest| rest.contains(['\n', '\r']) && rest.trim().is_empty());
+    let is_soft_break = between.starts_with('\u{ad}') && visible.contains(['\n', '\r']);
+    if is_hyphenation || is_soft_break || visible == "\u{200b}" {
+        Gap::Doubtful
+    } else {
+        Gap::Space
+    }
+}
