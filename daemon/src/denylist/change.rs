@@ -1,369 +1,239 @@
-//! Takes a change through its stages: recorded, stored, enforced.
+//! Takes a change through its stages: recorded on our disk, stored in the cluster, enforced by every node.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
-use cassmask_model::{cql::key, system::lock, text::list};
 use cassmask_schemas::{
-    Code, Error, Finding,
+    Code, Error,
     denylist::{Action, Change, Stage, Standing},
 };
-use jiff::Timestamp;
-use tokio::sync::{OwnedMutexGuard, watch};
+use tokio::sync::watch;
+use tracing::{error, info};
 
 use super::{
-    Denylist,
-    enforce::{Expectation, Reload, Round},
-    request::{Request, Target, WHOLE_LIST_PATIENCE},
-    snapshot::{Keys, orphan_warning},
+    change_log::RecordedChange,
+    draft::Draft,
+    request::Request,
+    snapshot::Keys,
+    state::{Denylist, WriteLock},
+    target::Target,
+    write::write_row,
 };
-use crate::store::ChangeRecord;
 
-/// Long enough for gossip to give up on a dead node, and shorter than a caller's default patience.
-const DEADLINE: Duration = Duration::from_secs(25);
-
-/// Held from checking the limits until the change is stored. It holds the last write time.
-pub type Turn = OwnedMutexGuard<i64>;
+/// What must be read from the cluster before a change's row can be written.
+pub struct Prepared {
+    pub target: Target,
+    /// The table's keys before the change.
+    pub listed: Vec<Vec<u8>>,
+}
 
 impl Denylist {
-    pub async fn dry_run(&self, request: Request) -> Result<Change, Error> {
-        let target = self.target(&request).await?;
-        Ok(self.draft(request, &target).await?.0)
-    }
-
-    /// Records the change, and returns a view of it as it goes on by itself.
+    /// Records the change, and returns its updates as it goes on by itself.
     pub(super) async fn submit(
         self: &Arc<Self>,
         request: Request,
     ) -> Result<watch::Receiver<Change>, Error> {
-        let (started, target) = (Instant::now(), self.target(&request).await?);
-        let mut turn = self.turn.clone().lock_owned().await;
-        let (drafted, now) =
-            tokio::join!(self.draft(request, &target), target.cluster.write_time());
-        let (change, keys) = drafted?;
+        let started = Instant::now();
+        let target = self.target_of_request(&request).await?;
+
+        let mut write_lock = self.write_lock().await;
+        let (draft, now) = tokio::join!(self.draft(request, &target), target.cluster.write_time());
+        let Draft { change, listed } = draft?;
         let now = now.map_err(|error| error.during("read the nodes' time"))?;
-        *turn = now.max(*turn + 1);
-        let record = self.record(change, *turn, target.is_through_mbean())?;
-        Ok(self.carry_in_background(record, Ok((target, keys)), turn, started))
+
+        // Each change gets a later write time than the one before, whatever the nodes' clocks say.
+        let write_time = now.max(*write_lock + 1);
+        *write_lock = write_time;
+
+        let record = self.record(change, write_time, target.is_through_mbean())?;
+        let prepared = Prepared { target, listed };
+        Ok(self.execute_in_background(record, Ok(prepared), write_lock, started))
     }
 
+    pub(super) async fn target_of_change(&self, change: &Change) -> Result<Target, Error> {
+        let cluster = self.cluster().await?;
+        Target::of_change(change, cluster, &self.router).await
+    }
+
+    /// Gives the change its id and saves it. From then on it is replayed if the daemon dies.
     pub(super) fn record(
         &self,
         mut change: Change,
         written: i64,
         through_mbean: bool,
-    ) -> Result<ChangeRecord, Error> {
+    ) -> Result<RecordedChange, Error> {
         let id = self.barrier.last_issued() + 1;
-        (change.change_id, change.stage) = (Some(id), Stage::Recorded);
-        let record = ChangeRecord {
+        change.change_id = Some(id);
+        change.stage = Stage::Recorded;
+
+        let record = RecordedChange {
             id,
             change,
             written,
             through_mbean,
         };
-        self.store.save_change(&self.name, &record)?;
+        self.change_log.save(&record)?;
         self.barrier.issue(id);
         Ok(record)
     }
 
-    /// Returns a view of the change as it goes on by itself.
-    pub(super) fn carry_in_background(
+    /// The receiver gets an update when the change is stored, and one when it has ended.
+    pub(super) fn execute_in_background(
         self: &Arc<Self>,
-        record: ChangeRecord,
-        found: Result<(Target, Vec<Vec<u8>>), Error>,
-        turn: Turn,
+        mut record: RecordedChange,
+        prepared: Result<Prepared, Error>,
+        write_lock: WriteLock,
         started: Instant,
     ) -> watch::Receiver<Change> {
-        let (view, receiver) = watch::channel(record.change.clone());
-        let own = self.clone();
-        tokio::spawn(async move { own.carry(record, found, turn, started, view).await });
+        let (updates, receiver) = watch::channel(record.change.clone());
+        let denylist = self.clone();
+
+        tokio::spawn(async move {
+            let outcome = denylist
+                .execute(&mut record, prepared, write_lock, started, &updates)
+                .await;
+            denylist.finish(&mut record, outcome, started);
+            updates.send_replace(record.change);
+        });
         receiver
     }
 
-    /// Goes on with a change that a crash cut off.
-    async fn replay(self: &Arc<Self>, record: ChangeRecord, turn: Turn, until: Instant) {
-        let look = async || {
-            let target = self.recorded_target(&record.change).await?;
-            let keys = target.keys().await?;
-            if record.change.stage == Stage::Recorded {
-                target.route_for(record.change.action, &keys)?;
-            }
-            Ok((target, keys))
-        };
-        let mut found = look().await;
-        while found.is_err() && Instant::now() < until {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            found = look().await;
-        }
-        self.carry_in_background(record, found, turn, Instant::now());
-    }
-
-    pub(super) async fn replay_all(
-        self: &Arc<Self>,
-        pending: Vec<ChangeRecord>,
-        mut first_turn: Option<Turn>,
-    ) {
-        let until = Instant::now() + DEADLINE;
-        for record in pending {
-            let turn = match first_turn.take() {
-                Some(turn) => turn,
-                None => self.turn.clone().lock_owned().await,
-            };
-            self.replay(record, turn, until).await;
-        }
-    }
-
-    async fn carry(
+    /// Returns the stage at which the change ends.
+    async fn execute(
         &self,
-        mut record: ChangeRecord,
-        found: Result<(Target, Vec<Vec<u8>>), Error>,
-        turn: Turn,
+        record: &mut RecordedChange,
+        prepared: Result<Prepared, Error>,
+        write_lock: WriteLock,
         started: Instant,
-        view: watch::Sender<Change>,
-    ) {
-        let stored = match found {
-            Ok((target, keys)) => self
-                .store_row(&mut record, &target, keys)
-                .await
-                .map(|keys| (target, keys)),
-            Err(error) => Err(Error {
-                code: Code::Incomplete,
-                message: format!("it was cut off, and may be stored: {}", error.message),
-                ..error
-            }),
-        };
-        drop(turn);
-        let result = match stored {
-            Ok((target, keys)) => {
-                view.send_replace(record.change.clone());
-                self.enforce(&mut record, &target, &keys, started).await
-            }
-            Err(error) => Err(error),
-        };
-        let change = &mut record.change;
-        (change.stage, change.milliseconds) = (
-            *result.as_ref().unwrap_or(&Stage::Failed),
-            Some(started.elapsed().as_millis() as u64),
-        );
-        change.error = result.err().map(|error| Error {
-            change_id: Some(record.id),
-            ..error
-        });
-        tracing::info!(
-            "denylist change {} in cluster {}, {} by {} on {}: {}",
-            record.id,
-            self.name,
-            change.action,
-            change.author,
-            change.partition.name,
-            change.stage
-        );
-        if let Err(error) = self.store.save_change(&self.name, &record) {
-            tracing::error!("cannot save denylist change {}: {error}", record.id);
-            lock(&self.unsaved).insert(record.id, record.change.error.clone());
+        updates: &watch::Sender<Change>,
+    ) -> Result<Stage, Error> {
+        let Prepared { target, mut listed } = prepared.map_err(cut_off)?;
+
+        if record.change.stage == Stage::Recorded {
+            listed = self.store_row(record, &target, listed).await?;
+            self.mark_stored(record)?;
         }
-        if record
-            .change
-            .nodes
-            .iter()
-            .any(|node| node.standing != Standing::InStep)
-            || record.change.error.is_some()
-        {
-            self.doubt(&record.change.partition);
-        }
-        // A failed add may have left a timed block on record.
-        self.expiry.notify_one();
-        self.barrier.end(record.id);
-        view.send_replace(record.change);
+        let keys = Keys::new(target.schema.clone(), listed);
+        self.cache
+            .apply_change(&target.table, &keys, target.poll.combined());
+
+        drop(write_lock);
+        updates.send_replace(record.change.clone());
+
+        self.enforce(record, &target, &keys, started).await
     }
 
-    /// Returns the table's keys as they are now.
+    /// Returns the table's keys after the change.
     async fn store_row(
         &self,
-        record: &mut ChangeRecord,
+        record: &mut RecordedChange,
         target: &Target,
-        mut keys: Vec<Vec<u8>>,
-    ) -> Result<Keys, Error> {
-        let action = record.change.action;
-        if record.change.stage == Stage::Recorded {
-            // The configuration may have changed since a replayed change was recorded.
-            record.through_mbean |= target.is_through_mbean();
-            if let Some(route) = target.route_for(action, &keys)? {
-                self.write_row(record, target, route).await?;
-            }
-            keys.retain(|key| *key != target.key);
-            keys.extend((action == Action::Add).then(|| target.key.clone()));
-            if action == Action::Expire {
-                keys = target.keys().await?;
-                if record.through_mbean && keys.contains(&target.key) {
-                    let error =
-                        Error::new(Code::Failed, "the row is still listed after its removal");
-                    return Err(
-                        error.hint("check that the clocks of the daemon and the nodes agree")
-                    );
-                }
-            }
-            record.change.stage = Stage::Stored;
-            // Unsaved, it is replayed, which changes nothing. But a row without a TTL ends only if its block is on record.
-            if let Err(error) = self.store.save_change(&self.name, record) {
-                tracing::error!("cannot save denylist change {}: {error}", record.id);
-                if action == Action::Add && record.through_mbean && record.change.until.is_some() {
-                    let message = format!(
-                        "change {} is stored, but not the time at which it ends: {error}",
-                        record.id
-                    );
-                    return Err(Error::new(Code::Incomplete, message)
-                        .hint("repeat the command once the disk works"));
-                }
-            }
-            self.expiry.notify_one();
+        mut listed: Vec<Vec<u8>>,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        // The configuration may have changed since a replayed change was recorded.
+        if target.is_through_mbean() {
+            record.through_mbean = true;
         }
-        let keys = Keys::new(target.schema.clone(), keys);
-        self.amend(&target.table, &keys, target.poll.combined());
-        Ok(keys)
+
+        let action = record.change.action;
+        if let Some(route) = target.route_for(action, &listed)? {
+            write_row(record, target, route, &self.reload_locks).await?;
+        }
+
+        listed.retain(|key| *key != target.key);
+        match action {
+            Action::Add => listed.push(target.key.clone()),
+            Action::Remove => {}
+            // An expiry leaves a row that someone else has written since, so only a read shows the result.
+            Action::Expire => {
+                listed = target.listed_keys().await?;
+                if record.through_mbean && listed.contains(&target.key) {
+                    return Err(still_listed());
+                }
+            }
+        }
+        Ok(listed)
     }
 
-    async fn enforce(
-        &self,
-        record: &mut ChangeRecord,
-        target: &Target,
-        keys: &Keys,
-        started: Instant,
-    ) -> Result<Stage, Error> {
-        let Some(schema) = target
-            .schema
-            .as_ref()
-            .filter(|schema| key::print(schema.partition_key(), &target.key).is_some())
-        else {
-            return Ok(Stage::Enforced);
-        };
-        let (is_add, settings) = (record.change.action == Action::Add, target.poll.combined());
-        let current = || {
-            lock(&self.recent)
-                .get(&target.table)
-                .unwrap_or(keys)
-                .clone()
-        };
-        let was_superseded = AtomicBool::new(false);
-        let is_superseded = || {
-            let has_expired = is_add
-                && record
-                    .change
-                    .until
-                    .is_some_and(|until| until < Timestamp::now());
-            let is_now = has_expired || current().listed.contains(&target.key) != is_add;
-            was_superseded.fetch_or(is_now, Relaxed) || is_now
-        };
-        let expect = || {
-            // A node that fails to load refuses nothing, so a removal counts only while another key is still refused.
-            // And under a limit that we cannot see, an add counts only while the last key is.
-            let (listed, knows_limits) = (
-                current().listed,
-                target.poll.0.values().all(Option::is_some),
-            );
-            let mut whole = listed
-                .iter()
-                .filter(|it| key::print(schema.partition_key(), it).is_some());
-            let canary = if is_add {
-                whole.next_back().filter(|_| !knows_limits)
-            } else {
-                whole.next()
-            };
-            let keys = [(target.key.clone(), is_add)]
-                .into_iter()
-                .chain(canary.map(|key| (key.clone(), true)))
-                .collect();
-            if is_superseded() {
-                Vec::new()
-            } else {
-                vec![Arc::new(Expectation {
-                    schema: schema.clone(),
-                    keys,
-                })]
+    fn mark_stored(&self, record: &mut RecordedChange) -> Result<(), Error> {
+        record.change.stage = Stage::Stored;
+
+        // An unsaved change is replayed, which does no harm. But a row without a TTL ends only if its block is on record.
+        if let Err(error) = self.change_log.save(record) {
+            let RecordedChange {
+                id,
+                change,
+                through_mbean,
+                ..
+            } = &*record;
+            error!("cannot save denylist change {id}: {error}");
+
+            if change.action == Action::Add && *through_mbean && change.until.is_some() {
+                let message =
+                    format!("change {id} is stored, but not the time at which it ends: {error}");
+                let error = Error::new(Code::Incomplete, message);
+                return Err(error.hint("repeat the command once the disk works"));
             }
-        };
-        let deadline = started
-            + DEADLINE
-            + if target.cluster.config.jmx.is_some() {
-                Duration::ZERO
-            } else {
-                settings.refresh.0
-            };
-        let round = Round {
-            denylist: self,
-            cluster: &target.cluster,
-            poll: &target.poll,
-            reload: Reload::First,
-            needs_proof: true,
-            deadline,
-            expect: &expect,
-        };
-        let orphans = tokio::time::timeout(WHOLE_LIST_PATIENCE, async {
-            if is_add {
-                orphans(target).await
-            } else {
-                Vec::new()
-            }
-        });
-        let (nodes, orphans) = tokio::join!(round.run(), orphans);
-        if is_superseded() {
-            return Ok(Stage::Superseded);
         }
-        let is_settled = |standing| {
-            matches!(standing, Standing::InStep | Standing::Down)
-                || (standing == Standing::Off && !is_add)
-        };
-        let open: Vec<_> = nodes
+
+        self.wake_expiry.notify_one();
+        Ok(())
+    }
+
+    fn finish(&self, record: &mut RecordedChange, outcome: Result<Stage, Error>, started: Instant) {
+        let id = record.id;
+        set_outcome(record, outcome, started);
+
+        let change = &record.change;
+        info!(
+            "denylist change {id} in cluster {}, {} by {} on {}: {}",
+            self.name, change.action, change.author, change.partition.name, change.stage
+        );
+        if let Err(error) = self.change_log.save(record) {
+            error!("cannot save denylist change {id}: {error}");
+            self.change_log.remember_unsaved(record);
+        }
+
+        let are_all_in_step = change
+            .nodes
             .iter()
-            .filter(|node| !is_settled(node.standing))
-            .cloned()
-            .collect();
-        record.change.nodes = nodes;
-        record.change.warnings.extend(orphans.unwrap_or_default());
-        if open.is_empty() {
-            return Ok(Stage::Enforced);
+            .all(|node| node.standing == Standing::InStep);
+        if !are_all_in_step || change.error.is_some() {
+            self.doubt(&change.partition);
         }
-        let causes = list(open.iter().map(|node| {
-            format!(
-                "{} ({}: {})",
-                node.address,
-                node.standing,
-                node.detail.as_deref().unwrap_or_default()
-            )
-        }));
-        Err(Error::new(
-            Code::Incomplete,
-            format!(
-                "change {} is stored, but not in force on {causes}",
-                record.id
-            ),
-        )
-        .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
+
+        // A failed add may have left a timed block on record.
+        self.wake_expiry.notify_one();
+        self.barrier.end(id);
     }
 }
 
-async fn orphans(target: &Target) -> Vec<Finding> {
-    let rows = target.cluster.denylist(&target.poll.combined().consistency);
-    let tables = rows.tables().await.unwrap_or_default();
-    let mut warnings = Vec::new();
-    for table in target
-        .cluster
-        .absent(tables.iter().filter(|it| **it != target.table))
-        .await
-        .unwrap_or_default()
-    {
-        warnings.extend(
-            rows.keys(&table)
-                .await
-                .unwrap_or_default()
-                .first()
-                .map(|key| orphan_warning(&table, key)),
-        );
+fn set_outcome(record: &mut RecordedChange, outcome: Result<Stage, Error>, started: Instant) {
+    let change = &mut record.change;
+    change.milliseconds = Some(started.elapsed().as_millis() as u64);
+
+    match outcome {
+        Ok(stage) => {
+            change.stage = stage;
+            change.error = None;
+        }
+        Err(mut error) => {
+            error.change_id = Some(record.id);
+            change.stage = Stage::Failed;
+            change.error = Some(error);
+        }
     }
-    warnings
+}
+
+/// The error of a change that could not be replayed.
+fn cut_off(cause: Error) -> Error {
+    Error {
+        code: Code::Incomplete,
+        message: format!("it was cut off, and may be stored: {}", cause.message),
+        ..cause
+    }
+}
+
+fn still_listed() -> Error {
+    Error::new(Code::Failed, "the row is still listed after its removal")
+        .hint("check that the clocks of the daemon and the nodes agree")
 }

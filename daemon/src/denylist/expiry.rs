@@ -5,146 +5,113 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cassmask_model::system::lock;
 use cassmask_schemas::{
-    Code, Error, Finding,
+    Code, Error,
     denylist::{Action, Change},
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
+use tokio::time::timeout;
+use tracing::error;
 
-use super::Denylist;
-use crate::store::Block;
+use super::{change::Prepared, change_log::RecordedChange, state::Denylist};
 
-const FIRST_RETRY: SignedDuration = SignedDuration::from_secs(2);
-const SLOWEST_RETRY: SignedDuration = SignedDuration::from_secs(30);
 /// The wall clock may be set, so no wait is longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-
-/// A timed block that has run out, and could not be lifted.
-pub struct Overdue {
-    cause: Error,
-    pause: SignedDuration,
-    retry_at: Timestamp,
-}
 
 impl Denylist {
     pub(super) async fn expire_for_ever(self: &Arc<Self>) {
         loop {
-            let Some((due, block)) = self.next_expiry() else {
-                _ = tokio::time::timeout(LONGEST_WAIT, self.expiry.notified()).await;
+            let Some((lift_at, block)) = self.next_expiry() else {
+                _ = timeout(LONGEST_WAIT, self.wake_expiry.notified()).await;
                 continue;
             };
-            let left = Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
-            if !left.is_zero() {
-                _ = tokio::time::timeout(left.min(LONGEST_WAIT), self.expiry.notified()).await;
+
+            let time_left = lift_at.duration_since(Timestamp::now());
+            let time_left = Duration::try_from(time_left).unwrap_or_default();
+            if !time_left.is_zero() {
+                _ = timeout(time_left.min(LONGEST_WAIT), self.wake_expiry.notified()).await;
                 continue;
             }
 
             if let Err(cause) = self.lift(&block).await {
-                self.postpone(&block, cause);
+                self.postpone(block.id, cause);
             }
         }
     }
 
-    /// The block to lift next, and when. One that is overdue waits for its retry, so that it holds up no other.
-    fn next_expiry(&self) -> Option<(Timestamp, Block)> {
-        let blocks = self.store.blocks(&self.name).unwrap_or_default();
-        let mut overdue = lock(&self.overdue);
-        overdue.retain(|id, _| blocks.iter().any(|block| block.added.id == *id));
+    /// The block to lift next, and when. An overdue block waits for its retry, so that it holds up no other.
+    fn next_expiry(&self) -> Option<(Timestamp, RecordedChange)> {
+        let blocks = self.change_log.blocks().unwrap_or_default();
+        self.overdue.keep_only(&blocks);
 
-        let with_due_time = |block: Block| {
-            let until = block.added.change.until?;
-            let due = overdue
-                .get(&block.added.id)
-                .map_or(until, |overdue| overdue.retry_at);
-            Some((due, block))
+        let with_time = |block: RecordedChange| {
+            let until = block.change.until?;
+            let lift_at = self.overdue.retry_at(block.id).unwrap_or(until);
+            Some((lift_at, block))
         };
         blocks
             .into_iter()
-            .filter_map(with_due_time)
-            .min_by_key(|(due, _)| *due)
+            .filter_map(with_time)
+            .min_by_key(|(lift_at, _)| *lift_at)
     }
 
     /// Succeeds once the block is off the record. No change is recorded while there is no way to make it.
-    async fn lift(self: &Arc<Self>, block: &Block) -> Result<(), Error> {
-        let added = &block.added;
-        let expiry = Change {
-            action: Action::Expire,
-            author: "cassmaskd".into(),
-            at: Timestamp::now(),
-            nodes: Vec::new(),
-            warnings: Vec::new(),
-            error: None,
-            milliseconds: None,
-            ..added.change.clone()
-        };
-        let target = self.recorded_target(&expiry).await?;
+    async fn lift(self: &Arc<Self>, block: &RecordedChange) -> Result<(), Error> {
+        let expiry = expiry_of(&block.change);
+        let target = self.target_of_change(&expiry).await?;
 
-        let turn = self.turn.clone().lock_owned().await;
+        let write_lock = self.write_lock().await;
         if !self.is_on_record(block)? {
             return Ok(());
         }
-        let keys = target.keys().await?;
-        target.route_for(Action::Expire, &keys)?;
+        let listed = target.listed_keys().await?;
+        target.route_for(Action::Expire, &listed)?;
 
-        let record = self.record(expiry, added.written, added.through_mbean)?;
-        let mut view = self.carry_in_background(record, Ok((target, keys)), turn, Instant::now());
+        let record = self.record(expiry, block.written, block.through_mbean)?;
+        let prepared = Prepared { target, listed };
+        let mut updates =
+            self.execute_in_background(record, Ok(prepared), write_lock, Instant::now());
 
-        // The view first changes when the removal is stored, or has failed.
-        _ = view.changed().await;
+        // The first update comes when the removal is stored, or has failed.
+        _ = updates.changed().await;
         if !self.is_on_record(block)? {
             return Ok(());
         }
-        let error = view.borrow().error.clone();
-        Err(error
-            .unwrap_or_else(|| Error::new(Code::Internal, "the daemon's state cannot be saved")))
+
+        match updates.borrow().error.clone() {
+            Some(error) => Err(error),
+            None => Err(Error::new(
+                Code::Internal,
+                "the daemon's state cannot be saved",
+            )),
+        }
     }
 
-    /// False once a later change to the key has removed or replaced the block.
-    fn is_on_record(&self, block: &Block) -> Result<bool, Error> {
-        let current = self
-            .store
-            .block(&self.name, &block.added.change.partition)?;
-        Ok(current.is_some_and(|current| current.added.id == block.added.id))
+    /// Returns false once a later change to the key has removed or replaced the block.
+    fn is_on_record(&self, block: &RecordedChange) -> Result<bool, Error> {
+        let current = self.change_log.block(&block.change.partition)?;
+        Ok(current.is_some_and(|current| current.id == block.id))
     }
 
-    fn postpone(&self, block: &Block, cause: Error) {
-        let id = block.added.id;
-        let mut overdue = lock(&self.overdue);
-        let pause = match overdue.get(&id) {
-            Some(earlier) => (earlier.pause * 2).min(SLOWEST_RETRY),
-            None => {
-                tracing::error!(
-                    "cannot lift the timed block of change {id} in cluster {}: {cause}",
-                    self.name
-                );
-                FIRST_RETRY
-            }
-        };
-        overdue.insert(
-            id,
-            Overdue {
-                cause,
-                pause,
-                retry_at: Timestamp::now() + pause,
-            },
-        );
+    fn postpone(&self, id: u64, cause: Error) {
+        let is_first_failure = self.overdue.retry_at(id).is_none();
+        if is_first_failure {
+            let cluster = &self.name;
+            error!("cannot lift the timed block of change {id} in cluster {cluster}: {cause}");
+        }
+        self.overdue.postpone(id, cause);
     }
+}
 
-    pub(super) fn overdue_blocks(&self) -> Vec<Finding> {
-        let blocks = self.store.blocks(&self.name).unwrap_or_default();
-        let overdue = lock(&self.overdue);
-        let describe = |block: &Block| {
-            let Overdue { cause, .. } = overdue.get(&block.added.id)?;
-            let message = format!(
-                "in cluster {}, the timed block of change {} on {} has run out, but is not lifted: {}",
-                self.name, block.added.id, block.added.change.partition.name, cause.message
-            );
-            Some(Finding {
-                message,
-                ..cause.clone().into_finding()
-            })
-        };
-        blocks.iter().filter_map(describe).collect()
+fn expiry_of(add: &Change) -> Change {
+    Change {
+        action: Action::Expire,
+        author: "cassmaskd".into(),
+        at: Timestamp::now(),
+        nodes: Vec::new(),
+        warnings: Vec::new(),
+        error: None,
+        milliseconds: None,
+        ..add.clone()
     }
 }

@@ -1,43 +1,28 @@
-//! The nodes' denylist settings.
+//! Reads the nodes' denylist settings.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use cassmask_cassandra::cql::{Cluster, CqlError, Node};
-use cassmask_schemas::{Finding, denylist::Settings};
+use cassmask_schemas::{Duration as WireDuration, Finding, denylist::Settings};
 use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::time::timeout;
 use uuid::Uuid;
 
-/// What `denylist set` calls each, what the node does, and its MBean attribute.
-pub const WRITABLE: [(&str, &str, &str); 6] = [
-    (
-        "enabled",
-        "partition_denylist_enabled",
-        "EnablePartitionDenylist",
-    ),
-    ("writes", "denylist_writes_enabled", "EnableDenylistWrites"),
-    ("reads", "denylist_reads_enabled", "EnableDenylistReads"),
-    (
-        "range_reads",
-        "denylist_range_reads_enabled",
-        "EnableDenylistRangeReads",
-    ),
-    (
-        "max_keys_per_table",
-        "denylist_max_keys_per_table",
-        "DenylistMaxKeysPerTable",
-    ),
-    (
-        "max_keys_total",
-        "denylist_max_keys_total",
-        "DenylistMaxKeysTotal",
-    ),
-];
+// These are the names in `system_views.settings`.
+pub(super) const ENABLED: &str = "partition_denylist_enabled";
+pub(super) const WRITES: &str = "denylist_writes_enabled";
+pub(super) const READS: &str = "denylist_reads_enabled";
+pub(super) const RANGE_READS: &str = "denylist_range_reads_enabled";
+pub(super) const MAX_KEYS_PER_TABLE: &str = "denylist_max_keys_per_table";
+pub(super) const MAX_KEYS_TOTAL: &str = "denylist_max_keys_total";
+const REFRESH: &str = "denylist_refresh";
+const CONSISTENCY: &str = "denylist_consistency_level";
+
 /// Once one node has answered, a stalled one holds a change up for no longer than this.
-const STRAGGLERS: Duration = Duration::from_millis(500);
+const SLOW_NODE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The server's defaults, but switched on.
 pub fn assumed() -> Settings {
-    let (refresh, consistency) = (cassmask_schemas::Duration::seconds(600), "QUORUM".into());
     Settings {
         enabled: true,
         writes: true,
@@ -45,70 +30,85 @@ pub fn assumed() -> Settings {
         range_reads: true,
         max_keys_per_table: 1000,
         max_keys_total: 10_000,
-        refresh,
-        consistency,
+        refresh: WireDuration::seconds(600),
+        consistency: "QUORUM".into(),
     }
 }
 
-/// None if the role may not read them.
+/// Returns None if the role may not read the node's settings.
 pub async fn of_node(cluster: &Cluster, node: &Node) -> Result<Option<Settings>, CqlError> {
-    let names: Vec<_> = WRITABLE
-        .iter()
-        .map(|(_, name, _)| *name)
-        .chain(["denylist_refresh", "denylist_consistency_level"])
-        .collect();
-    let all = match cluster.settings(node, &names).await {
+    let names = [
+        ENABLED,
+        WRITES,
+        READS,
+        RANGE_READS,
+        MAX_KEYS_PER_TABLE,
+        MAX_KEYS_TOTAL,
+        REFRESH,
+        CONSISTENCY,
+    ];
+    let values = match cluster.settings(node, &names).await {
+        Ok(values) => values,
         Err(CqlError::Unauthorized(_) | CqlError::Guardrail(_)) => return Ok(None),
-        all => all?,
+        Err(error) => return Err(error),
     };
-    let read = || {
+
+    let parse = || {
         Some(Settings {
-            enabled: all.flag(names[0])?,
-            writes: all.flag(names[1])?,
-            reads: all.flag(names[2])?,
-            range_reads: all.flag(names[3])?,
-            max_keys_per_table: all.count(names[4])?,
-            max_keys_total: all.count(names[5])?,
-            refresh: cassmask_schemas::Duration(all.duration(names[6])?),
-            consistency: all.text(names[7])?.into(),
+            enabled: values.flag(ENABLED)?,
+            writes: values.flag(WRITES)?,
+            reads: values.flag(READS)?,
+            range_reads: values.flag(RANGE_READS)?,
+            max_keys_per_table: values.count(MAX_KEYS_PER_TABLE)?,
+            max_keys_total: values.count(MAX_KEYS_TOTAL)?,
+            refresh: WireDuration(values.duration(REFRESH)?),
+            consistency: values.text(CONSISTENCY)?.into(),
         })
     };
-    read().map(Some).ok_or(CqlError::Malformed)
+    let settings = parse().ok_or(CqlError::Malformed)?;
+    Ok(Some(settings))
 }
 
-/// The settings of the nodes that answer promptly.
+/// The settings of the nodes that answer promptly, by host id. A value is None if the role may not read it.
 #[derive(Default)]
 pub struct Poll(pub BTreeMap<Uuid, Option<Settings>>);
 
 impl Poll {
+    /// Fails only if no node answers.
     pub async fn take(cluster: &Cluster) -> Result<Self, CqlError> {
         let ask = async |node: Node| (node.id, of_node(cluster, &node).await);
-        let mut asking: FuturesUnordered<_> =
+        let mut answers: FuturesUnordered<_> =
             cluster.reachable_nodes().into_iter().map(ask).collect();
-        let (mut poll, mut failure) = (Self::default(), CqlError::NoConnection);
-        while let Ok(Some((node, answer))) = tokio::time::timeout(
-            if poll.0.is_empty() {
-                Duration::MAX
-            } else {
-                STRAGGLERS
-            },
-            asking.next(),
-        )
-        .await
-        {
+
+        let mut by_node = BTreeMap::new();
+        let mut last_error = CqlError::NoConnection;
+        let mut wait = Duration::MAX;
+        while let Ok(Some((node_id, answer))) = timeout(wait, answers.next()).await {
             match answer {
-                Ok(settings) => _ = poll.0.insert(node, settings),
-                Err(error) => failure = error,
+                Ok(settings) => {
+                    by_node.insert(node_id, settings);
+                    wait = SLOW_NODE_TIMEOUT;
+                }
+                Err(error) => last_error = error,
             }
         }
-        if poll.0.is_empty() {
-            Err(failure)
-        } else {
-            Ok(poll)
+
+        if by_node.is_empty() {
+            return Err(last_error);
         }
+        Ok(Self(by_node))
     }
 
-    /// On if any node has it on, with the lowest limits and the slowest refresh.
+    pub fn has_answered(&self, node: &Node) -> bool {
+        self.0.contains_key(&node.id)
+    }
+
+    /// Whether the role may read the settings of every node that answered.
+    pub fn is_fully_known(&self) -> bool {
+        self.0.values().all(Option::is_some)
+    }
+
+    /// The denylist counts as on if any node has it on, with the lowest limits and the slowest refresh.
     pub fn combined(&self) -> Settings {
         let combine = |all: Settings, one: Settings| Settings {
             enabled: all.enabled || one.enabled,
@@ -117,18 +117,17 @@ impl Poll {
             refresh: all.refresh.max(one.refresh),
             ..all
         };
-        self.0
-            .values()
-            .flatten()
-            .cloned()
-            .reduce(combine)
-            .unwrap_or_else(assumed)
+        let known = self.0.values().flatten().cloned();
+        known.reduce(combine).unwrap_or_else(assumed)
     }
 
     pub fn warning(&self, cluster: &Cluster) -> Option<Finding> {
-        let message = "the role may not read the nodes' settings, so the default switches and limits are assumed";
-        self.0.values().any(Option::is_none).then(|| {
-            Finding::warning(message).hint(cluster.grant("SELECT", "system_views.settings"))
-        })
+        if self.is_fully_known() {
+            return None;
+        }
+
+        let message = "the role may not read the nodes' settings, \
+                       so the default switches and limits are assumed";
+        Some(Finding::warning(message).hint(cluster.grant("SELECT", "system_views.settings")))
     }
 }

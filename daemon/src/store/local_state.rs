@@ -12,7 +12,7 @@ use cassmask_engine::{
 use cassmask_model::cql::TableName;
 use uuid::Uuid;
 
-use super::{Store, StoreError};
+use super::{database::Store, error::StoreError};
 
 impl From<StoreError> for StateError {
     fn from(error: StoreError) -> Self {

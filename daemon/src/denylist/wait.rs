@@ -1,0 +1,109 @@
+//! Waits for one change, or for every change up to an id.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cassmask_schemas::{
+    Code, Duration as WireDuration, Error,
+    denylist::{Change, Stage},
+};
+use tokio::{sync::watch, time};
+
+use super::{request::Request, state::Denylist};
+
+/// However short the caller's timeout is, a change gets this long to be recorded.
+const LEAST_TIME_TO_RECORD: Duration = Duration::from_secs(15);
+
+impl Denylist {
+    /// Makes a change and waits for it alone: until it is in force, or with `no_wait` until it is stored.
+    pub async fn change(
+        self: &Arc<Self>,
+        request: Request,
+        no_wait: bool,
+        timeout: Duration,
+    ) -> Result<Change, Error> {
+        let started = Instant::now();
+
+        let time_to_record = timeout.max(LEAST_TIME_TO_RECORD);
+        let Ok(submitted) = time::timeout(time_to_record, self.submit(request)).await else {
+            let message = "the cluster did not answer in time; nothing was changed";
+            return Err(Error::new(Code::Timeout, message));
+        };
+
+        let time_left = timeout.saturating_sub(started.elapsed());
+        wait_for_outcome(submitted?, no_wait, time_left).await
+    }
+
+    /// Waits until every change up to `id` is processed, and returns the most recent processed id.
+    pub async fn sync(&self, id: u64, timeout: Duration) -> Result<u64, Error> {
+        let processed = time::timeout(timeout, self.barrier.reach(id))
+            .await
+            .map_err(|_| self.not_processed(id, timeout))?;
+
+        match self.change_log.error_of(id)? {
+            Some(error) => Err(error),
+            None => Ok(processed),
+        }
+    }
+
+    fn not_processed(&self, id: u64, waited: Duration) -> Error {
+        let last_issued = self.barrier.last_issued();
+        let progress = if id > last_issued {
+            format!("the last one issued is {last_issued}")
+        } else {
+            format!("all up to {} are", self.barrier.processed())
+        };
+
+        let waited = WireDuration(waited);
+        let message = format!("change {id} is not processed after {waited}; {progress}");
+        Error::new(Code::Timeout, message)
+    }
+}
+
+async fn wait_for_outcome(
+    mut updates: watch::Receiver<Change>,
+    no_wait: bool,
+    timeout: Duration,
+) -> Result<Change, Error> {
+    let is_far_enough = |change: &Change| match change.stage {
+        Stage::Recorded => false,
+        Stage::Stored => no_wait,
+        Stage::Planned | Stage::Enforced | Stage::Superseded | Stage::Failed => true,
+    };
+    let is_in_time = time::timeout(timeout, updates.wait_for(is_far_enough))
+        .await
+        .is_ok_and(|reached| reached.is_ok());
+
+    let change = updates.borrow().clone();
+    let id = change.change_id.unwrap_or_default();
+    let error = if let Some(error) = &change.error {
+        error.clone()
+    } else if change.stage == Stage::Superseded && !no_wait {
+        superseded(id)
+    } else if !is_in_time {
+        not_yet_in_force(id, change.stage)
+    } else {
+        return Ok(change);
+    };
+
+    Err(Error {
+        change_id: change.change_id,
+        findings: change.warnings,
+        ..error
+    })
+}
+
+fn superseded(id: u64) -> Error {
+    let message = format!(
+        "change {id} was undone, by a later change or by its own expiry, before it was in force"
+    );
+    Error::new(Code::Failed, message)
+}
+
+fn not_yet_in_force(id: u64, stage: Stage) -> Error {
+    let message = format!("change {id} is {stage}, but not yet in force on every node");
+    let hint = format!("it goes on; `cassmaskctl sync {id}` waits for it");
+    Error::new(Code::Timeout, message).hint(hint)
+}
