@@ -1,11 +1,14 @@
 //! The partition denylist, as `cassmaskctl` sees it.
 
-use cassmask_model::text::{is_unprintable, shell_word};
+use cassmask_model::{
+    cql::key::Key as ModelKey,
+    text::{is_unprintable, shell_word},
+};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Error, Finding, method::method};
+use crate::{Duration, Error, Finding, method::method, words::display_as_words};
 
 /// A partition key, in one of three spellings.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +22,7 @@ pub enum Key {
     Hex(String),
 }
 
-impl From<Key> for cassmask_model::cql::key::Key {
+impl From<Key> for ModelKey {
     fn from(key: Key) -> Self {
         match key {
             Key::Parts(parts) => Self::Parts(parts),
@@ -44,21 +47,22 @@ pub struct Partition {
 impl Partition {
     /// The arguments that name this partition to `cassmaskctl denylist`.
     pub fn arguments(&self) -> String {
-        let is_awkward = |part: &String| {
-            part.chars().any(is_unprintable)
-                || (part.starts_with('-') && part[1..].parse::<u128>().is_err())
-        };
-        let key = if self.key.is_empty() || self.key.iter().any(is_awkward) {
-            format!("--hex 0x{}", self.hex)
-        } else {
-            self.key
-                .iter()
-                .map(|part| shell_word(part))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        format!("{} {key}", shell_word(&self.name))
+        let table = shell_word(&self.name);
+        if self.key.is_empty() || self.key.iter().any(|part| needs_hex(part)) {
+            return format!("{table} --hex 0x{}", self.hex);
+        }
+
+        let parts: Vec<_> = self.key.iter().map(|part| shell_word(part)).collect();
+        format!("{table} {}", parts.join(" "))
     }
+}
+
+/// Whether a part of a key cannot be typed, or would be taken for an option.
+fn needs_hex(part: &str) -> bool {
+    let looks_like_option = part
+        .strip_prefix('-')
+        .is_some_and(|rest| rest.parse::<u128>().is_err());
+    looks_like_option || part.chars().any(is_unprintable)
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +113,8 @@ pub enum Standing {
     /// Not known to be down, and could not be asked.
     Unreachable,
 }
+
+display_as_words!(Action, Stage, Standing);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeStanding {

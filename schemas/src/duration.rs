@@ -1,15 +1,18 @@
-use std::{borrow::Cow, fmt, str::FromStr};
+//! A length of time, which is text on the wire.
 
+use std::{borrow::Cow, fmt, str::FromStr, time};
+
+use cassmask_model::text;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// Far enough for any use here, and near enough that adding it to a time cannot overflow.
-const LONGEST: std::time::Duration = std::time::Duration::from_secs(3650 * 86_400);
+const LONGEST: time::Duration = time::Duration::from_secs(3650 * 86_400);
 
 /// A length of time as people type it: `30s`, `2h`, `1h 30m`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Duration(pub std::time::Duration);
+pub struct Duration(pub time::Duration);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DurationError {
@@ -23,7 +26,7 @@ pub enum DurationError {
 
 impl Duration {
     pub const fn seconds(seconds: u64) -> Self {
-        Self(std::time::Duration::from_secs(seconds))
+        Self(time::Duration::from_secs(seconds))
     }
 }
 
@@ -31,12 +34,11 @@ impl FromStr for Duration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text
-            .split(|c: char| !c.is_alphabetic())
-            .any(|unit| unit == "M")
-        {
+        let mut units = text.split(|c: char| !c.is_alphabetic());
+        if units.any(|unit| unit == "M") {
             return Err(DurationError::Months);
         }
+
         match humantime::parse_duration(&text.to_lowercase()) {
             Ok(duration) if duration > LONGEST => Err(DurationError::TooLong),
             Ok(duration) => Ok(Self(duration)),
@@ -47,7 +49,7 @@ impl FromStr for Duration {
 
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&cassmask_model::text::duration(self.0))
+        f.write_str(&text::duration(self.0))
     }
 }
 
@@ -71,7 +73,10 @@ impl JsonSchema for Duration {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "description": "A length of time, like 30s, 15m, 2h or 7d."})
+        json_schema!({
+            "type": "string",
+            "description": "A length of time, like 30s, 15m, 2h or 7d.",
+        })
     }
 }
 
@@ -90,6 +95,7 @@ mod tests {
         ] {
             assert_eq!(typed.parse::<Duration>().unwrap().to_string(), printed);
         }
+
         for refused in ["5M", "5", "soon", "11years"] {
             assert!(refused.parse::<Duration>().is_err(), "{refused}");
         }

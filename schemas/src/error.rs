@@ -1,3 +1,6 @@
+//! The error that every method can return, and its codes.
+
+use cassmask_model as model;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -89,23 +92,23 @@ impl Error {
     }
 }
 
-impl From<cassmask_model::Code> for Code {
-    fn from(code: cassmask_model::Code) -> Self {
+impl From<model::Code> for Code {
+    fn from(code: model::Code) -> Self {
         match code {
-            cassmask_model::Code::Usage => Self::Usage,
-            cassmask_model::Code::Unreachable => Self::Unreachable,
-            cassmask_model::Code::Refused => Self::Refused,
-            cassmask_model::Code::Failed => Self::Failed,
-            cassmask_model::Code::Incomplete => Self::Incomplete,
-            cassmask_model::Code::Timeout => Self::Timeout,
-            cassmask_model::Code::NotAllowed => Self::NotAllowed,
-            cassmask_model::Code::Internal => Self::Internal,
+            model::Code::Usage => Self::Usage,
+            model::Code::Unreachable => Self::Unreachable,
+            model::Code::Refused => Self::Refused,
+            model::Code::Failed => Self::Failed,
+            model::Code::Incomplete => Self::Incomplete,
+            model::Code::Timeout => Self::Timeout,
+            model::Code::NotAllowed => Self::NotAllowed,
+            model::Code::Internal => Self::Internal,
         }
     }
 }
 
-impl From<cassmask_model::Error> for Error {
-    fn from(error: cassmask_model::Error) -> Self {
+impl From<model::Error> for Error {
+    fn from(error: model::Error) -> Self {
         Self {
             code: error.code.into(),
             message: error.message,

@@ -1,5 +1,8 @@
+//! Findings: what a check reports.
+
 use std::fmt;
 
+use cassmask_model as model;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +42,10 @@ impl Finding {
         }
     }
 
+    pub fn all(findings: impl IntoIterator<Item = model::Finding>) -> Vec<Self> {
+        findings.into_iter().map(Self::from).collect()
+    }
+
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self {
             place: Some(place.to_string()),
@@ -60,12 +67,9 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}",
-            if self.is_error() { "error" } else { "warning" },
-            self.message
-        )?;
+        let label = if self.is_error() { "error" } else { "warning" };
+        write!(f, "{label}: {}", self.message)?;
+
         if let Some(place) = &self.place {
             write!(f, "\n  --> {place}")?;
         }
@@ -76,11 +80,11 @@ impl fmt::Display for Finding {
     }
 }
 
-impl From<cassmask_model::Finding> for Finding {
-    fn from(finding: cassmask_model::Finding) -> Self {
+impl From<model::Finding> for Finding {
+    fn from(finding: model::Finding) -> Self {
         let severity = match finding.severity {
-            cassmask_model::Severity::Error => Severity::Error,
-            cassmask_model::Severity::Warning => Severity::Warning,
+            model::Severity::Error => Severity::Error,
+            model::Severity::Warning => Severity::Warning,
         };
         Self {
             severity,
@@ -88,11 +92,5 @@ impl From<cassmask_model::Finding> for Finding {
             place: finding.place,
             hint: finding.hint,
         }
-    }
-}
-
-impl Finding {
-    pub fn all(findings: impl IntoIterator<Item = cassmask_model::Finding>) -> Vec<Self> {
-        findings.into_iter().map(Self::from).collect()
     }
 }

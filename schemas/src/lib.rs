@@ -10,6 +10,7 @@ mod method;
 pub mod openrpc;
 pub mod run;
 pub mod service;
+mod words;
 
 pub use duration::Duration;
 pub use error::{Code, Error};

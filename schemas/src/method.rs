@@ -1,3 +1,5 @@
+//! What a JSON-RPC method is, and the macro that declares one.
+
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -1,6 +1,6 @@
 //! Assembles the OpenRPC document from the methods' types.
 
-use schemars::{SchemaGenerator, generate::SchemaSettings};
+use schemars::{SchemaGenerator, generate::SchemaSettings, schema_for};
 use serde_json::{Value, json};
 
 use crate::{Access, Error, Method};
@@ -12,8 +12,9 @@ pub struct Document {
 
 impl Default for Document {
     fn default() -> Self {
-        let settings =
-            SchemaSettings::draft07().with(|it| it.definitions_path = "/components/schemas".into());
+        let mut settings = SchemaSettings::draft07();
+        settings.definitions_path = "/components/schemas".into();
+
         Self {
             generator: settings.into_generator(),
             methods: Vec::new(),
@@ -24,33 +25,44 @@ impl Default for Document {
 impl Document {
     pub fn add<M: Method>(&mut self) {
         let schema = M::json_schema(&mut self.generator).to_value();
-        let is_required = |name: &str| {
-            schema["required"]
-                .as_array()
-                .is_some_and(|all| all.contains(&json!(name)))
+        let params: Vec<Value> = M::PARAMS.iter().map(|name| param(&schema, name)).collect();
+        let result = self.generator.subschema_for::<M::Output>();
+        let description = schema_for!(M).get("description").cloned();
+        let tag = match M::ACCESS {
+            Access::Read => "read",
+            Access::Write => "write",
         };
-        let params: Vec<Value> = M::PARAMS
-            .iter()
-            .map(|name| json!({"name": name, "required": is_required(name), "schema": schema["properties"][name]}))
-            .collect();
-        let about = schemars::schema_for!(M).get("description").cloned();
+
         self.methods.push(json!({
             "name": M::NAME,
-            "description": about,
-            "tags": [{"name": if M::ACCESS == Access::Read { "read" } else { "write" }}],
+            "description": description,
+            "tags": [{"name": tag}],
             "paramStructure": "either",
             "params": params,
-            "result": {"name": "result", "schema": self.generator.subschema_for::<M::Output>()},
+            "result": {"name": "result", "schema": result},
         }));
     }
 
     pub fn finish(mut self) -> Value {
+        // The error is listed even if no result refers to it.
         self.generator.subschema_for::<Error>();
+
         json!({
             "openrpc": "1.3.2",
-            "info": {"title": "cassmaskd", "version": env!("CARGO_PKG_VERSION"), "license": {"name": "Apache-2.0"}},
+            "info": {
+                "title": "cassmaskd",
+                "version": env!("CARGO_PKG_VERSION"),
+                "license": {"name": "Apache-2.0"},
+            },
             "methods": self.methods,
             "components": {"schemas": self.generator.take_definitions(true)},
         })
     }
+}
+
+/// Describes one parameter, given the schema of all of a method's.
+fn param(schema: &Value, name: &str) -> Value {
+    let required = schema["required"].as_array();
+    let is_required = required.is_some_and(|names| names.contains(&json!(name)));
+    json!({"name": name, "required": is_required, "schema": schema["properties"][name]})
 }

@@ -1,12 +1,10 @@
 //! Runs: one execution of a job each.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Error, Finding, method::method};
+use crate::{Duration, Error, Finding, method::method, words::display_as_words};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -82,24 +80,7 @@ pub enum Outcome {
     Changed,
 }
 
-macro_rules! display_as_words {
-    ($($type:ty),*) => {$(
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let name = serde_json::to_value(self).map_err(|_| fmt::Error)?;
-                f.pad(&name.as_str().ok_or(fmt::Error)?.replace('_', " "))
-            }
-        }
-    )*};
-}
-display_as_words!(
-    State,
-    Step,
-    Outcome,
-    crate::denylist::Action,
-    crate::denylist::Stage,
-    crate::denylist::Standing
-);
+display_as_words!(State, Step, Outcome);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -134,16 +115,21 @@ pub struct Run {
 impl Run {
     /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
     pub fn left_all_masked(&self) -> bool {
-        let still_masked =
+        let is_still_masked =
             |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
         let has_rules = self
             .tables
             .iter()
             .any(|table| table.outcome != Outcome::Kept);
+
         match self.state {
             State::Succeeded => has_rules,
-            State::Skipped => has_rules && self.tables.iter().all(still_masked),
-            _ => false,
+            State::Skipped => has_rules && self.tables.iter().all(is_still_masked),
+            State::Queued
+            | State::Running
+            | State::Failed
+            | State::Cancelled
+            | State::Interrupted => false,
         }
     }
 
@@ -153,17 +139,6 @@ impl Run {
             .iter()
             .filter(|table| table.outcome != Outcome::Kept)
             .all(Table::is_found_empty)
-    }
-}
-
-impl Table {
-    pub fn is_found_empty(&self) -> bool {
-        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
-    }
-
-    pub fn rows_exempt(&self) -> u64 {
-        self.rows
-            .saturating_sub(self.rows_masked + self.rows_dropped)
     }
 }
 
@@ -203,6 +178,17 @@ pub struct Table {
     /// From TRUNCATE to the last row written.
     pub seconds_incomplete: f64,
     pub columns: Vec<Column>,
+}
+
+impl Table {
+    pub fn is_found_empty(&self) -> bool {
+        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
+    }
+
+    pub fn rows_exempt(&self) -> u64 {
+        self.rows
+            .saturating_sub(self.rows_masked + self.rows_dropped)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
