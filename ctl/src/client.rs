@@ -1,37 +1,41 @@
 //! Calls the daemon, over a WebSocket on its Unix socket.
 
-use std::{io::ErrorKind, path::PathBuf, time::Duration};
+use std::{fmt::Display, io::ErrorKind, path::PathBuf, time::Duration};
 
-use cassmask_schemas::{Code, Error, Method};
+use cassmask_schemas::{Code, Error, MAX_REQUEST_BYTES, Method};
 use jsonrpsee::{
     client_transport::ws::{Url, WsTransportClientBuilder},
     core::{
         ClientError,
-        client::{self, ClientBuilder, ClientT},
+        client::{Client as Connection, ClientBuilder, ClientT},
         traits::ToRpcParams,
     },
+    types::ErrorObjectOwned,
 };
-use serde_json::value::RawValue;
-use tokio::{net::UnixStream, sync::OnceCell};
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::{net::UnixStream, sync::OnceCell, time::timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The daemon ends every wait by itself.
+/// The daemon ends every wait by itself, so a request needs no timeout.
 const FOR_EVER: Duration = Duration::from_secs(3650 * 86_400);
+/// JSON-RPC adds no more than this around a method's parameters.
+const ENVELOPE_BYTES: usize = 200;
 
 pub struct Client {
     socket: PathBuf,
-    connection: OnceCell<client::Client>,
+    connection: OnceCell<Connection>,
 }
 
-struct Named<'a, M>(&'a M);
+struct NamedParams<'a, M>(&'a M);
 
-impl<M: Method> ToRpcParams for Named<'_, M> {
+impl<M: Method> ToRpcParams for NamedParams<'_, M> {
     fn to_rpc_params(self) -> Result<Option<Box<RawValue>>, serde_json::Error> {
-        serde_json::value::to_raw_value(self.0).map(Some)
+        to_raw_value(self.0).map(Some)
     }
 }
 
 impl Client {
+    /// The client connects at its first call.
     pub fn new(socket: PathBuf) -> Self {
         Self {
             socket,
@@ -40,70 +44,82 @@ impl Client {
     }
 
     pub async fn call<M: Method + Sync>(&self, request: M) -> Result<M::Output, Error> {
-        if serde_json::to_vec(&request)
-            .is_ok_and(|bytes| bytes.len() + 200 > cassmask_schemas::MAX_REQUEST_BYTES as usize)
-        {
-            return Err(Error::new(
-                Code::Usage,
-                "the request is larger than the daemon's limit of 1 MiB",
-            ));
+        if is_too_large(&request) {
+            let message = "the request is larger than the daemon's limit of 1 MiB";
+            return Err(Error::new(Code::Usage, message));
         }
+
         let connection = self.connection.get_or_try_init(|| self.connect()).await?;
-        connection
-            .request(M::NAME, Named(&request))
-            .await
-            .map_err(|error| match error {
-                ClientError::Call(error) => {
-                    let ours = error
-                        .data()
-                        .and_then(|data| serde_json::from_str(data.get()).ok());
-                    ours.unwrap_or_else(|| {
-                        Error::new(Code::Internal, error.message())
-                            .hint("cassmaskctl and cassmaskd may be of different versions")
-                    })
-                }
-                ClientError::ParseError(error) => Error::new(
-                    Code::Internal,
-                    format!("the daemon's reply cannot be read: {error}"),
-                ),
-                _ => Error::new(Code::Unreachable, "the daemon went away before it answered")
-                    .hint("when it is back, `cassmaskctl status` shows how things stand"),
-            })
+        let reply = connection.request(M::NAME, NamedParams(&request)).await;
+        reply.map_err(call_failed)
     }
 
-    async fn connect(&self) -> Result<client::Client, Error> {
-        let cannot = |code, cause: &dyn std::fmt::Display| {
-            Error::new(
-                code,
-                format!(
-                    "cannot reach cassmaskd at {}: {cause}",
-                    self.socket.display()
-                ),
-            )
-        };
-        let connecting = async {
-            let stream = UnixStream::connect(&self.socket).await.map_err(|error| match error.kind() {
-                ErrorKind::PermissionDenied => {
-                    cannot(Code::NotAllowed, &error).hint("use sudo, or join the socket's group")
-                }
-                _ => cannot(Code::Unreachable, &error).hint(
-                    "start it with `systemctl start cassmaskd`, or name its socket with --socket or CASSMASK_SOCKET",
-                ),
-            })?;
-            let url =
-                Url::parse("ws://localhost").map_err(|error| cannot(Code::Internal, &error))?;
-            let transport = WsTransportClientBuilder::default()
-                .max_response_size(u32::MAX)
-                .build_with_stream(url, stream)
-                .await;
-            let (sender, receiver) =
-                transport.map_err(|error| cannot(Code::Unreachable, &error))?;
-            Ok(ClientBuilder::new()
-                .request_timeout(FOR_EVER)
-                .build_with_tokio(sender, receiver))
-        };
-        tokio::time::timeout(CONNECT_TIMEOUT, connecting)
-            .await
-            .unwrap_or_else(|_| Err(cannot(Code::Unreachable, &"it does not answer")))
+    async fn connect(&self) -> Result<Connection, Error> {
+        match timeout(CONNECT_TIMEOUT, self.open_websocket()).await {
+            Ok(connected) => connected,
+            Err(_) => Err(self.cannot_reach(Code::Unreachable, "it does not answer")),
+        }
     }
+
+    async fn open_websocket(&self) -> Result<Connection, Error> {
+        let stream = self.open_socket().await?;
+        let url = Url::parse("ws://localhost")
+            .map_err(|error| self.cannot_reach(Code::Internal, error))?;
+
+        let (sender, receiver) = WsTransportClientBuilder::default()
+            .max_response_size(u32::MAX)
+            .build_with_stream(url, stream)
+            .await
+            .map_err(|error| self.cannot_reach(Code::Unreachable, error))?;
+
+        let builder = ClientBuilder::new().request_timeout(FOR_EVER);
+        Ok(builder.build_with_tokio(sender, receiver))
+    }
+
+    async fn open_socket(&self) -> Result<UnixStream, Error> {
+        UnixStream::connect(&self.socket).await.map_err(|error| {
+            if error.kind() == ErrorKind::PermissionDenied {
+                self.cannot_reach(Code::NotAllowed, error)
+                    .hint("use sudo, or join the socket's group")
+            } else {
+                self.cannot_reach(Code::Unreachable, error).hint(
+                    "start it with `systemctl start cassmaskd`, \
+                     or name its socket with --socket or CASSMASK_SOCKET",
+                )
+            }
+        })
+    }
+
+    fn cannot_reach(&self, code: Code, cause: impl Display) -> Error {
+        let socket = self.socket.display();
+        Error::new(code, format!("cannot reach cassmaskd at {socket}: {cause}"))
+    }
+}
+
+fn is_too_large(request: &impl Method) -> bool {
+    serde_json::to_vec(request)
+        .is_ok_and(|params| params.len() + ENVELOPE_BYTES > MAX_REQUEST_BYTES as usize)
+}
+
+fn call_failed(error: ClientError) -> Error {
+    match error {
+        ClientError::Call(reply) => error_in(&reply),
+        ClientError::ParseError(error) => {
+            let message = format!("the daemon's reply cannot be read: {error}");
+            Error::new(Code::Internal, message)
+        }
+        _ => Error::new(Code::Unreachable, "the daemon went away before it answered")
+            .hint("when it is back, `cassmaskctl status` shows how things stand"),
+    }
+}
+
+/// The daemon puts its own error into the `data` of the JSON-RPC one.
+fn error_in(reply: &ErrorObjectOwned) -> Error {
+    if let Some(data) = reply.data()
+        && let Ok(error) = serde_json::from_str(data.get())
+    {
+        return error;
+    }
+    Error::new(Code::Internal, reply.message())
+        .hint("cassmaskctl and cassmaskd may be of different versions")
 }

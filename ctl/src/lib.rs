@@ -1,0 +1,12 @@
+//! The commands of cassmaskctl. `commands` calls the daemon, `render` puts its answers into words, and `output` prints.
+
+pub mod arguments;
+pub mod client;
+pub mod commands;
+pub mod context;
+pub mod exit;
+pub mod output;
+pub mod render;
+mod start;
+
+pub use start::run;

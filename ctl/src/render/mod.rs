@@ -1,0 +1,10 @@
+//! Puts the daemon's answers into words. Nothing here calls the daemon or prints.
+
+pub mod denylist;
+pub mod html;
+pub mod job;
+mod layout;
+pub mod manual;
+pub mod run;
+pub mod service;
+pub mod verdict;

@@ -1,0 +1,193 @@
+//! The texts of `run`.
+
+use cassmask_model::text::{count, grouped};
+use cassmask_schemas::{
+    Duration,
+    run::{Outcome, Progress, Run, StepTime, Table},
+};
+
+use super::{
+    layout::{DASH, bullets, or_dash, paragraphs, seconds, table, time},
+    verdict::{seconds_taken, verdict},
+};
+
+const MAX_NOTE_CHARS: usize = 80;
+
+pub fn goes_on(run: &Run) -> String {
+    let Run { id, job, .. } = run;
+    format!("Run {id} of {job} goes on; `cassmaskctl run wait {id}` follows it.")
+}
+
+pub fn conclusion(run: &Run) -> String {
+    paragraphs([verdict(run), remaining_originals(run)])
+}
+
+pub fn abandoned(run: &Run) -> String {
+    paragraphs([verdict(run), bullets("Left in place:", &run.may_remain)])
+}
+
+pub fn progress(progress: &Progress) -> String {
+    let mut text = progress.step.to_string();
+    if let Some(table) = &progress.table {
+        text += &format!(" {table}");
+    }
+
+    if progress.rows > 0 {
+        let rows = count(progress.rows, "row");
+        text += &format!(": {rows}, {}/s", grouped(progress.rows_per_second));
+        if let Some(seconds_left) = progress.seconds_left {
+            text += &format!(", {} left", Duration::seconds(seconds_left));
+        }
+    }
+
+    if let Some(cause) = &progress.waiting_for {
+        text += &format!("; waiting for {cause}");
+    }
+    text
+}
+
+pub fn list(runs: &[Run]) -> String {
+    if runs.is_empty() {
+        return "There are no runs.".into();
+    }
+    let header = ["RUN", "JOB", "STATE", "STARTED", "TOOK", "BY", "NOTE"];
+    table(header, runs.iter().map(run_row))
+}
+
+fn run_row(run: &Run) -> [String; 7] {
+    let note = match &run.error {
+        Some(error) => &error.message,
+        None => run.reason.as_deref().unwrap_or_default(),
+    };
+    [
+        run.id.clone(),
+        run.job.clone(),
+        run.state.to_string(),
+        time(run.started_at),
+        or_dash(seconds_taken(run).map(seconds)),
+        run.started_by.clone(),
+        note.chars().take(MAX_NOTE_CHARS).collect(),
+    ]
+}
+
+/// The details of the run, and what it did to each column.
+pub fn report(run: &Run) -> String {
+    let mut parts = vec![details(run), columns(&run.tables)];
+    if let Some(hash) = &run.ruleset_hash {
+        parts.push(format!("Ruleset (BLAKE3): {hash}"));
+    }
+    paragraphs(parts)
+}
+
+pub fn details(run: &Run) -> String {
+    let mut parts = vec![heading(run)];
+    if let Some(current) = &run.progress {
+        parts.push(format!("Now: {}", progress(current)));
+    }
+
+    parts.extend([
+        findings(run),
+        tables(&run.tables),
+        steps(&run.steps),
+        bullets("Erased:", &run.erased),
+        remaining_originals(run),
+    ]);
+    paragraphs(parts)
+}
+
+fn heading(run: &Run) -> String {
+    let mut place = format!("{}/{}", run.cluster, run.keyspace);
+    if let Some(source) = &run.source {
+        place += &format!(", from {source}");
+    }
+
+    let started = time(run.started_at);
+    format!(
+        "{}\n{place}, started {started} by {}",
+        verdict(run),
+        run.started_by
+    )
+}
+
+fn findings(run: &Run) -> String {
+    let mut lines = Vec::new();
+
+    // An error that has findings only sums them up.
+    if let Some(error) = &run.error
+        && error.findings.is_empty()
+    {
+        lines.push(error.clone().into_finding().to_string());
+    }
+    for finding in &run.findings {
+        lines.push(finding.to_string());
+    }
+    lines.join("\n")
+}
+
+fn tables(tables: &[Table]) -> String {
+    if tables.is_empty() {
+        return String::new();
+    }
+    let header = [
+        "TABLE",
+        "OUTCOME",
+        "ROWS",
+        "MASKED",
+        "EXEMPT",
+        "DROPPED",
+        "EQUAL CELLS",
+        "INCOMPLETE FOR",
+    ];
+    table(header, tables.iter().map(table_row))
+}
+
+fn table_row(table: &Table) -> [String; 8] {
+    let was_truncated = table.seconds_incomplete > 0.0;
+    let is_counted = table.rows > 0 || was_truncated;
+    let is_masked = is_counted && table.outcome == Outcome::Masked;
+    let number_if = |is_known: bool, number: u64| {
+        if is_known {
+            grouped(number)
+        } else {
+            DASH.into()
+        }
+    };
+
+    [
+        table.name.clone(),
+        table.outcome.to_string(),
+        number_if(is_counted, table.rows),
+        number_if(is_masked, table.rows_masked),
+        number_if(is_masked, table.rows_exempt()),
+        number_if(is_masked, table.rows_dropped),
+        number_if(is_masked, table.cells_equal),
+        or_dash(was_truncated.then(|| seconds(table.seconds_incomplete))),
+    ]
+}
+
+fn steps(steps: &[StepTime]) -> String {
+    if steps.is_empty() {
+        return String::new();
+    }
+    let row = |timed: &StepTime| [timed.step.to_string(), seconds(timed.seconds)];
+    table(["STEP", "TIME"], steps.iter().map(row))
+}
+
+fn columns(tables: &[Table]) -> String {
+    let mut rows = Vec::new();
+    for table in tables {
+        for column in &table.columns {
+            rows.push([
+                table.name.clone(),
+                column.name.clone(),
+                column.cql_type.clone(),
+                column.treatment.clone(),
+            ]);
+        }
+    }
+    table(["TABLE", "COLUMN", "TYPE", "TREATMENT"], rows)
+}
+
+fn remaining_originals(run: &Run) -> String {
+    bullets("Original values may remain in:", &run.may_remain)
+}
