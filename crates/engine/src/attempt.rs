@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use cassmask_model::{Code, Error};
+use cassmask_model::{Code, Error, secret::Secret};
 
-use crate::preflight::clusters::Clusters;
 use crate::{
     cluster::ClusterHandle,
     copy,
     environment::Environment,
     failure::{Cause, Failure},
-    in_place::{self, recover::recover},
+    in_place::{self, recover},
     job::Job,
-    preflight::checks::Checks,
+    preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
     run::{log::RunLog, report::Step, verdict::is_touched},
     verify::remains,
 };
@@ -24,86 +23,39 @@ pub async fn attempt(
     log: &Arc<RunLog>,
     force: bool,
 ) -> Result<(), Failure> {
-    let timer = log.step(Step::Check, None);
-    let handle = match open_target(environment, job, log).await {
-        Ok(handle) => handle,
-        Err(failure) => {
-            let findings = job.map_or(&[][..], |job| &job.rules.findings);
-            log.found(findings.to_vec());
-            return Err(Failure::refusal(findings, Cause::Permanent)
-                .filter(|_| !log.read(is_touched))
-                .unwrap_or(failure));
-        }
-    };
-    drop(timer);
-    let has_leftovers = || log.read(|record| !record.stagings.is_empty());
-    let (take_over, had_leftovers) = (log.read(|record| record.options.take_over), has_leftovers());
-    if handle.cluster.config.maskable {
-        // What stands in the way of a mere look at the ledger, the checks will name along with all else.
-        match recover(&handle, take_over, force).await {
-            Err(failure)
-                if had_leftovers || has_leftovers() || failure.cause == Cause::Cancelled =>
-            {
-                return Err(failure);
-            }
-            _ => {}
-        }
+    let target = connect(environment, job, log).await?;
+
+    if target.cluster.config.maskable {
+        recover_leftovers(&target, force).await?;
     }
     if log.read(|record| record.is_copied) {
-        remains::name_all(&handle).await;
+        remains::name_all(&target).await;
         return Ok(());
     }
 
-    let job = job.ok_or_else(|| {
-        Error::new(Code::Refused, "the job is no longer configured as it was")
-            .hint("its tables are whole; run the job as it is now")
-    })?;
-    let secret = environment.secret.clone()?;
-    let clusters = Clusters::with_source(handle, environment, job).await?;
-    let (handle, mut checks) = (&clusters.target, Checks::new(&clusters.target, job));
-    checks
-        .findings
-        .extend(log.read(|record| record.stale_rules.clone()));
-    let checked = handle
-        .unless_cancelled(clusters.check(&mut checks, &secret, true))
-        .await;
-    log.found(checks.findings.clone());
-    let (mut checked, origins) = checks.refusal().map_or(checked, Err)?;
-    let done = async {
-        crate::in_place::recover::evict(handle, &mut checked.tasks).await?;
-        match clusters.source.as_ref().zip(origins) {
-            Some((source, origins)) => {
-                copy::run(handle, source, job, checked, origins, &secret).await?
-            }
-            None => in_place::run(handle, job, checked, &secret).await?,
-        }
-        remains::name_all(handle).await;
-        Ok(())
+    let Some(job) = job else {
+        let error = Error::new(Code::Refused, "the job is no longer configured as it was")
+            .hint("its tables are whole; run the job as it is now");
+        return Err(error.into());
     };
-    done.await.map_err(|failure: Failure| Failure {
-        error: Error {
-            code: if failure.error.code == Code::Internal {
-                Code::Internal
-            } else {
-                Code::Failed
-            },
-            ..*failure.error
-        }
-        .into(),
-        ..failure
-    })
+    let secret = environment.secret.clone()?;
+    let clusters = Clusters::with_source(target, environment, job).await?;
+
+    let (checked, origins) = check(&clusters, job, &secret).await?;
+    let result = write(&clusters, job, checked, origins, &secret).await;
+    result.map_err(as_failed_run)
 }
 
 /// Finishes or rolls back what a run that has ended left in its cluster.
 pub async fn clean_up(environment: &Environment, log: &Arc<RunLog>) -> Result<(), Failure> {
-    let handle = open_target(environment, None, log).await?;
-    recover(&handle, false, false).await
+    let target = open_target(environment, None, log).await?;
+    recover::recover(&target, false, false).await
 }
 
 /// Drops the run's staging and claims, and leaves its tables as they are.
 pub async fn abandon(environment: &Environment, log: &Arc<RunLog>) -> Result<(), Failure> {
-    let handle = open_target(environment, None, log).await?;
-    in_place::recover::abandon(&handle).await
+    let target = open_target(environment, None, log).await?;
+    recover::abandon(&target).await
 }
 
 async fn open_target(
@@ -113,4 +65,95 @@ async fn open_target(
 ) -> Result<ClusterHandle, Failure> {
     let cluster = log.read(|record| record.run.cluster.clone());
     ClusterHandle::open(environment, &cluster, log, job).await
+}
+
+/// Opens the target. If that fails, errors in the rules come first, since no retry mends them.
+async fn connect(
+    environment: &Environment,
+    job: Option<&Job>,
+    log: &Arc<RunLog>,
+) -> Result<ClusterHandle, Failure> {
+    let _timer = log.step(Step::Check, None);
+    let failure = match open_target(environment, job, log).await {
+        Ok(target) => return Ok(target),
+        Err(failure) => failure,
+    };
+
+    let findings = match job {
+        Some(job) => job.rules.findings.as_slice(),
+        None => &[],
+    };
+    log.found(findings.to_vec());
+
+    // A run that has changed a table can no longer be refused.
+    if log.read(is_touched) {
+        return Err(failure);
+    }
+    Err(Failure::refusal(findings, Cause::Permanent).unwrap_or(failure))
+}
+
+async fn recover_leftovers(target: &ClusterHandle, force: bool) -> Result<(), Failure> {
+    let has_leftovers = || target.log.read(|record| !record.stagings.is_empty());
+    let take_over = target.log.read(|record| record.options.take_over);
+    let had_leftovers = has_leftovers();
+
+    let Err(failure) = recover::recover(target, take_over, force).await else {
+        return Ok(());
+    };
+    if had_leftovers || has_leftovers() || failure.cause == Cause::Cancelled {
+        return Err(failure);
+    }
+
+    // Recovery only failed to read the ledger. The checks will name the cause with all the others.
+    Ok(())
+}
+
+async fn check(
+    clusters: &Clusters,
+    job: &Job,
+    secret: &Secret,
+) -> Result<(Checked, Option<Origins>), Failure> {
+    let target = &clusters.target;
+    let mut checks = Checks::new(target, job);
+    if let Some(finding) = target.log.read(|record| record.stale_rules.clone()) {
+        checks.add(finding);
+    }
+
+    let checking = clusters.check(&mut checks, secret, true);
+    let result = target.unless_cancelled(checking).await;
+    target.log.found(checks.findings.clone());
+
+    match checks.refusal() {
+        Some(refusal) => Err(refusal),
+        None => result,
+    }
+}
+
+async fn write(
+    clusters: &Clusters,
+    job: &Job,
+    mut checked: Checked,
+    origins: Option<Origins>,
+    secret: &Secret,
+) -> Result<(), Failure> {
+    let target = &clusters.target;
+    recover::evict(target, &mut checked.tasks).await?;
+
+    match (&clusters.source, origins) {
+        (Some(source), Some(origins)) => {
+            copy::run(target, source, job, checked, origins, secret).await?;
+        }
+        _ => in_place::run(target, job, checked, secret).await?,
+    }
+
+    remains::name_all(target).await;
+    Ok(())
+}
+
+/// Once the checks have passed, whatever stops the run is a failure of it, unless it is our bug.
+fn as_failed_run(mut failure: Failure) -> Failure {
+    if failure.error.code != Code::Internal {
+        failure.error.code = Code::Failed;
+    }
+    failure
 }

@@ -10,7 +10,7 @@ use crate::run::state::LocalState;
 pub struct Environment {
     pub clusters: BTreeMap<String, Arc<ClusterConfig>>,
     pub state: Arc<dyn LocalState>,
-    /// Recovery needs none, so a missing one is an error only for what masks.
+    /// Recovery needs no secret, so a missing one is an error only for work that masks.
     pub secret: Result<Secret, Error>,
 }
 

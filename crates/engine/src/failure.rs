@@ -5,13 +5,11 @@ use std::fmt::Display;
 use cassmask_cassandra::{admin::JmxError, cql::CqlError};
 use cassmask_model::{Code, Error, Finding};
 
-use crate::run::state::StateError;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    /// It needs a person.
+    /// A person has to remove the cause.
     Permanent,
-    /// It may go away by itself, as when a node is down.
+    /// The cause may go away by itself, as when a node is down.
     Transient,
     Cancelled,
 }
@@ -23,60 +21,56 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub fn new(error: Error, cause: Cause) -> Self {
+        Self {
+            error: Box::new(error),
+            cause,
+        }
+    }
+
     pub fn permanent(message: String, hint: impl Into<String>) -> Self {
-        Error::new(Code::Failed, message).hint(hint).into()
+        let error = Error::new(Code::Failed, message).hint(hint);
+        Self::new(error, Cause::Permanent)
     }
 
     pub fn transient(message: String, hint: &str) -> Self {
-        Self {
-            cause: Cause::Transient,
-            ..Self::permanent(message, hint)
-        }
+        let error = Error::new(Code::Failed, message).hint(hint);
+        Self::new(error, Cause::Transient)
     }
 
     pub fn cancelled() -> Self {
-        Self {
-            error: Error::new(Code::Failed, "the run was cancelled").into(),
-            cause: Cause::Cancelled,
-        }
+        let error = Error::new(Code::Failed, "the run was cancelled");
+        Self::new(error, Cause::Cancelled)
     }
 
-    /// None unless there is an error among the findings.
+    /// The refusal that the errors among these findings amount to, if there are any.
     pub fn refusal(findings: &[Finding], cause: Cause) -> Option<Self> {
-        let errors: Vec<Finding> = findings
-            .iter()
-            .filter(|it| it.is_error())
-            .cloned()
-            .collect();
-        let (first, more) = (errors.first()?, errors.len() - 1);
-        let message = first.message.clone()
-            + &if more > 0 {
-                format!(" (and {more} more)")
-            } else {
-                String::new()
-            };
-        Some(Self {
-            error: Error {
-                hint: first.hint.clone(),
-                findings: errors,
-                ..Error::new(Code::Refused, message)
-            }
-            .into(),
-            cause,
-        })
+        let mut errors = findings.to_vec();
+        errors.retain(Finding::is_error);
+        let (first, others) = errors.split_first()?;
+
+        let message = if others.is_empty() {
+            first.message.clone()
+        } else {
+            format!("{} (and {} more)", first.message, others.len())
+        };
+        let error = Error {
+            hint: first.hint.clone(),
+            findings: errors,
+            ..Error::new(Code::Refused, message)
+        };
+        Some(Self::new(error, cause))
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self {
-            cause: if error.code == Code::Unreachable {
-                Cause::Transient
-            } else {
-                Cause::Permanent
-            },
-            error: error.into(),
-        }
+        let cause = if error.code == Code::Unreachable {
+            Cause::Transient
+        } else {
+            Cause::Permanent
+        };
+        Self::new(error, cause)
     }
 }
 
@@ -88,40 +82,30 @@ impl From<Failure> for Error {
 
 impl From<JmxError> for Failure {
     fn from(error: JmxError) -> Self {
-        Self {
-            cause: Cause::Transient,
-            ..Error::from(error).into()
-        }
-    }
-}
-
-impl From<StateError> for Failure {
-    fn from(error: StateError) -> Self {
-        Self {
-            cause: Cause::Transient,
-            ..error.0.into()
-        }
+        Self::new(Error::from(error), Cause::Transient)
     }
 }
 
 pub trait During<T> {
-    /// Says what could not be done, and to what.
+    /// Turns the error into a failure that says what could not be done, and to what.
     fn during(self, doing: &str, subject: impl Display) -> Result<T, Failure>;
 }
 
 impl<T> During<T> for Result<T, CqlError> {
     fn during(self, doing: &str, subject: impl Display) -> Result<T, Failure> {
         self.map_err(|error| {
-            let may_pass = error.is_transient()
-                || matches!(error, CqlError::Denylisted(_) | CqlError::Truncate(_));
-            Failure {
-                cause: if may_pass {
-                    Cause::Transient
-                } else {
-                    Cause::Permanent
-                },
-                error: error.during(format!("{doing} {subject}")).into(),
-            }
+            let cause = cause_of(&error);
+            Failure::new(error.during(format!("{doing} {subject}")), cause)
         })
+    }
+}
+
+fn cause_of(error: &CqlError) -> Cause {
+    // A block may be lifted, and a TRUNCATE fails when a node is away.
+    let may_go_away = matches!(error, CqlError::Denylisted(_) | CqlError::Truncate(_));
+    if error.is_transient() || may_go_away {
+        Cause::Transient
+    } else {
+        Cause::Permanent
     }
 }

@@ -11,7 +11,7 @@ pub struct Job {
     /// The cluster and the keyspace that are written.
     pub cluster: String,
     pub keyspace: String,
-    /// None for a job that masks in place.
+    /// A job without a source masks in place.
     pub source: Option<Source>,
     pub rules: Arc<Rules>,
     pub unlisted: Unlisted,
@@ -30,21 +30,21 @@ pub struct Source {
     pub max_rows_per_second: Option<NonZeroU32>,
 }
 
-/// For columns with neither a rule nor a line under `keep`.
+/// What to do about columns with neither a rule nor a line under `keep`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unlisted {
     Refuse,
     Keep,
 }
 
-/// For the snapshots that TRUNCATE writes.
+/// What to do about the snapshots that TRUNCATE writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Snapshots {
     Erase,
     Keep,
 }
 
-/// For tables that have changed since they were masked.
+/// What to do about tables that have changed since they were masked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnChanged {
     Refuse,
@@ -52,7 +52,7 @@ pub enum OnChanged {
     Mask,
 }
 
-/// For denylisted partitions, which cannot be read.
+/// What to do about denylisted partitions, which cannot be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnDenylisted {
     Refuse,
@@ -63,21 +63,26 @@ pub enum OnDenylisted {
 pub struct Rules {
     pub ruleset: Ruleset,
     pub hash: String,
-    /// What is wrong with it whatever the cluster holds.
+    /// What is wrong with the ruleset, whatever the cluster holds.
     pub findings: Vec<Finding>,
-    /// Where the names of its files start.
+    /// The folder that the ruleset's file names are relative to.
     pub folder: PathBuf,
-    /// None for a file that could not be read.
+    /// The files by name. One that could not be read has no content.
     pub files: BTreeMap<String, Option<Arc<[u8]>>>,
 }
 
 impl Rules {
     pub fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
-        match self.files.get(name) {
-            Some(Some(bytes)) => Ok(bytes.clone()),
-            _ if !self.is_sound() => read_file(&self.folder.join(name)).map(Arc::from),
-            _ => Err(io::ErrorKind::NotFound.into()),
+        if let Some(Some(bytes)) = self.files.get(name) {
+            return Ok(bytes.clone());
         }
+        if self.is_sound() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+
+        // A ruleset with errors never runs. Reading the disk now only makes its findings exact.
+        let bytes = read_file(&self.folder.join(name))?;
+        Ok(Arc::from(bytes))
     }
 
     pub fn is_sound(&self) -> bool {

@@ -1,4 +1,12 @@
-//! Runs a masking job against a cluster, and recovers it. It knows no database of the daemon's, no RPC and no wire type.
+//! Runs a masking job against a cluster, and recovers it.
+//!
+//! The engine knows no database of the daemon's, no RPC and no wire type. Its modules import in
+//! one direction:
+//!
+//! ```text
+//! attempt -> copy, in_place -> verify -> preflight -> claims -> cluster -> pipeline
+//!         -> environment -> run -> evidence, failure, job
+//! ```
 
 pub mod attempt;
 mod claims;

@@ -1,106 +1,129 @@
-//! The nodes' figures about a table, by CQL where the role may read them, and else by JMX.
+//! Asks the nodes for their figures about a table: by CQL where the role may, and else by JMX.
 
 use cassmask_cassandra::{
     config::JmxConfig,
     cql::{CqlError, Node, figures::Figure},
 };
-use cassmask_model::cql::TableName;
+use cassmask_model::cql::{TableName, TableSchema};
 use futures::future::{join_all, try_join_all};
 
-use super::ClusterHandle;
+use super::handle::ClusterHandle;
 use crate::{
-    evidence::write_counts::{WriteCount, WriteCounts},
+    evidence::{
+        receipt::TableState,
+        write_counts::{WriteCount, WriteCounts},
+    },
     failure::{During, Failure},
 };
 
+/// What messages call these requests.
+const ASKING: &str = "ask every node about";
+
 impl ClusterHandle {
-    /// None if neither way is open to us.
+    /// Returns nothing if neither CQL nor JMX is open to us.
     pub async fn figure(
         &self,
         node: &Node,
         table: &TableName,
         figure: Figure,
     ) -> Result<Option<u64>, Failure> {
-        // CQL rounds sizes up to a MiB. nodetool does not, but takes seconds.
+        // CQL rounds sizes up to a MiB. JMX does not, but through nodetool it takes seconds.
         let has_jolokia = matches!(self.cluster.config.jmx, Some(JmxConfig::Jolokia { .. }));
         let prefers_jmx = has_jolokia && figure != Figure::Writes;
 
         if node.is_reachable && !prefers_jmx {
             match self.cluster.figure(node, table, figure).await {
                 Err(CqlError::Unauthorized(_)) => {}
-                answer => return answer.map(Some).during("ask every node about", table),
+                answer => return answer.map(Some).during(ASKING, table),
             }
         }
+
         match self.jmx_of(node) {
             Some(jmx) => Ok(Some(jmx.figure(table, figure).await?)),
             None => Ok(None),
         }
     }
 
-    /// Of each node whose count can be read.
-    pub async fn write_counts(&self, table: &TableName) -> Result<WriteCounts, Failure> {
-        let count = async |node: Node| -> Result<_, Failure> {
-            let Some(writes) = self.patient_figure(&node, table, Figure::Writes).await? else {
-                return Ok(None);
-            };
-            let generation = match self.jmx_of(&node).filter(|_| !node.is_reachable) {
-                Some(jmx) => jmx.generation().await?,
-                None => {
-                    self.ask("ask every node about", table, || {
-                        self.cluster.generation(&node)
-                    })
-                    .await?
-                }
-            };
-            Ok(Some((node.id, WriteCount { generation, writes })))
-        };
-
-        let counts = try_join_all(self.cluster.nodes().into_iter().map(count)).await?;
-        Ok(WriteCounts(counts.into_iter().flatten().collect()))
+    /// The table's id, and when the nodes last truncated it.
+    pub async fn table_state(&self, schema: &TableSchema) -> Result<TableState, Failure> {
+        let request = || self.cluster.truncated_at(schema.id);
+        let truncations = self.ask(ASKING, &schema.name, request).await?;
+        Ok(TableState::new(schema.id, truncations.into_values()))
     }
 
-    /// Waits for a node that is slow or restarting, as other requests of a run do.
-    async fn patient_figure(
+    /// The table's count of writes, on each node where that can be read.
+    pub async fn write_counts(&self, table: &TableName) -> Result<WriteCounts, Failure> {
+        let nodes = self.cluster.nodes();
+        let reads = nodes.iter().map(|node| self.write_count(node, table));
+        let counts = try_join_all(reads).await?;
+
+        let by_node = nodes
+            .iter()
+            .zip(counts)
+            .filter_map(|(node, count)| Some((node.id, count?)));
+        Ok(WriteCounts(by_node.collect()))
+    }
+
+    async fn write_count(
+        &self,
+        node: &Node,
+        table: &TableName,
+    ) -> Result<Option<WriteCount>, Failure> {
+        let Some(writes) = self.figure_with_retry(node, table, Figure::Writes).await? else {
+            return Ok(None);
+        };
+
+        let generation = match self.jmx_of(node) {
+            Some(jmx) if !node.is_reachable => jmx.generation().await?,
+            _ => {
+                let request = || self.cluster.generation(node);
+                self.ask(ASKING, table, request).await?
+            }
+        };
+        Ok(Some(WriteCount { generation, writes }))
+    }
+
+    /// Waits for a node that is slow or restarting, as the other requests of a run do.
+    async fn figure_with_retry(
         &self,
         node: &Node,
         table: &TableName,
         figure: Figure,
     ) -> Result<Option<u64>, Failure> {
-        if let Ok(figure) = self.figure(node, table, figure).await {
-            return Ok(figure);
+        if let Ok(value) = self.figure(node, table, figure).await {
+            return Ok(value);
         }
+
         if node.is_reachable {
-            self.ask("ask every node about", table, || {
-                self.cluster.generation(node)
-            })
-            .await?;
+            // This request is repeated until the node is back.
+            let request = || self.cluster.generation(node);
+            self.ask(ASKING, table, request).await?;
         }
         self.figure(node, table, figure).await
     }
 
-    /// Per node that says, what the table's files take. Files that are streamed or imported count as no write.
+    /// The size of the table's files on each node. Only this shows streamed or imported files.
     pub async fn disk_bytes(&self, table: &TableName) -> Vec<Option<u64>> {
-        let nodes = self.cluster.nodes();
-        let sizes = join_all(
-            nodes
-                .iter()
-                .map(|node| self.figure(node, table, Figure::DiskBytes)),
-        )
-        .await;
-        sizes.into_iter().map(|size| size.ok().flatten()).collect()
+        self.figure_of_each_node(table, Figure::DiskBytes).await
     }
 
-    /// No row of the table's files is larger. None unless every node says.
+    /// A bound on the size of any row in the table's files. It is known only if every node says.
     pub async fn largest_partition(&self, table: &TableName) -> Option<u64> {
-        let nodes = self.cluster.nodes();
-        let sizes = join_all(
-            nodes
-                .iter()
-                .map(|node| self.figure(node, table, Figure::LargestPartition)),
-        )
-        .await;
+        let figure = Figure::LargestPartition;
+        let sizes = self.figure_of_each_node(table, figure).await;
 
-        let sizes: Option<Vec<u64>> = sizes.into_iter().map(|size| size.ok().flatten()).collect();
-        sizes?.into_iter().max()
+        let sizes: Vec<u64> = sizes.into_iter().collect::<Option<_>>()?;
+        sizes.into_iter().max()
+    }
+
+    async fn figure_of_each_node(&self, table: &TableName, figure: Figure) -> Vec<Option<u64>> {
+        let nodes = self.cluster.nodes();
+        let reads = nodes.iter().map(|node| self.figure(node, table, figure));
+
+        let answers = join_all(reads).await;
+        answers
+            .into_iter()
+            .map(|answer| answer.ok().flatten())
+            .collect()
     }
 }

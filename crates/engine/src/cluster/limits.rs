@@ -1,44 +1,61 @@
-//! What the nodes take from our role, as their settings say.
+//! Works out from the nodes' settings how large and how old a write of ours may be.
 
 use cassmask_cassandra::cql::Settings;
 use cassmask_rules::plan::Limits;
 
-/// The strictest limits of all nodes. `guarded` says whether guardrails apply to our role.
-pub fn strictest(all: &[Settings], guarded: bool, now: i64) -> Limits {
-    let least = |read: fn(&Settings, &str) -> Option<usize>, name| {
-        all.iter()
-            .filter_map(|it| read(it, name))
-            .min()
-            .filter(|_| guarded)
-    };
-    let span = |name| {
-        all.iter()
-            .filter_map(|it| it.duration(name))
-            .min()
-            .filter(|_| guarded)
-            .map(|span| span.as_micros() as i64)
-    };
-    let mutation = all
-        .iter()
-        .flat_map(|it| {
-            ["max_mutation_size", "native_transport_max_frame_size"].map(|name| it.bytes(name))
-        })
-        .flatten()
-        .min();
-    let defaults = Limits::default();
-    Limits {
-        mutation_bytes: mutation.unwrap_or(defaults.mutation_bytes),
-        string_term_bytes: least(Settings::bytes, "sai_string_term_size_fail_threshold")
-            .unwrap_or(defaults.string_term_bytes),
-        frozen_term_bytes: least(Settings::bytes, "sai_frozen_term_size_fail_threshold")
-            .unwrap_or(defaults.frozen_term_bytes),
-        vector_term_bytes: least(Settings::bytes, "sai_vector_term_size_fail_threshold")
-            .unwrap_or(defaults.vector_term_bytes),
-        value_bytes: least(Settings::bytes, "column_value_size_fail_threshold"),
-        collection_bytes: least(Settings::bytes, "collection_size_fail_threshold"),
-        collection_items: least(Settings::count, "items_per_collection_fail_threshold"),
-        write_times: span("minimum_timestamp_fail_threshold").map_or(i64::MIN, |span| now - span)
-            ..=span("maximum_timestamp_fail_threshold").map_or(i64::MAX, |span| now + span),
-        ..defaults
+/// The strictest limits of all nodes. `is_guarded` says whether guardrails apply to our role.
+pub fn strictest(nodes: &[Settings], is_guarded: bool, now_micros: i64) -> Limits {
+    let mut limits = Limits::default();
+
+    let mutation_limits = ["max_mutation_size", "native_transport_max_frame_size"]
+        .into_iter()
+        .filter_map(|name| least(nodes, Settings::bytes, name));
+    if let Some(bytes) = mutation_limits.min() {
+        limits.mutation_bytes = bytes;
     }
+
+    let guarding_nodes = if is_guarded { nodes } else { &[] };
+    with_guardrails(limits, guarding_nodes, now_micros)
+}
+
+fn with_guardrails(limits: Limits, nodes: &[Settings], now_micros: i64) -> Limits {
+    let bytes = |name: &str| least(nodes, Settings::bytes, name);
+    let micros =
+        |name: &str| least(nodes, Settings::duration, name).map(|span| span.as_micros() as i64);
+
+    let oldest_write_time = match micros("minimum_timestamp_fail_threshold") {
+        Some(span) => now_micros - span,
+        None => i64::MIN,
+    };
+    let newest_write_time = match micros("maximum_timestamp_fail_threshold") {
+        Some(span) => now_micros + span,
+        None => i64::MAX,
+    };
+
+    Limits {
+        string_term_bytes: bytes("sai_string_term_size_fail_threshold")
+            .unwrap_or(limits.string_term_bytes),
+        frozen_term_bytes: bytes("sai_frozen_term_size_fail_threshold")
+            .unwrap_or(limits.frozen_term_bytes),
+        vector_term_bytes: bytes("sai_vector_term_size_fail_threshold")
+            .unwrap_or(limits.vector_term_bytes),
+        value_bytes: bytes("column_value_size_fail_threshold"),
+        collection_bytes: bytes("collection_size_fail_threshold"),
+        collection_items: least(
+            nodes,
+            Settings::count,
+            "items_per_collection_fail_threshold",
+        ),
+        write_times: oldest_write_time..=newest_write_time,
+        ..limits
+    }
+}
+
+/// The smallest value of a setting, among the nodes that have it.
+fn least<T: Ord>(
+    nodes: &[Settings],
+    read: fn(&Settings, &str) -> Option<T>,
+    name: &str,
+) -> Option<T> {
+    nodes.iter().filter_map(|node| read(node, name)).min()
 }

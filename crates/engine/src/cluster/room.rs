@@ -1,6 +1,6 @@
-//! Whether the nodes have room for a run: on their disks, and for the change data that refilling a table makes.
+//! Checks that the nodes have room for a run, on their disks and for its change data.
 
-use std::net::UdpSocket;
+use std::{collections::BTreeMap, net::UdpSocket};
 
 use cassmask_cassandra::cql::{CqlError, Node, Settings, figures::Figure};
 use cassmask_model::{
@@ -8,109 +8,113 @@ use cassmask_model::{
     cql::{TableName, TableSchema},
     text::grouped,
 };
+use rustix::fs::statvfs;
 
-use super::ClusterHandle;
+use super::handle::ClusterHandle;
 use crate::failure::{During, Failure};
 
-/// The table's own files, which TRUNCATE keeps as a snapshot; staging; and the refilled table.
+/// At its peak a table is on disk as TRUNCATE's snapshot, as staging, and as the refilled table.
 pub const PEAK_TIMES_SIZE: u64 = 3;
 
-/// Why a node has no more room than this many bytes.
-struct Free {
+struct FreeSpace {
     bytes: u64,
+    /// What limits the space, in words that follow "left" in a message.
     bound: &'static str,
+}
+
+/// Gives an error for each node that is known to lack the disk for masking these tables in place.
+pub async fn check_disks(
+    handle: &ClusterHandle,
+    tables: &[&TableName],
+    keeps_snapshots: bool,
+) -> Vec<Finding> {
+    let nodes = handle.cluster.reachable_nodes();
+
+    let mut findings = Vec::new();
+    for (node, settings) in nodes.iter().zip(&handle.settings) {
+        let Some(free) = free_space(handle, node, settings).await else {
+            continue;
+        };
+
+        let needed = needed_bytes(handle, node, tables, keeps_snapshots).await;
+        if needed > free.bytes {
+            findings.push(lack_of_space(node, &free, needed));
+        }
+    }
+    findings
+}
+
+/// The size of the table's files on one node, or 0 if the node does not say.
+pub async fn table_bytes(handle: &ClusterHandle, node: &Node, table: &TableName) -> u64 {
+    let answer = handle.figure(node, table, Figure::DiskBytes).await;
+    answer.ok().flatten().unwrap_or(0)
+}
+
+/// The space that a run needs on one node, beyond what the tables take now.
+async fn needed_bytes(
+    handle: &ClusterHandle,
+    node: &Node,
+    tables: &[&TableName],
+    keeps_snapshots: bool,
+) -> u64 {
+    let mut largest = 0;
+    let mut total = 0;
+    for table in tables {
+        let size = table_bytes(handle, node, table).await;
+        largest = largest.max(size);
+        total += size;
+    }
+
+    // Staging is dropped after each table, and so is its snapshot unless the job keeps them.
+    let staging = largest;
+    let refilled = if keeps_snapshots { total } else { largest };
+    staging + refilled
+}
+
+fn lack_of_space(node: &Node, free: &FreeSpace, needed: u64) -> Finding {
+    let message = format!(
+        "node {} has {} left {}, and the run needs {}: \
+         a table takes {PEAK_TIMES_SIZE} times its size for a while",
+        node.address,
+        mebibytes(free.bytes),
+        free.bound,
+        mebibytes(needed)
+    );
+    Finding::error(message).hint("make room there; `nodetool listsnapshots` may show some")
 }
 
 fn mebibytes(bytes: u64) -> String {
     format!("{} MiB", grouped(bytes.div_ceil(1 << 20)))
 }
 
-/// Refusals for the nodes that are known to lack the disk for masking these tables in place.
-pub async fn check_disks(
-    handle: &ClusterHandle,
-    tables: &[&TableName],
-    keeps_snapshots: bool,
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
+/// Cassandra does not show its free space, so we go by our own disk or by the guardrail.
+async fn free_space(handle: &ClusterHandle, node: &Node, settings: &Settings) -> Option<FreeSpace> {
+    let mut bounds = Vec::new();
 
-    for (node, settings) in handle
-        .cluster
-        .reachable_nodes()
-        .iter()
-        .zip(&handle.settings)
-    {
-        let Some(free) = free_space(handle, node, settings).await else {
-            continue;
-        };
-
-        let mut sizes = Vec::new();
-        for table in tables {
-            sizes.push(
-                handle
-                    .figure(node, table, Figure::DiskBytes)
-                    .await
-                    .ok()
-                    .flatten()
-                    .unwrap_or(0),
-            );
-        }
-        let largest = sizes.iter().copied().max().unwrap_or(0);
-        let refilled = if keeps_snapshots {
-            sizes.iter().sum()
-        } else {
-            largest
-        };
-        let needed = largest + refilled;
-
-        if needed > free.bytes {
-            let message = format!(
-                "node {} has {} left {}, and the run needs {}: a table takes {PEAK_TIMES_SIZE} times its size for a while",
-                node.address,
-                mebibytes(free.bytes),
-                free.bound,
-                mebibytes(needed)
-            );
-            findings.push(
-                Finding::error(message)
-                    .hint("make room there; `nodetool listsnapshots` may show some"),
-            );
-        }
+    if let Some(bytes) = free_on_local_disk(node, settings) {
+        let bound = "on its disk";
+        bounds.push(FreeSpace { bytes, bound });
     }
-    findings
+    if let Some(bytes) = free_under_guardrail(handle, node, settings).await {
+        let bound = "under data_disk_usage_percentage_fail_threshold";
+        bounds.push(FreeSpace { bytes, bound });
+    }
+
+    bounds.into_iter().min_by_key(|free| free.bytes)
 }
 
-/// Cassandra shows no free space. It follows from the guardrail on disk usage, or from the disk if that is our own.
-async fn free_space(handle: &ClusterHandle, node: &Node, settings: &Settings) -> Option<Free> {
-    let on_disk = free_on_own_disk(node, settings).map(|bytes| Free {
-        bytes,
-        bound: "on its disk",
-    });
-    let under_guardrail = free_under_guardrail(handle, node, settings)
-        .await
-        .map(|bytes| Free {
-            bytes,
-            bound: "under data_disk_usage_percentage_fail_threshold",
-        });
-    on_disk
-        .into_iter()
-        .chain(under_guardrail)
-        .min_by_key(|free| free.bytes)
-}
-
-fn free_on_own_disk(node: &Node, settings: &Settings) -> Option<u64> {
+/// Returns nothing unless the node runs on the daemon's machine.
+fn free_on_local_disk(node: &Node, settings: &Settings) -> Option<u64> {
     // Only an address of this machine can be bound.
     UdpSocket::bind((node.address, 0)).ok()?;
 
-    let folders = settings
-        .text("data_file_directories")?
-        .trim_matches(['[', ']'])
-        .split(',');
-    let mut by_disk = std::collections::BTreeMap::new();
-    for folder in folders {
-        let disk = rustix::fs::statvfs(folder.trim().trim_matches('"')).ok()?;
-        by_disk.insert(disk.f_fsid, disk.f_bavail.saturating_mul(disk.f_frsize));
+    let folders = settings.text("data_file_directories")?;
+    let mut free_by_disk = BTreeMap::new();
+    for folder in folders.trim_matches(['[', ']']).split(',') {
+        let disk = statvfs(folder.trim().trim_matches('"')).ok()?;
+        free_by_disk.insert(disk.f_fsid, disk.f_bavail.saturating_mul(disk.f_frsize));
     }
-    Some(by_disk.values().sum())
+    Some(free_by_disk.values().sum())
 }
 
 async fn free_under_guardrail(
@@ -118,65 +122,63 @@ async fn free_under_guardrail(
     node: &Node,
     settings: &Settings,
 ) -> Option<u64> {
-    let percent = settings
-        .count("data_disk_usage_percentage_fail_threshold")
-        .filter(|_| handle.is_guarded)?;
-    let allowed = settings.bytes("data_disk_usage_max_disk_size")? / 100 * percent;
+    if !handle.is_guarded {
+        return None;
+    }
+
+    let percent = settings.count("data_disk_usage_percentage_fail_threshold")?;
+    let disk_size = settings.bytes("data_disk_usage_max_disk_size")?;
+    let allowed = (disk_size / 100 * percent) as u64;
+
     let used = handle.cluster.disk_bytes(node).await.ok()?;
-    Some((allowed as u64).saturating_sub(used))
+    Some(allowed.saturating_sub(used))
 }
 
-fn captures_changes(handle: &ClusterHandle, schema: &TableSchema) -> bool {
+/// Whether the nodes may refuse writes to the table once their space for change data is full.
+fn cdc_may_block_writes(handle: &ClusterHandle, schema: &TableSchema) -> bool {
     schema.cdc && !handle.is_off("cdc_enabled") && !handle.is_off("cdc_block_writes")
 }
 
-/// A node refuses every write to a table with CDC while its space for change data is full.
+/// Fails if a node's space for change data is full already.
 pub async fn confirm_cdc_takes_writes(
     handle: &ClusterHandle,
     schema: &TableSchema,
 ) -> Result<(), Failure> {
-    if !captures_changes(handle, schema) {
+    if !cdc_may_block_writes(handle, schema) {
         return Ok(());
     }
+    let table = &schema.name;
+
     match handle.cluster.try_write(schema).await {
         Err(CqlError::ReplicaFailed) => Err(Failure::transient(
-            format!(
-                "a node refuses writes to {}, which has CDC: its cdc_total_space is full",
-                schema.name
-            ),
-            &format!(
-                "let the consumer empty cdc_raw, or run ALTER TABLE {} WITH cdc = false",
-                schema.name
-            ),
+            format!("a node refuses writes to {table}, which has CDC: its cdc_total_space is full"),
+            &format!("let the consumer empty cdc_raw, or run ALTER TABLE {table} WITH cdc = false"),
         )),
-        answer => answer.during("write to", &schema.name),
+        answer => answer.during("write to", table),
     }
 }
 
-/// `bytes` are those of the staged rows, which the nodes share.
+/// Fails if the nodes together have less space for change data than the staged rows take.
 pub fn confirm_cdc_can_hold(
     handle: &ClusterHandle,
     schema: &TableSchema,
-    bytes: u64,
+    staged_bytes: u64,
 ) -> Result<(), Failure> {
     let space: u64 = handle
         .settings
         .iter()
-        .filter_map(|it| it.bytes("cdc_total_space"))
-        .map(|it| it as u64)
+        .filter_map(|settings| settings.bytes("cdc_total_space"))
+        .map(|bytes| bytes as u64)
         .sum();
-    if !captures_changes(handle, schema) || space == 0 || bytes <= space {
+    let is_known_too_small = space > 0 && staged_bytes > space;
+    if !is_known_too_small || !cdc_may_block_writes(handle, schema) {
         return Ok(());
     }
+
+    let table = &schema.name;
+    let size = mebibytes(staged_bytes);
     Err(Failure::permanent(
-        format!(
-            "refilling {} makes {} of change data, more than cdc_total_space holds",
-            schema.name,
-            mebibytes(bytes)
-        ),
-        format!(
-            "raise cdc_total_space, or run ALTER TABLE {} WITH cdc = false",
-            schema.name
-        ),
+        format!("refilling {table} makes {size} of change data, more than cdc_total_space holds"),
+        format!("raise cdc_total_space, or run ALTER TABLE {table} WITH cdc = false"),
     ))
 }

@@ -1,4 +1,4 @@
-//! A look at the first rows of each section of the ring, where a receipt knows the originals.
+//! Reads the first rows of each section of the ring. A receipt knows the originals of those.
 
 use std::sync::Arc;
 
@@ -16,18 +16,18 @@ use cassmask_model::{
 use cassmask_rules::plan;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::ClusterHandle;
+use super::handle::ClusterHandle;
 use crate::{
     evidence::{
         originals::{ROWS_PER_SECTION, Recognizer, SECTIONS},
-        receipt::{Found, Receipt, TableState},
+        receipt::{Found, Receipt},
     },
     failure::{During, Failure},
 };
 
 const SECTIONS_AT_ONCE: usize = 4;
 
-/// With each partition's static cells as a row of their own. Of a table that cannot be read whole, only the keys.
+/// Reads the sample. If the table has a column that we cannot read, only its keys are read.
 pub async fn rows(
     handle: &ClusterHandle,
     schema: &Arc<TableSchema>,
@@ -45,7 +45,8 @@ pub async fn rows(
     };
     let scanner = handle.scanner(&scanned_schema, settings).await?;
 
-    let ranges = Range::split(SECTIONS, &[], &handle.denied_tokens(schema).await);
+    let denied = handle.denied_tokens(schema).await;
+    let ranges = Range::split(SECTIONS, &[], &denied);
     let reads = stream::iter(ranges).map(|range| scanner.first_rows(range, handle.retry()));
     let sections: Vec<_> = reads
         .buffered(SECTIONS_AT_ONCE)
@@ -53,17 +54,23 @@ pub async fn rows(
         .await
         .during("read", &schema.name)?;
 
+    let rows = sections.into_iter().flat_map(|(rows, _)| rows);
+    Ok(split_statics(schema, rows))
+}
+
+/// Gives each row a cell for every column, and each partition's static cells a row of their own.
+fn split_statics(schema: &TableSchema, rows: impl Iterator<Item = Row>) -> Vec<Row> {
     let mut splitter = StaticSplitter::new(Layout::of(schema));
     let mut split = Vec::new();
-    for mut row in sections.into_iter().flat_map(|(rows, _)| rows) {
+    for mut row in rows {
         row.cells.resize(schema.columns.len(), Default::default());
         splitter.push(Scanned { row, selected: 0 }, &mut split);
     }
     splitter.finish(&mut split);
-    Ok(split.into_iter().map(|scanned| scanned.row).collect())
+    split.into_iter().map(|scanned| scanned.row).collect()
 }
 
-/// On any replica, outside the partitions with these tokens.
+/// Whether any replica has a row outside the partitions with the `denied` tokens.
 pub async fn has_rows(
     handle: &ClusterHandle,
     schema: &TableSchema,
@@ -86,7 +93,7 @@ pub async fn has_rows(
     Ok(false)
 }
 
-/// What these rows show of the receipt's masking and of its originals.
+/// Looks in these rows for the receipt's masking, and for its originals.
 pub fn survey(
     handle: &ClusterHandle,
     schema: &TableSchema,
@@ -115,13 +122,4 @@ pub fn survey(
         recognizer.survey(&row, &mut found.signs);
     }
     found
-}
-
-impl ClusterHandle {
-    pub async fn table_state(&self, schema: &TableSchema) -> Result<TableState, Failure> {
-        let truncations = self.ask("ask every node about", &schema.name, || {
-            self.cluster.truncated_at(schema.id)
-        });
-        Ok(TableState::new(schema.id, truncations.await?.into_values()))
-    }
 }

@@ -2,17 +2,22 @@
 
 use cassmask_model::secret::Secret;
 
-use super::checks::Checks;
-use crate::{
-    cluster::ClusterHandle, environment::Environment, failure::Failure, job::Job, preflight,
+use super::{
+    checks::Checks,
+    copy,
+    in_place::{self, Checked},
+    origins::Origins,
 };
+use crate::{cluster::ClusterHandle, environment::Environment, failure::Failure, job::Job};
 
 pub struct Clusters {
     pub target: ClusterHandle,
+    /// Only a copy job has a source.
     pub source: Option<ClusterHandle>,
 }
 
 impl Clusters {
+    /// Connects to the job's source, if it has one.
     pub async fn with_source(
         target: ClusterHandle,
         environment: &Environment,
@@ -29,32 +34,29 @@ impl Clusters {
             ClusterHandle::open(environment, &source.cluster, &target.log, Some(job)).await?;
         handle.is_live = true;
         handle.rate = source.max_rows_per_second.or(job.max_rows_per_second);
+
         Ok(Self {
             target,
             source: Some(handle),
         })
     }
 
-    /// Every check, with the plan that they were made on.
+    /// Makes every check of the job's route. Only a copy job has origins.
     pub async fn check(
         &self,
         checks: &mut Checks<'_>,
         secret: &Secret,
-        surveys: bool,
-    ) -> Result<
-        (
-            preflight::in_place::Checked,
-            Option<preflight::copy::Origins>,
-        ),
-        Failure,
-    > {
+        scans_tables: bool,
+    ) -> Result<(Checked, Option<Origins>), Failure> {
         match &self.source {
-            Some(source) => preflight::copy::check(checks, source, secret)
-                .await
-                .map(|(checked, origins)| (checked, Some(origins))),
-            None => preflight::in_place::check(checks, secret, surveys)
-                .await
-                .map(|checked| (checked, None)),
+            Some(source) => {
+                let (checked, origins) = copy::check(checks, source, secret).await?;
+                Ok((checked, Some(origins)))
+            }
+            None => {
+                let checked = in_place::check(checks, secret, scans_tables).await?;
+                Ok((checked, None))
+            }
         }
     }
 }

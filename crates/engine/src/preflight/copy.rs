@@ -1,33 +1,38 @@
-//! What a copy job needs of its source and its target.
+//! The checks of a copy job, in their order.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cassmask_cassandra::cql::{ddl::Definition, figures::Figure, ledger};
 use cassmask_model::{
     Finding,
     cql::{KeyspaceSchema, TableName, TableSchema, name},
     secret::Secret,
-    text::{count, list},
 };
-use cassmask_rules::plan::{self, TableAction, TablePlan};
+use cassmask_rules::plan::{TableAction, TablePlan};
 
-use super::{checks::Checks, copy_target};
+use super::{
+    access, checks::Checks, copy_schema, copy_source, copy_target, in_place::Checked, nodes, schema,
+};
+pub use super::{copy_source::denied_in_source, origins::Origins};
 use crate::{
-    claims::manifest::Manifest,
+    claims::claim::TableTask,
     cluster::ClusterHandle,
-    failure::{During, Failure},
-    job::OnDenylisted,
-    preflight::in_place::Checked,
+    failure::Failure,
+    job::Job,
     run::report::{Outcome, Step},
 };
 
-pub struct Origins {
-    /// By the table that each is copied to. A table that only the target has is not among them.
-    pub tables: BTreeMap<TableName, Arc<TableSchema>>,
-    /// What the target lacks, with the keyspace that has it and the one that is to get it.
-    pub missing: Vec<(Definition, String, String)>,
-    /// By source table, the generation of the receipt that a job of ours has left there.
-    pub generations: BTreeMap<TableName, u64>,
+/// The keyspaces of a copy, by their names in the target.
+#[derive(Default)]
+struct Keyspaces {
+    /// Each keyspace as it will be after the copy. The rules are bound to these.
+    expected: BTreeMap<String, KeyspaceSchema>,
+    /// The keyspaces that exist on both sides.
+    pairs: BTreeMap<String, KeyspacePair>,
+}
+
+struct KeyspacePair {
+    source: KeyspaceSchema,
+    target: KeyspaceSchema,
 }
 
 pub async fn check(
@@ -35,145 +40,140 @@ pub async fn check(
     source: &ClusterHandle,
     secret: &Secret,
 ) -> Result<(Checked, Origins), Failure> {
-    let (handle, job) = (checks.handle, checks.job);
+    let handle = checks.handle;
     let _timer = handle.log.step(Step::Check, None);
-    let source_of = |keyspace: &String| {
-        job.source
-            .as_ref()
-            .filter(|_| *keyspace == job.keyspace)
-            .map_or(keyspace.clone(), |it| it.keyspace.clone())
-    };
-    let names = job.rules.ruleset.keyspaces();
-    let (mut origins, mut renamed, mut targets) = (
-        Origins {
-            tables: BTreeMap::new(),
-            missing: Vec::new(),
-            generations: BTreeMap::new(),
-        },
-        BTreeMap::new(),
-        BTreeMap::new(),
-    );
-    let is_one_cluster = source
-        .cluster
-        .nodes()
-        .iter()
-        .any(|node| handle.cluster.nodes().iter().any(|it| it.id == node.id));
-    for keyspace in &names {
-        if is_one_cluster && names.iter().any(|other| source_of(other) == *keyspace) {
-            checks.refuse(
-                format!(
-                    "keyspace {} is both source and target",
-                    name::show(keyspace)
-                ),
-                "copy to another keyspace or cluster, or remove `source` to mask in place",
-            );
-        }
-        let (from, to) = (
-            checks.keyspace(source, &source_of(keyspace)).await?,
-            checks.keyspace(handle, keyspace).await?,
-        );
-        let Some(from) = from else { continue };
-        let mut tables = BTreeMap::new();
-        for schema in from.user_tables() {
-            let name = TableName::new(keyspace, &schema.name.table);
-            tables.insert(
-                name.table.clone(),
-                Arc::new(TableSchema {
-                    name: name.clone(),
-                    ..TableSchema::clone(schema)
-                }),
-            );
-            origins.tables.insert(name, schema.clone());
-        }
-        for schema in to.iter().flat_map(KeyspaceSchema::user_tables) {
-            tables
-                .entry(schema.name.table.clone())
-                .or_insert_with(|| schema.clone());
-        }
-        renamed.insert(
-            keyspace.clone(),
-            KeyspaceSchema {
-                name: keyspace.clone(),
-                tables,
-                ..from.clone()
-            },
-        );
-        targets.extend(to.map(|to| (keyspace.clone(), (from, to))));
+
+    let mut origins = Origins::default();
+    let keyspaces = read_keyspaces(checks, source, &mut origins).await?;
+    let plans = schema::plan_tables(checks, &keyspaces.expected, secret);
+    for plan in &plans {
+        schema::report_columns(handle, plan);
+        check_rules(checks, plan, origins.tables.contains_key(&plan.schema.name));
     }
-    let (plans, mut tasks) = (checks.plan(&renamed, secret), Vec::new());
-    plans.iter().for_each(|plan| {
-        handle.log.table(&plan.schema.name, |table| {
-            table.columns = plan.columns.iter().map(Into::into).collect()
-        })
-    });
-    plans
-        .iter()
-        .for_each(|plan| check_tasks(checks, plan, origins.tables.contains_key(&plan.schema.name)));
-    if !checks.cluster().await {
+
+    let mut tasks = Vec::new();
+    if !nodes::check_target(checks).await {
         return Ok((Checked { plans, tasks }, origins));
     }
-    for (from, to) in targets.values() {
-        checks.writable(to).await?;
-        compare(checks, from, to);
-        check_source(checks, source, from, &mut origins).await?;
-        let present = handle
-            .cluster
-            .definitions(&to.name)
-            .await
-            .during("describe", &to.name)?;
-        let is_missing = |it: &Definition| {
-            let is_there = present
-                .iter()
-                .any(|other| (&other.kind, &other.name) == (&it.kind, &it.name));
-            ["type", "table", "index", "materialized_view"].contains(&it.kind.as_str())
-                && !is_there
-                && !name::is_our_table(&it.name)
-        };
-        let definitions = source
-            .cluster
-            .definitions(&from.name)
-            .await
-            .during("describe", &from.name)?;
-        origins.missing.extend(
-            definitions
-                .into_iter()
-                .filter(is_missing)
-                .map(|it| (it, from.name.clone(), to.name.clone())),
-        );
+
+    for pair in keyspaces.pairs.values() {
+        check_keyspace(checks, source, pair, &mut origins).await?;
     }
+
     for plan in &plans {
-        let name = &plan.schema.name;
-        let Some((_, target)) = targets.get(&name.keyspace) else {
+        let table = &plan.schema.name;
+        let Some(pair) = keyspaces.pairs.get(&table.keyspace) else {
             continue;
         };
-        let origin = origins.tables.get(name);
+
+        let origin = origins.tables.get(table);
         if let Some(origin) = origin {
-            check_origin(checks, source, origin, plan).await?;
+            copy_source::check_table(checks, source, origin, plan).await?;
         } else if plan.action != TableAction::Empty {
-            handle.log.set_outcome(name, Outcome::Kept);
+            handle.log.set_outcome(table, Outcome::Kept);
             continue;
         }
 
-        let existing = target.tables.get(&name.table);
-        let mut task = checks.assign(plan.clone(), existing).await?;
-        if let Some(existing) = existing
-            && checks.probed(
-                handle,
-                handle.cluster.try_select(existing, true).await,
-                "SELECT",
-                &name.keyspace,
-            )
-        {
-            copy_target::check(checks, &mut task, existing, origin.is_some(), secret).await?;
-        }
+        let task = check_target_table(checks, plan, &pair.target, origin.is_some(), secret).await?;
         tasks.push(task);
     }
     Ok((Checked { plans, tasks }, origins))
 }
 
-/// What a copy needs of the ruleset, beyond what a run in place does.
-fn check_tasks(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
+async fn read_keyspaces(
+    checks: &mut Checks<'_>,
+    source: &ClusterHandle,
+    origins: &mut Origins,
+) -> Result<Keyspaces, Failure> {
+    let target = checks.handle;
+    let job = checks.job;
+    let names = job.rules.ruleset.keyspaces();
+    let is_one_cluster = share_a_node(source, target);
+
+    let mut keyspaces = Keyspaces::default();
+    for name in &names {
+        let is_read = names.iter().any(|other| source_name(job, other) == name);
+        if is_one_cluster && is_read {
+            checks.refuse(
+                format!("keyspace {} is both source and target", name::show(name)),
+                "copy to another keyspace or cluster, or remove `source` to mask in place",
+            );
+        }
+
+        let in_source = schema::require_keyspace(checks, source, source_name(job, name)).await?;
+        let in_target = schema::require_keyspace(checks, target, name).await?;
+        let Some(in_source) = in_source else { continue };
+
+        for table in in_source.user_tables() {
+            let copied_to = TableName::new(name, &table.name.table);
+            origins.tables.insert(copied_to, table.clone());
+        }
+
+        let expected = schema_after_copy(name, &in_source, in_target.as_ref());
+        keyspaces.expected.insert(name.clone(), expected);
+
+        if let Some(in_target) = in_target {
+            let pair = KeyspacePair {
+                source: in_source,
+                target: in_target,
+            };
+            keyspaces.pairs.insert(name.clone(), pair);
+        }
+    }
+    Ok(keyspaces)
+}
+
+/// Two entries of the configuration may name the same cluster.
+fn share_a_node(source: &ClusterHandle, target: &ClusterHandle) -> bool {
+    let source_nodes = source.cluster.nodes();
+    let target_nodes = target.cluster.nodes();
+    source_nodes
+        .iter()
+        .any(|node| target_nodes.iter().any(|other| other.id == node.id))
+}
+
+/// Only the job's own keyspace can have another name in the source.
+fn source_name<'a>(job: &'a Job, keyspace: &'a str) -> &'a str {
+    match &job.source {
+        Some(source) if keyspace == job.keyspace => &source.keyspace,
+        _ => keyspace,
+    }
+}
+
+/// The source's tables under the target's name, and the tables that only the target has.
+fn schema_after_copy(
+    name: &str,
+    source: &KeyspaceSchema,
+    target: Option<&KeyspaceSchema>,
+) -> KeyspaceSchema {
+    let mut tables = BTreeMap::new();
+    for table in source.user_tables() {
+        let renamed = TableSchema {
+            name: TableName::new(name, &table.name.table),
+            ..TableSchema::clone(table)
+        };
+        tables.insert(table.name.table.clone(), Arc::new(renamed));
+    }
+
+    if let Some(target) = target {
+        for table in target.user_tables() {
+            tables
+                .entry(table.name.table.clone())
+                .or_insert_with(|| table.clone());
+        }
+    }
+
+    KeyspaceSchema {
+        name: name.to_owned(),
+        tables,
+        ..source.clone()
+    }
+}
+
+/// Checks what a copy needs of the ruleset, beyond what a run in place does.
+fn check_rules(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
     let table = &plan.schema.name;
+
     if !is_in_source && plan.action == TableAction::Mask {
         checks.refuse(
             format!(
@@ -183,201 +183,57 @@ fn check_tasks(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
         );
     }
     if !is_in_source && plan.action == TableAction::Keep {
-        checks.findings.push(Finding::warning(format!(
-            "only the target has {table}, which is left as it is"
-        )));
+        let message = format!("only the target has {table}, which is left as it is");
+        checks.add(Finding::warning(message));
     }
 
     for filter in plan.filters.iter().filter(|filter| filter.others.is_none()) {
         let message = format!(
             "the task does not say what becomes of the rows of {table} that `where` does not select"
         );
-        let hint = "add `others: drop` to leave them out of the copy, or `others: keep` to copy them unmasked";
-        checks
-            .findings
-            .push(Finding::error(message).at(&filter.place).hint(hint));
+        let hint = "add `others: drop` to leave them out of the copy, \
+            or `others: keep` to copy them unmasked";
+        checks.add(Finding::error(message).at(&filter.place).hint(hint));
     }
 }
 
-/// Whether every row of the source keyspace can be read, and no job of ours has left a table of it incomplete.
-async fn check_source(
+async fn check_keyspace(
     checks: &mut Checks<'_>,
     source: &ClusterHandle,
-    keyspace: &KeyspaceSchema,
+    pair: &KeyspacePair,
     origins: &mut Origins,
 ) -> Result<(), Failure> {
-    let Some(table) = keyspace.user_tables().next() else {
-        return Ok(());
-    };
-    let is_up = source
-        .cluster
-        .roll_call()
-        .await
-        .iter()
-        .all(|(_, answer)| answer.is_ok());
-    let answer = match is_up && !source.cluster.config.direct {
-        true => source.cluster.try_select(table, false).await,
-        false => source.cluster.try_each_replica_set(table).await,
-    };
-    if !checks.probed(source, answer, "SELECT", &keyspace.name) {
-        return Ok(());
-    }
+    access::check_writable(checks, &pair.target).await?;
+    copy_schema::compare(checks, &pair.source, &pair.target);
+    copy_source::check_keyspace(checks, source, &pair.source, origins).await?;
 
-    let ledger = crate::claims::ledger::read(&source.cluster, &keyspace.name, source.retry()).await;
-    for (table, entry) in ledger.during("read the claims in", &keyspace.name)? {
-        let name = TableName::new(&keyspace.name, &table);
-        if !keyspace.tables.contains_key(&table) || !entry.shows_incomplete_table() {
-            origins
-                .generations
-                .extend(entry.receipt.map(|receipt| (name, receipt.generation)));
-        } else if let Some(Manifest { run, job, .. }) = &entry.manifest {
-            let message =
-                format!("the source's table {name} is being written by run {run} of job {job}");
-            checks.refuse_for_now(message, "let that run finish first");
-        } else {
-            let ledger = ledger::name(&keyspace.name);
-            checks.refuse(
-                format!("the source's table {name} was left incomplete by the last job that wrote it"),
-                format!("run that job again; or, if the table has been restored since: DELETE FROM {ledger} WHERE table_name = '{table}';"),
-            );
-        }
-    }
-
-    if source.page_rows.is_none() && source.largest_partition(&table.name).await.is_none() && is_up
-    {
-        let message = "the source does not show the sizes of its partitions, so it is read slowly, in small pages";
-        let grant = source
-            .cluster
-            .grant("SELECT", Figure::LargestPartition.view());
-        checks.note_once(Finding::warning(message).hint(grant));
+    let from = &pair.source.name;
+    let to = &pair.target.name;
+    for definition in copy_schema::missing(source, from, checks.handle, to).await? {
+        origins.missing.push((definition, from.clone(), to.clone()));
     }
     Ok(())
 }
 
-/// What reading one table of the source needs.
-async fn check_origin(
+async fn check_target_table(
     checks: &mut Checks<'_>,
-    source: &ClusterHandle,
-    origin: &Arc<TableSchema>,
-    plan: &TablePlan,
-) -> Result<(), Failure> {
-    if plan.action == TableAction::Keep {
-        checks.findings.extend(plan::readable(origin));
-    }
-    checks.readable(source, origin, plan, false).await?;
+    plan: &Arc<TablePlan>,
+    keyspace: &KeyspaceSchema,
+    is_in_source: bool,
+    secret: &Secret,
+) -> Result<TableTask, Failure> {
+    let handle = checks.handle;
+    let table = &plan.schema.name;
+    let existing = keyspace.tables.get(&table.table);
 
-    if plan.action != TableAction::Empty {
-        let denied = source.denied_tokens(origin).await;
-        checks.findings.extend(denied_in_source(
-            &origin.name,
-            &denied,
-            checks.job.on_denylisted,
-        ));
-    }
-    Ok(())
-}
+    let mut task = access::prepare_task(checks, plan.clone(), existing).await?;
+    let Some(existing) = existing else {
+        return Ok(task);
+    };
 
-/// None if the table has no denied partition.
-pub fn denied_in_source(
-    table: &TableName,
-    tokens: &[i64],
-    policy: OnDenylisted,
-) -> Option<Finding> {
-    if tokens.is_empty() {
-        return None;
+    let answer = handle.cluster.try_select(existing, true).await;
+    if access::check_probe(checks, handle, answer, "SELECT", &table.keyspace) {
+        copy_target::check(checks, &mut task, existing, is_in_source, secret).await?;
     }
-    let partitions = format!(
-        "{} (token {})",
-        count(tokens.len(), "denylisted partition"),
-        list(tokens.iter().take(20))
-    );
-
-    Some(match policy {
-        OnDenylisted::Drop => Finding::warning(format!("{table} is copied without {partitions}")),
-        OnDenylisted::Refuse => Finding::error(format!(
-            "{table} has {partitions}, which cannot be read"
-        ))
-        .hint("lift the block, or accept a copy without those rows with `on_denylisted: drop`"),
-    })
-}
-
-fn compare(checks: &mut Checks<'_>, from: &KeyspaceSchema, to: &KeyspaceSchema) {
-    for (udt, _) in from
-        .udts
-        .iter()
-        .filter(|(udt, fields)| to.udts.get(*udt).is_some_and(|others| others != *fields))
-    {
-        let fields = |keyspace: &KeyspaceSchema| {
-            list(
-                keyspace.udts[udt]
-                    .iter()
-                    .map(|(field, ty)| format!("{field} {ty}")),
-            )
-        };
-        checks.refuse(
-            format!(
-                "type {udt} differs: the source has ({}), the target ({})",
-                fields(from),
-                fields(to)
-            ),
-            "alter or drop the target's type",
-        );
-    }
-    for source in from.user_tables() {
-        let has_vectors = source
-            .shape()
-            .iter()
-            .any(|column| column.contains("vector<"));
-        if (has_vectors || source.indexes.iter().any(|it| it.storage_attached))
-            && !checks.handle.cluster.has_element_times()
-        {
-            checks.refuse(
-                format!(
-                    "{} has a vector or a storage-attached index, which Cassandra 4.1 lacks",
-                    source.name
-                ),
-                "copy to Cassandra 5.0",
-            );
-        }
-        let Some(target) = to.tables.get(&source.name.table) else {
-            continue;
-        };
-        let hint = format!(
-            "alter {0} to match, or drop it: the job then creates it",
-            target.name
-        );
-        if source.shape() != target.shape() || target.compact != source.compact {
-            let only = |a: &TableSchema, b: &TableSchema| {
-                Some(list(
-                    a.shape().into_iter().filter(|it| !b.shape().contains(it)),
-                ))
-                .filter(|it| !it.is_empty())
-            };
-            let sides = [
-                ("source", only(source, target)),
-                ("target", only(target, source)),
-            ]
-            .map(|(side, it)| it.map(|it| format!("only the {side} has {it}")));
-            let difference = Some(sides.into_iter().flatten().collect::<Vec<_>>().join("; "))
-                .filter(|it| !it.is_empty());
-            checks.refuse(
-                format!(
-                    "{} differs from its source: {}",
-                    target.name,
-                    difference.unwrap_or("in the order of its key, or in its storage".into())
-                ),
-                &hint,
-            );
-        }
-        let hides = |(column, time): &&(String, i64)| {
-            target.position(column).is_some()
-                && !source
-                    .dropped
-                    .iter()
-                    .any(|(it, at)| it == column && at >= time)
-        };
-        for (column, _) in target.dropped.iter().filter(hides) {
-            checks.refuse(format!("column `{column}` of {} was dropped and added again, so it would discard cells with older write times", target.name), &hint);
-        }
-    }
+    Ok(task)
 }

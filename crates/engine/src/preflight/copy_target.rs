@@ -1,16 +1,34 @@
-//! Whose rows a copy would replace. It destroys only those of an earlier copy, unless it is told otherwise.
+//! Checks whose rows a copy would replace. Unless told otherwise, it destroys only an earlier copy.
 
 use std::sync::Arc;
 
 use cassmask_cassandra::cql::scan::Level;
-use cassmask_model::{cql::TableSchema, secret::Secret, text::shell_word};
-
-use super::checks::Checks;
-use crate::{
-    claims::claim::TableTask, cluster::sample, evidence::receipt::Receipt, failure::Failure,
+use cassmask_model::{
+    cql::{TableName, TableSchema},
+    secret::Secret,
+    text::shell_word,
 };
 
-/// For a table that the target has already. One that the source lacks is here only because a task empties it.
+use super::{checks::Checks, truncation};
+use crate::{
+    claims::claim::TableTask,
+    cluster::{ClusterHandle, sample},
+    evidence::receipt::Receipt,
+    failure::Failure,
+};
+
+/// What a table of the target holds before the copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    /// The table is empty, or holds an earlier copy with no sign of originals.
+    NoOriginals,
+    /// The table holds an earlier copy, with originals among its rows.
+    CopyWithOriginals,
+    /// The table holds rows that no copy wrote.
+    Foreign,
+}
+
+/// Checks a table that the target has already. If the source lacks it, a task empties it.
 pub async fn check(
     checks: &mut Checks<'_>,
     task: &mut TableTask,
@@ -20,60 +38,86 @@ pub async fn check(
 ) -> Result<(), Failure> {
     let handle = checks.handle;
     let has_rows = sample::has_rows(handle, table, &task.denied).await?;
-    let copied = match &task.earlier {
-        Some(receipt) if is_of_a_copy(checks, receipt, table)? => Some(receipt),
-        _ => None,
+
+    let contents = match &task.earlier {
+        Some(receipt) if is_of_a_copy(checks, receipt, table)? => {
+            let is_as_left = receipt.table == Some(handle.table_state(table).await?);
+            let contents = if has_rows && receipt.originals.is_some() {
+                sample_earlier_copy(handle, table, receipt, is_as_left, secret).await?
+            } else {
+                Contents::NoOriginals
+            };
+
+            if is_as_left && contents == Contents::NoOriginals {
+                task.masked_since = receipt.masked_since;
+            }
+            contents
+        }
+        _ if has_rows => Contents::Foreign,
+        _ => Contents::NoOriginals,
     };
 
-    let mut may_hold_originals = has_rows && copied.is_none();
-    let mut is_foreign = may_hold_originals;
-    if let Some(receipt) = copied {
-        let is_as_left = receipt.table == Some(handle.table_state(table).await?);
-        if has_rows && receipt.originals.is_some() {
-            let rows = sample::rows(handle, table, Level::All).await?;
-            let found = sample::survey(handle, table, rows, receipt, secret);
-            may_hold_originals = receipt.finds_originals(&found.signs);
-            // Someone has emptied the copy, and restored originals in its place.
-            is_foreign =
-                may_hold_originals && !is_as_left && !receipt.finds_masked_rows(&found.survey);
-        }
-        task.masked_since = receipt
-            .masked_since
-            .filter(|_| is_as_left && !may_hold_originals);
-    }
-
     let may_overwrite = handle.log.read(|record| record.options.overwrite);
-    if is_foreign && is_in_source && !may_overwrite {
-        checks.refuse(
-            format!("{} holds rows that no copy wrote, and a copy would destroy them", table.name),
-            format!(
-                "check that `keyspace` and `source` are not swapped; if those rows may go, run `cassmaskctl job run {} --overwrite` once",
-                shell_word(&checks.job.name)
-            ),
-        );
-    }
-    if may_hold_originals {
-        handle
-            .log
-            .update(|record| _ = record.overwritten.insert(table.name.clone()));
+    if contents == Contents::Foreign && is_in_source && !may_overwrite {
+        refuse_foreign_rows(checks, &table.name);
     }
 
-    checks.truncation(task, table, may_hold_originals);
+    truncation::check_denied_partitions(checks, &table.name, &task.denied);
+    if contents != Contents::NoOriginals {
+        handle.log.update(|record| {
+            record.overwritten.insert(table.name.clone());
+        });
+        truncation::check_snapshot(checks, table);
+    }
     Ok(())
 }
 
-/// A receipt of version 1 does not say who wrote it, or of which table. The job's history does.
+/// `is_as_left` says that nobody has truncated or replaced the table since the receipt.
+async fn sample_earlier_copy(
+    handle: &ClusterHandle,
+    table: &Arc<TableSchema>,
+    receipt: &Receipt,
+    is_as_left: bool,
+    secret: &Secret,
+) -> Result<Contents, Failure> {
+    let rows = sample::rows(handle, table, Level::All).await?;
+    let found = sample::survey(handle, table, rows, receipt, secret);
+
+    if !receipt.finds_originals(&found.signs) {
+        Ok(Contents::NoOriginals)
+    } else if is_as_left || receipt.finds_masked_rows(&found.survey) {
+        Ok(Contents::CopyWithOriginals)
+    } else {
+        // Someone has emptied the copy, and restored originals in its place.
+        Ok(Contents::Foreign)
+    }
+}
+
+fn refuse_foreign_rows(checks: &mut Checks<'_>, table: &TableName) {
+    let job = shell_word(&checks.job.name);
+    checks.refuse(
+        format!("{table} holds rows that no copy wrote, and a copy would destroy them"),
+        format!(
+            "check that `keyspace` and `source` are not swapped; \
+             if those rows may go, run `cassmaskctl job run {job} --overwrite` once"
+        ),
+    );
+}
+
 fn is_of_a_copy(
     checks: &Checks<'_>,
     receipt: &Receipt,
     table: &TableSchema,
 ) -> Result<bool, Failure> {
-    if let Some(state) = receipt.table.filter(|_| receipt.has_guessed_expiries()) {
+    if receipt.has_guessed_expiries()
+        && let Some(state) = receipt.table
+    {
         return Ok(receipt.is_copy && state.id == table.id);
     }
 
-    let runs = checks.handle.state.runs_of(&checks.job.name)?;
-    Ok(runs.iter().any(|record| {
+    // A receipt of version 1 does not say what kind of run wrote it, but the job's history does.
+    let records = checks.handle.state.runs_of(&checks.job.name)?;
+    Ok(records.iter().any(|record| {
         record.run.source.is_some() && record.run.started_at.as_microsecond() == receipt.written
     }))
 }

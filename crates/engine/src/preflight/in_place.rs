@@ -1,106 +1,151 @@
-//! What a run in place needs of its cluster.
+//! The checks of a run in place, in their order.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use cassmask_cassandra::cql::figures::Figure;
-use cassmask_model::{Finding, cql::TableName, secret::Secret};
+use cassmask_model::{
+    cql::{KeyspaceSchema, TableName},
+    secret::Secret,
+};
 use cassmask_rules::plan::{TableAction, TablePlan};
 
+use super::{access, checks::Checks, freshness, nodes, schema, truncation};
 use crate::{
     claims::claim::TableTask,
-    cluster::room,
+    cluster::{ClusterHandle, room},
     failure::Failure,
     job::Snapshots,
-    preflight::checks::Checks,
     run::report::{Outcome, Step},
 };
 
+/// The work that the checks have found for a run.
 pub struct Checked {
     /// Every table of the job.
     pub plans: Vec<Arc<TablePlan>>,
+    /// The tables that the run has to write.
     pub tasks: Vec<TableTask>,
 }
 
-/// `surveys` is off for `doctor`, which reads no rows.
+/// `scans_tables` is off for `doctor`, which reads no rows.
 pub async fn check(
     checks: &mut Checks<'_>,
     secret: &Secret,
-    surveys: bool,
+    scans_tables: bool,
 ) -> Result<Checked, Failure> {
-    let handle = checks.handle;
-    let timer = handle.log.step(Step::Check, None);
-    let mut keyspaces = BTreeMap::new();
-    for keyspace in checks.job.rules.ruleset.keyspaces() {
-        keyspaces.extend(
-            checks
-                .keyspace(handle, &keyspace)
-                .await?
-                .map(|schema| (keyspace, schema)),
-        );
-    }
-    let (plans, mut tasks) = (checks.plan(&keyspaces, secret), Vec::new());
+    let timer = checks.handle.log.step(Step::Check, None);
+
+    let keyspaces = read_keyspaces(checks).await?;
+    let plans = schema::plan_tables(checks, &keyspaces, secret);
     for plan in &plans {
-        handle.log.table(&plan.schema.name, |table| {
-            table.columns = plan.columns.iter().map(Into::into).collect();
-            table.outcome =
-                if plan.action == TableAction::Keep && table.outcome == Outcome::Untouched {
-                    Outcome::Kept
-                } else {
-                    table.outcome
-                };
-        });
+        report_plan(checks.handle, plan);
     }
-    if !checks.cluster().await {
+
+    if !nodes::check_target(checks).await {
+        let tasks = Vec::new();
         return Ok(Checked { plans, tasks });
     }
-    for keyspace in keyspaces.values().filter(|it| {
-        plans
-            .iter()
-            .any(|plan| plan.action != TableAction::Keep && plan.schema.name.keyspace == it.name)
-    }) {
-        checks.writable(keyspace).await?;
+
+    for keyspace in keyspaces.values() {
+        if is_written(keyspace, &plans) {
+            access::check_writable(checks, keyspace).await?;
+        }
     }
-    for plan in plans.iter().filter(|plan| plan.action != TableAction::Keep) {
-        checks.readable(handle, &plan.schema, plan, true).await?;
-        let task = checks.assign(plan.clone(), Some(&plan.schema)).await?;
-        checks.truncation(&task, &plan.schema, true);
-        tasks.push(task);
+    let mut tasks = Vec::new();
+    for plan in &plans {
+        if plan.action != TableAction::Keep {
+            tasks.push(check_table(checks, plan).await?);
+        }
     }
-    if let Some(first) = tasks.iter().find(|it| it.plan.action == TableAction::Mask) {
-        check_write_counts(checks, &first.plan.schema.name).await;
+    if let Some(table) = tables_to_mask(&tasks).first() {
+        check_write_counts(checks, table).await;
     }
+
+    // Each scan times itself.
     drop(timer);
-
-    if surveys && checks.refusal().is_none() {
-        tasks = checks.choose(tasks, secret).await?;
+    if scans_tables && checks.refusal().is_none() {
+        tasks = freshness::choose_tables(checks, tasks, secret).await?;
     }
 
-    let masked = tasks
-        .iter()
-        .filter(|it| it.plan.action == TableAction::Mask);
-    let tables: Vec<_> = masked.map(|it| &it.plan.schema.name).collect();
-    if !tables.is_empty() {
-        let keeps_snapshots = checks.job.snapshots == Snapshots::Keep;
-        checks
-            .findings
-            .extend(room::check_disks(handle, &tables, keeps_snapshots).await);
-    }
+    check_disks(checks, &tables_to_mask(&tasks)).await;
     Ok(Checked { plans, tasks })
+}
+
+async fn read_keyspaces(
+    checks: &mut Checks<'_>,
+) -> Result<BTreeMap<String, KeyspaceSchema>, Failure> {
+    let handle = checks.handle;
+
+    let mut keyspaces = BTreeMap::new();
+    for name in checks.job.rules.ruleset.keyspaces() {
+        if let Some(keyspace) = schema::require_keyspace(checks, handle, &name).await? {
+            keyspaces.insert(name, keyspace);
+        }
+    }
+    Ok(keyspaces)
+}
+
+fn report_plan(handle: &ClusterHandle, plan: &TablePlan) {
+    schema::report_columns(handle, plan);
+
+    handle.log.table(&plan.schema.name, |table| {
+        if plan.action == TableAction::Keep && table.outcome == Outcome::Untouched {
+            table.outcome = Outcome::Kept;
+        }
+    });
+}
+
+fn is_written(keyspace: &KeyspaceSchema, plans: &[Arc<TablePlan>]) -> bool {
+    plans
+        .iter()
+        .any(|plan| plan.action != TableAction::Keep && plan.schema.name.keyspace == keyspace.name)
+}
+
+async fn check_table(checks: &mut Checks<'_>, plan: &Arc<TablePlan>) -> Result<TableTask, Failure> {
+    let handle = checks.handle;
+    let schema = &plan.schema;
+
+    access::check_readable(checks, handle, schema, plan, true).await?;
+    let task = access::prepare_task(checks, plan.clone(), Some(schema)).await?;
+
+    truncation::check_denied_partitions(checks, &schema.name, &task.denied);
+    truncation::check_snapshot(checks, schema);
+    Ok(task)
+}
+
+fn tables_to_mask(tasks: &[TableTask]) -> Vec<&TableName> {
+    tasks
+        .iter()
+        .filter(|task| task.plan.action == TableAction::Mask)
+        .map(|task| &task.plan.schema.name)
+        .collect()
 }
 
 async fn check_write_counts(checks: &mut Checks<'_>, table: &TableName) {
     let handle = checks.handle;
-    // What else stands in the way of reading them, the other checks name.
+    // If the counts cannot be read at all, another check names the cause.
     let Ok(counts) = handle.write_counts(table).await else {
         return;
     };
-
-    if counts.0.len() < handle.cluster.nodes().len() {
-        let message = "not every node's write counts can be read, so a write during the last scan could be lost unseen";
-        let hint = match handle.cluster.config.direct {
-            true => "configure `jmx` for the cluster".into(),
-            false => handle.cluster.grant("SELECT", Figure::Writes.view()),
-        };
-        checks.findings.push(Finding::warning(message).hint(hint));
+    if counts.0.len() >= handle.cluster.nodes().len() {
+        return;
     }
+
+    let message = "not every node's write counts can be read, \
+        so a write during the last scan could be lost unseen";
+    let hint = if handle.cluster.config.direct {
+        "configure `jmx` for the cluster".into()
+    } else {
+        handle.cluster.grant("SELECT", Figure::Writes.view())
+    };
+    checks.warn(message, hint);
+}
+
+async fn check_disks(checks: &mut Checks<'_>, tables: &[&TableName]) {
+    if tables.is_empty() {
+        return;
+    }
+
+    let keeps_snapshots = checks.job.snapshots == Snapshots::Keep;
+    let refusals = room::check_disks(checks.handle, tables, keeps_snapshots).await;
+    checks.findings.extend(refusals);
 }

@@ -4,25 +4,29 @@ use std::sync::{Arc, Mutex};
 
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::{Finding, cql::TableName, system::lock};
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tracing::{debug, error};
 
 use super::{
     meter::Meter,
     record::RunRecord,
-    report::{Outcome, Run, Step, StepTime, Table},
+    report::{Outcome, Run, Step, Table},
     state::{LocalState, StateError},
 };
 
 pub struct RunLog {
     record: watch::Sender<RunRecord>,
+    /// Where the record is saved. Work that is no run has no such place.
     state: Option<Arc<dyn LocalState>>,
+    /// The meter of the step that began last.
     meter: Mutex<Option<Arc<Meter>>>,
     pub retry: Retry,
     pub cancel: CancellationToken,
 }
 
-/// Adds its time to the step's when it is dropped.
+/// Times one step, and adds that time to the run's report when it is dropped.
 pub struct Timer<'a> {
     log: &'a RunLog,
     pub meter: Arc<Meter>,
@@ -30,13 +34,9 @@ pub struct Timer<'a> {
 
 impl Drop for Timer<'_> {
     fn drop(&mut self) {
-        let (step, seconds) = (self.meter.step, self.meter.started.elapsed().as_secs_f64());
-        self.log.update(|record| {
-            match record.run.steps.binary_search_by_key(&step, |it| it.step) {
-                Ok(at) => record.run.steps[at].seconds += seconds,
-                Err(at) => record.run.steps.insert(at, StepTime { step, seconds }),
-            }
-        });
+        let step = self.meter.step;
+        let seconds = self.meter.started.elapsed().as_secs_f64();
+        self.log.update(|record| record.run.add_time(step, seconds));
     }
 }
 
@@ -51,19 +51,11 @@ impl RunLog {
         }
     }
 
-    /// For work that is no run, and leaves no record.
+    /// A log for work that is no run, and leaves no record.
     pub fn detached() -> Self {
-        let run = Run {
-            started_at: jiff::Timestamp::now(),
-            ..Run::default()
-        };
-        Self::new(
-            RunRecord {
-                run,
-                ..RunRecord::default()
-            },
-            None,
-        )
+        let mut record = RunRecord::default();
+        record.run.started_at = Timestamp::now();
+        Self::new(record, None)
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&RunRecord) -> T) -> T {
@@ -76,23 +68,24 @@ impl RunLog {
 
     /// Recovery goes by the manifests, so a run goes on when its history cannot be written.
     pub fn save(&self) {
-        _ = self
-            .try_save()
-            .inspect_err(|error| tracing::error!("cannot save the run's history: {error}"));
+        if let Err(error) = self.try_save() {
+            error!("cannot save the run's history: {error}");
+        }
     }
 
     pub fn try_save(&self) -> Result<(), StateError> {
-        self.state
-            .as_ref()
-            .map_or(Ok(()), |state| state.save_run(&self.read(RunRecord::clone)))
+        let Some(state) = &self.state else {
+            return Ok(());
+        };
+        let record = self.read(RunRecord::clone);
+        state.save_run(&record)
     }
 
-    /// The write time of all that the run masks.
+    /// The write time of all that the run masks, in microseconds.
     pub fn written(&self) -> i64 {
-        self.read(|record| {
-            record
-                .write_time
-                .unwrap_or(record.run.started_at.as_microsecond())
+        self.read(|record| match record.write_time {
+            Some(micros) => micros,
+            None => record.run.started_at.as_microsecond(),
         })
     }
 
@@ -105,100 +98,115 @@ impl RunLog {
         });
     }
 
+    /// Waits until the run is neither queued nor running.
     pub async fn ended(&self) {
-        _ = self
-            .record
-            .subscribe()
-            .wait_for(|record| !record.run.state.is_active())
-            .await;
+        let mut changes = self.record.subscribe();
+        let has_ended = |record: &RunRecord| !record.run.state.is_active();
+        // The wait fails only if the sender is gone, and `self` holds the sender.
+        let _ = changes.wait_for(has_ended).await;
     }
 
+    /// The run's report as it stands, with the progress of its current step.
     pub fn run(&self) -> Run {
         let mut run = self.read(|record| record.run.clone());
-        let meter = lock(&self.meter).clone().filter(|_| run.state.is_active());
-        run.progress = meter.map(|meter| meter.progress(self.retry.waiting_for()));
+        let meter = lock(&self.meter).clone();
+
+        run.progress = match meter {
+            Some(meter) if run.state.is_active() => Some(meter.progress(self.retry.waiting_for())),
+            _ => None,
+        };
         run
     }
 
+    /// Begins a step, which lasts until the timer is dropped.
     pub fn step(&self, step: Step, table: Option<&TableName>) -> Timer<'_> {
         let table = table.map(TableName::to_string);
-        tracing::debug!("{step} {}", table.as_deref().unwrap_or_default());
+        debug!("{step} {}", table.as_deref().unwrap_or_default());
+
         let meter = Arc::new(Meter::new(step, table));
         *lock(&self.meter) = Some(meter.clone());
         Timer { log: self, meter }
     }
 
+    /// Changes what the report says about a table, and adds the table if it is not there yet.
     pub fn table(&self, table: &TableName, change: impl FnOnce(&mut Table)) {
         let name = table.to_string();
-        self.update(|RunRecord { run, .. }| {
-            let at = run
-                .tables
-                .iter()
-                .position(|it| it.name == name)
-                .unwrap_or(run.tables.len());
-            if at == run.tables.len() {
-                run.tables.push(Table {
-                    name,
-                    outcome: Outcome::Untouched,
-                    rows: 0,
-                    rows_masked: 0,
-                    rows_dropped: 0,
-                    cells_equal: 0,
-                    seconds_incomplete: 0.0,
-                    columns: Vec::new(),
-                });
+
+        self.update(|record| {
+            let tables = &mut record.run.tables;
+            match tables.iter_mut().find(|reported| reported.name == name) {
+                Some(reported) => change(reported),
+                None => {
+                    let mut reported = Table::untouched(name);
+                    change(&mut reported);
+                    tables.push(reported);
+                }
             }
-            change(&mut run.tables[at]);
         });
     }
 
     pub fn outcome(&self, table: &TableName) -> Outcome {
         let name = table.to_string();
+
         self.read(|record| {
-            record
-                .run
-                .tables
-                .iter()
-                .find(|it| it.name == name)
-                .map_or(Outcome::Untouched, |it| it.outcome)
+            let tables = &record.run.tables;
+            match tables.iter().find(|reported| reported.name == name) {
+                Some(reported) => reported.outcome,
+                None => Outcome::Untouched,
+            }
         })
     }
 
     pub fn set_outcome(&self, table: &TableName, outcome: Outcome) {
-        self.table(table, |it| it.outcome = outcome);
-        self.update(|record| _ = record.presumed.remove(table));
-    }
-
-    /// For a table that was found armed. It may have been truncated, but a crash may also still undo its claim.
-    pub fn presume_incomplete(&self, table: &TableName) {
-        if self.outcome(table) != Outcome::Incomplete {
-            self.set_outcome(table, Outcome::Incomplete);
-            self.update(|record| _ = record.presumed.insert(table.clone()));
-        }
-    }
-
-    /// Saved before anything is written to the cluster, which may keep the table and forget the claim that names it.
-    pub fn answer_for(&self, staging: &TableName) {
-        if !self.read(|record| record.stagings.contains(staging)) {
-            self.update(|record| _ = record.stagings.insert(staging.clone()));
-            self.save();
-        }
-    }
-
-    pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.table(table, |reported| reported.outcome = outcome);
         self.update(|record| {
-            findings
-                .into_iter()
-                .for_each(|finding| add_once(&mut record.run.findings, finding))
+            record.presumed.remove(table);
         });
     }
 
+    /// Reports a table as incomplete because its claim shows the intent to truncate it.
+    /// The table may have been truncated, but a crash may also still undo that claim.
+    pub fn presume_incomplete(&self, table: &TableName) {
+        if self.outcome(table) == Outcome::Incomplete {
+            return;
+        }
+
+        self.set_outcome(table, Outcome::Incomplete);
+        self.update(|record| {
+            record.presumed.insert(table.clone());
+        });
+    }
+
+    /// Saves the name of a staging table before anything is written to the cluster.
+    /// A node that crashes may keep the table, and forget the claim that names it.
+    pub fn answer_for(&self, staging: &TableName) {
+        if self.read(|record| record.stagings.contains(staging)) {
+            return;
+        }
+
+        self.update(|record| {
+            record.stagings.insert(staging.clone());
+        });
+        self.save();
+    }
+
+    /// Adds findings to the report.
+    pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
+        self.update(|record| {
+            for finding in findings {
+                add_once(&mut record.run.findings, finding);
+            }
+        });
+    }
+
+    /// Reports something that the run has removed from the nodes' disks.
     pub fn erased(&self, what: String) {
         self.update(|record| add_once(&mut record.run.erased, what));
     }
 
-    pub fn may_remain(&self, what: String) {
-        self.update(|record| add_once(&mut record.run.may_remain, what));
+    /// Reports a place where original values may still be.
+    pub fn may_remain(&self, place: String) {
+        self.update(|record| add_once(&mut record.run.may_remain, place));
     }
 }
 

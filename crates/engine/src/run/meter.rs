@@ -6,7 +6,7 @@ use cassmask_model::system::lock;
 
 use super::report::{Progress, Step};
 
-/// Before this, a speed is mostly the time that the step took to start.
+/// Before this many seconds, a speed shows mostly the time that the step took to start.
 const SECONDS_TO_SETTLE: f64 = 1.0;
 /// Fewer steps round the ring say nothing of how the rows are spread over it.
 const MOVES_TO_SETTLE: u64 = 4;
@@ -21,7 +21,7 @@ pub struct Meter {
 #[derive(Debug, Clone, Copy, Default)]
 struct Work {
     rows: u64,
-    /// How many an earlier pass saw.
+    /// How many rows an earlier pass saw.
     all_rows: Option<u64>,
     /// The share of the ring, or of the staged blocks, that is done; out of `u64::MAX`.
     share: u64,
@@ -40,17 +40,23 @@ impl Work {
         }
     }
 
-    /// None where the share of the ring says little about the rows that are left, as with a few wide partitions.
-    fn seconds_left(&self, seconds: f64) -> Option<u64> {
-        let is_spread_evenly = self.moves >= MOVES_TO_SETTLE
+    /// Whether the share of the ring tells how many rows are left. Wide partitions spoil that.
+    fn is_spread_evenly(&self) -> bool {
+        self.moves >= MOVES_TO_SETTLE
             && self.stalled_rows <= self.rows / 10
-            && self.share_with_rows >= self.share / 2;
-        let fraction = self.fraction();
+            && self.share_with_rows >= self.share / 2
+    }
 
-        let is_known =
-            (self.all_rows.is_some() || is_spread_evenly) && fraction > 0.01 && fraction < 1.0;
-        (is_known && seconds >= SECONDS_TO_SETTLE)
-            .then(|| (seconds / fraction - seconds).ceil() as u64)
+    fn seconds_left(&self, seconds_so_far: f64) -> Option<u64> {
+        let fraction = self.fraction();
+        let is_fraction_reliable = self.all_rows.is_some() || self.is_spread_evenly();
+        let is_under_way = fraction > 0.01 && fraction < 1.0 && seconds_so_far >= SECONDS_TO_SETTLE;
+        if !is_fraction_reliable || !is_under_way {
+            return None;
+        }
+
+        let seconds_in_all = seconds_so_far / fraction;
+        Some((seconds_in_all - seconds_so_far).ceil() as u64)
     }
 }
 
@@ -88,6 +94,7 @@ impl Meter {
     pub fn progress(&self, waiting_for: Option<String>) -> Progress {
         let work = *lock(&self.work);
         let seconds = self.started.elapsed().as_secs_f64().max(1e-3);
+
         Progress {
             step: self.step,
             table: self.table.clone(),
@@ -109,9 +116,10 @@ mod tests {
     fn seconds_left_after_10(all_rows: Option<u64>, steps: &[(u64, u64)]) -> Option<u64> {
         let meter = Meter::new(Step::Stage, None);
         meter.begin_pass(all_rows);
-        steps
-            .iter()
-            .for_each(|(rows, share)| meter.advance(*rows, *share));
+        for (rows, share) in steps {
+            meter.advance(*rows, *share);
+        }
+
         lock(&meter.work).seconds_left(10.0)
     }
 

@@ -1,12 +1,13 @@
-//! A run as it is stored: its report, and what recovery needs to know beside the manifests.
+//! A run as it is stored: its report, and what recovery needs beside the manifests.
 
 use std::collections::BTreeSet;
 
 use cassmask_model::{Finding, cql::TableName};
 use serde::{Deserialize, Serialize};
 
-use super::report::{Outcome, Run, State};
+use super::report::{Outcome, Run, State, Table};
 
+/// The flags of `job run` that the run was started with.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Options {
     pub expect_fresh: bool,
@@ -24,13 +25,16 @@ pub struct RunRecord {
     pub keyspaces: BTreeSet<String>,
     /// Staging tables that may still be in the cluster, or be named by a claim there.
     pub stagings: BTreeSet<TableName>,
-    /// Tables that count as incomplete only because they were found armed: no TRUNCATE is known to have been sent.
+    /// Tables that count as incomplete only because their claims show the intent to truncate them.
+    /// No TRUNCATE is known to have been sent.
     pub presumed: BTreeSet<TableName>,
-    /// Armed tables that it gave up on before sending a TRUNCATE, each with its staging. Their claims may not show that.
+    /// Tables that the run meant to truncate, but gave up on before it sent a TRUNCATE. Each comes
+    /// with the name of its staging. Their claims may still show the intent.
     pub spared: BTreeSet<(TableName, String)>,
-    /// It has come so close to a TRUNCATE that after a crash it must go on.
+    /// The run has come so close to a TRUNCATE that it must go on after a crash.
     pub has_armed: bool,
-    /// Of all that it masks, in microseconds by the nodes' clock. None where that is the run's start by the daemon's.
+    /// The write time of all that the run masks, in microseconds by the nodes' clock.
+    /// Where it is missing, the run's start by the daemon's clock stands for it.
     #[serde(default)]
     pub write_time: Option<i64>,
     /// Tables that took a write in the instant before their TRUNCATE.
@@ -48,19 +52,16 @@ pub struct RunRecord {
 }
 
 impl RunRecord {
-    /// A table of a run in place is incomplete.
+    /// Whether a table of a run in place is incomplete.
     pub fn awaits_staged_rows(&self) -> bool {
-        self.run.source.is_none()
-            && self
-                .run
-                .tables
-                .iter()
-                .any(|table| table.outcome == Outcome::Incomplete)
+        let is_in_place = self.run.source.is_none();
+        let is_incomplete = |table: &Table| table.outcome == Outcome::Incomplete;
+        is_in_place && self.run.tables.iter().any(is_incomplete)
     }
 
+    /// Whether the run has yet to end, or to clean up.
     pub fn is_open(&self) -> bool {
-        !self.stagings.is_empty()
-            || self.run.state.is_active()
-            || self.run.state == State::Interrupted
+        let state = self.run.state;
+        state.is_active() || state == State::Interrupted || !self.stagings.is_empty()
     }
 }

@@ -1,12 +1,11 @@
-//! What a run reports. These types are stored with the run, so their fields are part of that format.
+//! What a run reports. These types are stored with the run, so their fields are a stored format.
 
 use std::fmt;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use cassmask_model::{Error, Finding};
 use cassmask_rules::plan::ColumnPlan;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,12 +14,13 @@ pub enum State {
     Queued,
     Running,
     Succeeded,
-    /// Nothing was to do; see `reason`.
+    /// There was nothing to do; see `reason`.
     Skipped,
-    /// Failed or refused; see `error`.
+    /// The run failed or was refused; see `error`.
     Failed,
     Cancelled,
-    /// A table is incomplete, and its staging is kept; or the run has yet to clean up. It goes on when it can.
+    /// A table is incomplete and its staging is kept, or the run has yet to clean up.
+    /// The run goes on when it can.
     Interrupted,
 }
 
@@ -65,32 +65,45 @@ pub enum Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
-    /// The run has not changed it.
+    /// The run has not changed the table.
     Untouched,
-    /// Truncated, and not yet whole again.
+    /// The table was truncated, and is not yet whole again.
     Incomplete,
     Masked,
-    /// Emptied by a `truncate_table` task.
+    /// A `truncate_table` task has emptied the table.
     Emptied,
-    /// No rule masks it; a copy job copied it as it is.
+    /// No rule masks the table. A copy job has copied it as it is.
     Kept,
-    /// As an earlier run left it.
+    /// The table is as an earlier run left it.
     StillMasked,
-    /// Changed since it was masked, and left alone under `on_changed: keep`.
+    /// The table has changed since it was masked, and is left alone under `on_changed: keep`.
     Changed,
 }
 
-macro_rules! display_as_words {
-    ($($type:ty),*) => {$(
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let name = serde_json::to_value(self).map_err(|_| fmt::Error)?;
-                f.pad(&name.as_str().ok_or(fmt::Error)?.replace('_', " "))
-            }
-        }
-    )*};
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_as_words(self, formatter)
+    }
 }
-display_as_words!(State, Step, Outcome);
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_as_words(self, formatter)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_as_words(self, formatter)
+    }
+}
+
+/// Writes a variant's stored name, with spaces for its underscores.
+fn write_as_words(variant: impl Serialize, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let stored = serde_json::to_value(variant).map_err(|_| fmt::Error)?;
+    let name = stored.as_str().ok_or(fmt::Error)?;
+    formatter.pad(&name.replace('_', " "))
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -121,17 +134,18 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether the run ended by finding or leaving every table masked. One in which no rule masks any has not.
+    /// Whether the run ended with every table masked. That needs a rule for at least one table.
     pub fn left_all_masked(&self) -> bool {
-        let still_masked =
-            |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
         let has_rules = self
             .tables
             .iter()
             .any(|table| table.outcome != Outcome::Kept);
+        let needed_no_work =
+            |table: &Table| matches!(table.outcome, Outcome::StillMasked | Outcome::Kept);
+
         match self.state {
             State::Succeeded => has_rules,
-            State::Skipped => has_rules && self.tables.iter().all(still_masked),
+            State::Skipped => has_rules && self.tables.iter().all(needed_no_work),
             _ => false,
         }
     }
@@ -143,16 +157,13 @@ impl Run {
             .filter(|table| table.outcome != Outcome::Kept)
             .all(Table::is_found_empty)
     }
-}
 
-impl Table {
-    pub fn is_found_empty(&self) -> bool {
-        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
-    }
-
-    pub fn rows_exempt(&self) -> u64 {
-        self.rows
-            .saturating_sub(self.rows_masked + self.rows_dropped)
+    /// Adds to a step's time. The steps stay in the order of `Step`.
+    pub(super) fn add_time(&mut self, step: Step, seconds: f64) {
+        match self.steps.binary_search_by_key(&step, |time| time.step) {
+            Ok(index) => self.steps[index].seconds += seconds,
+            Err(index) => self.steps.insert(index, StepTime { step, seconds }),
+        }
     }
 }
 
@@ -189,9 +200,33 @@ pub struct Table {
     /// Values of masked columns that came out as they were, in rows that a rule applied to.
     #[serde(default)]
     pub cells_equal: u64,
-    /// From TRUNCATE to the last row written.
+    /// The time from TRUNCATE to the last row written.
     pub seconds_incomplete: f64,
     pub columns: Vec<Column>,
+}
+
+impl Table {
+    pub(super) fn untouched(name: String) -> Self {
+        Self {
+            name,
+            outcome: Outcome::Untouched,
+            rows: 0,
+            rows_masked: 0,
+            rows_dropped: 0,
+            cells_equal: 0,
+            seconds_incomplete: 0.0,
+            columns: Vec::new(),
+        }
+    }
+
+    pub fn is_found_empty(&self) -> bool {
+        matches!(self.outcome, Outcome::Masked | Outcome::StillMasked) && self.rows == 0
+    }
+
+    pub fn rows_exempt(&self) -> u64 {
+        let not_exempt = self.rows_masked + self.rows_dropped;
+        self.rows.saturating_sub(not_exempt)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

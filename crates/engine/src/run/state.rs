@@ -6,18 +6,27 @@ use cassmask_model::{Error, cql::TableName};
 use uuid::Uuid;
 
 use super::record::RunRecord;
-use crate::evidence::receipt::Receipt;
+use crate::{
+    evidence::receipt::Receipt,
+    failure::{Cause, Failure},
+};
 
 /// The local state cannot be read or written.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct StateError(pub Error);
 
+impl From<StateError> for Failure {
+    fn from(error: StateError) -> Self {
+        Self::new(error.0, Cause::Transient)
+    }
+}
+
 pub trait LocalState: Send + Sync {
-    /// Tells this state from every other. A claim in the ledger names its owner by it.
+    /// An id that no other state has. A claim in the ledger names its owner by this id.
     fn id(&self) -> Uuid;
 
-    /// Where files may be put that last only as long as a run.
+    /// A folder for files that last only as long as a run.
     fn scratch_folder(&self) -> &Path;
 
     /// The record is on disk when this returns.

@@ -19,82 +19,87 @@ enum Verdict {
     Interrupted(Error),
 }
 
+impl Verdict {
+    fn state(&self) -> State {
+        match self {
+            Self::Succeeded => State::Succeeded,
+            Self::Skipped(_) => State::Skipped,
+            Self::Cancelled(_) => State::Cancelled,
+            Self::Failed(_) => State::Failed,
+            Self::Interrupted(_) => State::Interrupted,
+        }
+    }
+}
+
+/// Whether the run has changed any table.
 pub fn is_touched(record: &RunRecord) -> bool {
-    let is_touched = |outcome| {
+    record.run.tables.iter().any(|table| {
         matches!(
-            outcome,
+            table.outcome,
             Outcome::Incomplete | Outcome::Masked | Outcome::Emptied
         )
-    };
-    record
-        .run
-        .tables
-        .iter()
-        .any(|table| is_touched(table.outcome))
+    })
 }
 
 /// Writes the end of the run into its record.
 pub fn conclude(record: &mut RunRecord, result: Result<(), Failure>) {
-    let (state, reason, error) = match judge(record, result) {
-        Verdict::Succeeded => (State::Succeeded, None, None),
-        Verdict::Skipped(reason) => (State::Skipped, Some(reason), None),
-        Verdict::Cancelled(reason) => (State::Cancelled, Some(reason), None),
-        Verdict::Failed(error) => (State::Failed, None, Some(error)),
-        Verdict::Interrupted(error) => (State::Interrupted, None, Some(error)),
-    };
+    let verdict = judge(record, result);
 
     let run = &mut record.run;
-    run.state = state;
-    run.reason = reason;
-    run.error = error;
+    run.state = verdict.state();
+    run.reason = None;
+    run.error = None;
     run.finished_at = Some(Timestamp::now());
-}
 
-fn judge(record: &RunRecord, result: Result<(), Failure>) -> Verdict {
-    let run = &record.run;
-    match result {
-        _ if record.awaits_staged_rows() => incomplete(run, result),
-        Err(failure) if failure.cause == Cause::Transient && has_work_to_finish(record) => {
-            let message = format!(
-                "{}. No table is incomplete, but the run has yet to finish",
-                failure.error.message
-            );
-            Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(GOES_ON))
-        }
-        _ if !record.lost_writes.is_empty() => lost_write(record),
-        Err(failure) if failure.cause == Cause::Cancelled => {
-            Verdict::Cancelled(run.reason.clone().unwrap_or("it was cancelled".into()))
-        }
-        Err(Failure { error, .. }) if is_touched(record) => Verdict::Failed(Error {
-            code: Code::Failed,
-            ..*error
-        }),
-        Err(Failure { error, .. }) => Verdict::Failed(*error),
-        Ok(()) => finished(record),
+    match verdict {
+        Verdict::Succeeded => {}
+        Verdict::Skipped(reason) | Verdict::Cancelled(reason) => run.reason = Some(reason),
+        Verdict::Failed(error) | Verdict::Interrupted(error) => run.error = Some(error),
     }
 }
 
-/// Whether what the run has left in the cluster will be finished, and not rolled back. Its end is not known till then.
+fn judge(record: &RunRecord, result: Result<(), Failure>) -> Verdict {
+    if record.awaits_staged_rows() {
+        return incomplete(&record.run, result);
+    }
+    if let Err(failure) = &result
+        && failure.cause == Cause::Transient
+        && has_work_to_finish(record)
+    {
+        return unfinished(failure);
+    }
+    if !record.lost_writes.is_empty() {
+        return lost_write(record);
+    }
+
+    match result {
+        Ok(()) => finished(record),
+        Err(failure) => stopped(record, failure),
+    }
+}
+
+/// Whether what the run has left in the cluster will be finished, and not rolled back.
+/// How the run ends is not known until then.
 fn has_work_to_finish(record: &RunRecord) -> bool {
     let is_in_place = record.run.source.is_none();
-    let is_armed = record.has_armed && record.spared.is_empty();
-    let goes_on = record.is_copied || (is_in_place && (is_touched(record) || is_armed));
+    let means_to_truncate = record.has_armed && record.spared.is_empty();
+    let is_past_rollback = is_touched(record) || means_to_truncate;
+
+    let goes_on = record.is_copied || (is_in_place && is_past_rollback);
     goes_on && !record.stagings.is_empty()
 }
 
+/// The names of the tables with this outcome, as a list for a message.
 fn tables_with(run: &Run, outcome: Outcome) -> String {
-    list(
-        run.tables
-            .iter()
-            .filter(|table| table.outcome == outcome)
-            .map(|table| &table.name),
-    )
+    let tables = run.tables.iter().filter(|table| table.outcome == outcome);
+    list(tables.map(|table| &table.name))
 }
 
 fn incomplete(run: &Run, result: Result<(), Failure>) -> Verdict {
-    let failure = result.err().unwrap_or_else(|| {
-        Failure::permanent("its rules no longer mask it".into(), "use `run abandon`")
-    });
+    let failure = match result {
+        Err(failure) => failure,
+        Ok(()) => Failure::permanent("its rules no longer mask it".into(), "use `run abandon`"),
+    };
     let hint = match failure.cause {
         Cause::Permanent => failure.error.hint.unwrap_or(format!(
             "remove the cause, then use `cassmaskctl run resume {}`",
@@ -111,14 +116,37 @@ fn incomplete(run: &Run, result: Result<(), Failure>) -> Verdict {
     Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(hint))
 }
 
+fn unfinished(failure: &Failure) -> Verdict {
+    let message = format!(
+        "{}. No table is incomplete, but the run has yet to finish",
+        failure.error.message
+    );
+    Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(GOES_ON))
+}
+
 fn lost_write(record: &RunRecord) -> Verdict {
     let message = format!(
         "a write to {} came in the instant before TRUNCATE, and is not among the masked rows",
         list(&record.lost_writes)
     );
-    let hint = "the snapshot that TRUNCATE wrote, unless auto_snapshot is off, is kept: it has that write, and every \
-        unmasked row. Stop whatever writes to the table, take what you need from the snapshot, and clear it";
+    let hint = "the snapshot that TRUNCATE wrote, unless auto_snapshot is off, is kept: \
+        it has that write, and every unmasked row. Stop whatever writes to the table, \
+        take what you need from the snapshot, and clear it";
     Verdict::Failed(Error::new(Code::Failed, message).hint(hint))
+}
+
+fn stopped(record: &RunRecord, failure: Failure) -> Verdict {
+    if failure.cause == Cause::Cancelled {
+        let reason = record.run.reason.as_deref().unwrap_or("it was cancelled");
+        return Verdict::Cancelled(reason.into());
+    }
+
+    let mut error = *failure.error;
+    // A code such as `Refused` would tell the user that nothing was changed.
+    if is_touched(record) {
+        error.code = Code::Failed;
+    }
+    Verdict::Failed(error)
 }
 
 fn finished(record: &RunRecord) -> Verdict {
@@ -126,15 +154,12 @@ fn finished(record: &RunRecord) -> Verdict {
 
     let changed = tables_with(run, Outcome::Changed);
     if !changed.is_empty() {
+        let mut reason = format!("changed since they were masked, and kept as they are: {changed}");
         let masked = tables_with(run, Outcome::Masked);
-        let others = if masked.is_empty() {
-            masked
-        } else {
-            format!("; fresh, and now masked: {masked}")
-        };
-        return Verdict::Skipped(format!(
-            "changed since they were masked, and kept as they are: {changed}{others}"
-        ));
+        if !masked.is_empty() {
+            reason += &format!("; fresh, and now masked: {masked}");
+        }
+        return Verdict::Skipped(reason);
     }
 
     if is_touched(record) || run.source.is_some() {

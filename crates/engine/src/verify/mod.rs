@@ -2,3 +2,4 @@
 
 pub mod job_check;
 pub(crate) mod remains;
+mod snapshots;

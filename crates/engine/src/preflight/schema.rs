@@ -1,0 +1,97 @@
+//! Reads a job's keyspaces, and checks its rules against them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cassmask_model::{
+    Finding,
+    cql::{KeyspaceSchema, name},
+    secret::Secret,
+    suggest,
+};
+use cassmask_rules::plan::{Plan, TableAction, TablePlan};
+use tokio::task::block_in_place;
+
+use super::checks::Checks;
+use crate::{
+    cluster::ClusterHandle,
+    failure::{During, Failure},
+    job::Unlisted,
+    run::report::Column,
+};
+
+/// The keyspace's schema. If the keyspace does not exist, the checks get an error.
+pub async fn require_keyspace(
+    checks: &mut Checks<'_>,
+    handle: &ClusterHandle,
+    keyspace: &str,
+) -> Result<Option<KeyspaceSchema>, Failure> {
+    let schema = read_keyspace(handle, keyspace).await?;
+    if schema.is_none() {
+        checks.add(missing_keyspace(handle, keyspace).await);
+    }
+    Ok(schema)
+}
+
+pub async fn read_keyspace(
+    handle: &ClusterHandle,
+    keyspace: &str,
+) -> Result<Option<KeyspaceSchema>, Failure> {
+    handle
+        .retry()
+        .run("the schema", |_| handle.cluster.keyspace(keyspace))
+        .await
+        .during("read the schema of", keyspace)
+}
+
+pub async fn missing_keyspace(handle: &ClusterHandle, keyspace: &str) -> Finding {
+    let known = handle.cluster.keyspace_names().await.unwrap_or_default();
+    let suggestion = suggest::name_hint(keyspace, known.iter().map(String::as_str));
+
+    let message = format!(
+        "keyspace {} does not exist in cluster {}",
+        name::show(keyspace),
+        handle.cluster.config.name
+    );
+    Finding::error(message).hint(format!("create it, or correct its name; {suggestion}"))
+}
+
+/// Binds the job's rules to these keyspaces, and gives a plan for each of their tables.
+pub fn plan_tables(
+    checks: &mut Checks<'_>,
+    keyspaces: &BTreeMap<String, KeyspaceSchema>,
+    secret: &Secret,
+) -> Vec<Arc<TablePlan>> {
+    let job = checks.job;
+    let rules = &job.rules;
+    let now_millis = checks.handle.log.written() / 1000;
+    let mut files = |name: &str| rules.file(name);
+    let plan =
+        block_in_place(|| Plan::new(&rules.ruleset, keyspaces, secret, now_millis, &mut files));
+
+    let unlisted = plan.unlisted(&rules.ruleset);
+    checks.findings.extend(plan.findings);
+    if job.unlisted == Unlisted::Refuse
+        && let Some(finding) = unlisted
+    {
+        checks.add(finding);
+    }
+
+    let keeps_all = plan
+        .tables
+        .iter()
+        .all(|table| table.action == TableAction::Keep);
+    if rules.is_sound() && keeps_all {
+        checks.warn(
+            "no rule masks any table",
+            "`cassmaskctl discover` proposes rules for a keyspace",
+        );
+    }
+    plan.tables
+}
+
+/// Lists the table in the run's report, with the treatment of each column.
+pub fn report_columns(handle: &ClusterHandle, plan: &TablePlan) {
+    handle.log.table(&plan.schema.name, |table| {
+        table.columns = plan.columns.iter().map(Column::from).collect();
+    });
+}
