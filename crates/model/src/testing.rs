@@ -1,13 +1,20 @@
 //! Short spellings of tables and rows for the unit tests.
 
+use std::iter;
+
 use bytes::Bytes;
 use proptest::test_runner::{Config, RngSeed};
+use uuid::Uuid;
 
 use crate::{
     cql::{Column, ColumnKind, CqlType, TableName, TableSchema, UdtSources, Value},
-    row::{Cell, Element, Layout, NEVER, Row, Stamp},
+    row::{Cell, Element, Expiry, Layout, Row, Stamp},
 };
 
+/// How a zero-length value is spelled.
+const BLANK: &str = "''";
+
+/// Settings under which a property test tries the same cases every time.
 pub fn seeded(cases: u32) -> Config {
     Config {
         cases,
@@ -18,13 +25,11 @@ pub fn seeded(cases: u32) -> Config {
 }
 
 fn udts() -> UdtSources {
-    UdtSources::from([(
-        "address".into(),
-        vec![
-            ("street".into(), "text".into()),
-            ("zip".into(), "int".into()),
-        ],
-    )])
+    let fields = vec![
+        ("street".into(), "text".into()),
+        ("zip".into(), "int".into()),
+    ];
+    UdtSources::from([("address".into(), fields)])
 }
 
 pub fn ty(text: &str) -> CqlType {
@@ -33,86 +38,88 @@ pub fn ty(text: &str) -> CqlType {
 
 /// `shop.t`, from `*partition type; +clustering type; $static type; regular type`, in that order.
 pub fn table(columns: &str) -> TableSchema {
-    let column = |text: &str| {
-        let (name, declared) = text.trim().split_once(' ').unwrap();
-        let kind = match name.as_bytes()[0] {
-            b'*' => ColumnKind::Partition,
-            b'+' => ColumnKind::Clustering,
-            b'$' => ColumnKind::Static,
-            _ => ColumnKind::Regular,
-        };
-        Column::new(
-            name.trim_start_matches(['*', '+', '$']),
-            kind,
-            declared,
-            &udts(),
-        )
-    };
-    TableSchema::new(
-        TableName::new("shop", "t"),
-        uuid::Uuid::nil(),
-        columns.split(';').map(column).collect(),
-    )
+    let columns = columns.split(';').map(parse_column).collect();
+    TableSchema::new(TableName::new("shop", "t"), Uuid::nil(), columns)
 }
 
-/// A row from `key|value@written~expires|...`. A cell left out or empty is null, and `''` is zero-length.
-pub fn row(schema: &TableSchema, text: &str) -> Row {
-    let cell = |(column, text): (&Column, &str)| {
-        let (text, expires) = text
-            .rsplit_once('~')
-            .map_or((text, NEVER), |(text, at)| (text, at.parse().unwrap()));
-        let (text, stamp) = match text.rsplit_once('@').map(|(text, at)| (text, at.parse())) {
-            Some((text, Ok(written))) => (text, Stamp { written, expires }),
-            _ => (text, Stamp::UNKNOWN),
-        };
-        if text.is_empty() {
-            return Cell::Null;
-        }
-        let value = Value::Text(if text == "''" {
-            String::new()
-        } else {
-            text.into()
-        });
-        let bytes = Bytes::from(value.encode(&column.ty).unwrap().unwrap());
-        match column.multi_cell {
-            true => Cell::of_elements(Element::split(&column.ty, &bytes, |_| stamp).unwrap()),
-            false => Cell::Whole(bytes, stamp),
-        }
+fn parse_column(text: &str) -> Column {
+    let (name, declared_type) = text.trim().split_once(' ').unwrap();
+    let kind = match name.as_bytes()[0] {
+        b'*' => ColumnKind::Partition,
+        b'+' => ColumnKind::Clustering,
+        b'$' => ColumnKind::Static,
+        _ => ColumnKind::Regular,
     };
-    Layout::of(schema).row(
-        schema
-            .columns
-            .iter()
-            .zip(text.split('|').chain(std::iter::repeat("")))
-            .map(cell)
-            .collect(),
-    )
+
+    let name = name.trim_start_matches(['*', '+', '$']);
+    Column::new(name, kind, declared_type, &udts())
+}
+
+/// A row from `key|value@written~expires|...`. A cell that is left out or empty is null, and `''` is zero-length.
+pub fn row(schema: &TableSchema, text: &str) -> Row {
+    let texts = text.split('|').chain(iter::repeat(""));
+    let cells = iter::zip(&schema.columns, texts)
+        .map(|(column, text)| parse_cell(column, text))
+        .collect();
+    Layout::of(schema).row(cells)
+}
+
+fn parse_cell(column: &Column, text: &str) -> Cell {
+    let (text, stamp) = split_stamp(text);
+    let value = match text {
+        "" => return Cell::Null,
+        BLANK => Value::Text(String::new()),
+        _ => Value::Text(text.into()),
+    };
+
+    let bytes = Bytes::from(value.encode(&column.ty).unwrap().unwrap());
+    if column.multi_cell {
+        Cell::of_elements(Element::split(&column.ty, &bytes, |_| stamp).unwrap())
+    } else {
+        Cell::Whole(bytes, stamp)
+    }
+}
+
+fn split_stamp(text: &str) -> (&str, Stamp) {
+    let (text, expires) = match text.rsplit_once('~') {
+        Some((rest, second)) => (rest, Expiry::At(second.parse().unwrap())),
+        None => (text, Expiry::Never),
+    };
+
+    // An `@` that no number follows is part of the value, as in an email address.
+    if let Some((value, written)) = text.rsplit_once('@')
+        && let Ok(written) = written.parse()
+    {
+        return (value, Stamp::new(written, expires));
+    }
+    (text, Stamp::default())
 }
 
 /// The inverse of `row`. A collection shows its first element's stamp.
 pub fn show(schema: &TableSchema, row: &Row) -> String {
-    let cell = |(column, cell): (&Column, &Cell)| {
-        let Some((.., stamp)) = cell.pieces().next() else {
-            return String::new();
-        };
-        let value = Value::decode(&column.ty, cell.bytes(&column.ty).unwrap().as_deref()).unwrap();
-        let text = if value.is_blank() {
-            "''".into()
-        } else {
-            value.text()
-        };
-        let written = if stamp.is_known() {
-            format!("@{}", stamp.written)
-        } else {
-            String::new()
-        };
-        let expires = if stamp.expires == NEVER {
-            String::new()
-        } else {
-            format!("~{}", stamp.expires)
-        };
-        format!("{text}{written}{expires}")
-    };
-    let cells: Vec<String> = schema.columns.iter().zip(&row.cells).map(cell).collect();
+    let cells: Vec<String> = iter::zip(&schema.columns, &row.cells)
+        .map(|(column, cell)| show_cell(column, cell))
+        .collect();
     cells.join("|").trim_end_matches('|').to_owned()
+}
+
+fn show_cell(column: &Column, cell: &Cell) -> String {
+    let Some(stamp) = cell.stamps().next() else {
+        return String::new();
+    };
+    let bytes = cell.bytes(&column.ty).unwrap();
+    let value = Value::decode(&column.ty, bytes.as_deref()).unwrap();
+
+    let mut text = if value.is_blank() {
+        BLANK.to_owned()
+    } else {
+        value.text().into_owned()
+    };
+    if let Some(written) = stamp.written {
+        text += &format!("@{written}");
+    }
+    if let Expiry::At(second) = stamp.expires {
+        text += &format!("~{second}");
+    }
+    text
 }

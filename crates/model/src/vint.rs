@@ -1,35 +1,45 @@
-//! Cassandra's variable-length integers: the first byte's leading ones count the bytes that follow.
+//! Cassandra's variable-length integers, in which the first byte's leading ones count the bytes that follow.
 
 #[inline]
 pub fn put(out: &mut Vec<u8>, number: u64) {
     if number < 0x80 {
-        return out.push(number as u8);
+        out.push(number as u8);
+        return;
     }
-    let bits = 64 - (number | 1).leading_zeros() as usize;
-    let extra = ((bits - 1) / 7).min(8);
+
+    let bits = (u64::BITS - number.leading_zeros()) as usize;
+    let following = ((bits - 1) / 7).min(8);
+    let leading_ones = !(0xffu16 >> following) as u8;
+
+    // The widest form has nine bytes, which is one more than a u64 has.
     let bytes = u128::from(number).to_be_bytes();
-    out.push(bytes[15 - extra] | !(0xffu16 >> extra) as u8);
-    out.extend_from_slice(&bytes[16 - extra..]);
+    let first = bytes.len() - 1 - following;
+    out.push(bytes[first] | leading_ones);
+    out.extend_from_slice(&bytes[first + 1..]);
 }
 
 pub fn take(bytes: &mut &[u8]) -> Option<u64> {
     let first = *bytes.split_off_first()?;
-    let extra = first.leading_ones() as usize;
-    let high = u64::from(first) & (0xff >> extra);
-    Some(
-        bytes
-            .split_off(..extra)?
-            .iter()
-            .fold(high, |number, byte| number << 8 | u64::from(*byte)),
-    )
+    let following = first.leading_ones() as usize;
+
+    let mut number = u64::from(first) & (0xff >> following);
+    for byte in bytes.split_off(..following)? {
+        number = (number << 8) | u64::from(*byte);
+    }
+    Some(number)
 }
 
+/// Zigzag encoding keeps small negative numbers short.
 pub fn put_signed(out: &mut Vec<u8>, number: i64) {
-    put(out, ((number << 1) ^ (number >> 63)) as u64);
+    let zigzag = (number << 1) ^ (number >> 63);
+    put(out, zigzag as u64);
 }
 
 pub fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
-    take(bytes).map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    let zigzag = take(bytes)?;
+    let magnitude = (zigzag >> 1) as i64;
+    let sign = -((zigzag & 1) as i64);
+    Some(magnitude ^ sign)
 }
 
 /// Appends `bytes` behind their length, so that what follows cannot be taken for part of them.
@@ -52,14 +62,21 @@ mod tests {
 
     #[test]
     fn every_width_round_trips() {
-        for number in
-            (0..64).flat_map(|shift| [1i64 << shift, (1i64 << shift).wrapping_sub(1), -1 << shift])
-        {
-            let mut bytes = Vec::new();
-            put_signed(&mut bytes, number);
-            let mut rest = bytes.as_slice();
-            assert_eq!((take_signed(&mut rest), rest.len()), (Some(number), 0));
+        for shift in 0..64 {
+            let power = 1i64 << shift;
+            for number in [power, power.wrapping_sub(1), -1 << shift] {
+                let mut bytes = Vec::new();
+                put_signed(&mut bytes, number);
+
+                let mut rest = bytes.as_slice();
+                assert_eq!(take_signed(&mut rest), Some(number));
+                assert!(rest.is_empty());
+            }
         }
+    }
+
+    #[test]
+    fn the_bytes_are_cassandras() {
         let mut bytes = Vec::new();
         put(&mut bytes, 256_000);
         assert_eq!(bytes, [0b1100_0011, 0b1110_1000, 0]);

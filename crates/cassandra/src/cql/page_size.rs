@@ -2,24 +2,30 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Pages start small, and grow to what was seen to fit this.
+/// Pages start small, and grow to as many rows as were seen to fit in this.
 pub(super) const USUAL_BYTES: usize = 2 << 20;
 /// The most that a page can weigh if every row in it is the table's largest.
 const WORST_BYTES: u64 = 64 << 20;
+
 const FIRST_ROWS: usize = 4;
 /// A node with a heap of 1 GiB bears this many of the largest rows that a write can make.
 pub const ALWAYS_SAFE_ROWS: usize = 16;
 pub const MOST_ROWS: usize = 5000;
+
+const GROWTH_FACTOR: usize = 6;
+const SHRINK_FACTOR: usize = 8;
 
 /// The largest page that is safe, whatever rows came before it, in a table with no row above `largest_row` bytes.
 pub fn safe_rows(largest_row: Option<u64>) -> usize {
     let Some(bytes) = largest_row else {
         return ALWAYS_SAFE_ROWS;
     };
-    ((WORST_BYTES / bytes.max(1)) as usize).clamp(ALWAYS_SAFE_ROWS, MOST_ROWS)
+
+    let rows = WORST_BYTES / bytes.max(1);
+    (rows as usize).clamp(ALWAYS_SAFE_ROWS, MOST_ROWS)
 }
 
-/// Shared by all who read one table.
+/// The size of the next page, which all readers of one table share.
 pub(super) struct PageSize {
     rows: AtomicUsize,
     ceiling: AtomicUsize,
@@ -41,19 +47,21 @@ impl PageSize {
         self.ceiling.fetch_min(rows.max(1), Relaxed);
     }
 
-    /// After a page of this size has failed.
-    pub fn shrink(&self, failed: usize) {
-        self.rows.store((failed / 8).max(1), Relaxed);
+    /// Learns from a page that has failed.
+    pub fn shrink(&self, failed_rows: usize) {
+        let rows = failed_rows / SHRINK_FACTOR;
+        self.rows.store(rows.max(1), Relaxed);
     }
 
-    /// After a page has come.
+    /// Learns from a page that has come.
     pub fn adapt(&self, rows: usize, bytes: usize) {
-        let Some(average) = bytes.checked_div(rows) else {
+        let Some(bytes_per_row) = bytes.checked_div(rows) else {
             return;
         };
-        let grown = self.rows.load(Relaxed).max(rows * 6);
-        self.rows
-            .store(grown.min(USUAL_BYTES / average.max(1)).max(1), Relaxed);
+
+        let grown = self.rows.load(Relaxed).max(rows * GROWTH_FACTOR);
+        let fitting = USUAL_BYTES / bytes_per_row.max(1);
+        self.rows.store(grown.min(fitting).max(1), Relaxed);
     }
 }
 
@@ -71,7 +79,9 @@ mod tests {
         ] {
             let size = PageSize::new(safe_rows(largest_row));
 
-            (0..10).for_each(|_| size.adapt(size.rows(), 20 * size.rows()));
+            for _ in 0..10 {
+                size.adapt(size.rows(), 20 * size.rows());
+            }
 
             assert_eq!(size.rows(), expected, "{largest_row:?}");
         }

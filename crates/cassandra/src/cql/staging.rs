@@ -1,77 +1,68 @@
-//! The staging table: numbered blocks, per table that shares it.
+//! The staging table, which holds numbered blocks for each table that shares it.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cassmask_model::cql::{TableName, name::STAGING_PREFIX};
+use cassmask_model::{
+    cql::{TableName, name::STAGING_PREFIX},
+    system::random,
+};
 use scylla::statement::{Consistency, prepared::PreparedStatement};
 
 use super::{
-    Cluster, CqlError, Retry,
+    Cluster, CqlError, Retry, ddl,
     query::{Bound, records},
 };
 
-pub fn new_name(keyspace: &str) -> TableName {
-    TableName::new(
-        keyspace,
-        format!(
-            "{STAGING_PREFIX}{}",
-            hex::encode(cassmask_model::system::random::<8>())
-        ),
-    )
-}
+const COLUMNS: &str = "table_name text, block bigint, data blob, PRIMARY KEY ((table_name, block))";
+/// Compacting what is about to be dropped is wasted work.
+const NO_COMPACTION: &str =
+    " AND compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}";
+/// Cassandra 4.1 lacks these options.
+const NO_SNAPSHOTS: &str = " AND allow_auto_snapshot = false AND incremental_backups = false";
 
-pub struct Staging {
-    cluster: Arc<Cluster>,
-    put: PreparedStatement,
-    get: PreparedStatement,
+pub fn new_name(keyspace: &str) -> TableName {
+    let suffix = hex::encode(random::<8>());
+    TableName::new(keyspace, format!("{STAGING_PREFIX}{suffix}"))
 }
 
 impl Cluster {
     pub async fn create_staging(&self, name: &TableName, retry: &Retry) -> Result<(), CqlError> {
-        let options = if self.has_element_times() {
-            " AND allow_auto_snapshot = false AND incremental_backups = false"
-        } else {
-            ""
-        };
-        let id = super::ddl::fixed_id();
-        let create = |options: &str| {
-            format!(
-                "CREATE TABLE IF NOT EXISTS {} (table_name text, block bigint, data blob, PRIMARY KEY ((table_name, block))) WITH {id}{options}",
-                name.cql()
-            )
-        };
-        // Compacting what is about to be dropped is wasted work, but a guardrail may forbid saying so.
-        let tuned = format!(
-            " AND compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}{options}"
-        );
-        match self.alter(&create(&tuned), false, retry).await {
-            Err(CqlError::Guardrail(name)) if name == "table_properties" => {
-                self.alter(&create(""), false, retry).await
+        let table = name.cql();
+        let id = ddl::fixed_id();
+        let plain = format!("CREATE TABLE IF NOT EXISTS {table} ({COLUMNS}) WITH {id}");
+
+        let mut tuned = format!("{plain}{NO_COMPACTION}");
+        if self.has_element_times() {
+            tuned.push_str(NO_SNAPSHOTS);
+        }
+
+        match self.alter(&tuned, false, retry).await {
+            // A guardrail may forbid the options, and staging works without them.
+            Err(CqlError::Guardrail(guardrail)) if guardrail == "table_properties" => {
+                self.alter(&plain, false, retry).await
             }
             result => result,
         }
     }
 }
 
+pub struct Staging {
+    cluster: Arc<Cluster>,
+    insert: PreparedStatement,
+    select: PreparedStatement,
+}
+
 impl Staging {
     pub async fn open(cluster: &Arc<Cluster>, name: &TableName) -> Result<Self, CqlError> {
-        let put = cluster
-            .prepare(&format!(
-                "INSERT INTO {} (table_name, block, data) VALUES (?, ?, ?)",
-                name.cql()
-            ))
-            .await?;
-        let get = cluster
-            .prepare(&format!(
-                "SELECT data FROM {} WHERE table_name = ? AND block = ?",
-                name.cql()
-            ))
-            .await?;
+        let table = name.cql();
+        let insert = format!("INSERT INTO {table} (table_name, block, data) VALUES (?, ?, ?)");
+        let select = format!("SELECT data FROM {table} WHERE table_name = ? AND block = ?");
+
         Ok(Self {
             cluster: cluster.clone(),
-            put,
-            get,
+            insert: cluster.prepare(&insert).await?,
+            select: cluster.prepare(&select).await?,
         })
     }
 
@@ -83,54 +74,49 @@ impl Staging {
         retry: &Retry,
     ) -> Result<(), CqlError> {
         let values = [table.into(), Bound::Long(number as i64), block.into()];
-        let send = || async {
-            Ok(self
-                .cluster
-                .session
-                .execute_unpaged(&self.put, &values[..])
-                .await?)
-        };
-        retry
-            .run("a write to staging", |_| {
-                self.cluster.write_window.run(send())
-            })
-            .await
-            .map(drop)
-            .map_err(CqlError::scrubbed)
+        let attempt = |_| self.cluster.write_window.run(self.send_insert(&values));
+
+        let written = retry.run("a write to staging", attempt).await;
+        written.map_err(CqlError::scrubbed)
     }
 
+    async fn send_insert(&self, values: &[Bound<'_>]) -> Result<(), CqlError> {
+        let session = &self.cluster.session;
+        session.execute_unpaged(&self.insert, values).await?;
+        Ok(())
+    }
+
+    /// None if no replica has the block.
     pub async fn get(
         &self,
         table: &str,
         number: u64,
         retry: &Retry,
     ) -> Result<Option<Bytes>, CqlError> {
-        let values = [table.into(), Bound::Long(number as i64)];
-        // A replica that lost the block, or another datacenter's quorum, must not make it look lost.
-        for level in [
-            self.cluster
-                .quorum(self.get.get_keyspace_name().unwrap_or_default()),
-            Consistency::All,
-        ] {
-            let mut statement = self.get.clone();
-            statement.set_consistency(level);
-            let read = |_| async {
-                records(
-                    self.cluster
-                        .session
-                        .execute_unpaged(&statement, &values[..])
-                        .await?,
-                )
-            };
-            if let Some(block) = retry
-                .run("a read from staging", read)
-                .await?
-                .first()
-                .and_then(|row| row.bytes("data"))
-            {
-                return Ok(Some(block.clone()));
+        let key = [table.into(), Bound::Long(number as i64)];
+        let keyspace = self.select.get_keyspace_name().unwrap_or_default();
+
+        // A replica that lost the block, or another datacenter's quorum, must not make the block look lost.
+        for level in [self.cluster.quorum(keyspace), Consistency::All] {
+            let attempt = |_| self.send_select(&key, level);
+            if let Some(block) = retry.run("a read from staging", attempt).await? {
+                return Ok(Some(block));
             }
         }
         Ok(None)
+    }
+
+    async fn send_select(
+        &self,
+        key: &[Bound<'_>],
+        level: Consistency,
+    ) -> Result<Option<Bytes>, CqlError> {
+        let mut statement = self.select.clone();
+        statement.set_consistency(level);
+
+        let session = &self.cluster.session;
+        let found = records(session.execute_unpaged(&statement, key).await?)?;
+        let block = found.first().and_then(|record| record.bytes("data"));
+        Ok(block.cloned())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{
 
 use cassmask_model::{
     cql::{TableSchema, name::quote},
-    row::{Layout, Row},
+    row::{Expiry, Layout, Row, WriteTime},
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use scylla::statement::{
@@ -18,31 +18,21 @@ use scylla::statement::{
 
 use super::{
     Clock, Cluster, CqlError, Retry, Throttle,
-    batch::{Batch, Batcher, Entry},
+    batch::{Batch, BatchedRow, Batcher, Ready, Unrepeatable},
+    ledger,
     ring::Ring,
-    statements::{self, Form},
+    statements::{self, Cost, Form},
 };
 
 const IN_FLIGHT_PER_CALLER: usize = 16;
+/// The protocol counts a batch's statements in two bytes.
 const MAX_STATEMENTS: usize = 65_535;
+/// Cassandra takes no TTL above twenty years.
 const LONGEST_TTL: u32 = 630_720_000;
-/// In January 2038. It is the last expiry on 4.1, and on 5.0 until that leaves `storage_compatibility_mode`.
+/// A second in January 2038. It is the last expiry on 4.1, and on 5.0 until that leaves `storage_compatibility_mode`.
 const LAST_OLD_EXPIRY: u32 = i32::MAX as u32 - 1;
 /// The server adds a TTL to its own time when the write arrives, so an expiry at its very limit would pass that.
 const EXPIRY_MARGIN_SECONDS: u32 = 300;
-
-pub struct Writer {
-    cluster: Arc<Cluster>,
-    schema: Arc<TableSchema>,
-    layout: Layout,
-    ring: Ring,
-    prepared: [Option<PreparedStatement>; 3],
-    written: i64,
-    clock: Clock,
-    last_expiry: u32,
-    /// The server takes batches smaller than its default.
-    one_partition_each: AtomicBool,
-}
 
 /// Whether one request can hold all of the row's statements, which it must for the row to be written whole or not at all.
 pub fn fits_one_request(
@@ -51,23 +41,22 @@ pub fn fits_one_request(
     row: &Row,
     request_bytes: usize,
 ) -> bool {
-    let (bytes, count) = statements::cost(schema, layout, row);
-    bytes <= request_bytes && count <= MAX_STATEMENTS
+    let cost = Cost::of(schema, layout, row);
+    cost.bytes <= request_bytes && cost.statements <= MAX_STATEMENTS
 }
 
-impl Cluster {
-    /// The latest expiry that the cluster takes. It judges the TTL of a write to no row, in the keyspace's ledger.
-    async fn last_expiry(&self, keyspace: &str) -> Result<u32, CqlError> {
-        let ledger = super::ledger::name(keyspace).cql();
-        let cql = format!(
-            "UPDATE {ledger} USING TTL {LONGEST_TTL} SET revision = 0 WHERE table_name IN ()"
-        );
-        match self.query(cql).at(Consistency::Quorum).run().await {
-            Ok(_) => Ok(u32::MAX - 1),
-            Err(CqlError::Invalid(_)) => Ok(LAST_OLD_EXPIRY),
-            Err(error) => Err(error),
-        }
-    }
+pub struct Writer {
+    cluster: Arc<Cluster>,
+    schema: Arc<TableSchema>,
+    layout: Layout,
+    ring: Ring,
+    /// One statement for each `Form` that the table has a use for.
+    prepared: [Option<PreparedStatement>; 3],
+    written: WriteTime,
+    clock: Clock,
+    last_expiry: u32,
+    /// The server has refused a batch of several partitions, so its limit is below the default.
+    one_partition_each: AtomicBool,
 }
 
 impl Writer {
@@ -75,7 +64,7 @@ impl Writer {
     pub async fn new(
         cluster: &Arc<Cluster>,
         schema: &Arc<TableSchema>,
-        written: i64,
+        written: WriteTime,
         clock: Clock,
     ) -> Result<Self, CqlError> {
         let mut prepared = [None, None, None];
@@ -84,17 +73,18 @@ impl Writer {
                 prepared[form as usize] = Some(cluster.prepare(&cql).await?);
             }
         }
-        let (ring, layout) = (cluster.ring(&schema.name.keyspace), Layout::of(schema));
+
+        let keyspace = &schema.name.keyspace;
         Ok(Self {
             cluster: cluster.clone(),
             schema: schema.clone(),
-            layout,
-            ring,
+            layout: Layout::of(schema),
+            ring: cluster.ring(keyspace),
             prepared,
             written,
             clock,
-            last_expiry: cluster.last_expiry(&schema.name.keyspace).await?,
-            one_partition_each: false.into(),
+            last_expiry: last_expiry(cluster, keyspace).await?,
+            one_partition_each: AtomicBool::new(false),
         })
     }
 
@@ -108,107 +98,143 @@ impl Writer {
         retry: &Retry,
         throttle: &Throttle,
     ) -> Result<(), CqlError> {
-        let write = |batch: Batch| async move {
-            throttle.admit(batch.rows.len()).await;
-            if !self.one_partition_each.load(Relaxed) {
-                match self.write_surely(&batch, &batch.rows, retry).await {
-                    Err(CqlError::Invalid(words)) if words.starts_with("Batch too large") => {
-                        self.one_partition_each.store(true, Relaxed)
-                    }
-                    result => return result,
-                }
-            }
-            for partition in batch.rows.chunk_by(|_, next| !next.opens_partition) {
-                self.write_surely(&batch, partition, retry).await?;
-            }
-            Ok(())
-        };
         stream::iter(batches)
-            .map(write)
+            .map(|batch| self.write_batch(batch, retry, throttle))
             .buffer_unordered(IN_FLIGHT_PER_CALLER)
             .try_collect()
             .await
     }
 
-    async fn write_surely(
+    async fn write_batch(
+        &self,
+        batch: Batch,
+        retry: &Retry,
+        throttle: &Throttle,
+    ) -> Result<(), CqlError> {
+        throttle.admit(batch.rows.len()).await;
+
+        if !self.one_partition_each.load(Relaxed) {
+            match self.write_rows(&batch, &batch.rows, retry).await {
+                // The server has no error code for this refusal.
+                Err(CqlError::Invalid(message)) if message.starts_with("Batch too large") => {
+                    self.one_partition_each.store(true, Relaxed);
+                }
+                result => return result,
+            }
+        }
+
+        for partition in batch.rows.chunk_by(|_, next| !next.opens_partition) {
+            self.write_rows(&batch, partition, retry).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes some rows of the batch in one request, and tries again if that fails.
+    async fn write_rows(
         &self,
         batch: &Batch,
-        rows: &[Entry],
+        rows: &[BatchedRow],
         retry: &Retry,
     ) -> Result<(), CqlError> {
-        let may_have_landed = &AtomicBool::new(false);
-        let attempt = |_| async move {
-            let mut missing = Vec::with_capacity(rows.len());
-            for row in rows {
-                if !may_have_landed.load(Relaxed) || !self.must_not_repeat(row).await? {
-                    missing.push(row);
-                }
-            }
-            self.cluster
-                .write_window
-                .run(self.send(batch, missing))
-                .await
-                .inspect_err(|error| _ = may_have_landed.fetch_or(error.is_uncertain(), Relaxed))
-        };
-        retry
-            .run("a write", attempt)
-            .await
-            .map_err(CqlError::scrubbed)
+        let may_have_landed = AtomicBool::new(false);
+        let attempt = |_| self.attempt(batch, rows, &may_have_landed);
+
+        let written = retry.run("a write", attempt).await;
+        written.map_err(CqlError::scrubbed)
     }
 
-    /// Whether the row has a list or counter, and is there already. Should it land later still, the verify sees that.
-    async fn must_not_repeat(&self, row: &Entry) -> Result<bool, CqlError> {
-        let Some((at, key)) = &row.unrepeatable else {
-            return Ok(false);
-        };
-        let cql = format!(
-            "SELECT {} AS it FROM {} WHERE {} LIMIT 1",
-            quote(&self.schema.columns[*at].name),
-            self.schema.name.cql(),
-            statements::key_condition(&self.schema.columns[..key.len()])
-        );
-        let values = key
+    /// After an attempt that may have landed, later ones leave out the rows that they would double.
+    async fn attempt(
+        &self,
+        batch: &Batch,
+        rows: &[BatchedRow],
+        may_have_landed: &AtomicBool,
+    ) -> Result<(), CqlError> {
+        let mut to_send = Vec::with_capacity(rows.len());
+        for row in rows {
+            if may_have_landed.load(Relaxed)
+                && let Some(unrepeatable) = &row.unrepeatable
+                && self.has_landed(unrepeatable).await?
+            {
+                continue;
+            }
+            to_send.push(row);
+        }
+
+        let window = &self.cluster.write_window;
+        let sent = window.run(self.send(batch, to_send)).await;
+        if sent.as_ref().is_err_and(CqlError::is_uncertain) {
+            may_have_landed.store(true, Relaxed);
+        }
+        sent
+    }
+
+    /// Whether the list or counter is there already. Should it land later still, the verify sees that.
+    async fn has_landed(&self, unrepeatable: &Unrepeatable) -> Result<bool, CqlError> {
+        let Unrepeatable { position, row_key } = unrepeatable;
+        let column = quote(&self.schema.columns[*position].name);
+        let table = self.schema.name.cql();
+        let condition = statements::key_condition(&self.schema.columns[..row_key.len()]);
+        let cql = format!("SELECT {column} AS it FROM {table} WHERE {condition} LIMIT 1");
+
+        let key = row_key
             .iter()
             .map(|cell| cell.whole().unwrap_or_default().into());
-        let found = self
-            .cluster
-            .query(cql)
-            .bind(values)
-            .at(Consistency::All)
-            .run()
-            .await?;
-        Ok(found.iter().any(|found| found.bytes("it").is_some()))
+        let query = self.cluster.query(cql).bind(key).at(Consistency::All);
+        let records = query.run().await?;
+        Ok(records.iter().any(|record| record.bytes("it").is_some()))
     }
 
-    async fn send(&self, batch: &Batch, rows: Vec<&Entry>) -> Result<(), CqlError> {
+    async fn send(&self, batch: &Batch, rows: Vec<&BatchedRow>) -> Result<(), CqlError> {
         let now = self.clock.seconds();
-        let longest_ttl = (self.last_expiry - EXPIRY_MARGIN_SECONDS)
-            .saturating_sub(now)
-            .clamp(1, LONGEST_TTL);
-        let is_counter = self.schema.is_counter();
+        let longest_ttl = self.longest_ttl(now);
+        let has_times = !self.schema.is_counter();
 
         let mut values = Vec::with_capacity(2 * rows.len());
-        rows.into_iter()
-            .for_each(|row| values.extend(batch.ready(row, now, longest_ttl, !is_counter)));
-        let mut statements = Vec::with_capacity(values.len());
-        for ready in &values {
-            statements.push(
-                self.prepared[ready.form as usize]
-                    .clone()
-                    .ok_or(CqlError::Malformed)?
-                    .into(),
-            );
+        for row in rows {
+            values.extend(batch.ready(row, now, longest_ttl, has_times));
         }
-        let kind = if is_counter {
+        if values.is_empty() {
+            return Ok(());
+        }
+
+        let request = self.request_for(&values)?;
+        Box::pin(self.cluster.session.batch(&request, values)).await?;
+        Ok(())
+    }
+
+    fn longest_ttl(&self, now: u32) -> u32 {
+        let last_safe_expiry = self.last_expiry - EXPIRY_MARGIN_SECONDS;
+        last_safe_expiry.saturating_sub(now).clamp(1, LONGEST_TTL)
+    }
+
+    fn request_for(&self, values: &[Ready<'_>]) -> Result<Request, CqlError> {
+        let mut statements = Vec::with_capacity(values.len());
+        for ready in values {
+            let prepared = self.prepared[ready.form as usize].clone();
+            statements.push(prepared.ok_or(CqlError::Malformed)?.into());
+        }
+
+        let kind = if self.schema.is_counter() {
             BatchType::Counter
         } else {
             BatchType::Unlogged
         };
         let mut request = Request::new_with_statements(kind, statements);
         request.set_consistency(self.cluster.quorum(&self.schema.name.keyspace));
-        if !values.is_empty() {
-            Box::pin(self.cluster.session.batch(&request, values)).await?;
-        }
-        Ok(())
+        Ok(request)
+    }
+}
+
+/// The latest expiry that the cluster takes. The server judges the TTL of a write to no row, in the keyspace's ledger.
+async fn last_expiry(cluster: &Cluster, keyspace: &str) -> Result<u32, CqlError> {
+    let ledger = ledger::name(keyspace).cql();
+    let cql =
+        format!("UPDATE {ledger} USING TTL {LONGEST_TTL} SET revision = 0 WHERE table_name IN ()");
+
+    match cluster.query(cql).at(Consistency::Quorum).run().await {
+        Ok(_) => Ok(Expiry::LAST_SECOND),
+        Err(CqlError::Invalid(_)) => Ok(LAST_OLD_EXPIRY),
+        Err(error) => Err(error),
     }
 }

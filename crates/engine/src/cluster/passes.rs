@@ -1,6 +1,6 @@
-//! The sources and sinks that a cluster offers to the pipeline.
+//! The sources, observers and sinks that a cluster offers to the pipeline.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use cassmask_cassandra::cql::{
     CqlError, Throttle, page_size,
@@ -8,29 +8,41 @@ use cassmask_cassandra::cql::{
     staging::Staging,
     write::Writer,
 };
-use cassmask_model::cql::{TableName, TableSchema};
+use cassmask_model::{
+    cql::{TableName, TableSchema},
+    row::WriteTime,
+};
 
+use super::ClusterHandle;
 use crate::{
     evidence::{
         digest::{Digester, Purpose},
         receipt::{Examiner, Receipt},
     },
     failure::{During, Failure},
-    pipeline::pass::{self, Pass, Sink, Source, Tally, Totals},
+    pipeline::{
+        Pass, Sink, Source, Tally, Totals,
+        observers::digest::TakeDigest,
+        sources::{NoRows, staging::StagingSource, table::TableSource},
+        worker_count,
+    },
     run::log::Timer,
 };
 
-use super::ClusterHandle;
-
 /// Below this many rows, more ranges only mean more requests.
 const FEW_ROWS: u64 = 2000;
+const ROWS_PER_RANGE: u64 = 50_000;
+const RANGES_PER_WORKER: usize = 4;
+const MAX_RANGES: usize = 4096;
+/// Under a rate limit, a second's rows are read in this many steps, so that the load is even.
+const STEPS_PER_SECOND: usize = 20;
 
 /// How a whole table is to be read.
 #[derive(Clone, Copy)]
 pub struct Scan<'a> {
     pub filters: &'a [&'a str],
     pub level: Level,
-    /// Tokens to step round.
+    /// The tokens to leave out.
     pub denied: &'a [i64],
     /// What an earlier pass over the same rows saw.
     pub known: Option<&'a Totals>,
@@ -48,15 +60,17 @@ impl<'a> Scan<'a> {
 }
 
 impl ClusterHandle {
-    /// With pages that are safe for any table.
+    /// Settings whose pages are safe for any table.
     pub fn scan_settings<'a>(&self, filters: &'a [&'a str], level: Level) -> scan::Settings<'a> {
-        let own_limit = self
-            .page_rows
-            .map_or(usize::MAX, |rows| rows.get() as usize);
+        let mut page_rows = page_size::ALWAYS_SAFE_ROWS;
+        if let Some(job_limit) = self.page_rows {
+            page_rows = page_rows.min(job_limit.get() as usize);
+        }
+
         scan::Settings {
             filters,
             level,
-            page_rows: page_size::ALWAYS_SAFE_ROWS.min(own_limit),
+            page_rows,
             step_rows: page_size::MOST_ROWS,
             clock: self.clock,
             is_live: self.is_live,
@@ -68,10 +82,8 @@ impl ClusterHandle {
         schema: &Arc<TableSchema>,
         settings: scan::Settings<'_>,
     ) -> Result<Scanner, Failure> {
-        let scanner = self
-            .retry()
-            .run("a scan", |_| Scanner::new(&self.cluster, schema, settings))
-            .await;
+        let prepare = |_| Scanner::new(&self.cluster, schema, settings);
+        let scanner = self.retry().run("a scan", prepare).await;
         scanner.during("read", &schema.name)
     }
 
@@ -82,73 +94,108 @@ impl ClusterHandle {
         condition: &str,
     ) -> Result<(), CqlError> {
         let filters = [condition];
-        Scanner::new(
-            &self.cluster,
-            schema,
-            self.scan_settings(&filters, Level::LocalQuorum),
-        )
-        .await?
-        .try_filters()
-        .await
+        let settings = self.scan_settings(&filters, Level::LocalQuorum);
+        let scanner = Scanner::new(&self.cluster, schema, settings).await?;
+        scanner.try_filters().await
     }
 
+    /// A table as a source.
     pub async fn table(
         &self,
         schema: &Arc<TableSchema>,
         scan: Scan<'_>,
-    ) -> Result<Source, Failure> {
+    ) -> Result<Box<dyn Source>, Failure> {
         let mut settings = self.scan_settings(scan.filters, scan.level);
-        settings.page_rows = match (self.page_rows, scan.known) {
-            (Some(rows), _) => rows.get() as usize,
-            // A page repeats a partition's static cells with each row.
-            (None, Some(known)) => page_size::safe_rows(Some(2 * known.largest_row)),
-            // The nodes' sizes leave out what is not flushed, and one static cell of it can fill every row of a page.
-            (None, None) if schema.has_statics() => page_size::ALWAYS_SAFE_ROWS,
-            (None, None) => page_size::safe_rows(self.largest_partition(&schema.name).await),
-        };
+        settings.page_rows = self.largest_safe_page(schema, scan.known).await;
         if let Some(rate) = self.rate {
-            settings.step_rows = settings.step_rows.min(rate.get() as usize / 20).max(1);
+            let rows_per_step = rate.get() as usize / STEPS_PER_SECOND;
+            settings.step_rows = settings.step_rows.min(rows_per_step).max(1);
             settings.page_rows = settings.page_rows.min(settings.step_rows);
         }
         let scanner = self.scanner(schema, settings).await?;
 
-        let rows = scan.known.map(|known| known.rows);
-        let size = match rows {
-            Some(rows) => rows,
-            None => self.cluster.estimate(&schema.name).await.0.max(FEW_ROWS),
-        };
-        let count = if size < FEW_ROWS {
-            1
-        } else {
-            ((size / 50_000) as usize).clamp(4 * pass::workers(), 4096)
-        };
-        Ok(Source::Table {
-            ranges: scanner.ranges(count, scan.denied),
-            scanner: scanner.into(),
+        let known_rows = scan.known.map(|known| known.rows);
+        let range_count = self.range_count(&schema.name, known_rows).await;
+        Ok(Box::new(TableSource {
+            ranges: scanner.ranges(range_count, scan.denied),
+            scanner: Arc::new(scanner),
             throttle: Throttle::new(self.rate),
-            rows,
+            known_rows,
+        }))
+    }
+
+    /// In rows.
+    async fn largest_safe_page(&self, schema: &TableSchema, known: Option<&Totals>) -> usize {
+        if let Some(job_limit) = self.page_rows {
+            return job_limit.get() as usize;
+        }
+        if let Some(known) = known {
+            // A page repeats a partition's static cells with each row.
+            return page_size::safe_rows(Some(2 * known.largest_row));
+        }
+        if schema.has_statics() {
+            // The nodes' sizes leave out what is not flushed, and one static cell of that can fill every row of a page.
+            return page_size::ALWAYS_SAFE_ROWS;
+        }
+        page_size::safe_rows(self.largest_partition(&schema.name).await)
+    }
+
+    async fn range_count(&self, table: &TableName, known_rows: Option<u64>) -> usize {
+        let rows = match known_rows {
+            Some(rows) if rows < FEW_ROWS => return 1,
+            Some(rows) => rows,
+            None => self.cluster.estimate(table).await.0,
+        };
+
+        let by_size = (rows / ROWS_PER_RANGE) as usize;
+        by_size.clamp(RANGES_PER_WORKER * worker_count(), MAX_RANGES)
+    }
+
+    /// Staged blocks as a source. If there are none, the staging table need not exist.
+    pub async fn staged_blocks(
+        &self,
+        staging: &TableName,
+        blocks: Range<u64>,
+    ) -> Result<Box<dyn Source>, Failure> {
+        if blocks.is_empty() {
+            return Ok(Box::new(NoRows));
+        }
+
+        let staging = self.open_staging(staging).await?;
+        Ok(Box::new(StagingSource { staging, blocks }))
+    }
+
+    /// Staging as a sink, whose blocks are numbered from `first_block`.
+    pub async fn staging_sink(
+        &self,
+        staging: &TableName,
+        first_block: u64,
+        block_bytes: usize,
+    ) -> Result<Sink, Failure> {
+        Ok(Sink::Staging {
+            staging: Box::new(self.open_staging(staging).await?),
+            next_block: first_block.into(),
+            block_bytes,
         })
     }
 
-    pub async fn staging(&self, name: &TableName) -> Result<Box<Staging>, Failure> {
-        Ok(self
-            .retry()
-            .run("staging", |_| Staging::open(&self.cluster, name))
-            .await
-            .during("open", name)?
-            .into())
+    async fn open_staging(&self, name: &TableName) -> Result<Staging, Failure> {
+        let open = |_| Staging::open(&self.cluster, name);
+        let staging = self.retry().run("staging", open).await;
+        staging.during("open", name)
     }
 
-    pub async fn writer(&self, schema: &Arc<TableSchema>, written: i64) -> Result<Sink, Failure> {
-        let writer = self
-            .retry()
-            .run("a write", |_| {
-                Writer::new(&self.cluster, schema, written, self.clock)
-            })
-            .await
-            .during("write to", &schema.name)?;
+    /// A table as a sink. `written` is the write time of whatever has none of its own.
+    pub async fn writer(
+        &self,
+        schema: &Arc<TableSchema>,
+        written: WriteTime,
+    ) -> Result<Sink, Failure> {
+        let prepare = |_| Writer::new(&self.cluster, schema, written, self.clock);
+        let writer = self.retry().run("a write", prepare).await;
+
         Ok(Sink::Table {
-            writer: writer.into(),
+            writer: Box::new(writer.during("write to", &schema.name)?),
             throttle: Throttle::new(self.rate),
         })
     }
@@ -157,36 +204,31 @@ impl ClusterHandle {
         Examiner::new(receipt, schema, self.cluster.has_element_times())
     }
 
-    /// A pass that only takes stock.
+    /// The observer that digests the rows which are written to a table, or else those which are read.
+    pub fn digest(&self, schema: &TableSchema, key: [u8; 32], purpose: Purpose) -> TakeDigest {
+        let has_element_times = self.cluster.has_element_times();
+        TakeDigest::new(Digester::new(key, schema, purpose, has_element_times))
+    }
+
+    /// A pass with no observer, no masking and no sink yet.
+    pub fn pass(&self, schema: &Arc<TableSchema>, source: Box<dyn Source>) -> Pass {
+        Pass::new(schema, source, self.clock)
+    }
+
+    /// A pass that takes a digest, as most do.
     pub fn reading(
         &self,
         schema: &Arc<TableSchema>,
-        source: Source,
+        source: Box<dyn Source>,
         key: [u8; 32],
         purpose: Purpose,
     ) -> Pass {
-        let digester = Some(Digester::new(
-            key,
-            schema,
-            purpose,
-            self.cluster.has_element_times(),
-        ));
-        Pass {
-            schema: schema.clone(),
-            source,
-            sink: Sink::Nowhere,
-            masking: None,
-            digester,
-            surveyor: None,
-            recognizer: None,
-            guesses_expiries: true,
-            clock: self.clock,
-            own_time: i64::MIN,
-        }
+        let digest = self.digest(schema, key, purpose);
+        self.pass(schema, source).observe(digest)
     }
 
     pub async fn run(&self, pass: Pass, timer: &Timer<'_>) -> Result<Tally, Failure> {
-        pass.run(&self.log, &timer.meter, self.state.scratch_folder())
-            .await
+        let scratch = self.state.scratch_folder();
+        pass.run(&self.log, &timer.meter, scratch).await
     }
 }

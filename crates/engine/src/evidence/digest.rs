@@ -1,25 +1,30 @@
-//! Compares two readings of a table without holding either, while cells expire in between.
+//! Digests a reading of a table, so that two can be compared without holding either, while cells expire in between.
 //!
-//! What lasts goes into order-independent sums. What may expire cannot, so each such group of cells leaves a `RowHash`;
-//! the caller keeps those, sorted, and `compare_marks` forgives the ones whose time has come.
+//! What lasts goes into order-independent sums. What may expire cannot, so each such group of cells leaves a `RowHash`.
+//! The caller keeps those, sorted, for `Difference::between`.
 
-use cassmask_model::hash::{OPTIONAL, RowHash, checksum, hash};
+use std::collections::BTreeMap;
+
 use cassmask_model::{
-    cql::{CqlType, TableSchema},
-    row::{Cell, Layout, NEVER, Row, Scanned, Stamp},
-    vint,
+    cql::TableSchema,
+    hash::{Required, RowHash, checksum},
+    row::{Expiry, Layout, Piece, Row, Scanned, Stamp},
 };
 use serde::{Deserialize, Serialize};
 
-/// A TTL is read in whole seconds and added to our clock, so an expiry can be this far off.
-const EXPIRY_SLACK: u32 = 2;
+use super::hashed_column::HashedColumn;
+
+/// What is hashed in place of the write time of a counter, which shows none. Stored digests depend on these bytes.
+const NO_WRITE_TIME: [u8; 8] = [0x80, 0, 0, 0, 0, 0, 0, 0];
+
 /// An order-independent sum of hashes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sum(#[serde(with = "hex")] [u8; 16]);
 
 impl Sum {
     pub fn add(&mut self, hash: u128) {
-        self.0 = u128::from_be_bytes(self.0).wrapping_add(hash).to_be_bytes();
+        let sum = u128::from_be_bytes(self.0).wrapping_add(hash);
+        self.0 = sum.to_be_bytes();
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -31,7 +36,8 @@ impl Sum {
 pub struct Digest {
     /// Cells without a TTL.
     pub lasting: Sum,
-    /// What shows no expiry and is taken to have none: rows without cells, and elements on 4.1. It is marked as well.
+    /// What shows no expiry and is taken to have none: rows without cells, and elements on 4.1. Each leaves a
+    /// `RowHash` as well.
     pub timeless: Sum,
 }
 
@@ -46,240 +52,204 @@ impl Digest {
 pub enum Purpose {
     /// We wrote these rows, so we know every expiry.
     Written,
-    /// Others wrote them. What shows no expiry may go, if the table or the row uses TTLs.
+    /// Others wrote these rows. What shows no expiry may go, if the table or the row uses TTLs.
     Found,
     /// Any row may be missing, and lists may be doubled: only whether other rows are there matters.
     Subset,
 }
 
-/// A column as hashes see it: by its name, so that adding another changes nothing.
-#[derive(Clone)]
-pub(crate) struct HashedColumn {
-    name: [u8; 8],
-    is_list: bool,
+/// The cells of one row, grouped by what can expire together. The bytes of each group have the row's key in them.
+struct Groups {
+    /// The row's key, followed by the cells without a TTL.
+    lasting: Vec<u8>,
+    key_length: usize,
+    /// Cells with one stamp were written together and expire together.
+    expiring: BTreeMap<Stamp, Vec<u8>>,
+    /// The hash and the guessed expiry of each element that shows no times.
+    timeless: Vec<(u128, Expiry)>,
 }
 
-impl HashedColumn {
-    pub(crate) fn all(schema: &TableSchema) -> Vec<Self> {
-        let name = |name: &str| (hash(&[0; 32], name.as_bytes()) as u64).to_be_bytes();
-        let is_list = |column: &cassmask_model::cql::Column| {
-            column.multi_cell && matches!(column.ty, CqlType::List(_))
+impl Groups {
+    fn key(&self) -> &[u8] {
+        &self.lasting[..self.key_length]
+    }
+
+    fn has_lasting_cells(&self) -> bool {
+        self.lasting.len() > self.key_length
+    }
+
+    fn add_timed(&mut self, column: &HashedColumn, piece: Piece<'_>) {
+        let bytes = if piece.stamp.expires.has_ttl() {
+            let key = &self.lasting[..self.key_length];
+            let group = self.expiring.entry(piece.stamp);
+            group.or_insert_with(|| [b"expiring", key].concat())
+        } else {
+            &mut self.lasting
         };
-        schema
-            .columns
-            .iter()
-            .map(|column| Self {
-                name: name(&column.name),
-                is_list: is_list(column),
-            })
-            .collect()
+
+        column.write(bytes, piece);
+        bytes.extend(piece.stamp.written.map_or(NO_WRITE_TIME, i64::to_be_bytes));
     }
 
-    /// The cell's pieces in an order that does not depend on who sorted them.
-    pub(crate) fn each_piece<'a>(
-        &self,
-        cell: &'a Cell,
-        mut visit: impl FnMut((&'a [u8], &'a [u8], Stamp)),
-    ) {
-        match cell {
-            Cell::Null => return,
-            Cell::Whole(bytes, stamp) => return visit((&[], bytes, *stamp)),
-            Cell::Elements(_) if self.is_list => return cell.pieces().for_each(visit),
-            Cell::Elements(_) => {}
-        }
-        let mut pieces: Vec<_> = cell.pieces().collect();
-        pieces.sort_unstable();
-        pieces.into_iter().for_each(visit);
-    }
-
-    pub(crate) fn write(&self, out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
-        out.extend(self.name);
-        vint::put_bytes(out, key);
-        vint::put_bytes(out, value);
+    fn add_timeless(&mut self, column: &HashedColumn, piece: Piece<'_>, salt: &[u8; 32]) {
+        let mut bytes = self.key().to_vec();
+        column.write(&mut bytes, piece);
+        self.timeless
+            .push((checksum(salt, &bytes), piece.stamp.expires));
     }
 }
 
-#[derive(Clone)]
 pub struct Digester {
-    key: [u8; 32],
+    salt: [u8; 32],
     layout: Layout,
     columns: Vec<HashedColumn>,
     purpose: Purpose,
-    element_times: bool,
+    shows_element_times: bool,
     has_default_ttl: bool,
 }
 
 impl Digester {
-    /// `element_times` says whether the cluster shows the write times of elements.
-    pub fn new(key: [u8; 32], schema: &TableSchema, purpose: Purpose, element_times: bool) -> Self {
-        let (layout, columns) = (Layout::of(schema), HashedColumn::all(schema));
+    pub fn new(
+        salt: [u8; 32],
+        schema: &TableSchema,
+        purpose: Purpose,
+        shows_element_times: bool,
+    ) -> Self {
         Self {
-            key,
-            layout,
-            columns,
+            salt,
+            layout: Layout::of(schema),
+            columns: schema.columns.iter().map(HashedColumn::new).collect(),
             purpose,
-            element_times,
+            shows_element_times,
             has_default_ttl: schema.default_ttl > 0,
         }
     }
 
     /// A row that a `where` did not select at first, and does later, would otherwise stay unmasked unnoticed.
-    pub fn add_selection(&self, scanned: &Scanned, marks: &mut Vec<RowHash>) {
-        for filter in (0..u64::BITS - scanned.selected.leading_zeros())
-            .filter(|bit| scanned.selected >> bit & 1 == 1)
-        {
-            let mut bytes = [b"selected", &filter.to_be_bytes()[..]].concat();
-            self.layout.write_key(&scanned.row, &mut bytes);
-            marks.push(RowHash::optional(checksum(&self.key, &bytes)));
+    pub fn add_selection(&self, scanned: &Scanned, hashes: &mut Vec<RowHash>) {
+        let filter_count = u64::BITS - scanned.selected.leading_zeros();
+        for filter in 0..filter_count {
+            if scanned.is_selected_by(filter as usize) {
+                let mut bytes = [b"selected", &filter.to_be_bytes()[..]].concat();
+                self.layout.write_key(&scanned.row, &mut bytes);
+                hashes.push(RowHash::new(checksum(&self.salt, &bytes), Required::No));
+            }
         }
     }
 
-    pub fn add(&self, row: &Row, digest: &mut Digest, marks: &mut Vec<RowHash>) {
-        let lasting = &mut Vec::with_capacity(512);
-        self.layout.write_key(row, lasting);
-        let key_length = lasting.len();
-        let mut expiring = std::collections::BTreeMap::<Stamp, Vec<u8>>::new();
-        let mut timeless = Vec::new();
-        for index in self.layout.own(row) {
-            let (column, cell) = (&self.columns[index], &row.cells[index]);
+    pub fn add(&self, row: &Row, digest: &mut Digest, hashes: &mut Vec<RowHash>) {
+        let groups = self.group_cells(row);
+        let uses_ttls = self.has_default_ttl || !groups.expiring.is_empty();
+        let mut keep = |hash, expires| {
+            hashes.push(RowHash::new(hash, self.required(expires, uses_ttls)));
+        };
+
+        if groups.has_lasting_cells() {
+            let hash = checksum(&self.salt, &groups.lasting);
+            match self.purpose {
+                Purpose::Subset => keep(hash, Expiry::Never),
+                Purpose::Written | Purpose::Found => digest.lasting.add(hash),
+            }
+        } else if !row.is_static() {
+            // The row itself is hashed, since it may outlive its cells.
+            let hash = checksum(&self.salt, groups.key());
+            if !groups.expiring.is_empty() && groups.timeless.is_empty() {
+                keep(hash, row.expires);
+            } else {
+                keep(hash, self.hidden_expiry(row.expires));
+            }
+
+            let has_no_cells = groups.expiring.is_empty() && groups.timeless.is_empty();
+            if has_no_cells && !row.expires.has_ttl() {
+                digest.timeless.add(hash);
+            }
+        }
+
+        for (stamp, bytes) in &groups.expiring {
+            keep(checksum(&self.salt, bytes), stamp.expires);
+        }
+
+        for (hash, expires) in groups.timeless {
+            keep(hash, self.hidden_expiry(expires));
+            if !expires.has_ttl() {
+                digest.timeless.add(hash);
+            }
+        }
+    }
+
+    fn group_cells(&self, row: &Row) -> Groups {
+        let mut key = Vec::with_capacity(512);
+        self.layout.write_key(row, &mut key);
+        let mut groups = Groups {
+            key_length: key.len(),
+            lasting: key,
+            expiring: BTreeMap::new(),
+            timeless: Vec::new(),
+        };
+
+        for position in self.layout.own(row) {
+            let column = &self.columns[position];
+            let cell = &row.cells[position];
             if column.is_list && self.purpose == Purpose::Subset {
                 continue;
             }
-            let is_timeless = !self.element_times && matches!(cell, Cell::Elements(_));
-            column.each_piece(cell, |(key, value, stamp)| {
-                if is_timeless {
-                    let mut bytes = lasting[..key_length].to_vec();
-                    column.write(&mut bytes, key, value);
-                    return timeless.push((checksum(&self.key, &bytes), stamp.expires));
-                }
-                // Cells with one stamp were written together and expire together.
-                let bytes = match stamp.expires {
-                    NEVER => &mut *lasting,
-                    _ => expiring
-                        .entry(stamp)
-                        .or_insert_with(|| [b"expiring", &lasting[..key_length]].concat()),
-                };
-                column.write(bytes, key, value);
-                bytes.extend(stamp.written.to_be_bytes());
-            });
-        }
-        let uses_ttls = self.has_default_ttl || !expiring.is_empty();
-        let mut mark = |hash, expires| match self.purpose {
-            Purpose::Subset => marks.push(RowHash::optional(hash)),
-            Purpose::Found if expires == NEVER && uses_ttls => marks.push(RowHash::optional(hash)),
-            _ => marks.push(RowHash::new(hash, expires)),
-        };
-        // In rows that others wrote, an expiry that CQL hides is only our guess.
-        let unless_guessed = |expires: u32| {
-            if self.purpose == Purpose::Found {
-                NEVER
+
+            if cell.has_elements() && !self.shows_element_times {
+                column.each_piece(cell, |piece| groups.add_timeless(column, piece, &self.salt));
             } else {
-                expires
-            }
-        };
-        let has_lasting = lasting.len() > key_length;
-        if has_lasting && self.purpose == Purpose::Subset {
-            mark(checksum(&self.key, lasting), NEVER);
-        } else if has_lasting {
-            digest.lasting.add(checksum(&self.key, lasting));
-        }
-        if !has_lasting && !self.layout.is_static(row) {
-            // The row itself, which may outlive its cells.
-            let presence = checksum(&self.key, &lasting[..key_length]);
-            let shows_expiry = !expiring.is_empty() && timeless.is_empty();
-            mark(
-                presence,
-                if shows_expiry {
-                    row.expires
-                } else {
-                    unless_guessed(row.expires)
-                },
-            );
-            if expiring.is_empty() && timeless.is_empty() && row.expires == NEVER {
-                digest.timeless.add(presence);
+                column.each_piece(cell, |piece| groups.add_timed(column, piece));
             }
         }
-        expiring
-            .iter()
-            .for_each(|(stamp, bytes)| mark(checksum(&self.key, bytes), stamp.expires));
-        for (hash, expires) in timeless {
-            if expires == NEVER {
-                digest.timeless.add(hash);
-            }
-            mark(hash, unless_guessed(expires));
+        groups
+    }
+
+    /// In rows that others wrote, an expiry that CQL hides is only our guess.
+    fn hidden_expiry(&self, guessed: Expiry) -> Expiry {
+        match self.purpose {
+            Purpose::Found => Expiry::Unknown,
+            Purpose::Written | Purpose::Subset => guessed,
         }
     }
-}
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Difference {
-    /// HashSorter that the earlier reading had, that had not expired, and that the later one lacks.
-    pub missing: u64,
-    /// HashSorter that only the later reading has.
-    pub extra: u64,
-    /// HashSorter that the later reading lacks, and that may have expired at a time that nobody can see.
-    pub vanished: u64,
-}
-
-impl Difference {
-    /// Whether expiry alone can account for it.
-    pub fn is_none(&self) -> bool {
-        self.missing == 0 && self.extra == 0
-    }
-}
-
-/// Compares two sorted runs of marks, the later of which was complete at `now`.
-pub fn compare_marks(
-    earlier: impl Iterator<Item = RowHash>,
-    later: impl Iterator<Item = RowHash>,
-    now: u32,
-) -> Difference {
-    let (mut earlier, mut later) = (earlier.peekable(), later.peekable());
-    let mut difference = Difference::default();
-    while let Some(hash) = [earlier.peek(), later.peek()]
-        .into_iter()
-        .flatten()
-        .map(|mark| mark.hash())
-        .min()
-    {
-        let (mut allowed, mut required, mut found) = (0u64, 0u64, 0u64);
-        let mut optional = 0u64;
-        while let Some(mark) = earlier.next_if(|mark| mark.hash() == hash) {
-            allowed += 1;
-            optional += u64::from(mark.expires() == OPTIONAL);
-            required += u64::from(mark.expires() > now.saturating_add(EXPIRY_SLACK));
+    fn required(&self, expires: Expiry, uses_ttls: bool) -> Required {
+        match self.purpose {
+            Purpose::Subset => Required::No,
+            Purpose::Found if uses_ttls && !expires.has_ttl() => Required::No,
+            Purpose::Found | Purpose::Written => expires.into(),
         }
-        while later.next_if(|mark| mark.hash() == hash).is_some() {
-            found += 1;
-        }
-        difference.missing += required.saturating_sub(found);
-        difference.extra += found.saturating_sub(allowed);
-        difference.vanished += optional.saturating_sub(found);
     }
-    difference
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use cassmask_model::testing::{row, table};
+
+    use super::*;
+    use crate::evidence::difference::Difference;
 
     const NOW: u32 = 1000;
 
-    /// Whether the later rows pass for the earlier ones. A cell is `value@written~expires`.
-    fn agree(purpose: Purpose, earlier: &[&str], later: &[&str]) -> bool {
+    /// A cell is `value@written~expires`.
+    fn read(purpose: Purpose, rows: &[&str]) -> (Digest, Vec<RowHash>) {
         let schema = table("*id int; a text; b text; l list<text>; s set<text>");
-        let read = |rows: &[&str]| {
-            let rows: Vec<Row> = rows.iter().map(|text| row(&schema, text)).collect();
-            let (mut digest, mut marks) = (Digest::default(), Vec::new());
-            let digester = Digester::new([1; 32], &schema, purpose, true);
-            rows.iter()
-                .for_each(|row| digester.add(row, &mut digest, &mut marks));
-            marks.sort();
-            (digest.lasting, marks.into_iter())
-        };
-        let ((sum_before, before), (sum_after, after)) = (read(earlier), read(later));
-        sum_before == sum_after && compare_marks(before, after, NOW).is_none()
+        let digester = Digester::new([1; 32], &schema, purpose, true);
+
+        let mut digest = Digest::default();
+        let mut hashes = Vec::new();
+        for text in rows {
+            digester.add(&row(&schema, text), &mut digest, &mut hashes);
+        }
+        hashes.sort();
+        (digest, hashes)
+    }
+
+    /// Whether the later rows pass for the earlier ones.
+    fn agree(purpose: Purpose, earlier: &[&str], later: &[&str]) -> bool {
+        let (digest_before, before) = read(purpose, earlier);
+        let (digest_after, after) = read(purpose, later);
+
+        let difference = Difference::between(before.into_iter(), after.into_iter(), NOW);
+        digest_before.lasting == digest_after.lasting && difference.is_none()
     }
 
     #[test]
@@ -312,11 +282,9 @@ mod tests {
     #[test]
     fn a_subset_may_lack_rows_but_not_have_others() {
         let staged = ["1|x@1||['a']@1", "2|y@1", "3|||['a']@1"];
-        assert!(agree(
-            Purpose::Subset,
-            &staged,
-            &["1|x@1||['a','a']@1", "3|||['a','a']@1"]
-        ));
+        let doubled = ["1|x@1||['a','a']@1", "3|||['a','a']@1"];
+        assert!(agree(Purpose::Subset, &staged, &doubled));
+
         for foreign in ["4", "2|y@2", "2|z@1", "1|x@1|||{'new'}@1"] {
             assert!(!agree(Purpose::Subset, &staged, &[foreign]), "{foreign}");
         }

@@ -32,15 +32,7 @@ impl WriteCounts {
 
     /// What happened between this reading and a later one.
     pub fn until(&self, later: &Self) -> Activity {
-        let generations = |counts: &Self| -> Vec<(Uuid, i64)> {
-            counts
-                .0
-                .iter()
-                .map(|(node, count)| (*node, count.generation))
-                .collect()
-        };
-
-        if self.is_empty() || generations(self) != generations(later) {
+        if self.is_empty() || !self.generations().eq(later.generations()) {
             Activity::Unknown
         } else if self == later {
             Activity::Quiet
@@ -48,40 +40,39 @@ impl WriteCounts {
             Activity::Written
         }
     }
+
+    fn generations(&self) -> impl Iterator<Item = (Uuid, i64)> {
+        self.0.iter().map(|(node, count)| (*node, count.generation))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// From each node's generation and writes.
+    fn counts(nodes: &[(i64, u64)]) -> WriteCounts {
+        let mut counts = WriteCounts::default();
+        for (id, &(generation, writes)) in (0..).zip(nodes) {
+            let count = WriteCount { generation, writes };
+            counts.0.insert(Uuid::from_u128(id), count);
+        }
+        counts
+    }
+
     #[test]
     fn only_counts_of_the_same_processes_are_compared() {
-        let counts = |nodes: &[(i64, u64)]| {
-            let count = |&(generation, writes): &(i64, u64)| WriteCount { generation, writes };
-            WriteCounts(
-                (0..)
-                    .map(Uuid::from_u128)
-                    .zip(nodes.iter().map(count))
-                    .collect(),
-            )
-        };
+        let two_nodes: &[(i64, u64)] = &[(1, 5), (1, 7)];
 
         for (earlier, later, expected) in [
-            (
-                &[(1, 5), (1, 7)][..],
-                &[(1, 5), (1, 7)][..],
-                Activity::Quiet,
-            ),
-            (&[(1, 5), (1, 7)], &[(1, 5), (1, 8)], Activity::Written),
-            (&[(1, 5), (1, 7)], &[(1, 5), (2, 7)], Activity::Unknown),
-            (&[(1, 5), (1, 7)], &[(1, 5)], Activity::Unknown),
+            (two_nodes, two_nodes, Activity::Quiet),
+            (two_nodes, &[(1, 5), (1, 8)], Activity::Written),
+            (two_nodes, &[(1, 5), (2, 7)], Activity::Unknown),
+            (two_nodes, &[(1, 5)], Activity::Unknown),
             (&[], &[], Activity::Unknown),
         ] {
-            assert_eq!(
-                counts(earlier).until(&counts(later)),
-                expected,
-                "{earlier:?} then {later:?}"
-            );
+            let activity = counts(earlier).until(&counts(later));
+            assert_eq!(activity, expected, "{earlier:?} then {later:?}");
         }
     }
 }

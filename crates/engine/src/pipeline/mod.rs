@@ -1,6 +1,23 @@
 //! The one pipeline that every route is made of.
+//!
+//! A `Pass` reads the splits of a source. The masker, if there is one, changes or drops each row. Observers watch the
+//! rows and fill in the `Totals`, and a sink takes what is left. `worker` is where a row goes through these steps.
 
 pub mod block;
-pub mod pass;
+mod masking;
+pub mod observers;
+mod pass;
+mod row_counter;
+mod sinks;
 mod sorter;
+pub mod sources;
+mod tally;
+mod totals;
 mod worker;
+
+pub use masking::Masking;
+pub use pass::{Pass, worker_count};
+pub use sinks::Sink;
+pub use sources::Source;
+pub use tally::Tally;
+pub use totals::Totals;

@@ -1,0 +1,144 @@
+//! The step of a pass that masks a row, and makes sure that the table will take the result.
+
+use std::sync::Arc;
+
+use cassmask_cassandra::cql::write::fits_one_request;
+use cassmask_model::{
+    cql::{TableSchema, name},
+    hash::RowHash,
+    row::{Layout, Row, Scanned, WriteTime},
+    text::list,
+};
+use cassmask_rules::plan::{Limits, Masked, Masker, RowError, TablePlan};
+
+use super::totals::Totals;
+use crate::{
+    evidence::{originals::Recognizer, receipt::Examiner},
+    failure::Failure,
+};
+
+/// How a pass is to mask. The examiner and the recognizer are required, so that no masking goes without a receipt.
+pub struct Masking {
+    pub plan: Arc<TablePlan>,
+    /// The run's write time.
+    pub written: WriteTime,
+    pub limits: Limits,
+    /// The sorted tokens that the table will not take.
+    pub denied: Vec<i64>,
+    pub examiner: Examiner,
+    pub recognizer: Recognizer,
+}
+
+/// What the workers of a pass mask by.
+pub(super) struct MaskSettings {
+    /// The table that the rows are for.
+    pub schema: Arc<TableSchema>,
+    pub layout: Layout,
+    pub plan: Arc<TablePlan>,
+    pub written: WriteTime,
+    pub limits: Limits,
+    pub denied: Vec<i64>,
+}
+
+/// One worker's masker.
+pub(super) struct MaskStep {
+    settings: Arc<MaskSettings>,
+    masker: Masker,
+}
+
+impl MaskStep {
+    pub fn new(settings: &Arc<MaskSettings>) -> Self {
+        Self {
+            settings: settings.clone(),
+            masker: Masker::new(settings.plan.clone(), settings.written),
+        }
+    }
+
+    /// Whether the plan leaves this row out, since no `where` selects it.
+    pub fn drops(&self, scanned: &Scanned) -> bool {
+        self.settings.plan.drops(scanned.selected)
+    }
+
+    /// Returns None for a static row that is left with no cells.
+    pub fn mask(
+        &mut self,
+        scanned: &Scanned,
+        totals: &mut Totals,
+    ) -> Result<Option<Masked>, Failure> {
+        let original = &scanned.row;
+        let masked = match self.masker.mask(scanned) {
+            Ok(Some(masked)) => masked,
+            Ok(None) => return Ok(None),
+            Err(error) => return Err(self.unmaskable(original, &error)),
+        };
+        self.check_writable(&masked.row)
+            .map_err(|error| self.unmaskable(original, &error))?;
+
+        if masked.selected {
+            self.count_cells(original, &masked.row, totals);
+        }
+        totals.note_row_weight(self.settings.layout.weight(&masked.row));
+        Ok(Some(masked))
+    }
+
+    /// The hashes of the keys that have been masked since these were last emptied.
+    pub fn key_hashes(&mut self) -> &mut Vec<RowHash> {
+        &mut self.masker.key_marks
+    }
+
+    fn check_writable(&self, row: &Row) -> Result<(), RowError> {
+        let MaskSettings {
+            schema,
+            layout,
+            limits,
+            denied,
+            ..
+        } = &*self.settings;
+
+        limits.check(schema, layout, row)?;
+        if !fits_one_request(schema, layout, row, limits.request_bytes()) {
+            return Err(RowError::Unfit(
+                "a row has too many different write times to fit one write".into(),
+            ));
+        }
+        if !denied.is_empty() && denied.binary_search(&layout.token(row)).is_ok() {
+            return Err(RowError::Unfit(
+                "a row would be written to a denylisted partition".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Null and zero-length cells have nothing to hide, so they do not count as equal.
+    fn count_cells(&self, original: &Row, masked: &Row, totals: &mut Totals) {
+        for position in self.settings.layout.key_and_own(masked) {
+            if !self.settings.plan.columns[position].masked {
+                continue;
+            }
+
+            let counts = totals.cells.entry(position).or_default();
+            let cell = &original.cells[position];
+            if !cell.has_same_value(&masked.cells[position]) {
+                counts.changed += 1;
+            } else if cell.size() > 0 {
+                counts.equal += 1;
+            }
+        }
+    }
+
+    /// The failure names the row by its token, which finds it and gives no value away.
+    fn unmaskable(&self, row: &Row, error: &RowError) -> Failure {
+        let schema = &self.settings.schema;
+        let token = self.settings.layout.token(row);
+        let key_columns = schema.partition_key().iter();
+        let key = list(key_columns.map(|column| name::show(&column.name)));
+
+        Failure::permanent(
+            format!("in {} at token {token}, {error}", schema.name),
+            format!(
+                "`WHERE token({key}) = {token}` finds the partition; \
+                 change the row or the rule, and run the job again"
+            ),
+        )
+    }
+}

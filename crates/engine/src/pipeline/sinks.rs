@@ -1,0 +1,189 @@
+//! Where the rows of a pass go: into staging, into a table, or nowhere.
+//!
+//! A worker gathers the rows of one chunk in a `Collector`, off the I/O threads. The sink then writes its `Output`.
+
+use std::{
+    mem,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use cassmask_cassandra::cql::{
+    Retry, Throttle,
+    batch::{Batch, Batcher},
+    staging::Staging,
+    write::Writer,
+};
+use cassmask_model::{
+    cql::TableName,
+    row::{Layout, Row},
+};
+
+use super::block::{BlockName, Packer};
+use crate::failure::{During, Failure};
+
+pub enum Sink {
+    Nowhere,
+    Staging {
+        staging: Box<Staging>,
+        /// The number that the next block gets, whichever worker fills it.
+        next_block: AtomicU64,
+        block_bytes: usize,
+    },
+    Table {
+        writer: Box<Writer>,
+        throttle: Throttle,
+    },
+}
+
+impl Sink {
+    pub(super) fn is_table(&self) -> bool {
+        matches!(self, Self::Table { .. })
+    }
+
+    /// The number after that of the last block which was staged.
+    pub(super) fn next_block(&self) -> u64 {
+        match self {
+            Self::Staging { next_block, .. } => next_block.load(Relaxed),
+            Self::Nowhere | Self::Table { .. } => 0,
+        }
+    }
+
+    /// `open_block` belongs to the worker, since a block is filled from many chunks.
+    pub(super) fn collector<'a>(
+        &'a self,
+        table: &'a TableName,
+        layout: &'a Layout,
+        open_block: &'a mut Packer,
+    ) -> Collector<'a> {
+        match self {
+            Self::Nowhere => Collector::Nothing,
+            Self::Staging {
+                next_block,
+                block_bytes,
+                ..
+            } => Collector::Blocks(BlockFiller {
+                table,
+                layout,
+                next_block,
+                block_bytes: *block_bytes,
+                open_block,
+                full: Vec::new(),
+            }),
+            Self::Table { writer, .. } => Collector::Batches {
+                table,
+                batcher: writer.batcher(),
+            },
+        }
+    }
+
+    pub(super) async fn write(
+        &self,
+        table: &TableName,
+        output: Output,
+        retry: &Retry,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Nowhere => Ok(()),
+            Self::Staging { staging, .. } => {
+                for Block { number, bytes } in output.blocks {
+                    let put = staging.put(&table.table, number, &bytes, retry).await;
+                    put.during("stage the rows of", table)?;
+                }
+                Ok(())
+            }
+            Self::Table { writer, throttle } => {
+                let written = writer.write(output.batches, retry, throttle).await;
+                written.during("write to", table)
+            }
+        }
+    }
+}
+
+/// What is ready to be written: blocks for staging, or batches for a table.
+#[derive(Default)]
+pub(super) struct Output {
+    blocks: Vec<Block>,
+    batches: Vec<Batch>,
+}
+
+impl Output {
+    pub fn staged_bytes(&self) -> u64 {
+        let sizes = self.blocks.iter().map(|block| block.bytes.len() as u64);
+        sizes.sum()
+    }
+}
+
+struct Block {
+    number: u64,
+    bytes: Vec<u8>,
+}
+
+/// Puts rows into the form that the sink writes.
+pub(super) enum Collector<'a> {
+    Nothing,
+    Blocks(BlockFiller<'a>),
+    Batches {
+        table: &'a TableName,
+        batcher: Batcher<'a>,
+    },
+}
+
+impl Collector<'_> {
+    pub fn push(&mut self, row: &Row) -> Result<(), Failure> {
+        match self {
+            Self::Nothing => {}
+            Self::Blocks(filler) => filler.push(row),
+            Self::Batches { table, batcher } => batcher.push(row).during("write to", table)?,
+        }
+        Ok(())
+    }
+
+    /// After the worker's last row, a block that is not full has to be written too.
+    pub fn flush(&mut self) {
+        if let Self::Blocks(filler) = self {
+            filler.close_block();
+        }
+    }
+
+    pub fn into_output(self) -> Output {
+        let mut output = Output::default();
+        match self {
+            Self::Nothing => {}
+            Self::Blocks(filler) => output.blocks = filler.full,
+            Self::Batches { batcher, .. } => output.batches = batcher.finish(),
+        }
+        output
+    }
+}
+
+pub(super) struct BlockFiller<'a> {
+    table: &'a TableName,
+    layout: &'a Layout,
+    next_block: &'a AtomicU64,
+    block_bytes: usize,
+    open_block: &'a mut Packer,
+    full: Vec<Block>,
+}
+
+impl BlockFiller<'_> {
+    fn push(&mut self, row: &Row) {
+        if self.open_block.size() + self.layout.weight(row) > self.block_bytes {
+            self.close_block();
+        }
+        self.open_block.push(row);
+    }
+
+    fn close_block(&mut self) {
+        if !self.open_block.has_rows() {
+            return;
+        }
+
+        let number = self.next_block.fetch_add(1, Relaxed);
+        let name = BlockName {
+            table: &self.table.table,
+            number,
+        };
+        let bytes = mem::take(self.open_block).finish(name);
+        self.full.push(Block { number, bytes });
+    }
+}

@@ -1,0 +1,253 @@
+//! Applies a table's plan to the rows of one token range, in their order.
+
+use std::sync::Arc;
+
+use cassmask_model::{
+    cql::{Column, ColumnKind, CqlType, TableSchema, Value, name},
+    hash::{self, Required, RowHash},
+    row::{Cell, Expiry, Layout, Row, Scanned, WriteTime},
+    vint,
+};
+
+use super::{cell::CellMasker, error::RowError};
+use crate::plan::{TablePlan, rule::Rule};
+
+pub struct Masked {
+    pub row: Row,
+    /// A rule applied to the row.
+    pub selected: bool,
+    /// Some value differs from the original.
+    pub changed: bool,
+}
+
+/// What the earlier rows of a partition have settled for the later ones.
+struct Partition {
+    original_key: Vec<Cell>,
+    masked_key: Vec<Cell>,
+    /// The expiry of the longest-lived row.
+    expires: Expiry,
+}
+
+pub struct Masker {
+    plan: Arc<TablePlan>,
+    layout: Layout,
+    /// The run's write time.
+    written: WriteTime,
+    masks_partition_key: bool,
+    masks_key: bool,
+    partition: Option<Partition>,
+    /// A buffer that is reused, so that no row allocates one.
+    buffer: Vec<u8>,
+    /// A hash of each masked primary key and partition key. If any repeats, rows would merge.
+    pub key_marks: Vec<RowHash>,
+}
+
+impl Masker {
+    pub fn new(plan: Arc<TablePlan>, written: WriteTime) -> Self {
+        Self {
+            layout: Layout::of(&plan.schema),
+            written,
+            masks_partition_key: plan.masks_any(ColumnKind::Partition),
+            masks_key: plan.masks_key(),
+            partition: None,
+            buffer: Vec::new(),
+            key_marks: Vec::new(),
+            plan,
+        }
+    }
+
+    /// Returns None for a static row that is left with no cells.
+    pub fn mask(&mut self, scanned: &Scanned) -> Result<Option<Masked>, RowError> {
+        let original = &scanned.row;
+        let key = self.layout.partition.clone();
+        let partition = self
+            .partition
+            .take()
+            .filter(|partition| partition.original_key == original.cells[key.clone()]);
+
+        let mut row = original.clone();
+        let selected = self.mask_cells(scanned, partition.as_ref(), &mut row)?;
+        if let Some(partition) = &partition
+            && partition.masked_key != row.cells[key]
+        {
+            return Err(RowError::SplitPartition);
+        }
+
+        if self.masks_key {
+            self.hash_key(&row, partition.is_none());
+        }
+        self.remember_partition(partition, original, &row);
+        let changed = self.has_changed(original, &row);
+        self.prepare_for_writing(&mut row);
+
+        if row.is_static() && self.layout.longest_lived(&row).is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Masked {
+            row,
+            selected,
+            changed,
+        }))
+    }
+
+    /// Returns whether any rule applied.
+    fn mask_cells(
+        &mut self,
+        scanned: &Scanned,
+        partition: Option<&Partition>,
+        row: &mut Row,
+    ) -> Result<bool, RowError> {
+        if !row.is_static() {
+            let kinds = [
+                ColumnKind::Partition,
+                ColumnKind::Clustering,
+                ColumnKind::Regular,
+            ];
+            return self.mask_columns(&kinds, scanned, row);
+        }
+
+        // Static cells are masked after the key, which a partition without rows has not had masked yet.
+        let mut applied = false;
+        if let Some(partition) = partition {
+            row.cells[self.layout.partition.clone()].clone_from_slice(&partition.masked_key);
+            row.expires = self.layout.longest_lived(row).unwrap_or(partition.expires);
+        } else {
+            applied = self.mask_columns(&[ColumnKind::Partition], scanned, row)?;
+        }
+        applied |= self.mask_columns(&[ColumnKind::Static], scanned, row)?;
+        Ok(applied)
+    }
+
+    /// Applies every task that selects the row, to the columns of these kinds. Returns whether any rule applied.
+    fn mask_columns(
+        &mut self,
+        kinds: &[ColumnKind],
+        scanned: &Scanned,
+        row: &mut Row,
+    ) -> Result<bool, RowError> {
+        let mut cells = CellMasker {
+            layout: &self.layout,
+            written: self.written,
+            original: &scanned.row,
+            material: &mut self.buffer,
+        };
+
+        let mut applied = false;
+        for pass in &self.plan.passes {
+            let is_selected = pass.filter.is_none_or(|bit| scanned.is_selected_by(bit));
+            if is_selected {
+                applied |= apply_rules(&pass.rules, &self.plan.schema, kinds, &mut cells, row)?;
+            }
+        }
+        Ok(applied)
+    }
+
+    fn hash_key(&mut self, row: &Row, opens_partition: bool) {
+        let hashes_partition_key = opens_partition && self.masks_partition_key;
+
+        self.buffer.clear();
+        for position in self.layout.key(row) {
+            let column = &self.plan.schema.columns[position];
+            write_key_cell(column, &row.cells[position], &mut self.buffer);
+
+            let ends_partition_key = position + 1 == self.layout.partition.end;
+            let ends_primary_key = position + 1 == self.layout.clustering.end;
+            if ends_primary_key || (ends_partition_key && hashes_partition_key) {
+                let checksum = hash::checksum(&[0; 32], &self.buffer);
+                self.key_marks
+                    .push(RowHash::new(checksum, Required::Always));
+            }
+        }
+    }
+
+    fn remember_partition(&mut self, known: Option<Partition>, original: &Row, masked: &Row) {
+        if !self.masks_partition_key && self.layout.statics.is_empty() {
+            return;
+        }
+
+        let key = self.layout.partition.clone();
+        let mut partition = known.unwrap_or_else(|| Partition {
+            original_key: original.cells[key.clone()].to_vec(),
+            masked_key: masked.cells[key].to_vec(),
+            expires: masked.expires,
+        });
+        partition.expires = partition.expires.max(masked.expires);
+        self.partition = Some(partition);
+    }
+
+    fn has_changed(&self, original: &Row, masked: &Row) -> bool {
+        self.layout.key_and_own(masked).any(|position| {
+            self.plan.columns[position].masked
+                && !masked.cells[position].has_same_value(&original.cells[position])
+        })
+    }
+
+    /// Leaves static cells to the static row, and gives elements the times that CQL did not show.
+    fn prepare_for_writing(&self, row: &mut Row) {
+        if !row.is_static() {
+            row.cells[self.layout.statics.clone()].fill(Cell::Null);
+        }
+
+        for element in row.cells.iter_mut().flat_map(Cell::elements_mut) {
+            let stamp = &mut element.stamp;
+            stamp.written = stamp.written.or(Some(self.written));
+            stamp.expires = stamp.expires.or_never();
+        }
+    }
+}
+
+/// Applies the rules for columns of these kinds, in order. Returns whether any applied.
+fn apply_rules(
+    rules: &[Rule],
+    schema: &TableSchema,
+    kinds: &[ColumnKind],
+    cells: &mut CellMasker<'_>,
+    row: &mut Row,
+) -> Result<bool, RowError> {
+    let mut applied = false;
+    for rule in rules {
+        match rule {
+            Rule::Column(rule) => {
+                let column = &schema.columns[rule.position];
+                if kinds.contains(&column.kind) && !rule.mask.keeps() {
+                    applied |= cells.apply(rule, column, row)?;
+                }
+            }
+            Rule::If {
+                condition,
+                then,
+                otherwise,
+                targets,
+            } => {
+                let mut columns = targets.iter().map(|position| &schema.columns[*position]);
+                let Some(target) = columns.find(|column| kinds.contains(&column.kind)) else {
+                    continue;
+                };
+
+                let holds = condition
+                    .holds(&row.cells)
+                    .map_err(|source| RowError::Condition {
+                        column: name::show(&target.name),
+                        source,
+                    })?;
+                let branch = if holds { then } else { otherwise };
+                applied |= apply_rules(branch, schema, kinds, cells, row)?;
+            }
+        }
+    }
+    Ok(applied)
+}
+
+/// Appends bytes that are equal for two cells if the server takes them for the same key.
+fn write_key_cell(column: &Column, cell: &Cell, out: &mut Vec<u8>) {
+    // As clustering keys, 1.0 and 1.00 are one row.
+    if column.kind == ColumnKind::Clustering
+        && column.ty == CqlType::Decimal
+        && let Ok(Value::Decimal(number)) = Value::decode(&column.ty, cell.whole())
+    {
+        let normalized = Value::Decimal(number.normalized());
+        vint::put_bytes(out, normalized.text().as_bytes());
+    } else {
+        vint::put_bytes(out, cell.whole().unwrap_or_default());
+    }
+}
