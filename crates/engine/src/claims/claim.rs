@@ -22,7 +22,7 @@ use crate::{
         write_counts::WriteCounts,
     },
     failure::{During, Failure},
-    pipeline::pass::Tally,
+    pipeline::Tally,
 };
 
 /// A table that a run is about to work on.

@@ -15,7 +15,7 @@ use crate::{
     cluster::{ClusterHandle, sample},
     evidence::originals::{Gathered, Recognizer},
     failure::Failure,
-    pipeline::pass::{Masking, Totals},
+    pipeline::{Masking, Totals},
 };
 
 impl Claim {

@@ -18,7 +18,7 @@ use crate::{
     failure::{Cause, During, Failure},
     in_place::group::TableGroup,
     job::{Job, Snapshots},
-    pipeline::pass::{Pass, Source},
+    pipeline::sources::NoRows,
     preflight::copy::{Origins, denied_in_source},
     preflight::in_place::Checked,
     run::report::{Outcome, Step},
@@ -328,11 +328,10 @@ impl Claim {
         let rows = source.table(origin, scan).await?;
 
         let receipt = &self.manifest.receipt;
-        let pass = Pass {
-            masking: self.masking(handle, &schema),
-            sink: handle.writer(&schema, receipt.written).await?,
-            ..handle.reading(&schema, rows, receipt.salt, Purpose::Written)
-        };
+        let pass = handle
+            .reading(&schema, rows, receipt.salt, Purpose::Written)
+            .mask(self.masking(handle, &schema))
+            .write_to(handle.writer(&schema, receipt.written).await?);
         let mut tally = handle.run(pass, &timer).await?;
 
         self.take_results(handle, &schema, &mut tally.totals);
@@ -347,7 +346,7 @@ impl Claim {
 
         let nothing = handle.reading(
             &schema,
-            Source::Nothing,
+            Box::new(NoRows),
             self.manifest.receipt.salt,
             Purpose::Written,
         );

@@ -10,7 +10,7 @@ use crate::{
         write_counts::{Activity, WriteCounts},
     },
     failure::Failure,
-    pipeline::pass::{Pass, Totals},
+    pipeline::Totals,
     run::report::{Outcome, Step},
 };
 
@@ -66,15 +66,15 @@ impl Claim {
         let source = handle
             .table(&schema, Scan::of_every_replica(&self.manifest.denied))
             .await?;
-        let pass = Pass {
-            own_time: self.manifest.receipt.written,
-            ..handle.reading(&schema, source, key, Purpose::Subset)
-        };
+        let digest = handle
+            .digest(&schema, key, Purpose::Subset)
+            .ignoring_write_time(self.manifest.receipt.written);
+        let pass = handle.pass(&schema, source).observe(digest);
         let found = handle.run(pass, &timer).await?;
         let has_foreign_rows = match is_confirmed {
             true => staged.difference(&found)?.extra > 0,
             false => {
-                found.totals.horizon > Some(self.manifest.horizon)
+                found.totals.max_write_time > Some(self.manifest.horizon)
                     || found.totals.rows > self.manifest.rows
             }
         };

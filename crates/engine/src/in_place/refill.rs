@@ -16,7 +16,7 @@ use crate::{
         write_counts::{Activity, WriteCounts},
     },
     failure::{During, Failure},
-    pipeline::pass::{Pass, Tally},
+    pipeline::Tally,
     run::report::{Outcome, Step},
 };
 
@@ -190,7 +190,7 @@ impl Claim {
             Purpose::Written,
         );
         if self.has_blocks() {
-            pass.sink = handle.writer(&schema, receipt.written).await?;
+            pass = pass.write_to(handle.writer(&schema, receipt.written).await?);
         }
         let written = handle.run(pass, &timer).await?;
         self.finish_writing(handle, written);
@@ -233,19 +233,19 @@ impl Claim {
                 },
             )
             .await?;
-        let pass = Pass {
-            guesses_expiries: self.manifest.receipt.has_guessed_expiries(),
-            // In place, the staged rows were searched when they were read back.
-            recognizer: self
-                .recognizer_of_masked_keys(&schema)
-                .filter(|_| self.manifest.copies),
-            ..handle.reading(
+        // In place, the staged rows were searched when they were read back.
+        let recognizer = self
+            .recognizer_of_masked_keys(&schema)
+            .filter(|_| self.manifest.copies);
+        let pass = handle
+            .reading(
                 &schema,
                 source,
                 self.manifest.receipt.salt,
                 Purpose::Written,
             )
-        };
+            .guess_expiries(self.manifest.receipt.has_guessed_expiries())
+            .find_originals(recognizer);
         let found = handle.run(pass, &timer).await?;
 
         self.discount_originals(&found.totals);

@@ -12,7 +12,7 @@ use crate::{
     cluster::{ClusterHandle, Scan, room},
     evidence::{digest::Purpose, write_counts::Activity},
     failure::{During, Failure},
-    pipeline::pass::{Pass, Sink, Source},
+    pipeline::Source,
     run::report::{Outcome, Step},
 };
 
@@ -63,20 +63,18 @@ impl Claim {
             .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
         // A second staging takes new numbers, so that no late write of the first can replace one of its blocks.
         let first_block = self.manifest.blocks;
-        let pass = Pass {
-            sink: Sink::Staging {
-                staging: handle.staging(&self.staging()).await?,
-                first_block,
-                block_bytes,
-            },
-            masking: self.masking(handle, &schema),
-            ..handle.reading(&schema, source, key, Purpose::Found)
-        };
+        let sink = handle
+            .staging_sink(&self.staging(), first_block, block_bytes)
+            .await?;
+        let pass = handle
+            .reading(&schema, source, key, Purpose::Found)
+            .mask(self.masking(handle, &schema))
+            .write_to(sink);
         let mut tally = handle.run(pass, &timer).await?;
 
         self.manifest.first_block = first_block;
         self.manifest.blocks = tally.blocks;
-        self.manifest.horizon = tally.totals.horizon.unwrap_or(i64::MIN);
+        self.manifest.horizon = tally.totals.max_write_time.unwrap_or(i64::MIN);
         self.manifest.lasting_times = tally.totals.lasting_times;
         self.take_results(handle, &schema, &mut tally.totals);
 
@@ -90,15 +88,9 @@ impl Claim {
         self.manifest.blocks > self.manifest.first_block
     }
 
-    pub async fn staged(&self, handle: &ClusterHandle) -> Result<Source, Failure> {
-        if !self.has_blocks() {
-            return Ok(Source::Nothing);
-        }
+    pub async fn staged(&self, handle: &ClusterHandle) -> Result<Box<dyn Source>, Failure> {
         let blocks = self.manifest.first_block..self.manifest.blocks;
-        Ok(Source::Staging {
-            staging: handle.staging(&self.staging()).await?,
-            blocks,
-        })
+        handle.staged_blocks(&self.staging(), blocks).await
     }
 
     /// Each block's checksum covers its number, so reading them all proves that all are there.
@@ -108,16 +100,9 @@ impl Claim {
         };
         let timer = handle.log.step(Step::ReadBack, Some(&self.name));
 
-        let pass = Pass {
-            digester: None,
-            recognizer: self.recognizer_of_masked_keys(&plan.schema),
-            ..handle.reading(
-                &plan.schema,
-                self.staged(handle).await?,
-                [0; 32],
-                Purpose::Written,
-            )
-        };
+        let pass = handle
+            .pass(&plan.schema, self.staged(handle).await?)
+            .find_originals(self.recognizer_of_masked_keys(&plan.schema));
         let staged = handle.run(pass, &timer).await?;
         self.discount_originals(&staged.totals);
         Ok(())
@@ -138,11 +123,9 @@ impl Claim {
             ..Scan::of_every_replica(&self.manifest.denied)
         };
         let source = handle.table(&plan.schema, scan).await?;
-        let surveyor = Some(handle.examiner(&self.manifest.receipt, &plan.schema));
-        let pass = Pass {
-            surveyor,
-            ..handle.reading(&plan.schema, source, *key, Purpose::Found)
-        };
+        let pass = handle
+            .reading(&plan.schema, source, *key, Purpose::Found)
+            .find_evidence(handle.examiner(&self.manifest.receipt, &plan.schema));
         let now = handle.run(pass, &timer).await?;
 
         let difference = original.difference(&now)?;

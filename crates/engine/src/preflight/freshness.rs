@@ -24,7 +24,7 @@ use crate::{
     },
     failure::Failure,
     job::OnChanged,
-    pipeline::pass::{Pass, Totals},
+    pipeline::Totals,
     run::report::{Outcome, Step},
 };
 use crate::{
@@ -79,12 +79,11 @@ async fn survey(
     let source = handle
         .table(schema, Scan::of_every_replica(&task.denied))
         .await?;
-    let pass = Pass {
-        surveyor: Some(handle.examiner(receipt, schema)),
-        recognizer: Some(Recognizer::new(secret, receipt, schema)),
-        guesses_expiries: receipt.has_guessed_expiries(),
-        ..handle.reading(schema, source, receipt.salt, Purpose::Written)
-    };
+    let pass = handle
+        .reading(schema, source, receipt.salt, Purpose::Written)
+        .guess_expiries(receipt.has_guessed_expiries())
+        .find_evidence(handle.examiner(receipt, schema))
+        .find_originals(Some(Recognizer::new(secret, receipt, schema)));
     let Totals {
         digest,
         survey,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cassmask_model::{
     Finding,
     cql::{Column, ColumnKind, CqlType, TableName, TableSchema, UdtSources, Value},
-    row::{Cell, Stamp},
+    row::Cell,
     secret::Secret,
 };
 
@@ -77,10 +77,7 @@ impl Trial {
             Some(mask) if binder.findings.is_empty() => Ok(Self {
                 ty,
                 mask,
-                cells: [
-                    Cell::Whole(Bytes::from_static(b"Ada Byron"), Stamp::UNKNOWN),
-                    Cell::Null,
-                ],
+                cells: [Cell::untimed(Bytes::from_static(b"Ada Byron")), Cell::Null],
             }),
             _ => Err(binder.findings),
         }
@@ -88,7 +85,7 @@ impl Trial {
 
     /// The same, in a row with another `name`.
     pub fn named(mut self, name: &str) -> Self {
-        self.cells[0] = Cell::Whole(Bytes::copy_from_slice(name.as_bytes()), Stamp::UNKNOWN);
+        self.cells[0] = Cell::untimed(Bytes::copy_from_slice(name.as_bytes()));
         self
     }
 
