@@ -116,6 +116,7 @@ fn the_hashes_of_format_1_are_pinned() {
 
 #[test]
 fn a_scan_tells_fresh_from_unchanged_from_changed() {
+    let originals = ["1|ada@1|a@1", "2|bob@1"];
     let lasting = ["1|x@100|a@1", "2|y@100"];
     let expiring = ["1|x@100~500", "2|y@100~900"];
 
@@ -164,7 +165,9 @@ fn a_scan_tells_fresh_from_unchanged_from_changed() {
         (&[], &[], "", "Indifferent"),
         (&[], &["1|ada@1"], "", "Fresh"),
     ] {
-        let decided = freshness("email", &[], masked, found, rules);
+        let original = &originals[..masked.len()];
+
+        let decided = freshness("email", original, masked, found, rules);
         assert!(
             decided.starts_with(expected),
             "{masked:?} then {found:?}: {decided}"
