@@ -24,7 +24,7 @@ use crate::{
         write_counts::WriteCounts,
     },
     failure::{During, Failure},
-    pipeline::pass::Tally,
+    pipeline::Tally,
     run::report::Step,
 };
 

@@ -14,7 +14,7 @@ use crate::{
     cluster::{ClusterHandle, Scan},
     evidence::{digest::Purpose, originals::Recognizer},
     failure::Failure,
-    pipeline::pass::{Masking, Pass, Sink, Source, Tally},
+    pipeline::{Masking, Source, Tally, sources::NoRows},
     run::log::Timer,
 };
 
@@ -38,18 +38,16 @@ pub async fn stage(
     let block_bytes = BLOCK_BYTES
         .min(handle.limits.request_bytes() / 2)
         .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
-    let sink = Sink::Staging {
-        staging: handle.staging(&claim.staging()).await?,
-        // A second staging takes new numbers, so that no late write of the first replaces a block.
-        first_block: claim.manifest.blocks,
-        block_bytes,
-    };
+    // A second staging takes new numbers, so that no late write of the first replaces a block.
+    let first_block = claim.manifest.blocks;
+    let sink = handle
+        .staging_sink(&claim.staging(), first_block, block_bytes)
+        .await?;
 
-    let pass = Pass {
-        sink,
-        masking: masking(handle, claim, schema),
-        ..handle.reading(schema, source, hash_key, Purpose::Found)
-    };
+    let pass = handle
+        .reading(schema, source, hash_key, Purpose::Found)
+        .mask(masking(handle, claim, schema))
+        .write_to(sink);
     handle.run(pass, timer).await
 }
 
@@ -62,11 +60,8 @@ pub async fn read_back(
 ) -> Result<Tally, Failure> {
     let source = staged_rows(handle, claim).await?;
 
-    let pass = Pass {
-        digester: None,
-        recognizer: recognizer_of_masked_keys(claim, schema),
-        ..handle.reading(schema, source, [0; 32], Purpose::Written)
-    };
+    let recognizer = recognizer_of_masked_keys(claim, schema);
+    let pass = handle.pass(schema, source).find_originals(recognizer);
     handle.run(pass, timer).await
 }
 
@@ -85,10 +80,9 @@ pub async fn rescan(
     };
     let source = handle.table(&plan.schema, scan).await?;
 
-    let pass = Pass {
-        surveyor: Some(handle.examiner(&claim.manifest.receipt, &plan.schema)),
-        ..handle.reading(&plan.schema, source, original.hash_key, Purpose::Found)
-    };
+    let pass = handle
+        .reading(&plan.schema, source, original.hash_key, Purpose::Found)
+        .find_evidence(handle.examiner(&claim.manifest.receipt, &plan.schema));
     handle.run(pass, timer).await
 }
 
@@ -117,10 +111,10 @@ pub async fn inspect_table(
     let scan = Scan::of_every_replica(&claim.manifest.denied);
     let source = handle.table(schema, scan).await?;
 
-    let pass = Pass {
-        own_time: claim.manifest.receipt.written,
-        ..handle.reading(schema, source, hash_key, Purpose::Subset)
-    };
+    let digest = handle
+        .digest(schema, hash_key, Purpose::Subset)
+        .ignoring_write_time(claim.manifest.receipt.written);
+    let pass = handle.pass(schema, source).observe(digest);
     handle.run(pass, timer).await
 }
 
@@ -136,7 +130,7 @@ pub async fn copy_back(
 
     let mut pass = handle.reading(schema, source, receipt.salt, Purpose::Written);
     if claim.manifest.has_blocks() {
-        pass.sink = handle.writer(schema, receipt.written).await?;
+        pass = pass.write_to(handle.writer(schema, receipt.written).await?);
     }
     handle.run(pass, timer).await
 }
@@ -167,11 +161,10 @@ pub async fn copy(
     let source = origin.handle.table(origin.schema, scan).await?;
 
     let receipt = &claim.manifest.receipt;
-    let pass = Pass {
-        masking: masking(handle, claim, schema),
-        sink: handle.writer(schema, receipt.written).await?,
-        ..handle.reading(schema, source, receipt.salt, Purpose::Written)
-    };
+    let pass = handle
+        .reading(schema, source, receipt.salt, Purpose::Written)
+        .mask(masking(handle, claim, schema))
+        .write_to(handle.writer(schema, receipt.written).await?);
     handle.run(pass, timer).await
 }
 
@@ -184,7 +177,7 @@ pub async fn write_nothing(
 ) -> Result<Tally, Failure> {
     let salt = claim.manifest.receipt.salt;
 
-    let pass = handle.reading(schema, Source::Nothing, salt, Purpose::Written);
+    let pass = handle.reading(schema, Box::new(NoRows), salt, Purpose::Written);
     handle.run(pass, timer).await
 }
 
@@ -202,27 +195,19 @@ pub async fn read_written(
     };
     let source = handle.table(schema, scan).await?;
 
-    let mut pass = Pass {
-        guesses_expiries: manifest.receipt.has_guessed_expiries(),
-        ..handle.reading(schema, source, manifest.receipt.salt, Purpose::Written)
-    };
+    let mut pass = handle
+        .reading(schema, source, manifest.receipt.salt, Purpose::Written)
+        .guess_expiries(manifest.receipt.has_guessed_expiries());
     // In place, the staged rows were searched when they were read back.
     if manifest.copies {
-        pass.recognizer = recognizer_of_masked_keys(claim, schema);
+        pass = pass.find_originals(recognizer_of_masked_keys(claim, schema));
     }
     handle.run(pass, timer).await
 }
 
-async fn staged_rows(handle: &ClusterHandle, claim: &Claim) -> Result<Source, Failure> {
-    let manifest = &claim.manifest;
-    if !manifest.has_blocks() {
-        return Ok(Source::Nothing);
-    }
-
-    Ok(Source::Staging {
-        staging: handle.staging(&claim.staging()).await?,
-        blocks: manifest.first_block..manifest.blocks,
-    })
+async fn staged_rows(handle: &ClusterHandle, claim: &Claim) -> Result<Box<dyn Source>, Failure> {
+    let blocks = claim.manifest.first_block..claim.manifest.blocks;
+    handle.staged_blocks(&claim.staging(), blocks).await
 }
 
 /// None in a recovery, which masks nothing.

@@ -16,7 +16,7 @@ use crate::{
     cluster::{ClusterHandle, sample},
     evidence::originals::{Gathered, Recognizer},
     failure::Failure,
-    pipeline::pass::Totals,
+    pipeline::Totals,
 };
 
 /// None in a recovery, which has no secret.

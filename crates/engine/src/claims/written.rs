@@ -11,7 +11,7 @@ use crate::{
     cluster::ClusterHandle,
     evidence::receipt::TableState,
     failure::Failure,
-    pipeline::pass::Tally,
+    pipeline::Tally,
     run::report::{Outcome, Step},
 };
 

@@ -13,7 +13,7 @@ use crate::{
     cluster::ClusterHandle,
     evidence::write_counts::WriteCounts,
     failure::Failure,
-    pipeline::pass::Totals,
+    pipeline::Totals,
     run::report::{Outcome, Step},
 };
 
@@ -55,7 +55,7 @@ pub async fn inspect(
     claim.manifest.write_counts = counts_before_scan;
 
     let manifest = &claim.manifest;
-    let has_newer_cells = found.totals.horizon > Some(manifest.max_write_time);
+    let has_newer_cells = found.totals.max_write_time > Some(manifest.max_write_time);
     inspection.comparison = Some(Comparison {
         has_unstaged_rows: staged.difference(&found)?.extra > 0,
         has_grown: has_newer_cells || found.totals.rows > manifest.rows,

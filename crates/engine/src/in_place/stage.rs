@@ -38,7 +38,7 @@ pub async fn stage(handle: &ClusterHandle, claim: &mut Claim) -> Result<u64, Fai
     let manifest = &mut claim.manifest;
     manifest.first_block = manifest.blocks;
     manifest.blocks = tally.blocks;
-    manifest.max_write_time = tally.totals.horizon.unwrap_or(i64::MIN);
+    manifest.max_write_time = tally.totals.max_write_time.unwrap_or(i64::MIN);
     manifest.lasting_times = tally.totals.lasting_times;
     results::keep(handle, claim, &schema, &mut tally.totals);
 

@@ -18,7 +18,7 @@ use crate::{
         receipt::{Found, Freshness, Receipt},
     },
     failure::Failure,
-    pipeline::pass::{Pass, Totals},
+    pipeline::Totals,
     preflight::checks::Checks,
     run::{log::Timer, report::Step},
 };
@@ -123,12 +123,11 @@ async fn scan_table(
     let source = handle
         .table(schema, Scan::of_every_replica(&task.denied))
         .await?;
-    let pass = Pass {
-        surveyor: Some(handle.examiner(receipt, schema)),
-        recognizer: Some(Recognizer::new(secret, receipt, schema)),
-        guesses_expiries: receipt.has_guessed_expiries(),
-        ..handle.reading(schema, source, receipt.salt, Purpose::Written)
-    };
+    let pass = handle
+        .reading(schema, source, receipt.salt, Purpose::Written)
+        .guess_expiries(receipt.has_guessed_expiries())
+        .find_evidence(handle.examiner(receipt, schema))
+        .find_originals(Some(Recognizer::new(secret, receipt, schema)));
 
     let Totals {
         digest,
