@@ -13,41 +13,41 @@ on_both!(
 );
 
 fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, a text, b text, c text, n int, s set<text>) WITH compression = {'enabled': false};
+    let mut scene = shared(version);
+    scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, a text, b text, c text, n int, s set<text>) WITH compression = {'enabled': false};
         UPDATE $ks.t USING TIMESTAMP 100 AND TTL 5000 SET a = 'a' WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 200 SET b = 'b' WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 300 AND TTL 9000 SET c = 'plain-$ks-1', n = 1234 WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 4102444800000000 SET c = 'plain-$ks-2' WHERE id = 2;
         UPDATE $ks.t USING TIMESTAMP -5 SET b = '' WHERE id = 3");
-    it.cql.run_all((10..1010).map(|id| {
-        it.fill(&format!(
+    scene.cql.run_all((10..1010).map(|id| {
+        scene.fill(&format!(
             "INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')"
         ))
     }));
-    it.cluster.nodes[0].flush(&it.keyspace);
-    assert!(!it.files_with("plain-$ks-").is_empty());
-    it.rules(
+    scene.cluster.nodes[0].flush(&scene.keyspace);
+    assert!(!scene.files_with("plain-$ks-").is_empty());
+    scene.rules(
         &(mask_t("{column: c, $X}, {column: n, masks: [{type: imitate_unique}]}")
             + "\nskip_defaults: [null]"),
     );
     let (kept, before) = (
-        it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
+        scene.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
         jiff::Timestamp::now(),
     );
 
-    let run = it.start().run("succeeded");
+    let run = scene.start().run("succeeded");
 
     assert_eq!(
-        it.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
+        scene.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
         kept
     );
     assert_eq!(
-        it.lines("id, c, n FROM $ks.t WHERE id IN (1, 2, 3)"),
+        scene.lines("id, c, n FROM $ks.t WHERE id IN (1, 2, 3)"),
         [r#"[1,"x",8137]"#, r#"[2,"x",null]"#, "[3,null,null]"]
     );
-    let row =
-        &it.select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
+    let row = &scene
+        .select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
     let elapsed = jiff::Timestamp::now().as_second() - before.as_second();
     for (column, ttl) in [("a", 5000), ("c", 9000)] {
         assert!(
@@ -60,23 +60,26 @@ fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
         (&run["tables"][0]["rows"], &run["tables"][0]["rows_masked"]),
         (&json!(1003), &json!(1002))
     );
-    assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
+    assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
     assert_eq!(
-        (it.tables(), it.cluster.nodes[0].snapshots(&it.keyspace)),
+        (
+            scene.tables(),
+            scene.cluster.nodes[0].snapshots(&scene.keyspace)
+        ),
         (vec!["dm_run_history".into(), "t".into()], vec![])
     );
     let tombstones =
-        it.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
+        scene.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
     // The histogram rounds none up to one. Had nulls been written, a page would have hundreds.
     assert_eq!(
-        it.cluster.nodes[0].jolokia(&tombstones, json!({"type": "read", "attribute": "Max"})),
+        scene.cluster.nodes[0].jolokia(&tombstones, json!({"type": "read", "attribute": "Max"})),
         1
     );
 }
 
 fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TYPE $ks.\"Home\" (street text, zip int);
+    let mut scene = shared(version);
+    scene.cql("CREATE TYPE $ks.\"Home\" (street text, zip int);
         CREATE TABLE $ks.t (id int PRIMARY KEY, name text, plain int, l list<text>, s set<text>, m map<text, text>, u \"Home\", f frozen<\"Home\">, p tuple<int, text>, d duration);
         UPDATE $ks.t USING TIMESTAMP 10 SET name = 'n', plain = 1, l = l + ['z', 'y'], s = s + {'b'}, m = m + {'home': 'h'}, u.zip = 7, f = {street: 'f'}, p = (1, null), d = 1mo2d3ns WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 20 AND TTL 5000 SET l = l + ['x'], s = s + {'a'}, m = m + {'mail': 'secret'}, u.street = 'secret' WHERE id = 1;
@@ -84,19 +87,19 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         ALTER TYPE $ks.\"Home\" ADD floor int");
     let inside =
         |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
-    it.rules(&mask_t(&format!(
+    scene.rules(&mask_t(&format!(
         "{{column: name, $X}}, {{column: m, {}}}, {{column: u, {}}}",
         inside("mail"),
         inside("street")
     )));
-    let kept = it.fill("l, s, f, p, d, plain, WRITETIME(plain), WRITETIME(f) FROM $ks.t");
-    let before = it.cql.bytes(&kept);
+    let kept = scene.fill("l, s, f, p, d, plain, WRITETIME(plain), WRITETIME(f) FROM $ks.t");
+    let before = scene.cql.bytes(&kept);
 
-    let reply = it.start().ok("job run j");
+    let reply = scene.start().ok("job run j");
 
-    assert_eq!(it.cql.bytes(&kept), before);
+    assert_eq!(scene.cql.bytes(&kept), before);
     assert_eq!(
-        it.lines("l, m, u FROM $ks.t"),
+        scene.lines("l, m, u FROM $ks.t"),
         [r#"[["z","y","x","z"],{"home":"h","mail":"x"},{"street":"x","zip":7,"floor":null}]"#]
     );
     if version == Version::V4 {
@@ -104,13 +107,14 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         return;
     }
     assert_eq!(
-        it.lines("WRITETIME(l), WRITETIME(s), WRITETIME(m['home']), WRITETIME(u.zip) FROM $ks.t"),
+        scene
+            .lines("WRITETIME(l), WRITETIME(s), WRITETIME(m['home']), WRITETIME(u.zip) FROM $ks.t"),
         ["[[10,10,20,10],[20,10],10,10]"]
     );
     // The server cannot print a list with a null in it, so look at its bytes.
-    let ttls = it
+    let ttls = scene
         .cql
-        .bytes(&it.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t"))
+        .bytes(&scene.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t"))
         .concat();
     let expiring = |list: &Option<String>| {
         list.as_ref().unwrap()[8..]
@@ -123,7 +127,7 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         ["--T-", "T-", "-T", "T--"]
     );
     assert!(
-        it.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"]
+        scene.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"]
             .as_i64()
             .unwrap()
             > 20
@@ -131,8 +135,8 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
 }
 
 fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, bytes blob, PRIMARY KEY ((a, b), c));
+    let mut scene = shared(version);
+    scene.cql("CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, bytes blob, PRIMARY KEY ((a, b), c));
         INSERT INTO $ks.t (a, b, c, kept, masked, word, bytes) VALUES ('', 'b', '', blobAsInt(0x), blobAsInt(0x), '', 0x);
         INSERT INTO $ks.t (a, b, c) VALUES ('a', '', 'only its key');
         UPDATE $ks.t SET kept = 1 WHERE a = 'no' AND b = 'row' AND c = 'marker';
@@ -140,54 +144,54 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'a');
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')");
     let keys = "\n- {type: mask_table, table: keys, rules: [{column: tag, masks: [{type: transform_case, transform: uppercase}]}]}";
-    it.rules(
+    scene.rules(
         &(mask_t(
             "{column: masked, masks: [{type: imitate}]}, {column: word, masks: [{type: imitate}]}",
         ) + keys),
     );
-    let before = it.cql.bytes(&it.fill("* FROM $ks.t"));
+    let before = scene.cql.bytes(&scene.fill("* FROM $ks.t"));
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
-    assert_eq!(it.cql.bytes(&it.fill("* FROM $ks.t")), before);
-    assert_eq!(it.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
+    assert_eq!(scene.cql.bytes(&scene.fill("* FROM $ks.t")), before);
+    assert_eq!(scene.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
     // Every row has a marker now, so it outlives its cells.
-    it.cql("DELETE kept FROM $ks.t WHERE a = 'no' AND b = 'row' AND c = 'marker'");
+    scene.cql("DELETE kept FROM $ks.t WHERE a = 'no' AND b = 'row' AND c = 'marker'");
     assert_eq!(
-        it.lines("c, kept FROM $ks.t WHERE a = 'no' AND b = 'row'"),
+        scene.lines("c, kept FROM $ks.t WHERE a = 'no' AND b = 'row'"),
         [r#"["marker",null]"#]
     );
 }
 
 fn ttls_run_out_as_they_would_have(version: Version) {
-    let mut it = shared(version);
-    it.cql(
+    let mut scene = shared(version);
+    scene.cql(
         "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, brief text) WITH default_time_to_live = 60;
         INSERT INTO $ks.t (id, name) VALUES (1, 'for ever') USING TTL 0",
     );
-    it.rules(&mask_t("{column: name, $X}"));
-    let proxy = it.proxy();
+    scene.rules(&mask_t("{column: name, $X}"));
+    let proxy = scene.proxy();
     let gate = proxy.hold(Point::Truncate);
-    it.start().ok("status");
-    it.cql(
+    scene.start().ok("status");
+    scene.cql(
         "INSERT INTO $ks.t (id, name) VALUES (2, 'no ghost') USING TTL 14;
         INSERT INTO $ks.t (id, brief) VALUES (3, 'filled') USING TTL 14;
         UPDATE $ks.t USING TTL 6 SET brief = 'runs out in staging' WHERE id = 1",
     );
 
-    it.ok("job run j --detach");
+    scene.ok("job run j --detach");
     gate.wait_until_reached();
     wait_until("a cell to expire", || {
-        it.lines("brief FROM $ks.t WHERE id = 1") == ["[null]"]
+        scene.lines("brief FROM $ks.t WHERE id = 1") == ["[null]"]
     });
     gate.open();
-    it.ok("run wait 1");
+    scene.ok("run wait 1");
 
     wait_until("two rows to expire whole", || {
-        it.lines("id FROM $ks.t") == ["[1]"]
+        scene.lines("id FROM $ks.t") == ["[1]"]
     });
     assert_eq!(
-        it.lines("name, TTL(name), brief FROM $ks.t"),
+        scene.lines("name, TTL(name), brief FROM $ks.t"),
         [r#"["x",null,null]"#]
     );
 }
@@ -266,7 +270,7 @@ fn random_type(dice: &mut Dice, depth: usize, version: Version) -> (String, [Str
 }
 
 fn random_tables_come_back_as_the_server_printed_them(version: Version) {
-    let (mut it, mut dice, mut tasks, mut queries) = (
+    let (mut scene, mut dice, mut tasks, mut queries) = (
         shared(version),
         Dice(20_261_231),
         "tasks:".to_owned(),
@@ -288,7 +292,7 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
                 && at.is_multiple_of(2)
                 && ["frozen<list", "frozen<set", "frozen<map"]
                     .iter()
-                    .any(|it| columns[at].0.starts_with(it))
+                    .any(|prefix| columns[at].0.starts_with(prefix))
         };
         let declare = |(at, (ty, _)): (usize, &(String, _))| {
             format!(
@@ -329,7 +333,7 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
             .map(declare)
             .collect::<Vec<_>>()
             .join(", ");
-        it.cql(&format!(
+        scene.cql(&format!(
             "CREATE TABLE $ks.t{table} ({declared}, secret text, PRIMARY KEY ({key})){}",
             order.unwrap_or_default()
         ));
@@ -354,14 +358,14 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
                 dice.pick(&columns[at].1).clone(),
                 dice.pick(&[0, 0, 86_400]),
             );
-            it.cql(&format!(
+            scene.cql(&format!(
                 "UPDATE $ks.t{table} USING TIMESTAMP {} AND TTL {ttl} SET c{at} = {more}{value}{secret} WHERE {}",
                 1 + write,
                 key.join(" AND ")
             ));
         }
         let timed = (keys..columns.len()).filter(|at| version == Version::V5 || !is_thawed(*at));
-        queries.push(it.fill(&format!(
+        queries.push(scene.fill(&format!(
             "{}{} FROM $ks.t{table}",
             names(0..columns.len()),
             timed.map(|at| format!(", WRITETIME(c{at})")).collect::<String>()
@@ -370,15 +374,16 @@ fn random_tables_come_back_as_the_server_printed_them(version: Version) {
             "\n- {{type: mask_table, table: t{table}, rules: [{{column: secret, masks: [{{type: from_fixed, value: x}}]}}]}}"
         );
     }
-    it.rules(&tasks);
-    let before: Vec<_> = queries.iter().map(|query| it.cql.bytes(query)).collect();
+    scene.rules(&tasks);
+    let before: Vec<_> = queries.iter().map(|query| scene.cql.bytes(query)).collect();
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
     for (table, (query, before)) in queries.iter().zip(before).enumerate() {
-        assert_eq!(it.cql.bytes(query), before, "{query}");
+        assert_eq!(scene.cql.bytes(query), before, "{query}");
         assert!(
-            !it.lines(&format!("secret FROM $ks.t{table}"))
+            !scene
+                .lines(&format!("secret FROM $ks.t{table}"))
                 .concat()
                 .contains("plain")
         );

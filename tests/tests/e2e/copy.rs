@@ -16,9 +16,9 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
     } else {
         Version::V4
     };
-    let (mut from, mut to) = (shared(version), shared(other));
-    users(&from, 300);
-    from.cql("CREATE TYPE $ks.home (city text);
+    let (mut source, mut target) = (shared(version), shared(other));
+    users(&source, 300);
+    source.cql("CREATE TYPE $ks.home (city text);
         CREATE INDEX ON $ks.t (plan);
         CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE email IS NOT NULL AND id IS NOT NULL PRIMARY KEY (email, id) WITH compression = {'enabled': false};
         CREATE TABLE $ks.kept (id int, n int, at frozen<home>, l list<int>, PRIMARY KEY (id, n)) WITH CLUSTERING ORDER BY (n DESC) AND comment = 'FROM $ks.t';
@@ -27,45 +27,47 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
         UPDATE $ks.hits SET n = n + 5 WHERE id = 1;
         CREATE TABLE $ks.sessions (id text PRIMARY KEY);
         INSERT INTO $ks.sessions (id) VALUES ('plain-$ks-session')");
-    from.start().ok("denylist add $ks.t 7 --force");
-    from.use_role(&["SELECT"]);
-    let mut source = entry(from.cluster);
+    source.start().ok("denylist add $ks.t 7 --force");
+    source.use_role(&["SELECT"]);
+    let mut source_entry = entry(source.cluster);
     (
-        source["username"],
-        source["password_file"],
-        source["maskable"],
+        source_entry["username"],
+        source_entry["password_file"],
+        source_entry["maskable"],
     ) = (
-        json!(from.keyspace),
-        json!(from.folder.join("role.password")),
+        json!(source.keyspace),
+        json!(source.folder.join("role.password")),
         json!(false),
     );
-    to.set("clusters.prod", source).set(
+    target.set("clusters.prod", source_entry).set(
         "jobs.j.source",
-        json!({"cluster": "prod", "keyspace": from.keyspace, "max_rows_per_second": 5000}),
+        json!({"cluster": "prod", "keyspace": source.keyspace, "max_rows_per_second": 5000}),
     );
-    to.write(
+    target.write(
         "rules.yaml",
-        &from.ruleset(&(mask_t(EMAIL) + "\n- {type: truncate_table, table: sessions}")),
+        &source.ruleset(&(mask_t(EMAIL) + "\n- {type: truncate_table, table: sessions}")),
     );
-    let source_tables = from.tables();
+    let source_tables = source.tables();
 
-    to.start()
+    target
+        .start()
         .ctl("job run j")
         .exits(4)
         .says("has 1 denylisted partition")
         .says("on_denylisted: drop");
-    assert_eq!(to.tables(), [""; 0]);
-    to.set("jobs.j.on_denylisted", "drop")
+    assert_eq!(target.tables(), [""; 0]);
+    target
+        .set("jobs.j.on_denylisted", "drop")
         .ok("job run j")
         .says("without 1 denylisted partition (token 1634052884888577606)");
-    to.cql("INSERT INTO $ks.t (id, email) VALUES (999, 'yesterday')");
-    to.run("succeeded");
+    target.cql("INSERT INTO $ks.t (id, email) VALUES (999, 'yesterday')");
+    target.run("succeeded");
 
     assert_eq!(
         (
-            census(&to),
-            to.lines("id FROM $ks.v").len(),
-            to.lines("id FROM $ks.t WHERE plan = 'free'").len()
+            census(&target),
+            target.lines("id FROM $ks.v").len(),
+            target.lines("id FROM $ks.t WHERE plan = 'free'").len()
         ),
         ((299, 0), 299, 299)
     );
@@ -74,116 +76,131 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
         "* FROM $ks.hits",
         "WRITETIME(plan) FROM $ks.t WHERE id = 1",
     ] {
-        assert_eq!(to.lines(query), from.lines(query));
+        assert_eq!(target.lines(query), source.lines(query));
     }
     assert_eq!(
         (
-            to.lines("* FROM $ks.sessions"),
-            to.files_with(&from.fill("plain-$ks-")),
-            from.tables()
+            target.lines("* FROM $ks.sessions"),
+            target.files_with(&source.fill("plain-$ks-")),
+            source.tables()
         ),
         (vec![], vec![], source_tables)
     );
-    assert_eq!(to.cluster.nodes[0].snapshots(&to.keyspace), [""; 0]);
-    to.ctl("denylist list").exits(2).says("--cluster");
+    assert_eq!(target.cluster.nodes[0].snapshots(&target.keyspace), [""; 0]);
+    target.ctl("denylist list").exits(2).says("--cluster");
 }
 
 #[test]
 fn a_target_that_differs_or_is_the_source_is_refused() {
-    let (from, mut to) = source_and_target(3);
-    to.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email blob, plan text)");
-    to.start()
+    let (source, mut target) = source_and_target(3);
+    target.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email blob, plan text)");
+    target
+        .start()
         .ctl("job run j")
         .exits(4)
         .says("only the source has email text; only the target has email blob");
 
-    let alias = to.get("clusters.c");
-    to.set("clusters.alias", alias)
+    let alias = target.get("clusters.c");
+    target
+        .set("clusters.alias", alias)
         .set("jobs.j.source.cluster", "alias")
-        .set("jobs.j.keyspace", from.keyspace.as_str());
-    to.ctl("job run j").exits(4).says("both source and target");
-    to.set("jobs.j.keyspace", "absent")
+        .set("jobs.j.keyspace", source.keyspace.as_str());
+    target
+        .ctl("job run j")
+        .exits(4)
+        .says("both source and target");
+    target
+        .set("jobs.j.keyspace", "absent")
         .ctl("job run j")
         .exits(4)
         .says("keyspace absent does not exist");
-    assert_eq!((census(&from), from.tables()), ((3, 3), vec!["t".into()]));
+    assert_eq!(
+        (census(&source), source.tables()),
+        ((3, 3), vec!["t".into()])
+    );
 }
 
 #[test]
 fn a_row_that_comes_to_match_during_the_copy_is_masked() {
-    let (from, mut to) = source_and_target(50);
-    to.write(
+    let (source, mut target) = source_and_target(50);
+    target.write(
         "rules.yaml",
-        &from.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'\n  others: keep")),
+        &source.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'\n  others: keep")),
     );
-    let (proxy, gate) = (to.proxy(), Gate::default());
+    let (proxy, gate) = (target.proxy(), Gate::default());
     let held = gate.clone();
-    proxy.rule(move |it| {
-        if it.text.contains("WRITETIME") && it.page_size.is_some() {
+    proxy.rule(move |statement| {
+        if statement.text.contains("WRITETIME") && statement.page_size.is_some() {
             Fate::Hold(held.clone())
         } else {
             Fate::Pass
         }
     });
-    to.start().ok("job run j --detach");
+    target.start().ok("job run j --detach");
     gate.wait_until_reached();
 
     (0..50).for_each(|id| {
-        from.cql(&format!(
+        source.cql(&format!(
             "UPDATE $ks.t USING TIMESTAMP 6 SET plan = 'pro' WHERE id = {id}"
         ))
     });
     gate.open();
 
-    to.ok("run wait 1");
-    assert_eq!(census(&to), (50, 0));
+    target.ok("run wait 1");
+    assert_eq!(census(&target), (50, 0));
 }
 
 #[test]
 fn a_copy_that_was_stopped_is_just_run_again() {
-    let (from, mut to) = source_and_target(200);
-    from.cql("CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);\n UPDATE $ks.hits SET n = n + 5 WHERE id = 1");
-    to.write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
-    let proxy = to.proxy();
+    let (source, mut target) = source_and_target(200);
+    source.cql("CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);\n UPDATE $ks.hits SET n = n + 5 WHERE id = 1");
+    target.write("rules.yaml", &source.ruleset(&mask_t(EMAIL)));
+    let proxy = target.proxy();
     proxy.once(Point::WriteRows.nth(3), || Fate::Fail(INVALID));
-    to.start()
+    target
+        .start()
         .ctl("job run j")
         .exits(5)
         .says("1 table incomplete");
     let gate = proxy.hold(Point::WriteRows.nth(3));
-    to.ok("job run j --detach");
+    target.ok("job run j --detach");
     gate.wait_until_reached();
-    to.start().wait_for_state("2", "failed");
-    to.ctl("run wait 2").exits(5).says("1 table incomplete");
+    target.start().wait_for_state("2", "failed");
+    target.ctl("run wait 2").exits(5).says("1 table incomplete");
     proxy.once(Point::WriteRows.of("hits"), || Fate::LoseReply);
 
-    to.run("succeeded");
+    target.run("succeeded");
 
     assert_eq!(
-        (census(&to), to.lines("* FROM $ks.hits"), census(&from)),
+        (
+            census(&target),
+            target.lines("* FROM $ks.hits"),
+            census(&source)
+        ),
         ((200, 0), vec!["[1,5]".into()], (200, 200))
     );
     // Masking the copy in place would mask the masks.
-    to.set("jobs.j.source", ()).run("skipped");
+    target.set("jobs.j.source", ()).run("skipped");
 }
 
 #[test]
 fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
-    let (_from, mut to) = source_and_target(20);
-    let (proxy, late) = (to.proxy(), Gate::default());
-    to.start().run("succeeded");
+    let (_source, mut target) = source_and_target(20);
+    let (proxy, late) = (target.proxy(), Gate::default());
+    target.start().run("succeeded");
     let held = late.clone();
     proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
-    to.run("failed");
+    target.run("failed");
 
-    to.ok("job run j --detach");
+    target.ok("job run j --detach");
 
     cassmask_tests::wait_until("the run to wait", || {
-        to.ok("run show 3")
+        target
+            .ok("run show 3")
             .out
             .contains("a TRUNCATE that got no answer")
     });
     late.open();
-    to.ok("run wait 3");
-    assert_eq!(census(&to), (20, 0));
+    target.ok("run wait 3");
+    assert_eq!(census(&target), (20, 0));
 }

@@ -43,22 +43,24 @@ fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
 #[test]
 fn a_run_whose_node_dies_while_it_cleans_up_ends_as_succeeded() {
     let cluster = Cluster::lone(Version::V4);
-    let mut it = crash::scene(&cluster);
-    let (_proxy, _gate) = crate::hold_run(&mut it, Point::DropStaging);
+    let mut scene = crash::scene(&cluster);
+    let (_proxy, _gate) = crate::hold_run(&mut scene, Point::DropStaging);
 
     cluster.nodes[0].kill();
-    it.ctl("run wait 1")
+    scene
+        .ctl("run wait 1")
         .exits(6)
         .says("No table is incomplete")
         .says("2 tables masked");
-    it.ctl("job check j --max-age 1h")
+    scene
+        .ctl("job check j --max-age 1h")
         .exits(1)
         .says("interrupted");
     cluster.heal();
 
-    it.wait_for_state("1", "succeeded");
-    it.cql = cluster.cql();
-    crash::assert_masked(&it);
+    scene.wait_for_state("1", "succeeded");
+    scene.cql = cluster.cql();
+    crash::assert_masked(&scene);
 }
 
 #[test]
@@ -69,105 +71,111 @@ fn a_lone_node_dies_with_its_commit_log_while_staging() {
 #[test]
 fn a_table_whose_claim_died_with_the_node_before_any_truncate_is_not_called_incomplete() {
     let cluster = Cluster::lone(Version::V5);
-    let mut it = crash::scene(&cluster);
-    let proxy = it.proxy();
+    let mut scene = crash::scene(&cluster);
+    let proxy = scene.proxy();
     let second_arming = proxy.hold(Point::Arm.of("orders"));
-    it.start().ok("job run j --detach");
+    scene.start().ok("job run j --detach");
     second_arming.wait_until_reached();
-    it.kill();
+    scene.kill();
     let inspection = proxy.hold(Point::ReadBlock);
-    it.start();
+    scene.start();
     inspection.wait_until_reached();
-    it.kill();
+    scene.kill();
 
     cluster.nodes[0].kill_and_lose_commit_log();
     cluster.heal();
 
-    it.start().ok("run wait 1");
-    crash::assert_recovers(&mut it);
+    scene.start().ok("run wait 1");
+    crash::assert_recovers(&mut scene);
 }
 
 #[test]
 fn claims_that_were_given_back_stay_so_when_the_node_dies() {
     let cluster = Cluster::lone(Version::V4);
-    let mut it = crash::scene(&cluster);
-    it.start().run("succeeded");
+    let mut scene = crash::scene(&cluster);
+    scene.start().run("succeeded");
 
     cluster.nodes[0].kill_and_lose_commit_log();
     cluster.heal();
 
-    it.cql = cluster.cql();
-    assert_eq!(crash::claims(&it), [""; 0]);
-    crash::assert_masked(&it);
+    scene.cql = cluster.cql();
+    assert_eq!(crash::claims(&scene), [""; 0]);
+    crash::assert_masked(&scene);
 }
 
 #[test]
 fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
     let cluster = Cluster::lone(Version::V5);
-    let mut it = crash::scene(&cluster);
-    let (proxy, original) = (it.proxy(), crash::dump(&it));
+    let mut scene = crash::scene(&cluster);
+    let (proxy, original) = (scene.proxy(), crash::dump(&scene));
     let gate = proxy.hold(Point::WriteBlock.nth(2));
-    it.set("clusters.c.jmx", ())
+    scene
+        .set("clusters.c.jmx", ())
         .set("jobs.j.snapshots", "keep")
         .start()
         .ok("job run j --detach");
     gate.wait_until_reached();
-    it.kill();
+    scene.kill();
     cluster.nodes[0].kill_and_lose_commit_log();
     cluster.heal();
-    it.cql = cluster.cql();
-    assert!(it.has_staging() && crash::claims(&it).is_empty());
+    scene.cql = cluster.cql();
+    assert!(scene.has_staging() && crash::claims(&scene).is_empty());
 
-    it.start();
+    scene.start();
 
-    wait_until("staging to go", || !it.has_staging());
-    assert_eq!(crash::dump(&it), original);
+    wait_until("staging to go", || !scene.has_staging());
+    assert_eq!(crash::dump(&scene), original);
 }
 
 #[test]
 fn without_jmx_a_dropped_table_does_the_flushing() {
     let cluster = Cluster::lone(Version::V4);
-    let mut it = crash::scene(&cluster);
-    let proxy = it.proxy();
+    let mut scene = crash::scene(&cluster);
+    let proxy = scene.proxy();
     let gate = proxy.hold(Point::WriteRows);
-    it.set("clusters.c.jmx", ())
+    scene
+        .set("clusters.c.jmx", ())
         .set("jobs.j.snapshots", "keep")
         .start()
         .ok("job run j --detach");
     gate.wait_until_reached();
 
     cluster.nodes[0].kill_and_lose_commit_log();
-    it.wait_for_state("1", "interrupted");
+    scene.wait_for_state("1", "interrupted");
     cluster.heal();
 
-    it.wait_for_state("1", "succeeded");
-    it.ok("run wait 1")
-        .says(&it.fill("nodetool clearsnapshot --all -- $ks"));
-    assert!(!it.files_with("plain-$ks-").is_empty());
+    scene.wait_for_state("1", "succeeded");
+    scene
+        .ok("run wait 1")
+        .says(&scene.fill("nodetool clearsnapshot --all -- $ks"));
+    assert!(!scene.files_with("plain-$ks-").is_empty());
     cluster.nodes[0].call(
         "StorageService",
         "clearSnapshot(java.lang.String,[Ljava.lang.String;)",
-        cassmask_tests::json!(["", [it.keyspace]]),
+        cassmask_tests::json!(["", [scene.keyspace]]),
     );
-    it.cql = cluster.cql();
-    crash::assert_masked(&it);
+    scene.cql = cluster.cql();
+    crash::assert_masked(&scene);
 }
 
 fn one_of_three_nodes_is_killed_or_paused(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = crash::scene(&cluster);
-    let proxy = it.proxy();
+    let mut scene = crash::scene(&cluster);
+    let proxy = scene.proxy();
     // With a node gone before TRUNCATE, the run rolls back.
     let gate = proxy.hold(Point::ReadBlock);
-    it.start().ok("job run j --detach");
+    scene.start().ok("job run j --detach");
     gate.wait_until_reached();
     cluster.nodes[2].kill();
     gate.open();
-    it.ctl("run wait 1").exits(5).says("No table was touched");
-    it.ctl("job run j").exits(4).says("127.0.0.3 is down");
+    scene
+        .ctl("run wait 1")
+        .exits(5)
+        .says("No table was touched");
+    scene.ctl("job run j").exits(4).says("127.0.0.3 is down");
     cluster.heal();
     wait_until("the rollback to be complete", || {
-        it.ok("doctor").out.matches("runs Cassandra").count() == 3
+        scene.ok("doctor").out.matches("runs Cassandra").count() == 3
     });
 
     // With one paused during TRUNCATE, that happens on some nodes and not on others.
@@ -176,19 +184,20 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
         cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
         Fate::Pass
     });
-    it.ctl("job run j").exits(6);
+    scene.ctl("job run j").exits(6);
     cluster.heal();
 
-    crash::assert_recovers(&mut it);
+    crash::assert_recovers(&mut scene);
 }
 
 #[test]
 fn a_batch_needs_a_quorum() {
     let cluster = Cluster::trio(Version::V4);
-    let mut it = crash::scene(&cluster);
-    let proxy = it.proxy();
+    let mut scene = crash::scene(&cluster);
+    let proxy = scene.proxy();
     let gate = proxy.hold(Point::WriteRows);
-    it.set("clusters.c.direct_connection", true)
+    scene
+        .set("clusters.c.direct_connection", true)
         .start()
         .ok("job run j --detach");
     gate.wait_until_reached();
@@ -196,30 +205,31 @@ fn a_batch_needs_a_quorum() {
     gate.open();
 
     wait_until("the write to fail", || {
-        it.ok("run show 1").out.contains("waiting for a write")
+        scene.ok("run show 1").out.contains("waiting for a write")
     });
 
     cluster.heal();
-    crash::assert_recovers(&mut it);
+    crash::assert_recovers(&mut scene);
 }
 
 #[test]
 fn a_paused_coordinator_runs_its_truncate_on_waking() {
     let cluster = Cluster::trio(Version::V5);
-    let mut it = crash::scene(&cluster);
-    let (proxy, pid) = (it.proxy(), cluster.nodes[0].pid());
+    let mut scene = crash::scene(&cluster);
+    let (proxy, pid) = (scene.proxy(), cluster.nodes[0].pid());
     proxy.once(Point::Truncate, move || {
         cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
         Fate::Pass
     });
-    it.set("clusters.c.direct_connection", true)
+    scene
+        .set("clusters.c.direct_connection", true)
         .start()
         .ok("job run j --detach");
     wait_until("the run to give up on the answer", || {
-        it.ok("run show 1").out.contains("inspect")
+        scene.ok("run show 1").out.contains("inspect")
     });
 
     cluster.heal();
 
-    crash::assert_recovers(&mut it);
+    crash::assert_recovers(&mut scene);
 }

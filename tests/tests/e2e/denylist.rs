@@ -13,54 +13,60 @@ on_both!(
     top_prints_the_command_that_blocks_the_hottest_partition,
 );
 
-fn is_refused(it: &Scene<'_>, id: i32) -> bool {
-    it.cql
-        .attempt(&it.fill(&format!("SELECT * FROM $ks.t WHERE id = {id}")))
+fn is_refused(scene: &Scene<'_>, id: i32) -> bool {
+    scene
+        .cql
+        .attempt(&scene.fill(&format!("SELECT * FROM $ks.t WHERE id = {id}")))
         .is_err_and(|error| error.contains("denylisted"))
 }
 
-fn stored(it: &Scene<'_>, table: &str) -> Vec<String> {
-    it.lines(&format!(
+fn stored(scene: &Scene<'_>, table: &str) -> Vec<String> {
+    scene.lines(&format!(
         "key FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = '{table}'"
     ))
 }
 
 fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
-    let mut it = shared(version);
-    users(&it, 3);
-    it.start()
+    let mut scene = shared(version);
+    users(&scene, 3);
+    scene
+        .start()
         .ok("denylist add $ks.t 1 --dry-run")
         .says("Would deny")
         .says("token -4069959284402364209");
-    assert!(!is_refused(&it, 1));
+    assert!(!is_refused(&scene, 1));
 
-    it.ok("denylist add $ks.T 1 --reason hot\x1b[2J")
+    scene
+        .ok("denylist add $ks.T 1 --reason hot\x1b[2J")
         .says("change 1): refused by 1 of 1 node");
 
     assert!(
-        is_refused(&it, 1)
-            && !is_refused(&it, 2)
-            && it
+        is_refused(&scene, 1)
+            && !is_refused(&scene, 2)
+            && scene
                 .cql
-                .attempt(&it.fill("DELETE FROM $ks.t WHERE id = 1"))
+                .attempt(&scene.fill("DELETE FROM $ks.t WHERE id = 1"))
                 .is_err()
     );
-    let entry = &it.json("denylist list $ks.t")[0];
+    let entry = &scene.json("denylist list $ks.t")[0];
     assert_eq!(
         [&entry["keyspace"], &entry["key"], &entry["reason"]],
-        [&json!(it.keyspace), &json!(["1"]), &json!("hot\x1b[2J")]
+        [&json!(scene.keyspace), &json!(["1"]), &json!("hot\x1b[2J")]
     );
-    it.ok("denylist list $ks.t").says("hot\\u{1b}[2J");
-    it.ok("denylist check $ks.t 1");
-    it.ctl("denylist check $ks.t -1").exits(1);
-    assert_eq!(it.json("denylist add $ks.t 1")["change_id"], 2);
-    it.ok("denylist remove $ks.t 1");
-    assert!(!is_refused(&it, 1));
-    it.ok("denylist remove $ks.t --hex 2a")
+    scene.ok("denylist list $ks.t").says("hot\\u{1b}[2J");
+    scene.ok("denylist check $ks.t 1");
+    scene.ctl("denylist check $ks.t -1").exits(1);
+    assert_eq!(scene.json("denylist add $ks.t 1")["change_id"], 2);
+    scene.ok("denylist remove $ks.t 1");
+    assert!(!is_refused(&scene, 1));
+    scene
+        .ok("denylist remove $ks.t --hex 2a")
         .says("Removed the row");
-    it.ok("denylist remove $ks.t 1").says("was not on the list");
+    scene
+        .ok("denylist remove $ks.t 1")
+        .says("was not on the list");
     let (log, user) = (
-        it.start().json("denylist log"),
+        scene.start().json("denylist log"),
         nix::unistd::User::from_uid(nix::unistd::getuid())
             .unwrap()
             .unwrap()
@@ -78,9 +84,9 @@ fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
 }
 
 fn keys_of_every_type_are_the_bytes_that_the_mbean_stores(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TYPE $ks.pair (a int, b text)");
-    it.start();
+    let mut scene = shared(version);
+    scene.cql("CREATE TYPE $ks.pair (a int, b text)");
+    scene.start();
     let (id, at) = (
         "00000000-0000-1000-8000-00000000000a",
         "2026-03-01T10\\:00\\:00.000Z",
@@ -131,22 +137,22 @@ fn keys_of_every_type_are_the_bytes_that_the_mbean_stores(version: Version) {
             .collect();
         let key: Vec<_> = (0..columns.len()).map(|at| format!("k{at}")).collect();
         let (table, name) = (format!("t{n}"), format!("$ks.t{n}"));
-        it.cql(&format!(
+        scene.cql(&format!(
             "CREATE TABLE {name} ({}, c int, PRIMARY KEY (({}), c))",
             columns.join(", "),
             key.join(", ")
         ));
         assert_eq!(
-            it.cluster.nodes[0].call(
+            scene.cluster.nodes[0].call(
                 "StorageProxy",
                 "denylistKey",
-                json!([it.keyspace, table, key_string])
+                json!([scene.keyspace, table, key_string])
             ),
             true
         );
-        let theirs = stored(&it, &table);
+        let theirs = stored(&scene, &table);
 
-        let listed = it.json(&format!("denylist list {name}"))[0].clone();
+        let listed = scene.json(&format!("denylist list {name}"))[0].clone();
         let printed: Vec<&str> = listed["key"]
             .as_array()
             .unwrap()
@@ -158,35 +164,41 @@ fn keys_of_every_type_are_the_bytes_that_the_mbean_stores(version: Version) {
             &["--key-string", key_string],
             &["--hex", listed["hex"].as_str().unwrap()],
         ] {
-            it.ctl_words(&[&["denylist", "remove", &name], spelling].concat())
+            scene
+                .ctl_words(&[&["denylist", "remove", &name], spelling].concat())
                 .exits(0)
                 .omits("was not on the list");
-            it.ctl_words(&[&["denylist", "add", &name], *parts].concat())
+            scene
+                .ctl_words(&[&["denylist", "add", &name], *parts].concat())
                 .exits(0);
-            assert_eq!(stored(&it, &table), theirs, "{types}");
+            assert_eq!(stored(&scene, &table), theirs, "{types}");
         }
     }
-    it.ctl("denylist add $ks.t5 api")
+    scene
+        .ctl("denylist add $ks.t5 api")
         .exits(2)
         .says("(k0 text, k1 timestamp), but 1 value was given");
-    it.ctl("denylist add $ks.t5 --key-string api").exits(2);
-    it.ctl("denylist add $ks.t5 api 2026-03-01T10:00:00")
+    scene.ctl("denylist add $ks.t5 --key-string api").exits(2);
+    scene
+        .ctl("denylist add $ks.t5 api 2026-03-01T10:00:00")
         .exits(2)
         .says("without a zone");
 }
 
 fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
-    let mut it = shared(version);
-    users(&it, 0);
-    it.cql("CREATE INDEX by_plan ON $ks.t (plan)");
-    it.start()
+    let mut scene = shared(version);
+    users(&scene, 0);
+    scene.cql("CREATE INDEX by_plan ON $ks.t (plan)");
+    scene
+        .start()
         .ctl("denylist add $ks.t 1")
         .exits(4)
         .says("by_plan")
         .says("--force");
     let loads = || {
         ["Attempts", "Successes"].map(|it_| {
-            it.result(&format!("getPartitionDenylistLoad{it_}"), json!([]))
+            scene
+                .result(&format!("getPartitionDenylistLoad{it_}"), json!([]))
                 .as_u64()
                 .unwrap()
         })
@@ -194,21 +206,21 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
     assert_eq!(loads(), [1, 1]);
 
     for key in ["1", "2"] {
-        assert_eq!(it.result("denylistKey", json!(["$ks", "t", key])), true);
+        assert_eq!(scene.result("denylistKey", json!(["$ks", "t", key])), true);
     }
-    it.cql("INSERT INTO system_distributed.partition_denylist (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(3))");
+    scene.cql("INSERT INTO system_distributed.partition_denylist (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(3))");
     assert_eq!(
-        it.result(
+        scene.result(
             "isKeyPermitted",
             json!({"keyspace": "$ks", "table": "t", "key": "3"})
         ),
         true
     );
-    it.result("loadPartitionDenylist", json!([]));
+    scene.result("loadPartitionDenylist", json!([]));
 
-    assert!(is_refused(&it, 3) && loads() == [2, 2]);
+    assert!(is_refused(&scene, 3) && loads() == [2, 2]);
     assert_eq!(
-        ["t", "T"].map(|table| it.result("isKeyDenylisted", json!(["$ks", table, "3", "c"]))),
+        ["t", "T"].map(|table| scene.result("isKeyDenylisted", json!(["$ks", table, "3", "c"]))),
         [true, false]
     );
     let [one, two, three] = [
@@ -224,7 +236,7 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
         (5, 5, 3),
     ] {
         assert_eq!(
-            it.result(
+            scene.result(
                 "getDeniedKeysInRangeCount",
                 json!(["$ks", "t", start, end.to_string()])
             ),
@@ -233,11 +245,11 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
         );
     }
     assert_eq!(
-        it.result("removeDenylistKey", json!(["$ks", "t", "1"])),
+        scene.result("removeDenylistKey", json!(["$ks", "t", "1"])),
         true
     );
     assert_eq!(
-        it.result("syncId", json!({"id": 2, "protocol_version": 2})),
+        scene.result("syncId", json!({"id": 2, "protocol_version": 2})),
         json!({"id": 3})
     );
     for (method, params, code) in [
@@ -259,24 +271,24 @@ fn the_mbeans_methods_answer_under_their_own_names(version: Version) {
         ),
     ] {
         assert_eq!(
-            it.rpc(method, params.clone())["error"]["code"],
+            scene.rpc(method, params.clone())["error"]["code"],
             code,
             "{method} {params}"
         );
     }
-    assert_eq!(stored(&it, "t").len(), 2);
+    assert_eq!(stored(&scene, "t").len(), 2);
 }
 
 #[test]
 fn a_reload_does_not_blame_a_node_for_a_key_that_someone_removed_meanwhile() {
     let cluster = Cluster::lone(Version::V5);
-    let mut it = Scene::on(&cluster);
-    users(&it, 0);
-    let proxy = it.proxy();
-    it.start().ok("denylist add $ks.t 1");
+    let mut scene = Scene::on(&cluster);
+    users(&scene, 0);
+    let proxy = scene.proxy();
+    scene.start().ok("denylist add $ks.t 1");
     let (cql, delete) = (
         cluster.cql(),
-        it.fill("DELETE FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = 't'"),
+        scene.fill("DELETE FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = 't'"),
     );
     // This statement comes between the daemon's reading of the list and the node's.
     proxy.once_if(
@@ -287,54 +299,55 @@ fn a_reload_does_not_blame_a_node_for_a_key_that_someone_removed_meanwhile() {
         },
     );
 
-    it.ok("denylist reload");
+    scene.ok("denylist reload");
 
-    assert!(!is_refused(&it, 1));
+    assert!(!is_refused(&scene, 1));
 }
 
 #[test]
 fn a_timed_block_lifts_itself_over_a_restart_and_shortens_no_other() {
-    let mut it = shared(Version::V5);
-    users(&it, 0);
-    it.start().ok("denylist add $ks.t 2");
+    let mut scene = shared(Version::V5);
+    users(&scene, 0);
+    scene.start().ok("denylist add $ks.t 2");
     assert_eq!(
-        it.json("denylist add $ks.t 2 --for 1s")["until"],
+        scene.json("denylist add $ks.t 2 --for 1s")["until"],
         json!(null)
     );
-    it.ok("denylist add $ks.t 1 --for 3s").says(" until ");
+    scene.ok("denylist add $ks.t 1 --for 3s").says(" until ");
 
-    it.start();
+    scene.start();
 
     wait_until("the block to be lifted", || {
         [
-            &it.json("denylist log")[0]["action"],
-            &it.json("denylist log")[0]["stage"],
+            &scene.json("denylist log")[0]["action"],
+            &scene.json("denylist log")[0]["stage"],
         ] == ["expire", "enforced"]
     });
-    assert!(!is_refused(&it, 1) && is_refused(&it, 2));
+    assert!(!is_refused(&scene, 1) && is_refused(&scene, 2));
 }
 
 #[test]
 fn without_jmx_the_nodes_own_refresh_is_awaited() {
-    let mut it = shared(Version::V4);
-    users(&it, 0);
-    it.set("clusters.c.jmx", ()).start();
-    assert!(!is_refused(&it, 1));
+    let mut scene = shared(Version::V4);
+    users(&scene, 0);
+    scene.set("clusters.c.jmx", ()).start();
+    assert!(!is_refused(&scene, 1));
 
-    it.ok("denylist add $ks.t 1").says("which may take 2s");
+    scene.ok("denylist add $ks.t 1").says("which may take 2s");
 
-    assert!(is_refused(&it, 1));
-    it.ctl("denylist set reads false")
+    assert!(is_refused(&scene, 1));
+    scene
+        .ctl("denylist set reads false")
         .exits(4)
         .says("needs JMX");
 }
 
 #[test]
 fn an_add_does_not_wait_for_a_read_of_the_whole_list_that_stalls() {
-    let mut it = shared(Version::V5);
-    users(&it, 0);
-    let proxy = it.proxy();
-    it.start().ok("denylist list");
+    let mut scene = shared(Version::V5);
+    users(&scene, 0);
+    let proxy = scene.proxy();
+    scene.start().ok("denylist list");
     proxy.rule(|seen| {
         if seen.text.contains("SELECT DISTINCT") {
             Fate::Hold(Default::default())
@@ -343,47 +356,52 @@ fn an_add_does_not_wait_for_a_read_of_the_whole_list_that_stalls() {
         }
     });
 
-    it.ok("denylist add $ks.t 1");
+    scene.ok("denylist add $ks.t 1");
 
-    assert!(is_refused(&it, 1));
+    assert!(is_refused(&scene, 1));
 }
 
 #[test]
 fn no_question_is_answered_before_the_first_load() {
-    let mut it = shared(Version::V5);
-    users(&it, 0);
-    let port = it.get("clusters.c.port");
-    it.set("clusters.c.port", cassmask_tests::process::free_port())
+    let mut scene = shared(Version::V5);
+    users(&scene, 0);
+    let port = scene.get("clusters.c.port");
+    scene
+        .set("clusters.c.port", cassmask_tests::process::free_port())
         .start();
     assert_eq!(
-        it.rpc("isKeyPermitted", json!(["$ks", "t", "1"]))["error"]["code"],
+        scene.rpc("isKeyPermitted", json!(["$ks", "t", "1"]))["error"]["code"],
         1003
     );
     wait_until("a second attempt", || {
-        it.result("getPartitionDenylistLoadAttempts", json!([]))
+        scene
+            .result("getPartitionDenylistLoadAttempts", json!([]))
             .as_u64()
             > Some(1)
     });
-    assert_eq!(it.result("getPartitionDenylistLoadSuccesses", json!([])), 0);
+    assert_eq!(
+        scene.result("getPartitionDenylistLoadSuccesses", json!([])),
+        0
+    );
 
-    it.set("clusters.c.port", port);
+    scene.set("clusters.c.port", port);
 
     wait_until("a load to succeed", || {
-        it.result("getPartitionDenylistLoadSuccesses", json!([])) == 1
+        scene.result("getPartitionDenylistLoadSuccesses", json!([])) == 1
     });
 }
 
-pub fn assert_top_finds_the_hot_key(it: &Scene<'_>) {
-    it.cql("CREATE TABLE $ks.hits (site text, at timestamp, PRIMARY KEY ((site, at)))");
-    it.cql("INSERT INTO $ks.hits (site, at) VALUES ('https://x.test/a b', 0)");
+pub fn assert_top_finds_the_hot_key(scene: &Scene<'_>) {
+    scene.cql("CREATE TABLE $ks.hits (site text, at timestamp, PRIMARY KEY ((site, at)))");
+    scene.cql("INSERT INTO $ks.hits (site, at) VALUES ('https://x.test/a b', 0)");
     let is_done = AtomicBool::new(false);
     let top = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
-                it.cql("SELECT * FROM $ks.hits WHERE site = 'https://x.test/a b' AND at = 0");
+                scene.cql("SELECT * FROM $ks.hits WHERE site = 'https://x.test/a b' AND at = 0");
             }
         });
-        let top = it.ctl("--json denylist top --duration 1s --limit 100");
+        let top = scene.ctl("--json denylist top --duration 1s --limit 100");
         is_done.store(true, Relaxed);
         top.exits(0).json()
     });
@@ -391,11 +409,13 @@ pub fn assert_top_finds_the_hot_key(it: &Scene<'_>) {
         .as_array()
         .unwrap()
         .iter()
-        .find(|row| row["keyspace"] == it.keyspace.as_str())
+        .find(|row| row["keyspace"] == scene.keyspace.as_str())
         .unwrap();
     assert_eq!(
         hottest["command"],
-        it.fill("cassmaskctl denylist add $ks.hits 'https://x.test/a b' 1970-01-01T00:00:00.000Z")
+        scene.fill(
+            "cassmaskctl denylist add $ks.hits 'https://x.test/a b' 1970-01-01T00:00:00.000Z"
+        )
     );
     assert!(hottest["reads"].as_u64() > Some(0) && hottest["writes"] == 0);
 }

@@ -20,35 +20,37 @@ on_both!(
 const LIST: &str = "system_distributed.partition_denylist";
 
 fn scene(cluster: &Cluster) -> Scene<'_> {
-    let it = Scene::on(cluster);
-    it.cql(&format!("TRUNCATE {LIST}"));
-    users(&it, 0);
-    it
+    let scene = Scene::on(cluster);
+    scene.cql(&format!("TRUNCATE {LIST}"));
+    users(&scene, 0);
+    scene
 }
 
 /// Which nodes refuse to read the row.
-fn refusing(it: &Scene<'_>, id: usize) -> [bool; 3] {
-    let read = it.fill(&format!("SELECT * FROM $ks.t WHERE id = {id}"));
+fn refusing(scene: &Scene<'_>, id: usize) -> [bool; 3] {
+    let read = scene.fill(&format!("SELECT * FROM $ks.t WHERE id = {id}"));
     [0, 1, 2].map(|node| {
-        it.cql
-            .attempt_on(&it.cluster.nodes[node], &read)
+        scene
+            .cql
+            .attempt_on(&scene.cluster.nodes[node], &read)
             .is_err_and(|error| error.contains("denylisted"))
     })
 }
 
 fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = scene(&cluster);
-    it.start();
+    let mut scene = scene(&cluster);
+    scene.start();
     for (turn, id) in (0..110).map(|turn| (turn, turn % 5)) {
         let denies = turn / 5 % 2 == 0;
-        assert_eq!(refusing(&it, id), [!denies; 3]);
-        it.ok(&format!(
-            "denylist {} $ks.t {id}",
-            if denies { "add" } else { "remove" }
-        ))
-        .says("by 3 of 3 nodes");
-        assert_eq!(refusing(&it, id), [denies; 3], "turn {turn}");
+        assert_eq!(refusing(&scene, id), [!denies; 3]);
+        scene
+            .ok(&format!(
+                "denylist {} $ks.t {id}",
+                if denies { "add" } else { "remove" }
+            ))
+            .says("by 3 of 3 nodes");
+        assert_eq!(refusing(&scene, id), [denies; 3], "turn {turn}");
     }
 
     let request =
@@ -62,35 +64,38 @@ fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
     )
     .unwrap();
     let wait = |_| {
-        let mut stream = UnixStream::connect(it.socket()).unwrap();
+        let mut stream = UnixStream::connect(scene.socket()).unwrap();
         write!(stream, "POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{request}", request.len()).unwrap();
         stream
     };
     let waiters: Vec<_> = (0..1000).map(wait).collect();
     let _idlers: Vec<_> = (0..1000)
-        .map(|_| UnixStream::connect(it.socket()).unwrap())
+        .map(|_| UnixStream::connect(scene.socket()).unwrap())
         .collect();
-    assert_eq!(it.json("denylist add $ks.t 77 --no-wait")["change_id"], 111);
+    assert_eq!(
+        scene.json("denylist add $ks.t 77 --no-wait")["change_id"],
+        111
+    );
     for mut waiter in waiters {
         let mut reply = String::new();
         waiter.read_to_string(&mut reply).unwrap();
         assert!(reply.contains(r#""result":{"id":111}"#), "{reply}");
     }
-    assert_eq!(refusing(&it, 77), [true; 3]);
+    assert_eq!(refusing(&scene, 77), [true; 3]);
 }
 
 fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = scene(&cluster);
-    let proxy = it.proxy();
+    let mut scene = scene(&cluster);
+    let proxy = scene.proxy();
     for (id, statement) in [
         (1, "INSERT INTO system_distributed"),
         (2, "AND key = ?"),
         (3, "IN (?, ?)"),
     ] {
-        it.start().ok("denylist status");
-        assert_eq!(refusing(&it, id), [false; 3]);
-        let (pid, key) = (it.pid(), statement.to_owned());
+        scene.start().ok("denylist status");
+        assert_eq!(refusing(&scene, id), [false; 3]);
+        let (pid, key) = (scene.pid(), statement.to_owned());
         proxy.rule(move |seen| {
             if !seen.text.contains(&key) {
                 return Fate::Pass;
@@ -98,140 +103,152 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
             cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGKILL);
             Fate::Hold(Default::default())
         });
-        it.ctl(&format!("denylist add $ks.t {id}")).exits(3);
+        scene.ctl(&format!("denylist add $ks.t {id}")).exits(3);
         proxy.rule(|_| Fate::Pass);
 
-        assert_eq!(it.start().json(&format!("sync {id}")), json!({"id": id}));
+        assert_eq!(scene.start().json(&format!("sync {id}")), json!({"id": id}));
 
-        assert_eq!(refusing(&it, id), [true; 3]);
-        it.cql(&format!("TRUNCATE {LIST}"));
-        it.ok("denylist reload");
+        assert_eq!(refusing(&scene, id), [true; 3]);
+        scene.cql(&format!("TRUNCATE {LIST}"));
+        scene.ok("denylist reload");
         wait_until("the daemon to have no more doubts", || {
-            it.ok("denylist status").out.matches("in step").count() == 3
+            scene.ok("denylist status").out.matches("in step").count() == 3
         });
     }
 }
 
 fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = scene(&cluster);
-    it.start().ok("denylist add $ks.t 1");
+    let mut scene = scene(&cluster);
+    scene.start().ok("denylist add $ks.t 1");
     cluster.nodes[2].kill();
     cluster.wait_until_seen_down(2, 0);
     cluster.wait_until_seen_down(2, 1);
 
-    it.ok("denylist add $ks.t 2")
+    scene
+        .ok("denylist add $ks.t 2")
         .says("refused by 2 of 3 nodes")
         .says("127.0.0.3 is down");
 
     cluster.nodes[1].kill();
     cluster.wait_until_seen_down(1, 0);
-    it.ctl("denylist add $ks.t 3")
+    scene
+        .ctl("denylist add $ks.t 3")
         .exits(3)
         .says("only 1 of the 2 replicas");
-    it.ctl("denylist reload")
+    scene
+        .ctl("denylist reload")
         .exits(4)
         .says("would lift every block");
-    it.ok("denylist list").says("as of the last load");
-    assert!(refusing(&it, 1)[0] && refusing(&it, 2)[0]);
-    it.ok("denylist reload --force")
+    scene.ok("denylist list").says("as of the last load");
+    assert!(refusing(&scene, 1)[0] && refusing(&scene, 2)[0]);
+    scene
+        .ok("denylist reload --force")
         .says("may now block nothing");
-    assert!(!refusing(&it, 1)[0]);
+    assert!(!refusing(&scene, 1)[0]);
 
     cluster.heal();
-    it.cql = cluster.cql();
+    scene.cql = cluster.cql();
     wait_until("the blocks to be repaired", || {
-        [1, 2].map(|id| refusing(&it, id)) == [[true; 3]; 2]
+        [1, 2].map(|id| refusing(&scene, id)) == [[true; 3]; 2]
     });
 }
 
 fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = scene(&cluster);
-    it.start().ok("denylist status");
-    assert_eq!(refusing(&it, 1), [false; 3]);
+    let mut scene = scene(&cluster);
+    scene.start().ok("denylist status");
+    assert_eq!(refusing(&scene, 1), [false; 3]);
     cluster.nodes[2].pause();
 
     assert_eq!(
-        it.ctl("--json denylist add $ks.t 1 --timeout 2s")
+        scene
+            .ctl("--json denylist add $ks.t 1 --timeout 2s")
             .exits(7)
             .json()["error"]["change_id"],
         1
     );
-    it.ctl("sync 1 --timeout 100ms").exits(7);
+    scene.ctl("sync 1 --timeout 100ms").exits(7);
     cluster.heal();
 
-    it.ok("sync 1");
-    wait_until("the node to follow", || refusing(&it, 1) == [true; 3]);
-    it.set("clusters.c.direct_connection", true)
+    scene.ok("sync 1");
+    wait_until("the node to follow", || refusing(&scene, 1) == [true; 3]);
+    scene
+        .set("clusters.c.direct_connection", true)
         .start()
         .ctl("denylist add $ks.t 2")
         .exits(6)
         .says("127.0.0.2 (unreachable");
-    it.ctl("sync 2").exits(6);
-    assert_eq!(refusing(&it, 2), [true, false, false]);
-    it.ctl("denylist check $ks.t 2")
+    scene.ctl("sync 2").exits(6);
+    assert_eq!(refusing(&scene, 2), [true, false, false]);
+    scene
+        .ctl("denylist check $ks.t 2")
         .exits(1)
         .says("not in force on 127.0.0.2, 127.0.0.3");
 }
 
 fn limits_switches_and_orphans_do_no_harm(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut it = scene(&cluster);
-    it.cql("CREATE TABLE $ks.u (id int PRIMARY KEY)");
-    it.set("clusters.c.denylist_refresh", "1s")
+    let mut scene = scene(&cluster);
+    scene.cql("CREATE TABLE $ks.u (id int PRIMARY KEY)");
+    scene
+        .set("clusters.c.denylist_refresh", "1s")
         .start()
         .ok("denylist set max_keys_per_table 2");
-    it.result("setDenylistMaxKeysTotal", json!([3]));
+    scene.result("setDenylistMaxKeysTotal", json!([3]));
     ["t 8", "t 9", "u 1"]
         .iter()
-        .for_each(|key| drop(it.ok(&format!("denylist add $ks.{key}"))));
-    it.ctl("denylist add $ks.t 1")
+        .for_each(|key| drop(scene.ok(&format!("denylist add $ks.{key}"))));
+    scene
+        .ctl("denylist add $ks.t 1")
         .exits(4)
         .says("max_keys_per_table");
-    it.ctl("denylist add $ks.u 2")
+    scene
+        .ctl("denylist add $ks.u 2")
         .exits(4)
         .says("max_keys_total");
-    assert_eq!(refusing(&it, 9), [true; 3]);
-    it.cql(&format!(
+    assert_eq!(refusing(&scene, 9), [true; 3]);
+    scene.cql(&format!(
         "INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(10))"
     ));
-    it.ok("denylist list").says("past a limit");
-    it.ctl("denylist check $ks.t 10").exits(1);
-    it.ok("denylist set max_keys_per_table 1000");
-    it.ok("denylist set denylist_max_keys_total 10000");
-    assert_eq!(refusing(&it, 10), [true; 3]);
+    scene.ok("denylist list").says("past a limit");
+    scene.ctl("denylist check $ks.t 10").exits(1);
+    scene.ok("denylist set max_keys_per_table 1000");
+    scene.ok("denylist set denylist_max_keys_total 10000");
+    assert_eq!(refusing(&scene, 10), [true; 3]);
 
-    it.cql("DROP TABLE $ks.u");
-    let fix = it.fill("denylist remove $ks.u --hex 0x00000001");
-    it.ok("denylist add $ks.t 2").says(&fix);
-    it.ok("denylist reload");
-    it.ok(&fix);
-    it.ok("denylist status").omits("does not exist");
+    scene.cql("DROP TABLE $ks.u");
+    let fix = scene.fill("denylist remove $ks.u --hex 0x00000001");
+    scene.ok("denylist add $ks.t 2").says(&fix);
+    scene.ok("denylist reload");
+    scene.ok(&fix);
+    scene.ok("denylist status").omits("does not exist");
 
     cluster.nodes[1].set("StorageProxy", "EnablePartitionDenylist", false);
-    it.ctl("denylist add $ks.t 3")
+    scene
+        .ctl("denylist add $ks.t 3")
         .exits(6)
         .says("127.0.0.2 (off");
     assert_eq!(
-        it.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"],
+        scene.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"],
         "incomplete"
     );
-    it.result("setEnablePartitionDenylist", json!([false]));
-    it.ctl("denylist add $ks.t 4")
+    scene.result("setEnablePartitionDenylist", json!([false]));
+    scene
+        .ctl("denylist add $ks.t 4")
         .exits(4)
         .says("switched off on every node");
-    it.ok("denylist set enabled true");
-    assert_eq!(refusing(&it, 3), [true; 3]);
-    it.result("setEnableDenylistReads", json!([false]));
-    let reply = it.ctl("denylist add $ks.t 4");
-    it.ok("denylist set reads on");
+    scene.ok("denylist set enabled true");
+    assert_eq!(refusing(&scene, 3), [true; 3]);
+    scene.result("setEnableDenylistReads", json!([false]));
+    let reply = scene.ctl("denylist add $ks.t 4");
+    scene.ok("denylist set reads on");
     reply.exits(0).says("it blocks writes only");
 
-    it.cql(&format!(
+    scene.cql(&format!(
         "INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob(5))"
     ));
     wait_until("the refresh to spread another's row", || {
-        refusing(&it, 5) == [true; 3]
+        refusing(&scene, 5) == [true; 3]
     });
 }

@@ -10,36 +10,36 @@ on_both!(
 );
 
 fn the_demo_goes_as_it_is_told(version: Version) {
-    let mut it = shared(version);
-    tour::load_shop(&mut it);
+    let mut scene = shared(version);
+    tour::load_shop(&mut scene);
     // It would fire if the tests ran at half past two.
-    it.ok("job pause nightly");
-    tour::tell(&it);
+    scene.ok("job pause nightly");
+    tour::tell(&scene);
     assert_eq!(
-        it.lines("name FROM $ks.products"),
+        scene.lines("name FROM $ks.products"),
         [r#"["Reading lamp"]"#, r#"["Standing desk"]"#]
     );
 }
 
 fn what_is_doubtful_waits_for_a_person(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.events (key int PRIMARY KEY, payload blob, seen map<text, text>, \"Comment\" text);
+    let mut scene = shared(version);
+    scene.cql("CREATE TABLE $ks.events (key int PRIMARY KEY, payload blob, seen map<text, text>, \"Comment\" text);
         CREATE TABLE $ks.hits (email text PRIMARY KEY, n counter);
         INSERT INTO $ks.events (key, payload, seen, \"Comment\") VALUES (1, textAsBlob('{\"to\": [\"zed@mail.test\"], \"n\": 1.10}'), {'zed@mail.test': 'today'}, 'see you at eight, and bring the blue umbrella');
         UPDATE $ks.hits SET n = n + 1 WHERE email = 'zed@mail.test'");
-    it.start();
+    scene.start();
 
-    let found = it
+    let found = scene
         .ok("discover $ks")
         .says("1 column undecided")
         .omits("zed")
         .omits("umbrella")
         .out;
-    it.write("rules.yaml", &found);
-    it.ctl("job run j").exits(4).says("events.\"Comment\"");
+    scene.write("rules.yaml", &found);
+    scene.ctl("job run j").exits(4).says("events.\"Comment\"");
     for option in ["--ruleset rules.yaml", "--job j"] {
         assert_eq!(
-            it.json(&format!("discover $ks {option}"))["columns"]
+            scene.json(&format!("discover $ks {option}"))["columns"]
                 .as_array()
                 .unwrap()
                 .len(),
@@ -47,12 +47,12 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
         );
     }
 
-    it.write(
+    scene.write(
         "rules.yaml",
         &found.replace("events: [key]", "events: [key, '\"Comment\"']"),
     );
-    it.run("succeeded");
-    let row = &it.select("blobAsText(payload) AS payload, seen FROM $ks.events")[0];
+    scene.run("succeeded");
+    let row = &scene.select("blobAsText(payload) AS payload, seen FROM $ks.events")[0];
     let address = row["seen"].as_object().unwrap().keys().next().unwrap();
     assert_eq!(
         (address.ends_with("@example.com"), &row["payload"]),
@@ -61,54 +61,60 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
             &json!(format!("{{\"to\": [\"{address}\"], \"n\": 1.10}}"))
         )
     );
-    assert_eq!(it.lines("* FROM $ks.hits"), [""; 0]);
+    assert_eq!(scene.lines("* FROM $ks.hits"), [""; 0]);
 }
 
 #[test]
 fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
-    let mut it = shared(Version::V5);
-    users(&it, 3000);
-    it.cql("CREATE TABLE $ks.logins (email text PRIMARY KEY)");
-    it.cql.run_all((0..3000).map(|n| {
-        it.fill(&format!(
+    let mut scene = shared(Version::V5);
+    users(&scene, 3000);
+    scene.cql("CREATE TABLE $ks.logins (email text PRIMARY KEY)");
+    scene.cql.run_all((0..3000).map(|n| {
+        scene.fill(&format!(
             "INSERT INTO $ks.logins (email) VALUES ('plain-$ks-{n}@mail.test')"
         ))
     }));
-    it.rules(&mask_t(crate::EMAIL));
+    scene.rules(&mask_t(crate::EMAIL));
 
-    it.start()
+    scene
+        .start()
         .ok("job plan j")
         .says("@example.com")
         .says("logins.email is kept, but looks personal")
         .says("will not join")
         .omits("plain-");
 
-    it.ok("job plan j --show-originals").says("@mail.test -> ");
-    let table = &it.json("job plan j")["tables"][0];
+    scene
+        .ok("job plan j --show-originals")
+        .says("@mail.test -> ");
+    let table = &scene.json("job plan j")["tables"][0];
     assert!(
         (2400..3600).contains(&table["estimated_rows"].as_u64().unwrap())
             && table["estimated_staging_bytes"].as_u64() > Some(100_000)
             && table["estimated_peak_bytes"].as_u64() > Some(300_000),
         "{table:#}"
     );
-    it.rules(&mask_t("{column: emial, $X}"));
-    it.ctl("job plan j").exits(4).says("did you mean `email`?");
+    scene.rules(&mask_t("{column: emial, $X}"));
+    scene
+        .ctl("job plan j")
+        .exits(4)
+        .says("did you mean `email`?");
     assert_eq!(
-        (census(&it), it.tables(), it.json("run list")),
+        (census(&scene), scene.tables(), scene.json("run list")),
         ((3000, 3000), vec!["logins".into(), "t".into()], json!([]))
     );
 }
 
 #[test]
 fn a_report_has_the_evidence_and_no_value() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    it.cql("ALTER TABLE $ks.t ADD \"<script>&\" text");
-    it.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n  where: id IN (1, 2)"));
-    let run = it.start().run("succeeded");
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    scene.cql("ALTER TABLE $ks.t ADD \"<script>&\" text");
+    scene.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n  where: id IN (1, 2)"));
+    let run = scene.start().run("succeeded");
     let hash = run["ruleset_hash"].as_str().unwrap();
 
-    let page = it
+    let page = scene
         .ok("run report 1 --format html")
         .says("Masked and verified")
         .says("rows masked: 2 · exempt: 3")
@@ -122,9 +128,10 @@ fn a_report_has_the_evidence_and_no_value() {
         .omits("href=")
         .omits("plain-")
         .omits("@example.com");
-    it.ok("run report 1")
+    scene
+        .ok("run report 1")
         .says("email (by condition)")
         .says("keep")
         .says(hash);
-    assert_eq!(it.json("run report 1"), run);
+    assert_eq!(scene.json("run report 1"), run);
 }

@@ -12,21 +12,21 @@ on_both!(
 );
 
 fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
-    let mut it = shared(version);
-    users(&it, 5);
-    it.cql("TRUNCATE $ks.t");
-    crate::load_users(&it, 5);
-    let node = &it.cluster.nodes[0];
+    let mut scene = shared(version);
+    users(&scene, 5);
+    scene.cql("TRUNCATE $ks.t");
+    crate::load_users(&scene, 5);
+    let node = &scene.cluster.nodes[0];
     node.call(
         "StorageService",
         "takeTableSnapshot",
-        json!([it.keyspace, "t", format!("backup-{}", it.keyspace)]),
+        json!([scene.keyspace, "t", format!("backup-{}", scene.keyspace)]),
     );
-    let mut before = node.snapshots(&it.keyspace);
+    let mut before = node.snapshots(&scene.keyspace);
 
-    let reply = it.start().ok("job run j");
+    let reply = scene.start().ok("job run j");
 
-    let mut after = node.snapshots(&it.keyspace);
+    let mut after = node.snapshots(&scene.keyspace);
     before.sort();
     after.sort();
     assert_eq!((before.len(), &before), (2, &after));
@@ -40,67 +40,73 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
 
 fn nodetool_does_all_that_jolokia_does(version: Version) {
     let cluster = Cluster::lone(version);
-    let (mut it, node) = (Scene::on(&cluster), &cluster.nodes[0]);
-    users(&it, 5);
-    it.cql("ALTER KEYSPACE $ks WITH durable_writes = false");
-    it.set("clusters.c.jmx", ())
+    let (mut scene, node) = (Scene::on(&cluster), &cluster.nodes[0]);
+    users(&scene, 5);
+    scene.cql("ALTER KEYSPACE $ks WITH durable_writes = false");
+    scene
+        .set("clusters.c.jmx", ())
         .set("jobs.j.snapshots", "keep")
         .start()
         .ctl("job run j")
         .exits(4)
         .says("durable_writes off");
 
-    let tag = it.fill("before $ks upgrade");
+    let tag = scene.fill("before $ks upgrade");
     node.call(
         "StorageService",
         "takeTableSnapshot",
-        json!([it.keyspace, "t", tag]),
+        json!([scene.keyspace, "t", tag]),
     );
-    it.set("clusters.c.jmx", json!({"nodetool": node.nodetool()}))
+    scene
+        .set("clusters.c.jmx", json!({"nodetool": node.nodetool()}))
         .set("jobs.j.snapshots", ());
 
-    it.ok("job run j").says(&format!(
+    scene.ok("job run j").says(&format!(
         "nodetool clearsnapshot -t '{tag}' -- {}",
-        it.keyspace
+        scene.keyspace
     ));
 
     let nodetool = node.nodetool();
     let clear = Command::new(&nodetool[0])
         .args(&nodetool[1..])
-        .args(["clearsnapshot", "-t", &tag, "--", &it.keyspace])
+        .args(["clearsnapshot", "-t", &tag, "--", &scene.keyspace])
         .output();
     Reply::from(clear.unwrap()).exits(0);
     assert_eq!(
         (
-            census(&it),
-            it.files_with("plain-$ks-"),
-            node.snapshots(&it.keyspace)
+            census(&scene),
+            scene.files_with("plain-$ks-"),
+            node.snapshots(&scene.keyspace)
         ),
         ((5, 0), vec![], vec![])
     );
-    it.ok("denylist add $ks.t 1").says("refused by 1 of 1");
-    assert!(it.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());
-    it.ok("denylist remove $ks.t 1");
-    crate::denylist::assert_top_finds_the_hot_key(&it);
+    scene.ok("denylist add $ks.t 1").says("refused by 1 of 1");
+    assert!(scene.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());
+    scene.ok("denylist remove $ks.t 1");
+    crate::denylist::assert_top_finds_the_hot_key(&scene);
 }
 
 #[test]
 fn incremental_backups_are_named() {
     let cluster = Cluster::lone(Version::V4);
-    let mut it = Scene::on(&cluster);
-    users(&it, 5);
+    let mut scene = Scene::on(&cluster);
+    users(&scene, 5);
     cluster.nodes[0].set("StorageService", "IncrementalBackupsEnabled", true);
-    let reply = it.start().ctl("job run j");
+    let reply = scene.start().ctl("job run j");
     cluster.nodes[0].set("StorageService", "IncrementalBackupsEnabled", false);
     reply.exits(0).says("warning: incremental backups are on");
 }
 
 /// How large a file the daemon may write.
-fn limit_files(it: &Scene<'_>, size: &str) {
+fn limit_files(scene: &Scene<'_>, size: &str) {
     let mut prlimit = Command::new("prlimit");
     assert!(
         prlimit
-            .args(["--pid", &it.pid().to_string(), &format!("--fsize={size}:")])
+            .args([
+                "--pid",
+                &scene.pid().to_string(),
+                &format!("--fsize={size}:")
+            ])
             .status()
             .unwrap()
             .success()
@@ -109,67 +115,69 @@ fn limit_files(it: &Scene<'_>, size: &str) {
 
 #[test]
 fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten() {
-    let mut it = shared(Version::V5);
-    users(&it, 50);
-    let proxy = it.proxy();
+    let mut scene = shared(Version::V5);
+    users(&scene, 50);
+    let proxy = scene.proxy();
     for (run, point) in [(1, Point::ReadBlock), (2, Point::AnnounceTruncate)] {
         let gate = proxy.hold(point);
-        it.start().ok("job run j --detach");
+        scene.start().ok("job run j --detach");
         gate.wait_until_reached();
-        limit_files(&it, "0");
+        limit_files(&scene, "0");
         gate.open();
-        it.ctl(&format!("run wait {run}"))
+        scene
+            .ctl(&format!("run wait {run}"))
             .exits(9)
             .says("state.redb")
             .says("No table was touched");
-        assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
-        limit_files(&it, "unlimited");
-        it.stop();
+        assert_eq!((census(&scene), scene.has_staging()), ((50, 50), false));
+        limit_files(&scene, "unlimited");
+        scene.stop();
     }
 
     let truncation = proxy.hold(Point::Truncate);
-    it.start().ok("job run j --detach");
+    scene.start().ok("job run j --detach");
     truncation.wait_until_reached();
-    limit_files(&it, "0");
+    limit_files(&scene, "0");
     let refill = proxy.hold(Point::WriteRows);
     truncation.open();
     refill.wait_until_reached();
 
-    it.start().ok("run wait 3");
-    assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+    scene.start().ok("run wait 3");
+    assert_eq!((census(&scene), scene.has_staging()), ((50, 0), false));
 }
 
 #[test]
 fn a_disk_that_fails_mid_run_costs_no_row() {
-    let mut it = shared(Version::V5);
-    users(&it, 50);
-    let proxy = it.proxy();
+    let mut scene = shared(Version::V5);
+    users(&scene, 50);
+    let proxy = scene.proxy();
     let gate = proxy.hold(Point::Truncate);
-    it.start().ok("job run j --detach");
+    scene.start().ok("job run j --detach");
     gate.wait_until_reached();
 
-    limit_files(&it, "0");
+    limit_files(&scene, "0");
     gate.open();
-    it.ok("run wait 1");
-    it.ctl("job run j").exits(9).says("state.redb");
-    assert_eq!((census(&it), it.has_staging()), ((50, 0), false));
+    scene.ok("run wait 1");
+    scene.ctl("job run j").exits(9).says("state.redb");
+    assert_eq!((census(&scene), scene.has_staging()), ((50, 0), false));
 
-    limit_files(&it, "unlimited");
-    it.run("skipped");
+    limit_files(&scene, "unlimited");
+    scene.run("skipped");
     cassmask_tests::wait_until("the history to be saved", || {
-        it.json("job list")[0]["last_run"]["id"] == "2"
-            && it.json("status")["problems"] == json!([])
+        scene.json("job list")[0]["last_run"]["id"] == "2"
+            && scene.json("status")["problems"] == json!([])
     });
-    it.start().wait_for_state("1", "succeeded");
+    scene.start().wait_for_state("1", "succeeded");
 }
 
 #[test]
 fn state_is_private_and_a_bad_state_file_is_left_alone() {
-    let mut it = shared(Version::V5);
-    users(&it, 1);
-    it.set("secret_file", ()).start().run("succeeded");
+    let mut scene = shared(Version::V5);
+    users(&scene, 1);
+    scene.set("secret_file", ()).start().run("succeeded");
     let mode = |path: &str| {
-        it.folder
+        scene
+            .folder
             .join(path)
             .metadata()
             .unwrap()
@@ -181,22 +189,23 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
         ["state", "state/state.redb", "state/secret", "sock"].map(mode),
         [0o700, 0o600, 0o600, 0o660]
     );
-    Reply::from(it.daemon().output().unwrap())
+    Reply::from(scene.daemon().output().unwrap())
         .exits(9)
         .says("in use by another cassmaskd");
-    assert_eq!(it.start().json("run list")[0]["state"], "succeeded");
+    assert_eq!(scene.start().json("run list")[0]["state"], "succeeded");
 
-    std::fs::remove_file(it.folder.join("state/secret")).unwrap();
-    it.start()
+    std::fs::remove_file(scene.folder.join("state/secret")).unwrap();
+    scene
+        .start()
         .ctl("job run j")
         .exits(4)
         .says("secret")
         .says("is missing");
-    it.ok("status").says("is missing");
-    assert!(!it.folder.join("state/secret").exists());
+    scene.ok("status").says("is missing");
+    assert!(!scene.folder.join("state/secret").exists());
 
-    it.stop();
-    let path = it.folder.join("state/state.redb");
+    scene.stop();
+    let path = scene.folder.join("state/state.redb");
     let database = redb::Database::open(&path).unwrap();
     let transaction = database.begin_write().unwrap();
     transaction
@@ -218,7 +227,7 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
         (vec![], "is damaged"),
     ] {
         std::fs::write(&path, &bytes).unwrap();
-        Reply::from(it.daemon().output().unwrap())
+        Reply::from(scene.daemon().output().unwrap())
             .exits(9)
             .says(words)
             .omits("panicked");

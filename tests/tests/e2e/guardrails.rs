@@ -12,43 +12,43 @@ on_both!(collections_are_weighed_as_the_server_does);
 
 /// Five users, and a role to which guardrails apply and which has every grant that a run advises.
 fn guarded(cluster: &Cluster) -> Scene<'_> {
-    let mut it = Scene::on(cluster);
-    users(&it, 5);
-    it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+    let mut scene = Scene::on(cluster);
+    users(&scene, 5);
+    scene.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
 
-    let reply = it
+    let reply = scene
         .start()
         .ok("job plan j")
         .says("a guardrail could stop a table halfway");
-    grants(&reply).iter().for_each(|grant| it.cql(grant));
+    grants(&reply).iter().for_each(|grant| scene.cql(grant));
     wait_until("the grants to take effect", || {
-        grants(&it.ok("job plan j")).is_empty()
+        grants(&scene.ok("job plan j")).is_empty()
     });
-    it
+    scene
 }
 
 #[track_caller]
-fn assert_stops_untouched(it: &Scene<'_>, reply: cassmask_tests::Reply, cause: &str) {
+fn assert_stops_untouched(scene: &Scene<'_>, reply: cassmask_tests::Reply, cause: &str) {
     reply
         .exits(5)
         .says(cause)
         .says("at token")
         .says("No table was touched");
-    assert_eq!((census(it), it.has_staging()), ((5, 5), false));
+    assert_eq!((census(scene), scene.has_staging()), ((5, 5), false));
 }
 
 fn collections_are_weighed_as_the_server_does(version: Version) {
     let cluster = Cluster::lone(version);
-    let it = guarded(&cluster);
-    it.cql(
+    let scene = guarded(&cluster);
+    scene.cql(
         "ALTER TABLE $ks.t ADD (ids frozen<list<int>>, items list<int>);
          UPDATE $ks.t SET ids = [1, 2, 3, 4, 5], items = [1, 2, 3] WHERE id = 1",
     );
-    it.rules(&mask_t(EMAIL));
+    scene.rules(&mask_t(EMAIL));
     let node = &cluster.nodes[0];
     let run_under = |operation: &str, limit: cassmask_tests::Value, off: cassmask_tests::Value| {
         node.call("Guardrails", operation, json!([off, limit]));
-        let reply = it.ctl("job run j");
+        let reply = scene.ctl("job run j");
         node.call("Guardrails", operation, json!([off, off]));
         reply
     };
@@ -64,18 +64,18 @@ fn collections_are_weighed_as_the_server_does(version: Version) {
 
     let reply = run_under("setItemsPerCollectionThreshold", json!(4), json!(-1));
     assert_stops_untouched(
-        &it,
+        &scene,
         reply,
         "`ids` is past the guardrail items_per_collection_fail_threshold",
     );
     assert_stops_untouched(
-        &it,
+        &scene,
         run_under_size(weight - 1),
         "`items` is past the guardrail collection_size",
     );
 
     run_under_size(weight).exits(0);
-    assert_eq!(census(&it), (5, 0));
+    assert_eq!(census(&scene), (5, 0));
 }
 
 #[test]
@@ -86,41 +86,43 @@ fn a_lowered_limit_on_index_terms_and_full_space_for_change_data_are_met_in_time
         "cdc_enabled": true, "commitlog_segment_size": "2MiB", "cdc_total_space": "6MiB",
     });
     let cluster = Cluster::small(Version::V5, settings);
-    let it = guarded(&cluster);
+    let scene = guarded(&cluster);
 
-    it.cql("CREATE INDEX by_email ON $ks.t (email) USING 'sai'");
+    scene.cql("CREATE INDEX by_email ON $ks.t (email) USING 'sai'");
     assert_stops_untouched(
-        &it,
-        it.ctl("job run j"),
+        &scene,
+        scene.ctl("job run j"),
         "sai_string_term_size_fail_threshold",
     );
-    it.cql("DROP INDEX $ks.by_email");
+    scene.cql("DROP INDEX $ks.by_email");
 
     // Change data of another table shares its segments with ours.
-    it.create_keyspace("feed");
-    it.cql("CREATE TABLE feed.events (id int PRIMARY KEY, body text) WITH cdc = true");
-    it.ok("job run j").says("cdc_raw").says("feed.events");
+    scene.create_keyspace("feed");
+    scene.cql("CREATE TABLE feed.events (id int PRIMARY KEY, body text) WITH cdc = true");
+    scene.ok("job run j").says("cdc_raw").says("feed.events");
 
-    crate::restore(&it, 5);
-    it.cql("ALTER TABLE $ks.t WITH cdc = true");
-    it.run("succeeded");
+    crate::restore(&scene, 5);
+    scene.cql("ALTER TABLE $ks.t WITH cdc = true");
+    scene.run("succeeded");
 
-    it.cql("ALTER TABLE $ks.t WITH cdc = false");
-    crate::restore(&it, 5);
-    it.cql("ALTER TABLE $ks.t WITH cdc = true");
+    scene.cql("ALTER TABLE $ks.t WITH cdc = false");
+    crate::restore(&scene, 5);
+    scene.cql("ALTER TABLE $ks.t WITH cdc = true");
     let event = format!(
         "INSERT INTO feed.events (id, body) VALUES (1, '{}')",
         "z".repeat(500_000)
     );
-    wait_until("the space to be full", || it.cql.attempt(&event).is_err());
-    let reply = it
+    wait_until("the space to be full", || {
+        scene.cql.attempt(&event).is_err()
+    });
+    let reply = scene
         .ctl("job run j")
         .exits(5)
         .says("cdc_total_space is full")
         .says("No table was touched");
-    assert_eq!(census(&it), (5, 5));
+    assert_eq!(census(&scene), (5, 5));
 
-    it.cql(
+    scene.cql(
         reply
             .err
             .split("or run ")
@@ -130,14 +132,14 @@ fn a_lowered_limit_on_index_terms_and_full_space_for_change_data_are_met_in_time
             .next()
             .unwrap(),
     );
-    it.run("succeeded");
+    scene.run("succeeded");
 }
 
 #[test]
 fn settings_that_do_not_come_in_time_refuse_the_run() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    let proxy = it.proxy();
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    let proxy = scene.proxy();
     proxy.rule(
         |statement| match statement.text.ends_with("system_views.settings") {
             true => Fate::Hold(Gate::default()),
@@ -145,23 +147,24 @@ fn settings_that_do_not_come_in_time_refuse_the_run() {
         },
     );
 
-    it.start()
+    scene
+        .start()
         .ctl("job run j")
         .exits(4)
         .says("its guardrails are not known");
 
-    assert_eq!((census(&it), it.tables()), ((5, 5), vec!["t".into()]));
+    assert_eq!((census(&scene), scene.tables()), ((5, 5), vec!["t".into()]));
 }
 
 #[test]
 fn a_node_without_room_for_three_times_the_table_is_refused() {
     let cluster = Cluster::lone(Version::V5);
-    let it = guarded(&cluster);
+    let scene = guarded(&cluster);
     let node = &cluster.nodes[0];
-    it.cql("GRANT SELECT ON system_views.disk_usage TO $ks");
+    scene.cql("GRANT SELECT ON system_views.disk_usage TO $ks");
     let plan = "z".repeat(1 << 20);
-    (0..5).for_each(|id| it.cql(&format!("UPDATE $ks.t SET plan = '{plan}' WHERE id = {id}")));
-    node.flush(&it.keyspace);
+    (0..5).for_each(|id| scene.cql(&format!("UPDATE $ks.t SET plan = '{plan}' WHERE id = {id}")));
+    node.flush(&scene.keyspace);
 
     node.set("Guardrails", "DataDiskUsageMaxDiskSize", "12MiB");
     node.call(
@@ -169,7 +172,7 @@ fn a_node_without_room_for_three_times_the_table_is_refused() {
         "setDataDiskUsagePercentageThreshold",
         json!([-1, 99]),
     );
-    let reply = it.ctl("job run j");
+    let reply = scene.ctl("job run j");
     node.call(
         "Guardrails",
         "setDataDiskUsagePercentageThreshold",
@@ -180,7 +183,7 @@ fn a_node_without_room_for_three_times_the_table_is_refused() {
         .exits(4)
         .says("the run needs 11 MiB")
         .says("3 times its size");
-    let peak = it.json("job plan j")["tables"][0]["estimated_peak_bytes"]
+    let peak = scene.json("job plan j")["tables"][0]["estimated_peak_bytes"]
         .as_u64()
         .unwrap();
     assert_eq!(peak >> 20, 15);

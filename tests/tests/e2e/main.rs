@@ -89,13 +89,13 @@ fn hold_run(scene: &mut Scene<'_>, place: impl Into<Place>) -> (Proxy, Gate) {
 
 /// A source of `rows` users, and a target whose job copies it.
 fn source_and_target(rows: usize) -> (Scene<'static>, Scene<'static>) {
-    let from = shared(Version::V5);
-    users(&from, rows);
+    let source = shared(Version::V5);
+    users(&source, rows);
 
-    let mut to = shared(Version::V5);
-    to.set("jobs.j.source", json!({"keyspace": from.keyspace}));
-    to.write("rules.yaml", &from.ruleset(&mask_t(EMAIL)));
-    (from, to)
+    let mut target = shared(Version::V5);
+    target.set("jobs.j.source", json!({"keyspace": source.keyspace}));
+    target.write("rules.yaml", &source.ruleset(&mask_t(EMAIL)));
+    (source, target)
 }
 
 /// The GRANT statements that a reply advises.

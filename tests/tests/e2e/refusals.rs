@@ -7,12 +7,12 @@ use crate::{census, mask_t, shared, users};
 on_both!(all_of_a_rulesets_mistakes_come_at_once);
 
 fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
-    let mut it = shared(version);
-    users(&it, 3);
-    it.cql("CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE plan IS NOT NULL AND id IS NOT NULL PRIMARY KEY (plan, id);
+    let mut scene = shared(version);
+    users(&scene, 3);
+    scene.cql("CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE plan IS NOT NULL AND id IS NOT NULL PRIMARY KEY (plan, id);
         CREATE TABLE $ks.old (id int PRIMARY KEY, a text) WITH COMPACT STORAGE;
         CREATE TABLE $ks.odd (id int PRIMARY KEY, a text, b 'org.apache.cassandra.db.marshal.LexicalUUIDType')");
-    it.rules(
+    scene.rules(
         "tasks:
 - type: mask_table
   table: t
@@ -28,7 +28,7 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
 - {type: subset}",
     );
 
-    let reply = it.start().ctl("job run j").exits(4).says(&it.fill(
+    let reply = scene.start().ctl("job run j").exits(4).says(&scene.fill(
         "error: column `emial` is not in $ks.t\n  --> rules.yaml:7:14\nhelp: did you mean `email`?",
     ));
 
@@ -51,21 +51,21 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
         .chain(&more)
         .fold(reply, |reply, cause| reply.says(cause));
     assert_eq!(
-        (census(&it), it.tables()),
+        (census(&scene), scene.tables()),
         ((3, 3), vec!["odd".into(), "old".into(), "t".into()])
     );
     assert_eq!(
-        it.ctl("--json job run j").exits(4).json()["state"],
+        scene.ctl("--json job run j").exits(4).json()["state"],
         "failed"
     );
 }
 
 #[test]
 fn a_wrong_configuration_is_named_with_its_line() {
-    let it = shared(Version::V5);
+    let scene = shared(Version::V5);
     let check = |text: &str| {
-        it.write("config.yaml", text);
-        Reply::from(it.daemon().arg("--check").output().unwrap())
+        scene.write("config.yaml", text);
+        Reply::from(scene.daemon().arg("--check").output().unwrap())
     };
     let job = |extra: &str| {
         format!(
@@ -135,23 +135,24 @@ fn a_wrong_configuration_is_named_with_its_line() {
 
 #[test]
 fn the_wrong_cluster_or_none_changes_nothing() {
-    let mut it = shared(Version::V5);
-    users(&it, 3);
-    it.write("wrong", "hunter2");
-    it.ctl("status").exits(3).says("cannot reach cassmaskd");
+    let mut scene = shared(Version::V5);
+    users(&scene, 3);
+    scene.write("wrong", "hunter2");
+    scene.ctl("status").exits(3).says("cannot reach cassmaskd");
     assert_eq!(
-        it.ctl("status --json").exits(3).json()["error"]["code"],
+        scene.ctl("status --json").exits(3).json()["error"]["code"],
         "unreachable"
     );
     assert_eq!(
-        it.ctl("--json job frobnicate").exits(2).json()["error"]["code"],
+        scene.ctl("--json job frobnicate").exits(2).json()["error"]["code"],
         "usage"
     );
-    it.start()
+    scene
+        .start()
         .ctl("job run jj")
         .exits(2)
         .says("did you mean `j`?");
-    it.ctl("run show 7").exits(2).says("there is no run `7`");
+    scene.ctl("run show 7").exits(2).says("there is no run `7`");
     for (key, value, code, words) in [
         (
             "clusters.c.maskable",
@@ -196,41 +197,43 @@ fn the_wrong_cluster_or_none_changes_nothing() {
             "keyspace nowhere does not exist",
         ),
     ] {
-        let before = it.get(key);
-        it.set(key, value)
+        let before = scene.get(key);
+        scene
+            .set(key, value)
             .ctl("job run j")
             .exits(code)
             .says(words)
             .omits("hunter2");
-        it.set(key, before);
+        scene.set(key, before);
     }
-    assert_eq!((census(&it), it.tables()), ((3, 3), vec!["t".into()]));
+    assert_eq!((census(&scene), scene.tables()), ((3, 3), vec!["t".into()]));
     assert_eq!(
-        cassmask_tests::process::files_with(&it.folder, "hunter2"),
-        [it.folder.join("wrong").display().to_string()]
+        cassmask_tests::process::files_with(&scene.folder, "hunter2"),
+        [scene.folder.join("wrong").display().to_string()]
     );
 }
 
 #[test]
 fn a_value_that_cannot_be_masked_is_not_quoted() {
-    let mut it = shared(Version::V5);
-    users(&it, 3);
-    it.rules(&mask_t(
+    let mut scene = shared(Version::V5);
+    users(&scene, 3);
+    scene.rules(&mask_t(
         "{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}",
     ));
-    it.env.push(("CASSMASK_LOG", "trace".into()));
+    scene.env.push(("CASSMASK_LOG", "trace".into()));
 
-    it.start()
+    scene
+        .start()
         .ctl("job run j")
         .exits(5)
         .says("column `email` cannot be masked: a value is not JSON")
         .omits("plain-");
 
     assert_eq!(
-        cassmask_tests::process::files_with(&it.folder, "plain-"),
+        cassmask_tests::process::files_with(&scene.folder, "plain-"),
         [""; 0]
     );
-    assert_eq!((census(&it), it.has_staging()), ((3, 3), false));
+    assert_eq!((census(&scene), scene.has_staging()), ((3, 3), false));
 }
 
 #[test]
@@ -238,15 +241,16 @@ fn another_partitioner_is_refused() {
     let settings =
         json!({"partitioner": "org.apache.cassandra.dht.RandomPartitioner", "initial_token": "1"});
     let cluster = Cluster::small(Version::V5, settings);
-    let mut it = Scene::on(&cluster);
-    users(&it, 3);
-    it.start();
+    let mut scene = Scene::on(&cluster);
+    users(&scene, 3);
+    scene.start();
 
     for command in ["job run j", "denylist add $ks.t 1", "discover $ks"] {
-        it.ctl(command)
+        scene
+            .ctl(command)
             .exits(4)
             .says("uses org.apache.cassandra.dht.RandomPartitioner");
     }
 
-    assert_eq!((census(&it), it.tables()), ((3, 3), vec!["t".into()]));
+    assert_eq!((census(&scene), scene.tables()), ((3, 3), vec!["t".into()]));
 }

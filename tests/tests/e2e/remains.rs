@@ -6,20 +6,20 @@ use crate::{EMAIL, mask_t, shared, source_and_target, users};
 
 on_both!(dropped_tables_and_paxos_are_named_and_dropped_columns_erased);
 
-fn take_snapshot(it: &Scene<'_>, tag: &str) -> String {
-    let tag = format!("{tag}-{}", it.keyspace);
-    it.cluster.nodes[0].call(
+fn take_snapshot(scene: &Scene<'_>, tag: &str) -> String {
+    let tag = format!("{tag}-{}", scene.keyspace);
+    scene.cluster.nodes[0].call(
         "StorageService",
         "takeTableSnapshot",
-        json!([it.keyspace, "t", tag]),
+        json!([scene.keyspace, "t", tag]),
     );
     tag
 }
 
 fn dropped_tables_and_paxos_are_named_and_dropped_columns_erased(version: Version) {
-    let mut it = shared(version);
-    users(&it, 5);
-    it.cql(
+    let mut scene = shared(version);
+    users(&scene, 5);
+    scene.cql(
         "CREATE TABLE $ks.old_users (id int PRIMARY KEY, email text);
          INSERT INTO $ks.old_users (id, email) VALUES (1, 'a@mail.test');
          DROP TABLE $ks.old_users;
@@ -27,33 +27,38 @@ fn dropped_tables_and_paxos_are_named_and_dropped_columns_erased(version: Versio
          INSERT INTO $ks.kept (id, phone) VALUES (1, 'phone-$ks');
          UPDATE $ks.t SET plan = 'pro' WHERE id = 1 IF EXISTS",
     );
-    it.cluster.nodes[0].flush(&it.keyspace);
-    it.cql("ALTER TABLE $ks.kept DROP phone");
-    it.rules(&mask_t(EMAIL));
+    scene.cluster.nodes[0].flush(&scene.keyspace);
+    scene.cql("ALTER TABLE $ks.kept DROP phone");
+    scene.rules(&mask_t(EMAIL));
 
-    let reply = it.start().ok("job run j");
+    let reply = scene.start().ok("job run j");
 
     reply
-        .says(&it.fill("1 snapshot of $ks.old_users may hold unmasked rows: dropped-"))
-        .says(&it.fill("lightweight transactions on $ks.t until"))
+        .says(&scene.fill("1 snapshot of $ks.old_users may hold unmasked rows: dropped-"))
+        .says(&scene.fill("lightweight transactions on $ks.t until"))
         .omits("dropped columns");
-    it.ok("run show 1")
+    scene
+        .ok("run show 1")
         .says("the cells of the dropped columns phone");
     assert_eq!(
-        (it.files_with("phone-$ks"), it.lines("* FROM $ks.kept")),
+        (
+            scene.files_with("phone-$ks"),
+            scene.lines("* FROM $ks.kept")
+        ),
         (vec![], vec!["[1]".into()])
     );
 }
 
 #[test]
 fn a_snapshot_is_named_on_later_nights_only_if_it_is_from_before_the_masking() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    let before = take_snapshot(&it, "before");
-    it.start().run("succeeded");
-    let after = take_snapshot(&it, "after");
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    let before = take_snapshot(&scene, "before");
+    scene.start().run("succeeded");
+    let after = take_snapshot(&scene, "after");
 
-    it.ok("job run j")
+    scene
+        .ok("job run j")
         .says("still masked")
         .says(&before)
         .omits(&after);
@@ -61,24 +66,27 @@ fn a_snapshot_is_named_on_later_nights_only_if_it_is_from_before_the_masking() {
 
 #[test]
 fn a_copy_names_snapshots_of_what_it_overwrote_and_none_of_its_own_output() {
-    let (_from, mut to) = source_and_target(5);
-    to.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, plan text)");
-    to.cql("INSERT INTO $ks.t (id, email) VALUES (1, 'a@mail.test')");
-    let before = take_snapshot(&to, "before");
-    to.start()
+    let (_source, mut target) = source_and_target(5);
+    target.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, plan text)");
+    target.cql("INSERT INTO $ks.t (id, email) VALUES (1, 'a@mail.test')");
+    let before = take_snapshot(&target, "before");
+    target
+        .start()
         .ok("job run j --overwrite")
         .says(&before)
         .says("freed disk blocks");
-    let after = take_snapshot(&to, "after");
+    let after = take_snapshot(&target, "after");
 
-    to.set("jobs.j.snapshots", "keep");
-    to.ok("job run j")
+    target.set("jobs.j.snapshots", "keep");
+    target
+        .ok("job run j")
         .says(&before)
         .omits(&after)
         .omits("truncated-")
         .omits("TRUNCATE")
         .omits("freed disk blocks");
-    to.set("jobs.j.snapshots", ())
+    target
+        .set("jobs.j.snapshots", ())
         .set("clusters.c.jmx", ())
         .ok("job run j")
         .omits("snapshot");

@@ -14,15 +14,15 @@ use crate::{census, grants, mask_t, shared, users};
 on_both!(partitions_are_cut_by_any_clustering_to_get_past_tombstones);
 
 /// Runs statements about one partition, many to a request.
-fn run_batched(it: &Scene<'_>, statements: impl Iterator<Item = String>) {
+fn run_batched(scene: &Scene<'_>, statements: impl Iterator<Item = String>) {
     let statements: Vec<String> = statements.collect();
     let batch = |some: &[String]| {
-        it.fill(&format!(
+        scene.fill(&format!(
             "BEGIN UNLOGGED BATCH {}; APPLY BATCH",
             some.join("; ")
         ))
     };
-    it.cql.run_all(statements.chunks(200).map(batch));
+    scene.cql.run_all(statements.chunks(200).map(batch));
 }
 
 /// Notes the largest page that a scan asks for while it masks rows.
@@ -41,108 +41,118 @@ fn watch_pages(proxy: &Proxy) -> Arc<Mutex<i32>> {
 
 #[test]
 fn large_rows_after_small_ones_do_not_kill_the_source() {
-    let source = Cluster::small(Version::V5, json!({}));
-    let from = Scene::on(&source);
-    from.cql("CREATE TABLE $ks.t (p int, c int, body text, PRIMARY KEY (p, c))");
+    let cluster = Cluster::small(Version::V5, json!({}));
+    let source = Scene::on(&cluster);
+    source.cql("CREATE TABLE $ks.t (p int, c int, body text, PRIMARY KEY (p, c))");
     let row =
         |c: usize, body: &str| format!("INSERT INTO $ks.t (p, c, body) VALUES (0, {c}, '{body}')");
-    run_batched(&from, (0..2000).map(|c| row(c, "small")));
-    let insert = from.fill("INSERT INTO $ks.t (p, c, body) VALUES (0, ?, ?)");
+    run_batched(&source, (0..2000).map(|c| row(c, "small")));
+    let insert = source.fill("INSERT INTO $ks.t (p, c, body) VALUES (0, ?, ?)");
     let large = "z".repeat(1 << 20);
     for c in 2000..2600 {
         let write = || {
-            cassmask_tests::RUNTIME
-                .block_on(from.cql.session.query_unpaged(insert.as_str(), (c, &large)))
+            cassmask_tests::RUNTIME.block_on(
+                source
+                    .cql
+                    .session
+                    .query_unpaged(insert.as_str(), (c, &large)),
+            )
         };
         wait_until("a large row to be written", || write().is_ok());
     }
 
-    let mut to = shared(Version::V5);
-    to.set("clusters.prod", entry(&source))
+    let mut target = shared(Version::V5);
+    target
+        .set("clusters.prod", entry(&source_entry))
         .set("clusters.prod.jmx", ());
-    to.set(
+    target.set(
         "jobs.j.source",
-        json!({"cluster": "prod", "keyspace": from.keyspace}),
+        json!({"cluster": "prod", "keyspace": source.keyspace}),
     );
-    to.write("rules.yaml", &from.ruleset(&mask_t("{column: body, $X}")));
-    to.start().run("succeeded");
+    target.write("rules.yaml", &source.ruleset(&mask_t("{column: body, $X}")));
+    target.start().run("succeeded");
 
-    assert_eq!(to.lines("body FROM $ks.t"), vec![r#"["x"]"#; 2600]);
+    assert_eq!(target.lines("body FROM $ks.t"), vec![r#"["x"]"#; 2600]);
 }
 
 #[test]
 fn pages_are_as_large_as_the_statistics_or_the_job_allow() {
-    let mut it = shared(Version::V5);
-    users(&it, 6000);
-    let proxy = it.proxy();
-    let largest_page = |it: &Scene<'_>| {
+    let mut scene = shared(Version::V5);
+    users(&scene, 6000);
+    let proxy = scene.proxy();
+    let largest_page = |scene: &Scene<'_>| {
         let largest = watch_pages(&proxy);
-        it.cluster.nodes[0].flush(&it.keyspace);
-        it.ok("job run j --assume-fresh");
+        scene.cluster.nodes[0].flush(&scene.keyspace);
+        scene.ok("job run j --assume-fresh");
         *largest.lock().unwrap()
     };
 
-    assert!(largest_page(it.start()) > 1000);
-    it.cql("CREATE TABLE $ks.wide (p int, c int, owner text STATIC, PRIMARY KEY (p, c))");
+    assert!(largest_page(scene.start()) > 1000);
+    scene.cql("CREATE TABLE $ks.wide (p int, c int, owner text STATIC, PRIMARY KEY (p, c))");
     run_batched(
-        &it,
+        &scene,
         (0..500).map(|c| format!("INSERT INTO $ks.wide (p, c, owner) VALUES (1, {c}, 'o')")),
     );
-    it.rules("tasks: [{type: mask_table, table: wide, rules: [{column: owner, masks: [{type: imitate}]}]}]");
+    scene.rules("tasks: [{type: mask_table, table: wide, rules: [{column: owner, masks: [{type: imitate}]}]}]");
     assert_eq!(
-        largest_page(&it),
+        largest_page(&scene),
         16,
         "a static cell that is not flushed would be in every row"
     );
 
-    it.rules(&mask_t(crate::EMAIL));
-    assert_eq!(largest_page(it.set("jobs.j.page_rows", 100)), 100);
+    scene.rules(&mask_t(crate::EMAIL));
+    assert_eq!(largest_page(scene.set("jobs.j.page_rows", 100)), 100);
 
-    it.set("jobs.j.page_rows", ())
+    scene
+        .set("jobs.j.page_rows", ())
         .set("clusters.c.jmx", ())
         .set("jobs.j.snapshots", "keep");
-    assert_eq!(largest_page(&it), 64, "CQL shows sizes in whole MiB");
-    it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
-    assert_eq!(largest_page(&it), 16, "this role sees no sizes");
+    assert_eq!(largest_page(&scene), 64, "CQL shows sizes in whole MiB");
+    scene.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+    assert_eq!(largest_page(&scene), 16, "this role sees no sizes");
 }
 
 #[test]
 fn a_source_that_shows_no_sizes_gets_the_grant_that_speeds_it_up() {
-    let (mut from, mut to) = crate::source_and_target(5);
-    from.use_role(&["SELECT"]);
-    let mut source = entry(from.cluster);
-    source["username"] = json!(from.keyspace);
-    source["password_file"] = json!(from.folder.join("role.password"));
-    to.set("clusters.prod", source)
+    let (mut source, mut target) = crate::source_and_target(5);
+    source.use_role(&["SELECT"]);
+    let mut source_entry = entry(source.cluster);
+    source_entry["username"] = json!(source.keyspace);
+    source_entry["password_file"] = json!(source.folder.join("role.password"));
+    target
+        .set("clusters.prod", source_entry)
         .set("clusters.prod.jmx", ())
         .set("jobs.j.source.cluster", "prod");
 
-    let reply = to.start().ok("job run j").says("in small pages");
+    let reply = target.start().ok("job run j").says("in small pages");
 
-    grants(&reply).iter().for_each(|grant| from.cql(grant));
+    grants(&reply).iter().for_each(|grant| source.cql(grant));
     wait_until("the grant to take effect", || {
-        !to.ok("job plan j").err.contains("in small pages")
+        !target.ok("job plan j").err.contains("in small pages")
     });
 }
 
 #[test]
 fn a_queue_with_more_deleted_rows_than_a_read_may_pass_is_masked() {
-    let mut it = shared(Version::V5);
-    it.cql("CREATE TABLE $ks.t (p int, c int, name text, PRIMARY KEY (p, c))");
+    let mut scene = shared(Version::V5);
+    scene.cql("CREATE TABLE $ks.t (p int, c int, name text, PRIMARY KEY (p, c))");
     run_batched(
-        &it,
+        &scene,
         (100..101_100).map(|c| format!("DELETE FROM $ks.t WHERE p = 1 AND c = {c}")),
     );
     let live = (0..100).chain(101_100..101_200);
     run_batched(
-        &it,
+        &scene,
         live.map(|c| format!("INSERT INTO $ks.t (p, c, name) VALUES (1, {c}, 'n')")),
     );
-    it.rules(&mask_t("{column: name, $X}"));
+    scene.rules(&mask_t("{column: name, $X}"));
 
-    it.start().ok("job run j").says("1 table masked (200 rows)");
+    scene
+        .start()
+        .ok("job run j")
+        .says("1 table masked (200 rows)");
 
-    assert_eq!(it.lines("name FROM $ks.t"), vec![r#"["x"]"#; 200]);
+    assert_eq!(scene.lines("name FROM $ks.t"), vec![r#"["x"]"#; 200]);
 }
 
 /// Lowers the server's limit for as long as it lives, so that few tombstones make the case.
@@ -163,8 +173,8 @@ impl Drop for FewTombstones<'_> {
 
 fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version) {
     let cluster = Cluster::lone(version);
-    let mut it = Scene::on(&cluster);
-    it.cql(
+    let mut scene = Scene::on(&cluster);
+    scene.cql(
         "CREATE TABLE $ks.wide (p int, state text, at timeuuid, owner text STATIC, name text, PRIMARY KEY (p, state, at))
             WITH CLUSTERING ORDER BY (state ASC, at DESC);
          CREATE TABLE $ks.words (p int, c text, name text, PRIMARY KEY (p, c));
@@ -185,18 +195,18 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
             true => format!("UPDATE $ks.{table} SET name = 'n' WHERE {}", key(n)),
             false => format!("DELETE name FROM $ks.{table} WHERE {}", key(n)),
         };
-        it.cql.run_all((0..1030).map(|n| it.fill(&write(n))));
+        scene.cql.run_all((0..1030).map(|n| scene.fill(&write(n))));
     }
-    it.cql("UPDATE $ks.wide SET owner = 'o' WHERE p = 1");
-    it.cql.run_all(
-        (2000..12_000).map(|n| it.fill(&format!("DELETE name FROM $ks.many WHERE p = {n}"))),
+    scene.cql("UPDATE $ks.wide SET owner = 'o' WHERE p = 1");
+    scene.cql.run_all(
+        (2000..12_000).map(|n| scene.fill(&format!("DELETE name FROM $ks.many WHERE p = {n}"))),
     );
     let task = |table| {
         format!(
             "\n- {{type: mask_table, table: {table}, rules: [{{column: name, masks: [{{type: imitate}}]}}]}}"
         )
     };
-    it.rules(&format!(
+    scene.rules(&format!(
         "tasks:{}",
         ["wide", "words", "many"].map(task).concat()
     ));
@@ -205,17 +215,18 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
         "c FROM $ks.words",
         "p FROM $ks.many",
     ];
-    let before = queries.map(|query| it.lines(query));
+    let before = queries.map(|query| scene.lines(query));
     let _limit = FewTombstones::on(&cluster);
 
-    it.start()
+    scene
+        .start()
         .ok("job run j")
         .says("3 tables masked (180 rows)");
-    assert_eq!(queries.map(|query| it.lines(query)), before);
+    assert_eq!(queries.map(|query| scene.lines(query)), before);
 
     // No slice shows the static cells of a partition that has no row left.
     run_batched(
-        &it,
+        &scene,
         (0..1030).map(|n| {
             format!(
                 "DELETE FROM $ks.wide WHERE p = 1 AND state = 'due' AND at = {}",
@@ -223,7 +234,8 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
             )
         }),
     );
-    it.ctl("job run j")
+    scene
+        .ctl("job run j")
         .exits(5)
         .says("the partition with token -4069959284402364209")
         .says("tombstone_failure_threshold");
@@ -232,75 +244,82 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
 #[test]
 fn a_source_with_a_set_of_replicas_down_is_refused_by_the_plan() {
     let cluster = Cluster::trio(Version::V4);
-    let from = Scene::on(&cluster);
-    from.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
-    users(&from, 50);
-    let mut to = shared(Version::V4);
-    to.set("clusters.prod", entry(&cluster));
-    to.set(
+    let source = Scene::on(&cluster);
+    source.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    users(&source, 50);
+    let mut target = shared(Version::V4);
+    target.set("clusters.prod", entry(&cluster));
+    target.set(
         "jobs.j.source",
-        json!({"cluster": "prod", "keyspace": from.keyspace}),
+        json!({"cluster": "prod", "keyspace": source.keyspace}),
     );
-    to.write("rules.yaml", &from.ruleset(&mask_t(crate::EMAIL)));
-    to.start().run("succeeded");
+    target.write("rules.yaml", &source.ruleset(&mask_t(crate::EMAIL)));
+    target.start().run("succeeded");
 
     cluster.nodes[1].kill();
     cluster.wait_until_seen_down(1, 0);
     cluster.wait_until_seen_down(1, 2);
 
-    to.ctl("job run j")
+    target
+        .ctl("job run j")
         .exits(4)
         .says("only 0 of the 1 replicas");
-    to.ctl("job plan j").exits(4).says("A run would be refused");
-    assert_eq!(census(&to), (50, 0));
+    target
+        .ctl("job plan j")
+        .exits(4)
+        .says("A run would be refused");
+    assert_eq!(census(&target), (50, 0));
 }
 
 #[test]
 fn a_sample_that_cannot_be_read_or_masked_refuses_the_plan() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    let proxy = it.proxy();
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    let proxy = scene.proxy();
 
     proxy.once(Point::Survey, || Fate::Fail(cassmask_tests::proxy::INVALID));
-    it.start()
+    scene
+        .start()
         .ctl("job plan j")
         .exits(4)
-        .says(&it.fill("error: cannot read $ks.t"));
+        .says(&scene.fill("error: cannot read $ks.t"));
 
-    it.rules(&mask_t(
+    scene.rules(&mask_t(
         "{column: email, masks: [{type: json, transforms: [{path: [a], $X}]}]}",
     ));
-    it.ctl("job plan j")
+    scene
+        .ctl("job plan j")
         .exits(4)
         .says("a run would stop at this row");
 }
 
 #[test]
 fn a_time_left_is_given_for_many_partitions_and_not_for_one_wide_one() {
-    let mut it = shared(Version::V5);
-    users(&it, 1500);
-    it.cql(
+    let mut scene = shared(Version::V5);
+    users(&scene, 1500);
+    scene.cql(
         "CREATE TABLE $ks.wide (p int, c int, email text, PRIMARY KEY (p, c))
             WITH compaction = {'class': 'TimeWindowCompactionStrategy'}",
     );
     run_batched(
-        &it,
+        &scene,
         (0..1500).map(|c| format!("INSERT INTO $ks.wide (p, c, email) VALUES (1, {c}, 'e')")),
     );
-    it.rules(
+    scene.rules(
         &(mask_t(crate::EMAIL)
             + &format!(
                 "\n- {{type: mask_table, table: wide, rules: [{}]}}",
                 crate::EMAIL
             )),
     );
-    it.set("jobs.j.max_rows_per_second", 200)
+    scene
+        .set("jobs.j.max_rows_per_second", 200)
         .start()
         .ok("job run j --detach");
     let progress_in = |table: &str| {
-        let progress = || it.json("run show 1")["progress"].take();
+        let progress = || scene.json("run show 1")["progress"].take();
         let is_under_way = |now: &cassmask_tests::Value| {
-            now["table"] == it.fill(table) && now["rows"].as_u64() > Some(400)
+            now["table"] == scene.fill(table) && now["rows"].as_u64() > Some(400)
         };
         wait_for("the table to be staged", || {
             Some(progress()).filter(is_under_way)
@@ -310,7 +329,8 @@ fn a_time_left_is_given_for_many_partitions_and_not_for_one_wide_one() {
     assert!(progress_in("$ks.t")["seconds_left"].as_u64() > Some(0));
     assert_eq!(progress_in("$ks.wide")["seconds_left"], json!(null));
 
-    it.ok("run cancel 1");
-    it.ok("run show 1")
-        .says(&it.fill("warning: $ks.wide uses TimeWindowCompactionStrategy"));
+    scene.ok("run cancel 1");
+    scene
+        .ok("run show 1")
+        .says(&scene.fill("warning: $ks.wide uses TimeWindowCompactionStrategy"));
 }

@@ -17,8 +17,9 @@ use cassmask_tests::{
 
 use crate::{census, mask_t, shared, users};
 
-fn states(it: &Scene<'_>, job: &str) -> Vec<String> {
-    it.json(&format!("run list --job {job}"))
+fn states(scene: &Scene<'_>, job: &str) -> Vec<String> {
+    scene
+        .json(&format!("run list --job {job}"))
         .as_array()
         .unwrap()
         .iter()
@@ -34,7 +35,7 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
         [(); 5].map(|()| shared(Version::V5));
     [&sound, &slow, &absent, &retrying, &edited]
         .into_iter()
-        .for_each(|it| users(it, 5));
+        .for_each(|scene| users(scene, 5));
     let (stall, late) = (slow.proxy(), retrying.proxy());
     stall.hold(Point::CreateStaging);
     sound.write(
@@ -58,14 +59,15 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
     wait_until("a minute with time left to set up", || {
         jiff::Timestamp::now().as_second() % 60 < 45
     });
-    for it in [
+    for scene in [
         &mut edited,
         &mut sound,
         &mut slow,
         &mut absent,
         &mut retrying,
     ] {
-        it.set("jobs.j.schedule", "* * * * *")
+        scene
+            .set("jobs.j.schedule", "* * * * *")
             .start()
             .ok("job unpause j")
             .says("fires next at");
@@ -124,67 +126,68 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
 
 #[test]
 fn edits_take_effect_and_a_bad_one_keeps_the_last_good() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
     // As a Kubernetes ConfigMap is laid out.
-    let good = std::fs::read_to_string(it.folder.join("config.yaml")).unwrap();
-    let swap = |it: &Scene<'_>, version: &str, text: &str| {
-        it.write(&format!("{version}/config.yaml"), text);
-        symlink(version, it.folder.join("next")).unwrap();
-        std::fs::rename(it.folder.join("next"), it.folder.join("data")).unwrap();
+    let good = std::fs::read_to_string(scene.folder.join("config.yaml")).unwrap();
+    let swap = |scene: &Scene<'_>, version: &str, text: &str| {
+        scene.write(&format!("{version}/config.yaml"), text);
+        symlink(version, scene.folder.join("next")).unwrap();
+        std::fs::rename(scene.folder.join("next"), scene.folder.join("data")).unwrap();
     };
-    swap(&it, "v1", &good);
-    std::fs::remove_file(it.folder.join("config.yaml")).unwrap();
-    symlink("data/config.yaml", it.folder.join("config.yaml")).unwrap();
-    it.start();
+    swap(&scene, "v1", &good);
+    std::fs::remove_file(scene.folder.join("config.yaml")).unwrap();
+    symlink("data/config.yaml", scene.folder.join("config.yaml")).unwrap();
+    scene.start();
 
-    swap(&it, "v2", &good.replace("\"j\"", "\"renamed\""));
+    swap(&scene, "v2", &good.replace("\"j\"", "\"renamed\""));
     wait_until("the swap to be seen", || {
-        it.json("job list")[0]["name"] == "renamed"
+        scene.json("job list")[0]["name"] == "renamed"
     });
-    swap(&it, "v3", "jobs: [");
+    swap(&scene, "v3", "jobs: [");
     wait_until("the bad edit to be seen", || {
-        it.log()
+        scene
+            .log()
             .contains("the last good configuration stays in force")
     });
-    it.ok("status").says("config.yaml:").says("renamed");
-    it.curl("/metrics", &[]).says("cassmask_config_ok 0");
+    scene.ok("status").says("config.yaml:").says("renamed");
+    scene.curl("/metrics", &[]).says("cassmask_config_ok 0");
 
-    swap(&it, "v4", &good);
-    it.write("seeds.csv", "name\nfirst\n");
-    it.rules(&mask_t(
+    swap(&scene, "v4", &good);
+    scene.write("seeds.csv", "name\nfirst\n");
+    scene.rules(&mask_t(
         "{column: email, masks: [{type: from_file, seed_file: seeds.csv}]}",
     ));
-    it.ok("job plan j").says("first");
-    let reloads = it.log().matches("reloaded").count();
-    it.write("seeds.csv", "name\nsecond\n");
+    scene.ok("job plan j").says("first");
+    let reloads = scene.log().matches("reloaded").count();
+    scene.write("seeds.csv", "name\nsecond\n");
     wait_until("the seed file to be seen", || {
-        it.log().matches("reloaded").count() > reloads
+        scene.log().matches("reloaded").count() > reloads
     });
-    it.ok("job plan j").says("second");
-    it.rules("tasks: [{type: nonsense}]");
-    it.ok("status").says("job j cannot run");
+    scene.ok("job plan j").says("second");
+    scene.rules("tasks: [{type: nonsense}]");
+    scene.ok("status").says("job j cannot run");
 }
 
 #[test]
 fn a_running_run_keeps_its_plan() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    let proxy = it.proxy();
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    let proxy = scene.proxy();
     let gate = proxy.hold(Point::CreateStaging);
-    it.start().ok("job run j --detach");
+    scene.start().ok("job run j --detach");
     gate.wait_until_reached();
-    it.rules(&mask_t("{column: email, $X}"));
-    it.ok("job plan j").says(" x ");
+    scene.rules(&mask_t("{column: email, $X}"));
+    scene.ok("job plan j").says(" x ");
     gate.open();
-    it.ok("run wait 1");
-    assert_eq!(census(&it), (5, 0));
+    scene.ok("run wait 1");
+    assert_eq!(census(&scene), (5, 0));
 }
 
 #[test]
 fn systemd_is_told_how_things_stand_and_provides_the_folders() {
-    let mut it = shared(Version::V5);
-    let systemd = UnixDatagram::bind(it.folder.join("notify")).unwrap();
+    let mut scene = shared(Version::V5);
+    let systemd = UnixDatagram::bind(scene.folder.join("notify")).unwrap();
     systemd
         .set_read_timeout(Some(std::time::Duration::from_secs(60)))
         .unwrap();
@@ -201,9 +204,10 @@ fn systemd_is_told_how_things_stand_and_provides_the_folders() {
             bytes.fill(0);
         }
     };
-    it.write("credentials/login", "cassandra");
-    symlink("run/cassmask.sock", it.socket()).unwrap();
-    it.set("socket", ())
+    scene.write("credentials/login", "cassandra");
+    symlink("run/cassmask.sock", scene.socket()).unwrap();
+    scene
+        .set("socket", ())
         .set("state_dir", ())
         .set("clusters.c.password_file", "$CREDENTIALS_DIRECTORY/login");
     let mut command = cassmask_tests::process::tethered("sh");
@@ -213,41 +217,41 @@ fn systemd_is_told_how_things_stand_and_provides_the_folders() {
             "WATCHDOG_PID=$$ exec \"$0\" --config config.yaml 2> log",
         ])
         .arg(cassmask_tests::tools::program("cassmaskd"))
-        .current_dir(&it.folder);
+        .current_dir(&scene.folder);
     for (variable, name) in [
         ("NOTIFY_SOCKET", "notify"),
         ("STATE_DIRECTORY", "lib"),
         ("RUNTIME_DIRECTORY", "run"),
         ("CREDENTIALS_DIRECTORY", "credentials"),
     ] {
-        command.env(variable, it.folder.join(name));
+        command.env(variable, scene.folder.join(name));
     }
     command.env("WATCHDOG_USEC", "3000000");
 
-    it.start_with(command);
+    scene.start_with(command);
     hear("READY=1");
     hear("WATCHDOG=1");
     assert!(
-        it.json("status")["clusters"][0]["connected"] == true
-            && it.folder.join("lib/state.redb").exists()
+        scene.json("status")["clusters"][0]["connected"] == true
+            && scene.folder.join("lib/state.redb").exists()
     );
-    send(it.pid(), Signal::SIGHUP);
+    send(scene.pid(), Signal::SIGHUP);
     hear("RELOADING=1");
     hear("READY=1");
-    assert_eq!(it.stop(), Some(0));
+    assert_eq!(scene.stop(), Some(0));
     hear("STOPPING=1");
 }
 
 /// As root it calls as other users. As anyone else, who cannot, it checks the socket's ACL.
 #[test]
 fn a_second_group_may_only_read() {
-    let mut it = shared(Version::V5);
-    it.set("read_group", "daemon").start();
+    let mut scene = shared(Version::V5);
+    scene.set("read_group", "daemon").start();
     if !nix::unistd::geteuid().is_root() {
         let listing = Reply::from(
             Command::new("ls")
                 .arg("-l")
-                .arg(it.socket())
+                .arg(scene.socket())
                 .output()
                 .unwrap(),
         );
@@ -271,7 +275,7 @@ fn a_second_group_may_only_read() {
             "http://localhost",
             "--unix-socket",
         ]);
-        Reply::from(curl.arg(it.socket()).output().unwrap())
+        Reply::from(curl.arg(scene.socket()).output().unwrap())
     };
 
     assert_eq!(call("daemon", "run.list").json()["result"], json!([]));
@@ -289,15 +293,18 @@ fn a_second_group_may_only_read() {
 
 #[test]
 fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
     let (rpc, metrics) = (
         format!("127.0.0.1:{}", free_port()),
         format!("127.0.0.1:{}", free_port()),
     );
-    it.write("token", "the first token, which is long enough\n");
-    it.set("tcp", json!({"listen": rpc, "cert_file": certs::path("named.pem"), "key_file": certs::path("named.key"), "token_file": "token"}));
-    it.set("metrics", metrics.as_str()).start().run("succeeded");
+    scene.write("token", "the first token, which is long enough\n");
+    scene.set("tcp", json!({"listen": rpc, "cert_file": certs::path("named.pem"), "key_file": certs::path("named.key"), "token_file": "token"}));
+    scene
+        .set("metrics", metrics.as_str())
+        .start()
+        .run("succeeded");
     let curl = |url: String, token: &str| {
         let mut curl = Command::new("curl");
         curl.args([
@@ -335,7 +342,7 @@ fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
     )
     .omits("succeeded");
     curl(format!("http://{metrics}"), "").says("only /metrics");
-    it.write("token", "the second token, which is long enough");
+    scene.write("token", "the second token, which is long enough");
     wait_until("the new token", || {
         curl(
             format!("https://{rpc}"),
@@ -347,7 +354,7 @@ fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
 
     let text = wait_for("the denylist's metrics", || {
         Some(curl(format!("http://{metrics}/metrics"), ""))
-            .filter(|it| it.out.contains("cassmask_denylist_keys{"))
+            .filter(|reply| reply.out.contains("cassmask_denylist_keys{"))
     });
     let text = text
         .says(r#"cassmask_run_state{name="j",state="succeeded"} 1"#)
@@ -367,57 +374,62 @@ fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
 
 #[test]
 fn requests_past_the_limits_are_refused() {
-    let mut it = shared(Version::V5);
+    let mut scene = shared(Version::V5);
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": ["1"]});
-    it.write(
+    scene.write(
         "huge",
         &json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": ["9".repeat(2 << 20)]})
             .to_string(),
     );
-    it.start();
-    let post = |body: &str| it.curl("/", &["-d", body]);
+    scene.start();
+    let post = |body: &str| scene.curl("/", &["-d", body]);
 
     assert_eq!(
-        post(&format!("@{}", it.folder.join("huge").display())).json()["error"]["code"],
+        post(&format!("@{}", scene.folder.join("huge").display())).json()["error"]["code"],
         -32007
     );
     assert_eq!(
         post(&json!(vec![&call; 101]).to_string()).json()["error"]["code"],
         -32010
     );
-    assert_eq!(it.rpc("job.frobnicate", json!([]))["error"]["code"], -32601);
+    assert_eq!(
+        scene.rpc("job.frobnicate", json!([]))["error"]["code"],
+        -32601
+    );
     let batch = json!(vec![
         json!({"jsonrpc": "2.0", "id": 1, "method": "run.show", "params": []});
         100
     ])
     .to_string();
     wait_until("the rate limit", || {
-        it.curl("/[1-50]", &["-d", &batch])
+        scene
+            .curl("/[1-50]", &["-d", &batch])
             .out
             .contains("too many calls")
     });
-    it.ok("job pause j");
+    scene.ok("job pause j");
 }
 
 #[test]
 fn history_is_pruned_but_for_the_last_success() {
-    let mut it = shared(Version::V5);
-    users(&it, 1);
-    it.start().run("succeeded");
-    it.rules("tasks: [{type: nonsense}]");
-    (0..3).for_each(|_| drop(it.run("failed")));
+    let mut scene = shared(Version::V5);
+    users(&scene, 1);
+    scene.start().run("succeeded");
+    scene.rules("tasks: [{type: nonsense}]");
+    (0..3).for_each(|_| drop(scene.run("failed")));
 
-    it.set("keep_history", "1s");
+    scene.set("keep_history", "1s");
 
     wait_until("old runs to go", || {
-        it.json("run list")
+        scene
+            .json("run list")
             .as_array()
             .unwrap()
             .iter()
             .map(|run| &run["id"])
             .eq(["4", "1"])
     });
-    assert_eq!(it.start().run("failed")["id"], "5");
+    assert_eq!(scene.start().run("failed")["id"], "5");
 }
 
 #[test]

@@ -14,17 +14,17 @@ on_both!(
 );
 
 fn statics_are_masked_once_and_no_row_is_invented(version: Version) {
-    let mut it = shared(version);
-    it.cql(
+    let mut scene = shared(version);
+    scene.cql(
         "CREATE TABLE $ks.t (p int, c int, email text STATIC, kept text STATIC, a text, b text, PRIMARY KEY (p, c));
         INSERT INTO $ks.t (p, c, email, a) VALUES (1, 1, 'ada', 'a');
         DELETE FROM $ks.t WHERE p = 1 AND c = 1;
         INSERT INTO $ks.t (p, c, email, kept, a) VALUES (2, 1, 'bob', 'k', 'a') USING TIMESTAMP 3;
         INSERT INTO $ks.t (p, c, b) VALUES (2, 2, 'b')",
     );
-    it.rules(&(mask_t("{column: email, masks: [{type: concat, masks: [{type: do_nothing}, {type: from_fixed, value: '!'}]}]}, {column: '*', $X}") + "\nkeep: {t: [p, c, kept]}"));
+    scene.rules(&(mask_t("{column: email, masks: [{type: concat, masks: [{type: do_nothing}, {type: from_fixed, value: '!'}]}]}, {column: '*', $X}") + "\nkeep: {t: [p, c, kept]}"));
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
     let rows = [
         r#"[1,null,"ada!",null,null,null,null]"#,
@@ -32,30 +32,30 @@ fn statics_are_masked_once_and_no_row_is_invented(version: Version) {
         r#"[2,2,"bob!","k",3,null,"x"]"#,
     ];
     assert_eq!(
-        it.lines("p, c, email, kept, WRITETIME(kept), a, b FROM $ks.t"),
+        scene.lines("p, c, email, kept, WRITETIME(kept), a, b FROM $ks.t"),
         rows
     );
 }
 
 fn where_selects_rows_and_the_rest_stay(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.t (p int, c int, s text STATIC, a text, b text, n int, PRIMARY KEY (p, c))");
-    it.cql.run_all((0..300).map(|n| {
-        it.fill(&format!(
+    let mut scene = shared(version);
+    scene.cql("CREATE TABLE $ks.t (p int, c int, s text STATIC, a text, b text, n int, PRIMARY KEY (p, c))");
+    scene.cql.run_all((0..300).map(|n| {
+        scene.fill(&format!(
             "INSERT INTO $ks.t (p, c, s, a, b, n) VALUES ({}, {}, 's', 'a', 'b', {n}) USING TIMESTAMP 1",
             n / 3,
             n % 3
         ))
     }));
     let second = "\n- {type: mask_table, table: t, where: 'p IN (7, 2, 90, 41) -- a comment', rules: [{column: b, masks: [{type: from_fixed, value: x}]}]}";
-    it.rules(&format!(
+    scene.rules(&format!(
         "{}\n  where: n >= 151;{second}",
         mask_t("{column: a, $X}, {column: s, $X}")
     ));
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
-    for row in it.select("p, n, s, a, b, WRITETIME(a) AS at FROM $ks.t") {
+    for row in scene.select("p, n, s, a, b, WRITETIME(a) AS at FROM $ks.t") {
         let (p, n) = (row["p"].as_i64().unwrap(), row["n"].as_i64().unwrap());
         let masked = ["a", "s", "b"].map(|column| row[column] == "x");
         assert_eq!(
@@ -64,67 +64,67 @@ fn where_selects_rows_and_the_rest_stay(version: Version) {
             "{row}"
         );
     }
-    assert_eq!(it.lines("p FROM $ks.t").len(), 300);
+    assert_eq!(scene.lines("p FROM $ks.t").len(), 300);
 }
 
 fn masked_keys_still_join_and_indexes_and_views_follow(version: Version) {
-    let mut it = shared(version);
-    it.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text) WITH compression = {'enabled': false};
+    let mut scene = shared(version);
+    scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text) WITH compression = {'enabled': false};
         CREATE INDEX ON $ks.t (email);
         CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE email IS NOT NULL AND id IS NOT NULL PRIMARY KEY (email, id) WITH compression = {'enabled': false};
         CREATE TABLE $ks.logins (email text, id bigint, PRIMARY KEY (email, id)) WITH compression = {'enabled': false}");
     let rows = (0..200).flat_map(|n| {
         ["t", "logins"].map(|table| {
-            it.fill(&format!(
+            scene.fill(&format!(
                 "INSERT INTO $ks.{table} (id, email) VALUES ({n}, 'plain-$ks-{n}')"
             ))
         })
     });
-    it.cql.run_all(rows);
-    it.cluster.nodes[0].flush(&it.keyspace);
-    it.lines("id FROM $ks.logins WHERE email = 'plain-$ks-1'");
-    it.cluster.nodes[0].call("Caches", "saveCaches", json!([]));
-    it.rules("rule_definitions: [&rules [{column: id, masks: [{type: imitate_unique}]}, {column: email, masks: [{type: email}]}]]
+    scene.cql.run_all(rows);
+    scene.cluster.nodes[0].flush(&scene.keyspace);
+    scene.lines("id FROM $ks.logins WHERE email = 'plain-$ks-1'");
+    scene.cluster.nodes[0].call("Caches", "saveCaches", json!([]));
+    scene.rules("rule_definitions: [&rules [{column: id, masks: [{type: imitate_unique}]}, {column: email, masks: [{type: email}]}]]
 tasks: [{type: parallel, tasks: [{type: mask_table, table: t, key: id, rules: *rules}, {type: serial, tasks: [{type: mask_table, table: logins, rules: *rules}]}]}]");
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
-    let users = it.lines("id, email FROM $ks.t");
+    let users = scene.lines("id, email FROM $ks.t");
     assert_eq!(
         (users.len(), &users, &users),
         (
             200,
-            &it.lines("id, email FROM $ks.logins"),
-            &it.lines("id, email FROM $ks.v")
+            &scene.lines("id, email FROM $ks.logins"),
+            &scene.lines("id, email FROM $ks.v")
         )
     );
-    let one = &it.select("id, email FROM $ks.t LIMIT 1")[0];
+    let one = &scene.select("id, email FROM $ks.t LIMIT 1")[0];
     assert_eq!(
-        it.select(&format!(
+        scene.select(&format!(
             "id, email FROM $ks.t WHERE email = '{}'",
             one["email"].as_str().unwrap()
         )),
         std::slice::from_ref(one)
     );
-    assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
+    assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
 }
 
 fn colliding_keys_and_split_partitions_leave_the_table_alone(version: Version) {
-    let mut it = shared(version);
-    it.cql(
+    let mut scene = shared(version);
+    scene.cql(
         "CREATE TABLE $ks.t (p text, c text, s set<text>, m map<text, int>, PRIMARY KEY (p, c))",
     );
-    it.cql.run_all((0..400).map(|n| {
-        it.fill(&format!(
+    scene.cql.run_all((0..400).map(|n| {
+        scene.fill(&format!(
             "INSERT INTO $ks.t (p, c, s, m) VALUES ('p{}', 'c{n}', {{'a', 'b'}}, {{'a': 1, 'b': 2}})",
             n / 2
         ))
     }));
     let (before, names) = (
-        it.lines("* FROM $ks.t"),
+        scene.lines("* FROM $ks.t"),
         "masks: [{type: from_file, seed_file: first_names.csv}]",
     );
-    it.start();
+    scene.start();
     for (rules, cause) in [
         (
             format!("{{column: p, hash_columns: [p], {names}}}"),
@@ -148,31 +148,33 @@ fn colliding_keys_and_split_partitions_leave_the_table_alone(version: Version) {
             "became equal",
         ),
     ] {
-        it.rules(&mask_t(&rules));
-        it.ctl("job run j")
+        scene.rules(&mask_t(&rules));
+        scene
+            .ctl("job run j")
             .exits(5)
             .says(cause)
             .says("No table was touched");
         assert_eq!(
-            (it.lines("* FROM $ks.t"), it.has_staging()),
+            (scene.lines("* FROM $ks.t"), scene.has_staging()),
             (before.clone(), false)
         );
     }
 }
 
 fn quoted_names_and_several_keyspaces_reach_the_right_tables(version: Version) {
-    let mut it = Scene::named(Cluster::shared(version), "\"Shop\"");
-    it.set("jobs.j.keyspace", "\"Shop\"")
+    let mut scene = Scene::named(Cluster::shared(version), "\"Shop\"");
+    scene
+        .set("jobs.j.keyspace", "\"Shop\"")
         .create_keyspace("annex");
     for table in ["$ks.\"Users\"", "$ks.users", "annex.users"] {
-        it.cql(&format!("CREATE TABLE {table} (\"token\" int PRIMARY KEY, \"a\"\"b\" text);\n INSERT INTO {table} (\"token\", \"a\"\"b\") VALUES (1, 'plain')"));
+        scene.cql(&format!("CREATE TABLE {table} (\"token\" int PRIMARY KEY, \"a\"\"b\" text);\n INSERT INTO {table} (\"token\", \"a\"\"b\") VALUES (1, 'plain')"));
     }
-    it.write(
+    scene.write(
         "acme/people.yaml",
         "version: '1.0'\nmasks: {seeded: {type: from_file, seed_file: seeds.csv, seed_column: NAME}}",
     );
-    it.write("seeds.csv", "\u{feff}id;Name\r\n\r\n1;\"Zoë; jr\"\r\n");
-    it.write(
+    scene.write("seeds.csv", "\u{feff}id;Name\r\n\r\n1;\"Zoë; jr\"\r\n");
+    scene.write(
         "rules.yaml",
         &r#"VERSION: "1.0"
 imports: [acme/people]
@@ -184,79 +186,82 @@ keep: {'"Users"': [token], users: "*", annex.users: [token]}
         .replace('\n', "\r\n"),
     );
 
-    let run = it.start().run("succeeded");
+    let run = scene.start().run("succeeded");
 
     let values = ["$ks.\"Users\"", "$ks.users", "annex.users"]
-        .map(|table| it.lines(&format!("\"a\"\"b\" FROM {table}")).concat());
+        .map(|table| scene.lines(&format!("\"a\"\"b\" FROM {table}")).concat());
     assert_eq!(values, [r#"["Zoë; jr"]"#, r#"["plain"]"#, r#"["x"]"#]);
     assert_eq!(run["tables"][0]["name"], "\"Shop\".\"Users\"");
-    it.ok("denylist add \"Shop\".\"Users\" 1");
+    scene.ok("denylist add \"Shop\".\"Users\" 1");
     assert!(
-        it.cql
+        scene
+            .cql
             .attempt("SELECT * FROM \"Shop\".\"Users\" WHERE \"token\" = 1")
             .is_err()
     );
-    it.cql("SELECT * FROM $ks.users WHERE \"token\" = 1");
+    scene.cql("SELECT * FROM $ks.users WHERE \"token\" = 1");
 }
 
 fn counters_are_emptied_or_kept_and_never_masked(version: Version) {
-    let mut it = shared(version);
+    let mut scene = shared(version);
     for table in ["t", "kept"] {
-        it.cql(&format!(
+        scene.cql(&format!(
             "CREATE TABLE $ks.{table} (email text PRIMARY KEY, hits counter) WITH compression = {{'enabled': false}}"
         ));
     }
-    it.cql("UPDATE $ks.t SET hits = hits + 3 WHERE email = 'plain-$ks-1';\n UPDATE $ks.kept SET hits = hits + 4 WHERE email = 'k'");
-    it.rules(&mask_t("{column: email, masks: [{type: email}]}"));
-    it.start()
+    scene.cql("UPDATE $ks.t SET hits = hits + 3 WHERE email = 'plain-$ks-1';\n UPDATE $ks.kept SET hits = hits + 4 WHERE email = 'k'");
+    scene.rules(&mask_t("{column: email, masks: [{type: email}]}"));
+    scene
+        .start()
         .ctl("job run j")
         .exits(4)
         .says("is a counter table");
 
-    it.rules("tasks: [{type: truncate_table, table: t}]");
-    it.run("succeeded");
+    scene.rules("tasks: [{type: truncate_table, table: t}]");
+    scene.run("succeeded");
 
     assert_eq!(
-        (it.lines("* FROM $ks.t"), it.lines("* FROM $ks.kept")),
+        (scene.lines("* FROM $ks.t"), scene.lines("* FROM $ks.kept")),
         (vec![], vec![r#"["k",4]"#.into()])
     );
-    assert_eq!(it.files_with("plain-$ks-"), [""; 0]);
-    it.run("skipped");
+    assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
+    scene.run("skipped");
 }
 
 #[test]
 fn vectors_keep_their_bytes_and_one_that_its_index_rejects_is_found_in_time() {
-    let mut it = shared(Version::V5);
-    it.cql(
+    let mut scene = shared(Version::V5);
+    scene.cql(
         "CREATE TABLE $ks.t (id int PRIMARY KEY, face vector<float, 3>, words vector<text, 2>);
         CREATE INDEX ON $ks.t (face) USING 'sai';
         INSERT INTO $ks.t (id, face, words) VALUES (1, [0.1, 2, 3], ['a', 'bc'])",
     );
-    it.rules(&mask_t(
+    scene.rules(&mask_t(
         "{column: face, masks: [{type: from_fixed, value: [0, 0, 0]}]}",
     ));
-    it.start()
+    scene
+        .start()
         .ctl("job run j")
         .exits(5)
         .says("a vector that it cannot hold")
         .says("No table was touched");
 
-    it.rules(&mask_t(
+    scene.rules(&mask_t(
         "{column: face, masks: [{type: from_random_vector}]}",
     ));
-    it.run("succeeded");
+    scene.run("succeeded");
 
     assert_eq!(
-        it.lines("words FROM $ks.t ORDER BY face ANN OF [1, 1, 1] LIMIT 1"),
+        scene.lines("words FROM $ks.t ORDER BY face ANN OF [1, 1, 1] LIMIT 1"),
         [r#"[["a","bc"]]"#]
     );
-    assert_ne!(it.lines("face FROM $ks.t"), ["[[0.1,2.0,3.0]]"]);
+    assert_ne!(scene.lines("face FROM $ks.t"), ["[[0.1,2.0,3.0]]"]);
 }
 
 #[test]
 fn large_cells_and_a_partition_of_many_pages_come_through() {
-    let mut it = shared(Version::V5);
-    it.cql("CREATE TABLE $ks.t (p int, c int, name text STATIC, body text, PRIMARY KEY (p, c))");
+    let mut scene = shared(Version::V5);
+    scene.cql("CREATE TABLE $ks.t (p int, c int, name text STATIC, body text, PRIMARY KEY (p, c))");
     let row = |p: usize, c: usize, body: &str| {
         format!("INSERT INTO $ks.t (p, c, name, body) VALUES ({p}, {c}, 'n', '{body}');")
     };
@@ -268,18 +273,20 @@ fn large_cells_and_a_partition_of_many_pages_come_through() {
                 .collect::<String>()
         )
     });
-    it.cql.run_all(
+    scene.cql.run_all(
         wide.chain((1..9).map(|p| row(p, 0, &"z".repeat(1 << 20))))
-            .map(|statement| it.fill(&statement)),
+            .map(|statement| scene.fill(&statement)),
     );
-    it.rules(&mask_t("{column: name, $X}"));
-    let before = it.lines("p, c, body, WRITETIME(body) FROM $ks.t");
+    scene.rules(&mask_t("{column: name, $X}"));
+    let before = scene.lines("p, c, body, WRITETIME(body) FROM $ks.t");
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
-    assert!(it.lines("p, c, body, WRITETIME(body) FROM $ks.t") == before && before.len() == 6008);
+    assert!(
+        scene.lines("p, c, body, WRITETIME(body) FROM $ks.t") == before && before.len() == 6008
+    );
     assert_eq!(
-        it.lines("name FROM $ks.t PER PARTITION LIMIT 1"),
+        scene.lines("name FROM $ks.t PER PARTITION LIMIT 1"),
         [r#"["x"]"#; 9]
     );
 }

@@ -14,29 +14,30 @@ const INSERT: &str = "INSERT INTO $ks.t (id, email) VALUES (99, 'late-$ks')";
 fn a_write_after_the_last_scan_stops_the_run(version: Version) {
     // The superuser reads the counts by CQL, and the ordinary role by JMX.
     for is_superuser in [true, false] {
-        let mut it = shared(version);
-        users(&it, 50);
+        let mut scene = shared(version);
+        users(&scene, 50);
         if !is_superuser {
-            it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+            scene.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
         }
-        let (_proxy, gate) = hold_run(&mut it, Point::AnnounceTruncate);
+        let (_proxy, gate) = hold_run(&mut scene, Point::AnnounceTruncate);
 
-        it.cql(INSERT);
+        scene.cql(INSERT);
         gate.open();
 
-        it.ctl("run wait 1")
+        scene
+            .ctl("run wait 1")
             .exits(5)
             .says("was written to")
             .says("No table was touched");
-        assert_eq!((census(&it), it.has_staging()), ((51, 51), false));
+        assert_eq!((census(&scene), scene.has_staging()), ((51, 51), false));
     }
 }
 
 /// Makes a write that changes nothing, as a hint does, each time that a TRUNCATE is announced.
-fn disturb(it: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Proxy {
-    let proxy = it.proxy();
-    let session = it.cluster.cql();
-    let write = it.fill("UPDATE $ks.t USING TIMESTAMP 5 SET plan = 'free' WHERE id = 1");
+fn disturb(scene: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Proxy {
+    let proxy = scene.proxy();
+    let session = scene.cluster.cql();
+    let write = scene.fill("UPDATE $ks.t USING TIMESTAMP 5 SET plan = 'free' WHERE id = 1");
 
     proxy.rule(move |statement| {
         if statement.is_at(Point::AnnounceTruncate) && times > 0 {
@@ -50,37 +51,40 @@ fn disturb(it: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Proxy
 
 #[test]
 fn writes_that_change_nothing_cost_a_few_more_scans() {
-    let mut it = shared(Version::V5);
-    users(&it, 50);
+    let mut scene = shared(Version::V5);
+    users(&scene, 50);
 
-    let _endless = disturb(&mut it, usize::MAX);
-    it.start()
+    let _endless = disturb(&mut scene, usize::MAX);
+    scene
+        .start()
         .ctl("job run j")
         .exits(5)
         .says("keeps being written to")
         .says("No table was touched");
-    assert_eq!((census(&it), it.has_staging()), ((50, 50), false));
+    assert_eq!((census(&scene), scene.has_staging()), ((50, 50), false));
 
-    let _twice = disturb(&mut it, 2);
-    it.run("succeeded");
-    assert_eq!(census(&it), (50, 0));
+    let _twice = disturb(&mut scene, 2);
+    scene.run("succeeded");
+    assert_eq!(census(&scene), (50, 0));
 }
 
 fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
-    let mut it = shared(version);
-    users(&it, 50);
-    let (_proxy, gate) = hold_run(&mut it, Point::Truncate);
+    let mut scene = shared(version);
+    users(&scene, 50);
+    let (_proxy, gate) = hold_run(&mut scene, Point::Truncate);
 
-    it.cql(INSERT);
+    scene.cql(INSERT);
     gate.open();
 
-    it.ctl("run wait 1")
+    scene
+        .ctl("run wait 1")
         .exits(5)
         .says("in the instant before TRUNCATE")
         .says("may hold unmasked rows: truncated-");
-    assert_eq!(census(&it), (50, 0));
+    assert_eq!(census(&scene), (50, 0));
     assert!(
-        it.files_with("late-$ks")
+        scene
+            .files_with("late-$ks")
             .iter()
             .any(|file| file.contains("/snapshots/truncated-"))
     );
@@ -88,23 +92,25 @@ fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
 
 #[test]
 fn a_write_that_slips_in_while_the_daemon_is_dead_is_reported_too() {
-    let mut it = shared(Version::V5);
-    users(&it, 50);
-    let (_proxy, gate) = hold_run(&mut it, Point::Truncate);
-    it.kill();
-    it.cql(INSERT);
+    let mut scene = shared(Version::V5);
+    users(&scene, 50);
+    let (_proxy, gate) = hold_run(&mut scene, Point::Truncate);
+    scene.kill();
+    scene.cql(INSERT);
     gate.open();
     wait_until("the TRUNCATE to land", || {
-        it.lines("id FROM $ks.t").is_empty()
+        scene.lines("id FROM $ks.t").is_empty()
     });
 
-    it.start()
+    scene
+        .start()
         .ctl("run wait 1")
         .exits(5)
         .says("in the instant before TRUNCATE");
 
     assert!(
-        it.files_with("late-$ks")
+        scene
+            .files_with("late-$ks")
             .iter()
             .any(|file| file.contains("/snapshots/truncated-"))
     );
@@ -112,40 +118,43 @@ fn a_write_that_slips_in_while_the_daemon_is_dead_is_reported_too() {
 
 #[test]
 fn a_deleted_cell_with_a_ttl_does_not_come_back_after_a_crash() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    it.cql("UPDATE $ks.t USING TIMESTAMP 6 AND TTL 9000 SET plan = 'trial' WHERE id = 1");
-    let (_proxy, _gate) = hold_run(&mut it, Point::AnnounceTruncate);
-    it.kill();
-    it.cql("DELETE plan FROM $ks.t WHERE id = 1");
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    scene.cql("UPDATE $ks.t USING TIMESTAMP 6 AND TTL 9000 SET plan = 'trial' WHERE id = 1");
+    let (_proxy, _gate) = hold_run(&mut scene, Point::AnnounceTruncate);
+    scene.kill();
+    scene.cql("DELETE plan FROM $ks.t WHERE id = 1");
 
-    it.start()
+    scene
+        .start()
         .ctl("run wait 1")
         .exits(6)
         .says("written to since it was staged");
 
-    assert_eq!(it.lines("plan FROM $ks.t WHERE id = 1"), ["[null]"]);
+    assert_eq!(scene.lines("plan FROM $ks.t WHERE id = 1"), ["[null]"]);
 }
 
 #[test]
 fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    it.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
-    it.set("clusters.c.jmx", ())
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    scene.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
+    scene
+        .set("clusters.c.jmx", ())
         .set("jobs.j.snapshots", "keep")
         .start();
 
-    let reply = it
+    let reply = scene
         .ok("job run j")
         .says("a write during the last scan could be lost unseen");
 
-    grants(&reply).iter().for_each(|grant| it.cql(grant));
-    crate::restore(&it, 5);
+    grants(&reply).iter().for_each(|grant| scene.cql(grant));
+    crate::restore(&scene, 5);
     wait_until("the grants to take effect", || {
-        grants(&it.ok("job plan j")).is_empty()
+        grants(&scene.ok("job plan j")).is_empty()
     });
-    it.ok("job run j")
+    scene
+        .ok("job run j")
         .omits("GRANT")
         .omits("paxos")
         .says("1 table masked");
@@ -154,28 +163,28 @@ fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
 #[test]
 fn replicas_that_differ_are_masked_at_the_first_try() {
     let cluster = Cluster::trio(Version::V5);
-    let mut it = Scene::on(&cluster);
-    it.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
-    users(&it, 60);
-    it.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}");
+    let mut scene = Scene::on(&cluster);
+    scene.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    users(&scene, 60);
+    scene.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}");
 
-    it.start().run("succeeded");
+    scene.start().run("succeeded");
 
-    assert_eq!(census(&it), (60, 0));
+    assert_eq!(census(&scene), (60, 0));
 }
 
 #[test]
 fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
-    let mut it = shared(Version::V5);
-    users(&it, 100);
-    let node = &it.cluster.nodes[0];
-    let tag = it.fill("backup-$ks");
+    let mut scene = shared(Version::V5);
+    users(&scene, 100);
+    let node = &scene.cluster.nodes[0];
+    let tag = scene.fill("backup-$ks");
     node.call(
         "StorageService",
         "takeTableSnapshot",
-        json!([it.keyspace, "t", tag]),
+        json!([scene.keyspace, "t", tag]),
     );
-    let tables = node.folder.join("data").join(&it.keyspace);
+    let tables = node.folder.join("data").join(&scene.keyspace);
     let snapshot = tables
         .read_dir()
         .unwrap()
@@ -185,14 +194,14 @@ fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
         .path()
         .join("snapshots")
         .join(tag);
-    crate::restore(&it, 50);
-    let (_proxy, gate) = hold_run(&mut it, Point::AnnounceTruncate);
+    crate::restore(&scene, 50);
+    let (_proxy, gate) = hold_run(&mut scene, Point::AnnounceTruncate);
 
     let import = "importNewSSTables(java.util.Set,boolean,boolean,boolean,boolean,boolean,boolean)";
     let request = json!({"type": "exec", "operation": import, "arguments": [[snapshot], true, true, true, false, true, false]});
-    node.jolokia(&it.fill("db:type=Tables,keyspace=$ks,table=t"), request);
+    node.jolokia(&scene.fill("db:type=Tables,keyspace=$ks,table=t"), request);
     gate.open();
 
-    it.ctl("run wait 1").exits(5).says("was written to");
-    assert_eq!(census(&it), (100, 100));
+    scene.ctl("run wait 1").exits(5).says("was written to");
+    assert_eq!(census(&scene), (100, 100));
 }
