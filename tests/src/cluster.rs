@@ -1,6 +1,9 @@
 //! Clusters on 127.0.0.x, started when a test first needs one.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{
+    ops::Deref,
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+};
 
 use serde_json::{Value, json};
 
@@ -8,12 +11,14 @@ use crate::{
     certs,
     cql::Cql,
     node::Node,
-    process::free_port,
+    process::{self, free_port},
     tools::{self, Version},
-    wait_for, wait_until,
+    wait::{wait_for, wait_until},
 };
 
 pub const NAME: &str = "Test Cluster";
+
+/// JVM options for a node that starts fast and takes little memory.
 const SMALL: [&str; 4] = [
     "-Xmx768m",
     "-XX:+UseSerialGC",
@@ -21,22 +26,25 @@ const SMALL: [&str; 4] = [
     "-Dcassandra.available_processors=2",
 ];
 
+/// One cluster for each version.
+type PerVersion = [OnceLock<Cluster>; 2];
+
 pub struct Cluster {
     pub version: Version,
     pub nodes: Vec<Node>,
     pub has_logins: bool,
-    /// A second Jolokia agent, with TLS and the login `jmx`, `secret`.
+    /// A cluster with logins has a second Jolokia agent, with TLS and the login `jmx`, `secret`.
     pub secure_jolokia_port: u16,
-    turn: Mutex<()>,
+    leased: Mutex<()>,
 }
 
 /// A cluster that is one test's alone, with every node up.
 pub struct Lease {
     pub cluster: &'static Cluster,
-    _turn: MutexGuard<'static, ()>,
+    _guard: MutexGuard<'static, ()>,
 }
 
-impl std::ops::Deref for Lease {
+impl Deref for Lease {
     type Target = Cluster;
 
     fn deref(&self) -> &Cluster {
@@ -44,57 +52,37 @@ impl std::ops::Deref for Lease {
     }
 }
 
-/// `client_encryption_options` under which a client may use TLS, and need not.
-pub fn tls(certificate: &str, wants_client: bool) -> Value {
-    json!({
-        "enabled": true, "optional": true, "keystore": certs::path(&format!("{certificate}.both")), "require_client_auth": wants_client,
-        "ssl_context_factory": {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"},
-        "truststore": certs::path("ca.pem"),
-    })
-}
-
-fn with_logins_and_tls(certificate: &str, wants_client: bool) -> Value {
-    let tls = tls(certificate, wants_client);
-    json!({"authenticator": "PasswordAuthenticator", "authorizer": "CassandraAuthorizer", "permissions_validity": "100ms", "client_encryption_options": tls})
-}
-
 impl Cluster {
-    /// One node that many tests use at once. On 5.0 its certificate names no address; on 4.1 it does, and clients need one.
+    /// One node that many tests use at once. On 5.0 its certificate names no address. On 4.1 the
+    /// certificate does, and a client that uses TLS needs one too.
     pub fn shared(version: Version) -> &'static Self {
-        static SHARED: [OnceLock<Cluster>; 2] = [const { OnceLock::new() }; 2];
-        let settings = || {
-            with_logins_and_tls(
-                if version == Version::V5 {
-                    "unnamed"
-                } else {
-                    "named"
-                },
-                version == Version::V4,
-            )
-        };
+        static SHARED: PerVersion = [const { OnceLock::new() }; 2];
+
         SHARED[version as usize].get_or_init(|| {
-            Self::start(
-                version,
-                1,
-                settings(),
-                &[&SMALL[..], &["-Dcassandra.unsafesystem=true"]].concat(),
-            )
+            let settings = match version {
+                Version::V4 => with_logins_and_tls("named", true),
+                Version::V5 => with_logins_and_tls("unnamed", false),
+            };
+            let mut options = SMALL.to_vec();
+            options.push("-Dcassandra.unsafesystem=true");
+            Self::start(version, 1, settings, &options)
         })
     }
 
     /// One node to kill or reconfigure. Its certificate is self-signed.
     pub fn lone(version: Version) -> Lease {
-        static LONE: [OnceLock<Cluster>; 2] = [const { OnceLock::new() }; 2];
-        LONE[version as usize]
-            .get_or_init(|| Self::start(version, 1, with_logins_and_tls("other", false), &SMALL))
-            .lease()
+        static LONE: PerVersion = [const { OnceLock::new() }; 2];
+
+        let start = || Self::small(version, with_logins_and_tls("other", false));
+        LONE[version as usize].get_or_init(start).lease()
     }
 
+    /// Three nodes that reload the denylist only when they are told to.
     pub fn trio(version: Version) -> Lease {
-        static TRIO: [OnceLock<Cluster>; 2] = [const { OnceLock::new() }; 2];
-        TRIO[version as usize]
-            .get_or_init(|| Self::start(version, 3, json!({"denylist_refresh": "600s"}), &SMALL))
-            .lease()
+        static TRIO: PerVersion = [const { OnceLock::new() }; 2];
+
+        let start = || Self::start(version, 3, json!({"denylist_refresh": "600s"}), &SMALL);
+        TRIO[version as usize].get_or_init(start).lease()
     }
 
     pub fn small(version: Version, settings: Value) -> Self {
@@ -104,6 +92,7 @@ impl Cluster {
     /// One small node in each of these datacenters.
     pub fn in_datacenters(version: Version, datacenters: &[&str], mut settings: Value) -> Self {
         settings["endpoint_snitch"] = json!("GossipingPropertyFileSnitch");
+
         let mut cluster = Self::lay_out(version, datacenters.len(), settings, &SMALL);
         for (node, datacenter) in cluster.nodes.iter_mut().zip(datacenters) {
             node.place_in(datacenter);
@@ -112,67 +101,42 @@ impl Cluster {
     }
 
     /// `settings` go into cassandra.yaml, where null brings back the server's default.
+    /// `options` go to the JVM.
     pub fn start(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
         Self::lay_out(version, count, settings, options).launch()
     }
 
+    /// Writes each node's files, and starts nothing.
     fn lay_out(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
-        let mut yaml = json!({
-            "cluster_name": NAME, "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner", "endpoint_snitch": "SimpleSnitch",
-            "commitlog_sync": "periodic", "commitlog_sync_period": "10000ms", "num_tokens": 1, "auto_bootstrap": false,
-            "seed_provider": [{"class_name": "org.apache.cassandra.locator.SimpleSeedProvider", "parameters": [{"seeds": "127.0.0.1"}]}],
-            "storage_port": free_port(), "native_transport_port": free_port(), "materialized_views_enabled": true,
-            "partition_denylist_enabled": true, "denylist_refresh": "2s", "denylist_initial_load_retry": "1s",
-            "truncate_request_timeout": "10s", "phi_convict_threshold": 6, "file_cache_size": "32MiB", "networking_cache_size": "16MiB",
-        });
-        let own = (version == Version::V5).then(|| json!({"dynamic_data_masking_enabled": true}));
-        yaml.as_object_mut().unwrap().extend(
-            own.iter()
-                .chain([&settings])
-                .flat_map(|it| it.as_object().unwrap().clone()),
-        );
-        yaml.as_object_mut()
-            .unwrap()
-            .retain(|_, value| !value.is_null());
-        let (jolokia_port, secure_jolokia_port, has_logins) = (
-            free_port(),
-            free_port(),
-            settings["authenticator"].is_string(),
-        );
-        let node = |at: usize| {
-            let (mut yaml, address) = (yaml.clone(), format!("127.0.0.{}", at + 1));
-            (yaml["listen_address"], yaml["rpc_address"]) = (json!(address), json!(address));
-            if yaml["initial_token"].is_null() {
-                yaml["initial_token"] = json!(((at as i64 - 1) * (i64::MAX / 3 * 2)).to_string());
+        let common_yaml = cluster_yaml(version, &settings);
+        let jolokia_port = free_port();
+        let secure_jolokia_port = free_port();
+        let has_logins = settings["authenticator"].is_string();
+
+        let mut nodes = Vec::new();
+        for index in 0..count {
+            let address = format!("127.0.0.{}", index + 1);
+            let yaml = node_yaml(&common_yaml, index, &address);
+
+            let mut options: Vec<String> = options.iter().map(ToString::to_string).collect();
+            options.push(format!("-Dcassandra.system_distributed.default_rf={count}"));
+            if has_logins {
+                options.push(secure_jolokia_agent(version, &address, secure_jolokia_port));
             }
-            let secure = format!(
-                "-javaagent:{}=host={address},port={secure_jolokia_port},discoveryEnabled=false,user=jmx,password=secret,protocol=https,serverKeyAlgorithm=EC,serverCert={},serverKey={}",
-                tools::jar(&tools::cassandra(version), "jolokia-").display(),
-                certs::path("unnamed.pem").display(),
-                certs::path("unnamed.key").display(),
-            );
-            let replicas = format!("-Dcassandra.system_distributed.default_rf={count}");
-            Node::new(
-                version,
-                &yaml,
-                jolokia_port,
-                options
-                    .iter()
-                    .map(|it| it.to_string())
-                    .chain([replicas])
-                    .chain(has_logins.then_some(secure))
-                    .collect(),
-            )
-        };
+
+            nodes.push(Node::new(version, &yaml, jolokia_port, options));
+        }
+
         Self {
             version,
-            nodes: (0..count).map(node).collect(),
+            nodes,
             has_logins,
             secure_jolokia_port,
-            turn: Mutex::default(),
+            leased: Mutex::default(),
         }
     }
 
+    /// The first node is the seed, so it starts before the others.
     fn launch(self) -> Self {
         self.nodes[0].launch();
         self.nodes[0].wait_until_listening();
@@ -181,61 +145,137 @@ impl Cluster {
     }
 
     fn lease(&'static self) -> Lease {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let guard = self.leased.lock().unwrap_or_else(PoisonError::into_inner);
         self.heal();
         Lease {
             cluster: self,
-            _turn,
+            _guard: guard,
         }
     }
 
-    /// Starts or wakes every node, and waits until each sees all the others.
+    /// Starts or wakes every node, and waits until each sees all the others and takes a session.
     pub fn heal(&self) {
         self.nodes.iter().for_each(Node::launch);
         self.nodes.iter().for_each(Node::wait_until_listening);
+
         for node in &self.nodes {
-            let count = |attribute| {
-                node.get("StorageService", attribute)
-                    .as_array()
-                    .map(Vec::len)
-            };
-            wait_until("the nodes to see each other", || {
-                count("LiveNodes") == Some(self.nodes.len())
-                    && node
-                        .get("StorageProxy", "SchemaVersions")
-                        .as_object()
-                        .unwrap()
-                        .len()
-                        == 1
-            });
+            wait_until("the nodes to see each other", || self.is_whole_for(node));
         }
         self.cql();
     }
 
-    pub fn wait_until_seen_down(&self, dead: usize, by: usize) {
+    /// Whether the node sees every node up, and all with one schema.
+    fn is_whole_for(&self, node: &Node) -> bool {
+        let live_nodes = node.get("StorageService", "LiveNodes");
+        if live_nodes.as_array().map(Vec::len) != Some(self.nodes.len()) {
+            return false;
+        }
+
+        let schemas = node.get("StorageProxy", "SchemaVersions");
+        schemas.as_object().unwrap().len() == 1
+    }
+
+    pub fn wait_until_seen_down(&self, dead: usize, observer: usize) {
         wait_until("gossip to notice", || {
-            self.nodes[by]
-                .get("StorageService", "UnreachableNodes")
-                .to_string()
-                .contains(&self.nodes[dead].address)
+            let unreachable = self.nodes[observer].get("StorageService", "UnreachableNodes");
+            unreachable.to_string().contains(&self.nodes[dead].address)
         });
     }
 
     /// A new session, as the superuser.
     pub fn cql(&self) -> Cql {
+        let login = self.has_logins.then_some(("cassandra", "cassandra"));
         wait_for("a session", || {
-            Cql::connect(
-                &self.nodes[0],
-                self.has_logins.then_some(("cassandra", "cassandra")),
-                self.nodes.len(),
-            )
+            Cql::connect(&self.nodes[0], login, self.nodes.len())
         })
     }
 
     pub fn files_with(&self, text: &str) -> Vec<String> {
         self.nodes
             .iter()
-            .flat_map(|node| crate::process::files_with(&node.folder, text))
+            .flat_map(|node| process::files_with(&node.folder, text))
             .collect()
     }
+}
+
+/// `client_encryption_options` under which a client may use TLS, and need not.
+pub fn tls(certificate: &str, needs_client_certificate: bool) -> Value {
+    json!({
+        "enabled": true,
+        "optional": true,
+        "keystore": certs::path(&format!("{certificate}.both")),
+        "require_client_auth": needs_client_certificate,
+        "ssl_context_factory": {
+            "class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory",
+        },
+        "truststore": certs::path("ca.pem"),
+    })
+}
+
+fn with_logins_and_tls(certificate: &str, needs_client_certificate: bool) -> Value {
+    json!({
+        "authenticator": "PasswordAuthenticator",
+        "authorizer": "CassandraAuthorizer",
+        "permissions_validity": "100ms",
+        "client_encryption_options": tls(certificate, needs_client_certificate),
+    })
+}
+
+/// The part of cassandra.yaml that all nodes share.
+fn cluster_yaml(version: Version, settings: &Value) -> Value {
+    let mut yaml = json!({
+        "cluster_name": NAME,
+        "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
+        "endpoint_snitch": "SimpleSnitch",
+        "commitlog_sync": "periodic",
+        "commitlog_sync_period": "10000ms",
+        "num_tokens": 1,
+        "auto_bootstrap": false,
+        "seed_provider": [{
+            "class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
+            "parameters": [{"seeds": "127.0.0.1"}],
+        }],
+        "storage_port": free_port(),
+        "native_transport_port": free_port(),
+        "materialized_views_enabled": true,
+        "partition_denylist_enabled": true,
+        "denylist_refresh": "2s",
+        "denylist_initial_load_retry": "1s",
+        "truncate_request_timeout": "10s",
+        "phi_convict_threshold": 6,
+        "file_cache_size": "32MiB",
+        "networking_cache_size": "16MiB",
+    });
+    if version == Version::V5 {
+        yaml["dynamic_data_masking_enabled"] = json!(true);
+    }
+
+    let keys = yaml.as_object_mut().unwrap();
+    keys.extend(settings.as_object().unwrap().clone());
+    keys.retain(|_, value| !value.is_null());
+    yaml
+}
+
+fn node_yaml(common_yaml: &Value, index: usize, address: &str) -> Value {
+    const THIRD_OF_THE_RING: i64 = i64::MAX / 3 * 2;
+
+    let mut yaml = common_yaml.clone();
+    yaml["listen_address"] = json!(address);
+    yaml["rpc_address"] = json!(address);
+    if yaml["initial_token"].is_null() {
+        let token = (index as i64 - 1) * THIRD_OF_THE_RING;
+        yaml["initial_token"] = json!(token.to_string());
+    }
+    yaml
+}
+
+fn secure_jolokia_agent(version: Version, address: &str, port: u16) -> String {
+    format!(
+        "-javaagent:{jar}=host={address},port={port},discoveryEnabled=false,\
+         user=jmx,password=secret,\
+         protocol=https,serverKeyAlgorithm=EC,serverCert={certificate},serverKey={key}",
+        jar = tools::jar(&tools::cassandra(version), "jolokia-").display(),
+        certificate = certs::path("unnamed.pem").display(),
+        key = certs::path("unnamed.key").display(),
+    )
 }

@@ -1,8 +1,8 @@
-//! A blocking session, independent of the product's code.
+//! A blocking CQL session that shares no code with the product.
 
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use scylla::{
     client::{
         execution_profile::ExecutionProfile, session::Session, session_builder::SessionBuilder,
@@ -13,148 +13,135 @@ use scylla::{
 };
 use serde_json::Value;
 
-use crate::{RUNTIME, node::Node};
+use crate::{node::Node, wait::RUNTIME};
 
 pub struct Cql {
     pub session: Session,
 }
 
 impl Cql {
-    pub fn connect(node: &Node, login: Option<(&str, &str)>, nodes: usize) -> Option<Self> {
+    /// Gives nothing unless the session reaches `node_count` nodes. `login` is a role and its password.
+    pub fn connect(node: &Node, login: Option<(&str, &str)>, node_count: usize) -> Option<Self> {
         let profile = ExecutionProfile::builder()
             .consistency(Consistency::All)
             .request_timeout(Some(Duration::from_secs(120)))
             .build();
         let mut builder = SessionBuilder::new()
-            .known_node(format!("{}:{}", node.address, node.port))
-            .default_execution_profile_handle(profile.into_handle());
-        builder = builder
+            .known_node(node.cql_address())
+            .default_execution_profile_handle(profile.into_handle())
             .fetch_full_schema_metadata(false)
             .refresh_metadata_on_auto_schema_agreement(false)
             .schema_agreement_interval(Duration::from_millis(30));
         if let Some((role, password)) = login {
             builder = builder.user(role, password);
         }
+
         let session = RUNTIME.block_on(builder.build()).ok()?;
-        let connected = session
-            .get_cluster_state()
-            .get_nodes_info()
-            .iter()
-            .filter(|node| node.is_connected())
-            .count();
-        (connected >= nodes).then_some(Self { session })
+
+        let state = session.get_cluster_state();
+        let nodes = state.get_nodes_info();
+        let connected = nodes.iter().filter(|node| node.is_connected()).count();
+        (connected >= node_count).then_some(Self { session })
     }
 
     /// Runs statements that are set apart by `;` at a line's end.
     #[track_caller]
     pub fn run(&self, statements: &str) {
-        for statement in statements
-            .split(";\n")
-            .map(str::trim)
-            .filter(|it| !it.is_empty())
-        {
+        for statement in statements.split(";\n").map(str::trim) {
+            if statement.is_empty() {
+                continue;
+            }
             if let Err(error) = self.attempt(statement) {
-                panic!(
-                    "{}: {error}",
-                    &statement[..statement.floor_char_boundary(400)]
-                );
+                let beginning = &statement[..statement.floor_char_boundary(400)];
+                panic!("{beginning}: {error}");
             }
         }
     }
 
     pub fn attempt(&self, statement: &str) -> Result<(), String> {
-        RUNTIME
-            .block_on(self.session.query_unpaged(statement, ()))
-            .map(drop)
-            .map_err(|error| error.to_string())
+        self.send(Statement::new(statement))
     }
 
-    /// Through this node alone, at ONE.
+    /// Sends the statement through this node alone, at consistency ONE.
     pub fn attempt_on(&self, node: &Node, statement: &str) -> Result<(), String> {
+        let target = NodeIdentifier::NodeAddress(node.cql_address().parse().unwrap());
+        let policy = SingleTargetLoadBalancingPolicy::new(target, None);
+
         let mut statement = Statement::new(statement);
-        let address = format!("{}:{}", node.address, node.port).parse().unwrap();
-        statement.set_load_balancing_policy(Some(SingleTargetLoadBalancingPolicy::new(
-            NodeIdentifier::NodeAddress(address),
-            None,
-        )));
+        statement.set_load_balancing_policy(Some(policy));
         statement.set_consistency(Consistency::One);
-        RUNTIME
-            .block_on(self.session.query_unpaged(statement, ()))
-            .map(drop)
-            .map_err(|error| error.to_string())
+        self.send(statement)
     }
 
-    /// Many at once.
+    fn send(&self, statement: Statement) -> Result<(), String> {
+        match RUNTIME.block_on(self.session.query_unpaged(statement, ())) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    /// Runs many statements at once, in no order.
     pub fn run_all(&self, statements: impl Iterator<Item = String>) {
-        let run = async |statement: String| {
-            for _ in 0..5 {
-                if self
-                    .session
-                    .query_unpaged(statement.as_str(), ())
-                    .await
-                    .is_ok()
-                {
-                    return;
-                }
+        let run = |statement| self.run_with_retries(statement);
+        RUNTIME.block_on(stream::iter(statements).for_each_concurrent(16, run));
+    }
+
+    async fn run_with_retries(&self, statement: String) {
+        for _ in 0..5 {
+            let result = self.session.query_unpaged(statement.as_str(), ()).await;
+            if result.is_ok() {
+                return;
             }
-            self.session.query_unpaged(statement, ()).await.unwrap();
-        };
-        RUNTIME.block_on(futures::stream::iter(statements).for_each_concurrent(16, run));
+        }
+        self.session.query_unpaged(statement, ()).await.unwrap();
     }
 
     /// The rows of `SELECT JSON {query}`, as the server prints them.
     #[track_caller]
     pub fn select(&self, query: &str) -> Vec<Value> {
-        let read = async {
-            self.session
-                .query_iter(format!("SELECT JSON {query}"), ())
-                .await
-                .map_err(|it| it.to_string())?
-                .rows_stream::<(String,)>()
-                .unwrap()
-                .try_collect::<Vec<_>>()
-                .await
-                .map_err(|it| it.to_string())
-        };
-        match RUNTIME.block_on(read) {
-            Ok(rows) => rows
-                .into_iter()
-                .map(|(json,)| serde_json::from_str(&json).unwrap())
-                .collect(),
+        match RUNTIME.block_on(self.read_json(query)) {
+            Ok(rows) => rows,
             Err(error) => panic!("{query}: {error}"),
         }
     }
 
-    /// The same as one JSON list per row, sorted.
+    async fn read_json(&self, query: &str) -> Result<Vec<Value>, Box<dyn Error>> {
+        let statement = format!("SELECT JSON {query}");
+        let pager = self.session.query_iter(statement, ()).await?;
+        let mut texts = pager.rows_stream::<(String,)>()?;
+
+        let mut rows = Vec::new();
+        while let Some((text,)) = texts.try_next().await? {
+            rows.push(serde_json::from_str(&text)?);
+        }
+        Ok(rows)
+    }
+
+    /// The rows of `select`, each as the text of a JSON list, sorted.
     #[track_caller]
     pub fn lines(&self, query: &str) -> Vec<String> {
-        let mut lines: Vec<_> = self
-            .select(query)
-            .iter()
-            .map(|row| Value::from_iter(row.as_object().unwrap().values().cloned()).to_string())
-            .collect();
+        let mut lines = Vec::new();
+        for row in self.select(query) {
+            let cells = row.as_object().unwrap().values().cloned();
+            lines.push(Value::from_iter(cells).to_string());
+        }
         lines.sort();
         lines
     }
 
     /// The cells of `SELECT {query}`, in hex.
     pub fn bytes(&self, query: &str) -> Vec<Vec<Option<String>>> {
-        let rows = RUNTIME
-            .block_on(self.session.query_unpaged(format!("SELECT {query}"), ()))
-            .unwrap()
-            .into_rows_result()
-            .unwrap();
-        let cells = |row: ColumnIterator<'_, '_>| {
-            row.map(|cell| {
-                cell.unwrap()
-                    .slice
-                    .map(|slice| hex::encode(slice.as_slice()))
-            })
-            .collect()
-        };
-        rows.rows::<ColumnIterator>()
-            .unwrap()
-            .map(|row| cells(row.unwrap()))
-            .collect()
+        let request = self.session.query_unpaged(format!("SELECT {query}"), ());
+        let response = RUNTIME.block_on(request).unwrap();
+        let result = response.into_rows_result().unwrap();
+
+        let rows = result.rows::<ColumnIterator>().unwrap();
+        rows.map(|row| cells_in_hex(row.unwrap())).collect()
     }
+}
+
+fn cells_in_hex(row: ColumnIterator<'_, '_>) -> Vec<Option<String>> {
+    row.map(|cell| cell.unwrap().slice)
+        .map(|cell| cell.map(|bytes| hex::encode(bytes.as_slice())))
+        .collect()
 }

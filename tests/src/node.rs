@@ -1,24 +1,62 @@
 //! One Cassandra process.
 
-use std::{fs::File, net::TcpStream, path::PathBuf, sync::Mutex};
+use std::{
+    fs,
+    net::TcpStream,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::Command,
+    sync::{LazyLock, Mutex},
+};
 
+use reqwest::Client;
 use serde_json::{Value, json};
 
 use crate::{
-    RUNTIME,
-    process::{self, Process, Signal},
+    process::{self, Process, Signal, entries},
     tools::{self, JDK, Version},
-    wait_until,
+    wait::{RUNTIME, wait_until},
 };
 
-const EXPORTS: &str = "java.base/jdk.internal.misc java.base/jdk.internal.ref java.base/sun.nio.ch java.base/java.lang.ref \
-    java.management.rmi/com.sun.jmx.remote.internal.rmi java.management/com.sun.jmx.remote.security java.rmi/sun.rmi.registry \
+/// The JDK's packages that Cassandra needs exported to it.
+const EXPORTS: &str = "java.base/jdk.internal.misc java.base/jdk.internal.ref \
+    java.base/sun.nio.ch java.base/java.lang.ref \
+    java.management.rmi/com.sun.jmx.remote.internal.rmi \
+    java.management/com.sun.jmx.remote.security java.rmi/sun.rmi.registry \
     java.rmi/sun.rmi.server java.sql/java.sql jdk.unsupported/sun.misc";
-const OPENS_IN_BASE: &str = "java.io java.lang java.lang.module java.lang.reflect java.nio java.util java.util.concurrent \
-    java.util.concurrent.atomic jdk.internal.loader jdk.internal.math jdk.internal.module jdk.internal.ref jdk.internal.reflect \
-    jdk.internal.util.jar sun.nio.ch sun.nio.cs java.nio.charset java.math java.net java.util.concurrent.locks";
-const LOGBACK: &str = r#"<configuration><appender name="OUT" class="ch.qos.logback.core.ConsoleAppender"><encoder>
-<pattern>%date %level %msg%n</pattern></encoder></appender><root level="INFO"><appender-ref ref="OUT"/></root></configuration>"#;
+
+/// The packages of `java.base` that Cassandra reaches by reflection.
+const OPENS_IN_BASE: &str = "java.io java.lang java.lang.module java.lang.reflect java.nio \
+    java.util java.util.concurrent java.util.concurrent.atomic jdk.internal.loader \
+    jdk.internal.math jdk.internal.module jdk.internal.ref jdk.internal.reflect \
+    jdk.internal.util.jar sun.nio.ch sun.nio.cs java.nio.charset java.math java.net \
+    java.util.concurrent.locks";
+
+/// The system properties that every node has.
+const PROPERTIES: [&str; 9] = [
+    "-Dcassandra-foreground=yes",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Djdk.attach.allowAttachSelf=true",
+    "-Dio.netty.tryReflectionSetAccessible=true",
+    "-Dchronicle.analytics.disable=true",
+    "-Dcassandra.ring_delay_ms=1000",
+    "-Dcassandra.skip_wait_for_gossip_to_settle=0",
+    "-Dcassandra.superuser_setup_delay_ms=0",
+    "-Dcassandra.auth_bcrypt_gensalt_log2_rounds=4",
+];
+
+const LOGBACK: &str = r#"<configuration>
+  <appender name="OUT" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%date %level %msg%n</pattern></encoder>
+  </appender>
+  <root level="INFO"><appender-ref ref="OUT"/></root>
+</configuration>"#;
+const QUIET_LOGBACK: &str = r#"<configuration><root level="OFF"/></configuration>"#;
+
+static HTTP: LazyLock<Client> = LazyLock::new(|| {
+    let builder = Client::builder().no_proxy().tls_certs_only([]);
+    builder.build().unwrap()
+});
 
 pub struct Node {
     pub address: String,
@@ -32,19 +70,16 @@ pub struct Node {
 }
 
 impl Node {
-    /// `yaml` is its cassandra.yaml, and `options` go to the JVM.
+    /// `yaml` is the node's cassandra.yaml, and `options` go to the JVM.
     pub fn new(version: Version, yaml: &Value, jolokia_port: u16, options: Vec<String>) -> Self {
         let folder = process::folder("node");
-        std::fs::write(folder.join("cassandra.yaml"), format!("{yaml:#}")).unwrap();
-        std::fs::write(folder.join("logback.xml"), LOGBACK).unwrap();
-        let (address, port) = (
-            yaml["listen_address"].as_str().unwrap().into(),
-            yaml["native_transport_port"].as_u64().unwrap() as u16,
-        );
+        fs::write(folder.join("cassandra.yaml"), format!("{yaml:#}")).unwrap();
+        fs::write(folder.join("logback.xml"), LOGBACK).unwrap();
+
         Self {
-            address,
+            address: yaml["listen_address"].as_str().unwrap().into(),
             folder,
-            port,
+            port: yaml["native_transport_port"].as_u64().unwrap() as u16,
             jolokia_port,
             jmx_port: process::free_port(),
             version,
@@ -53,200 +88,175 @@ impl Node {
         }
     }
 
-    /// For GossipingPropertyFileSnitch, before the node first starts.
-    pub fn place_in(&mut self, datacenter: &str) {
-        let file = self.folder.join("cassandra-rackdc.properties");
-        std::fs::write(&file, format!("dc={datacenter}\nrack=rack1\n")).unwrap();
-        self.options.push(format!(
-            "-Dcassandra-rackdc.properties=file://{}",
-            file.display()
-        ));
+    pub fn cql_address(&self) -> String {
+        format!("{}:{}", self.address, self.port)
     }
 
+    /// Tells GossipingPropertyFileSnitch the datacenter. Call this before the node first starts.
+    pub fn place_in(&mut self, datacenter: &str) {
+        let file = self.folder.join("cassandra-rackdc.properties");
+        fs::write(&file, format!("dc={datacenter}\nrack=rack1\n")).unwrap();
+
+        let option = format!("-Dcassandra-rackdc.properties=file://{}", file.display());
+        self.options.push(option);
+    }
+
+    /// The first words of a command that runs one of Cassandra's classes.
     fn java(&self) -> Vec<String> {
-        let exports = EXPORTS
-            .split_whitespace()
-            .map(|package| format!("--add-exports={package}=ALL-UNNAMED"));
-        let opens = OPENS_IN_BASE
-            .split_whitespace()
-            .map(|it| format!("java.base/{it}"))
-            .chain(["jdk.management/com.sun.management.internal".into()]);
-        let jars = tools::cassandra(self.version);
-        let fixed = [
+        let mut words = vec![
             JDK.join("bin/java").display().to_string(),
             "-cp".into(),
-            format!("{}/*", jars.display()),
+            format!("{}/*", tools::cassandra(self.version).display()),
             "-XX:-UsePerfData".into(),
         ];
-        fixed
-            .into_iter()
-            .chain(exports)
-            .chain(opens.map(|package| format!("--add-opens={package}=ALL-UNNAMED")))
-            .collect()
+        for package in EXPORTS.split_whitespace() {
+            words.push(format!("--add-exports={package}=ALL-UNNAMED"));
+        }
+        for package in OPENS_IN_BASE.split_whitespace() {
+            words.push(format!("--add-opens=java.base/{package}=ALL-UNNAMED"));
+        }
+        words.push("--add-opens=jdk.management/com.sun.management.internal=ALL-UNNAMED".into());
+        words
     }
 
     /// The words of a command that runs nodetool against this node.
     pub fn nodetool(&self) -> Vec<String> {
-        std::fs::write(
-            self.folder.join("quiet.xml"),
-            r#"<configuration><root level="OFF"/></configuration>"#,
-        )
-        .unwrap();
-        let rest = format!(
-            "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.home={0} -Dlogback.configurationFile={0}/quiet.xml org.apache.cassandra.tools.NodeTool -p {1}",
-            self.folder.display(),
-            self.jmx_port
-        );
-        self.java()
-            .into_iter()
-            .chain(rest.split(' ').map(str::to_owned))
-            .collect()
+        let logback = self.folder.join("quiet.xml");
+        fs::write(&logback, QUIET_LOGBACK).unwrap();
+
+        let mut words = self.java();
+        words.extend([
+            "-XX:TieredStopAtLevel=1".into(),
+            "-XX:+UseSerialGC".into(),
+            format!("-Duser.home={}", self.folder.display()),
+            format!("-Dlogback.configurationFile={}", logback.display()),
+            "org.apache.cassandra.tools.NodeTool".into(),
+            "-p".into(),
+            self.jmx_port.to_string(),
+        ]);
+        words
     }
 
-    /// Does nothing to a node that is running, but to wake it.
+    /// Starts the node, or wakes it if it is paused.
     pub fn launch(&self) {
-        let mut slot = self.process.lock().unwrap();
-        if let Some(running) = slot.as_ref() {
-            return running.signal(Signal::SIGCONT);
+        let mut process = self.process.lock().unwrap();
+        match process.as_ref() {
+            Some(running) => running.signal(Signal::SIGCONT),
+            None => *process = Some(Process::spawn(self.server_command())),
         }
-        let (java, jars, folder) = (
-            self.java(),
-            tools::cassandra(self.version),
-            self.folder.display(),
-        );
-        let properties = format!(
-            "cassandra.config=file://{folder}/cassandra.yaml cassandra.storagedir={folder} cassandra.logdir={folder} java.io.tmpdir={folder} \
-             logback.configurationFile={folder}/logback.xml cassandra.jmx.local.port={} cassandra-foreground=yes java.net.preferIPv4Stack=true \
-             jdk.attach.allowAttachSelf=true io.netty.tryReflectionSetAccessible=true chronicle.analytics.disable=true cassandra.ring_delay_ms=1000 \
-             cassandra.skip_wait_for_gossip_to_settle=0 cassandra.superuser_setup_delay_ms=0 cassandra.auth_bcrypt_gensalt_log2_rounds=4",
-            self.jmx_port
-        );
-        let log = File::options()
-            .create(true)
-            .append(true)
-            .open(self.folder.join("log"))
-            .unwrap();
+    }
+
+    fn server_command(&self) -> Command {
+        let java = self.java();
         let mut command = process::tethered(&java[0]);
+        command.args(&java[1..]);
+        command.args(self.own_properties()).args(PROPERTIES);
+        command.args(&self.options).args(self.agents());
+        command.arg("org.apache.cassandra.service.CassandraDaemon");
+
+        let log = process::open_log(&self.folder);
+        command.stdout(log.try_clone().unwrap()).stderr(log);
+        command.current_dir(&self.folder).process_group(0);
         command
-            .args(&java[1..])
-            .args(
-                properties
-                    .split_whitespace()
-                    .map(|property| format!("-D{property}")),
-            )
-            .args(&self.options);
-        command.arg(format!(
-            "-javaagent:{}",
-            tools::jar(&jars, "jamm-").display()
-        ));
-        command.arg(format!(
-            "-javaagent:{}=host={},port={},discoveryEnabled=false",
-            tools::jar(&jars, "jolokia-").display(),
-            self.address,
-            self.jolokia_port
-        ));
-        command
-            .arg("org.apache.cassandra.service.CassandraDaemon")
-            .current_dir(&self.folder)
-            .stdout(log.try_clone().unwrap())
-            .stderr(log);
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        *slot = Some(Process::spawn(command));
+    }
+
+    fn own_properties(&self) -> [String; 6] {
+        let folder = self.folder.display();
+        [
+            format!("-Dcassandra.config=file://{folder}/cassandra.yaml"),
+            format!("-Dcassandra.storagedir={folder}"),
+            format!("-Dcassandra.logdir={folder}"),
+            format!("-Djava.io.tmpdir={folder}"),
+            format!("-Dlogback.configurationFile={folder}/logback.xml"),
+            format!("-Dcassandra.jmx.local.port={}", self.jmx_port),
+        ]
+    }
+
+    fn agents(&self) -> [String; 2] {
+        let jars = tools::cassandra(self.version);
+        [
+            format!("-javaagent:{}", tools::jar(&jars, "jamm-").display()),
+            format!(
+                "-javaagent:{}=host={},port={},discoveryEnabled=false",
+                tools::jar(&jars, "jolokia-").display(),
+                self.address,
+                self.jolokia_port
+            ),
+        ]
     }
 
     pub fn wait_until_listening(&self) {
         wait_until("a node to start", || {
             let has_died = self.process.lock().unwrap().as_mut().unwrap().has_ended();
-            assert!(
-                !has_died,
-                "a node died:\n{}",
-                std::fs::read_to_string(self.folder.join("log")).unwrap()
-            );
-            TcpStream::connect((self.address.as_str(), self.port)).is_ok()
+            assert!(!has_died, "a node died:\n{}", self.log());
+            TcpStream::connect(self.cql_address()).is_ok()
         });
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("log")).unwrap()
     }
 
     pub fn kill(&self) {
-        self.process.lock().unwrap().take();
+        *self.process.lock().unwrap() = None;
     }
 
-    /// As after a power cut, with what the commit log held not yet on disk.
+    /// Acts as a power cut does when the commit log is not yet on disk.
     pub fn kill_and_lose_commit_log(&self) {
         self.kill();
-        _ = std::fs::remove_dir_all(self.folder.join("commitlog"));
+        _ = fs::remove_dir_all(self.folder.join("commitlog"));
     }
 
     pub fn pause(&self) {
-        self.process
-            .lock()
-            .unwrap()
-            .as_ref()
-            .unwrap()
-            .signal(Signal::SIGSTOP);
+        process::send(self.pid(), Signal::SIGSTOP);
     }
 
     pub fn pid(&self) -> u32 {
-        self.process.lock().unwrap().as_ref().unwrap().0.id()
+        self.process.lock().unwrap().as_ref().unwrap().pid()
     }
 
-    /// `bean` follows `org.apache.cassandra.`.
+    /// `bean` is the part of the MBean's name that follows `org.apache.cassandra.`.
     pub fn jolokia(&self, bean: &str, mut request: Value) -> Value {
-        static CLIENT: std::sync::LazyLock<reqwest::Client> = std::sync::LazyLock::new(|| {
-            reqwest::Client::builder()
-                .no_proxy()
-                .tls_certs_only([])
-                .build()
-                .unwrap()
-        });
         request["mbean"] = json!(format!("org.apache.cassandra.{bean}"));
-        let post = CLIENT
-            .post(format!(
-                "http://{}:{}/jolokia/",
-                self.address, self.jolokia_port
-            ))
-            .json(&request);
-        let mut reply: Value =
-            RUNTIME.block_on(async { post.send().await.unwrap().json().await.unwrap() });
+        let url = format!("http://{}:{}/jolokia/", self.address, self.jolokia_port);
+
+        let mut reply: Value = RUNTIME.block_on(async {
+            let response = HTTP.post(url).json(&request).send().await.unwrap();
+            response.json().await.unwrap()
+        });
+
         assert_eq!(reply["status"], 200, "{request}: {}", reply["error"]);
         reply["value"].take()
     }
 
     pub fn call(&self, kind: &str, operation: &str, arguments: Value) -> Value {
-        self.jolokia(
-            &format!("db:type={kind}"),
-            json!({"type": "exec", "operation": operation, "arguments": arguments}),
-        )
+        let request = json!({"type": "exec", "operation": operation, "arguments": arguments});
+        self.jolokia(&format!("db:type={kind}"), request)
     }
 
     pub fn get(&self, kind: &str, attribute: &str) -> Value {
-        self.jolokia(
-            &format!("db:type={kind}"),
-            json!({"type": "read", "attribute": attribute}),
-        )
+        let request = json!({"type": "read", "attribute": attribute});
+        self.jolokia(&format!("db:type={kind}"), request)
     }
 
     pub fn set(&self, kind: &str, attribute: &str, value: impl Into<Value>) {
-        self.jolokia(
-            &format!("db:type={kind}"),
-            json!({"type": "write", "attribute": attribute, "value": value.into()}),
-        );
+        let request = json!({"type": "write", "attribute": attribute, "value": value.into()});
+        self.jolokia(&format!("db:type={kind}"), request);
     }
 
     pub fn flush(&self, keyspace: &str) {
-        self.call(
-            "StorageService",
-            "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)",
-            json!([keyspace, []]),
-        );
+        let operation = "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)";
+        self.call("StorageService", operation, json!([keyspace, []]));
     }
 
-    /// The tags of the snapshots on its disk.
+    /// The tags of the snapshots on the node's disk.
     pub fn snapshots(&self, keyspace: &str) -> Vec<String> {
-        let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
-        let tables = entries(self.folder.join("data").join(keyspace));
-        tables
-            .flat_map(|table| entries(table.path().join("snapshots")))
-            .map(|it| it.file_name().to_string_lossy().into())
-            .collect()
+        let mut tags = Vec::new();
+        for table in entries(&self.folder.join("data").join(keyspace)) {
+            for snapshot in entries(&table.join("snapshots")) {
+                tags.push(snapshot.file_name().unwrap().to_string_lossy().into());
+            }
+        }
+        tags
     }
 }

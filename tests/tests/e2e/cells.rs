@@ -1,6 +1,7 @@
 //! What no rule masks is kept exactly, and what one masks is gone.
 
-use cassmask_tests::{Dice, Point, Version, json, wait_until};
+use cassmask_tests::{Point, Version, json, wait_until};
+use jiff::Timestamp;
 
 use crate::{mask_t, shared};
 
@@ -9,32 +10,32 @@ on_both!(
     elements_keep_their_times_where_the_server_shows_them,
     empty_null_and_key_only_rows_stay_what_they_are,
     ttls_run_out_as_they_would_have,
-    random_tables_come_back_as_the_server_printed_them,
 );
 
 fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
     let mut scene = shared(version);
-    scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, a text, b text, c text, n int, s set<text>) WITH compression = {'enabled': false};
+    scene.cql(
+        "CREATE TABLE $ks.t (id int PRIMARY KEY, a text, b text, c text, n int, s set<text>) \
+         WITH compression = {'enabled': false};
         UPDATE $ks.t USING TIMESTAMP 100 AND TTL 5000 SET a = 'a' WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 200 SET b = 'b' WHERE id = 1;
-        UPDATE $ks.t USING TIMESTAMP 300 AND TTL 9000 SET c = 'plain-$ks-1', n = 1234 WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 300 AND TTL 9000 SET c = 'plain-$ks-1', n = 1234 \
+         WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 4102444800000000 SET c = 'plain-$ks-2' WHERE id = 2;
-        UPDATE $ks.t USING TIMESTAMP -5 SET b = '' WHERE id = 3");
-    scene.cql.run_all((10..1010).map(|id| {
-        scene.fill(&format!(
-            "INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')"
-        ))
-    }));
+        UPDATE $ks.t USING TIMESTAMP -5 SET b = '' WHERE id = 3",
+    );
+    scene.cql_all(
+        (10..1010).map(|id| format!("INSERT INTO $ks.t (id, c) VALUES ({id}, 'plain-$ks-{id}')")),
+    );
+
     scene.cluster.nodes[0].flush(&scene.keyspace);
     assert!(!scene.files_with("plain-$ks-").is_empty());
     scene.rules(
         &(mask_t("{column: c, $X}, {column: n, masks: [{type: imitate_unique}]}")
             + "\nskip_defaults: [null]"),
     );
-    let (kept, before) = (
-        scene.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t"),
-        jiff::Timestamp::now(),
-    );
+    let kept = scene.lines("id, a, b, WRITETIME(a), WRITETIME(b), TTL(b), s FROM $ks.t");
+    let before = Timestamp::now();
 
     let run = scene.start().run("succeeded");
 
@@ -46,9 +47,10 @@ fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
         scene.lines("id, c, n FROM $ks.t WHERE id IN (1, 2, 3)"),
         [r#"[1,"x",8137]"#, r#"[2,"x",null]"#, "[3,null,null]"]
     );
+
     let row = &scene
         .select("TTL(a) AS a, TTL(c) AS c, WRITETIME(c) AS written FROM $ks.t WHERE id = 1")[0];
-    let elapsed = jiff::Timestamp::now().as_second() - before.as_second();
+    let elapsed = Timestamp::now().as_second() - before.as_second();
     for (column, ttl) in [("a", 5000), ("c", 9000)] {
         assert!(
             (ttl - elapsed - 60..=ttl + 1).contains(&row[column].as_i64().unwrap()),
@@ -56,18 +58,14 @@ fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
         );
     }
     assert!(row["written"].as_i64().unwrap() > before.as_microsecond());
-    assert_eq!(
-        (&run["tables"][0]["rows"], &run["tables"][0]["rows_masked"]),
-        (&json!(1003), &json!(1002))
-    );
+
+    assert_eq!(run["tables"][0]["rows"], json!(1003));
+    assert_eq!(run["tables"][0]["rows_masked"], json!(1002));
+
     assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
-    assert_eq!(
-        (
-            scene.tables(),
-            scene.cluster.nodes[0].snapshots(&scene.keyspace)
-        ),
-        (vec!["dm_run_history".into(), "t".into()], vec![])
-    );
+    assert_eq!(scene.tables(), ["dm_run_history", "t"]);
+    assert_eq!(scene.cluster.nodes[0].snapshots(&scene.keyspace), [""; 0]);
+
     let tombstones =
         scene.fill("metrics:type=Table,keyspace=$ks,scope=t,name=TombstoneScannedHistogram");
     // The histogram rounds none up to one. Had nulls been written, a page would have hundreds.
@@ -77,14 +75,31 @@ fn each_cell_keeps_its_own_time_and_no_plaintext_is_left(version: Version) {
     );
 }
 
+/// Turns a list of TTLs, in hex, into `T` for each element that expires and `-` for each other.
+fn expiry_pattern(list: &Option<String>) -> String {
+    let elements = &list.as_ref().unwrap()[8..];
+    elements
+        .replace("ffffffff", "-")
+        .replace("000000040000", "T")
+        .replace(|digit| digit != 'T' && digit != '-', "")
+}
+
 fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
     let mut scene = shared(version);
-    scene.cql("CREATE TYPE $ks.\"Home\" (street text, zip int);
-        CREATE TABLE $ks.t (id int PRIMARY KEY, name text, plain int, l list<text>, s set<text>, m map<text, text>, u \"Home\", f frozen<\"Home\">, p tuple<int, text>, d duration);
-        UPDATE $ks.t USING TIMESTAMP 10 SET name = 'n', plain = 1, l = l + ['z', 'y'], s = s + {'b'}, m = m + {'home': 'h'}, u.zip = 7, f = {street: 'f'}, p = (1, null), d = 1mo2d3ns WHERE id = 1;
-        UPDATE $ks.t USING TIMESTAMP 20 AND TTL 5000 SET l = l + ['x'], s = s + {'a'}, m = m + {'mail': 'secret'}, u.street = 'secret' WHERE id = 1;
+    scene.cql(
+        "CREATE TYPE $ks.\"Home\" (street text, zip int);
+        CREATE TABLE $ks.t (id int PRIMARY KEY, name text, plain int, l list<text>, \
+         s set<text>, m map<text, text>, u \"Home\", f frozen<\"Home\">, p tuple<int, text>, \
+         d duration);
+        UPDATE $ks.t USING TIMESTAMP 10 \
+         SET name = 'n', plain = 1, l = l + ['z', 'y'], s = s + {'b'}, m = m + {'home': 'h'}, \
+         u.zip = 7, f = {street: 'f'}, p = (1, null), d = 1mo2d3ns WHERE id = 1;
+        UPDATE $ks.t USING TIMESTAMP 20 AND TTL 5000 \
+         SET l = l + ['x'], s = s + {'a'}, m = m + {'mail': 'secret'}, u.street = 'secret' \
+         WHERE id = 1;
         UPDATE $ks.t USING TIMESTAMP 10 SET l = l + ['z'] WHERE id = 1;
-        ALTER TYPE $ks.\"Home\" ADD floor int");
+        ALTER TYPE $ks.\"Home\" ADD floor int",
+    );
     let inside =
         |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
     scene.rules(&mask_t(&format!(
@@ -102,48 +117,48 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         scene.lines("l, m, u FROM $ks.t"),
         [r#"[["z","y","x","z"],{"home":"h","mail":"x"},{"street":"x","zip":7,"floor":null}]"#]
     );
+
     if version == Version::V4 {
         reply.says("are lost in: l, m, s, u");
         return;
     }
+
     assert_eq!(
         scene
             .lines("WRITETIME(l), WRITETIME(s), WRITETIME(m['home']), WRITETIME(u.zip) FROM $ks.t"),
         ["[[10,10,20,10],[20,10],10,10]"]
     );
+
     // The server cannot print a list with a null in it, so look at its bytes.
     let ttls = scene
         .cql
         .bytes(&scene.fill("TTL(l), TTL(s), TTL(m), TTL(u) FROM $ks.t"))
         .concat();
-    let expiring = |list: &Option<String>| {
-        list.as_ref().unwrap()[8..]
-            .replace("ffffffff", "-")
-            .replace("000000040000", "T")
-            .replace(|c| c != 'T' && c != '-', "")
-    };
+
     assert_eq!(
-        ttls.iter().map(expiring).collect::<Vec<_>>(),
+        ttls.iter().map(expiry_pattern).collect::<Vec<_>>(),
         ["--T-", "T-", "-T", "T--"]
     );
-    assert!(
-        scene.select("WRITETIME(m['mail']) AS new FROM $ks.t")[0]["new"]
-            .as_i64()
-            .unwrap()
-            > 20
-    );
+
+    let masked = &scene.select("WRITETIME(m['mail']) AS written FROM $ks.t")[0];
+    assert!(masked["written"].as_i64().unwrap() > 20);
 }
 
 fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
     let mut scene = shared(version);
-    scene.cql("CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, bytes blob, PRIMARY KEY ((a, b), c));
-        INSERT INTO $ks.t (a, b, c, kept, masked, word, bytes) VALUES ('', 'b', '', blobAsInt(0x), blobAsInt(0x), '', 0x);
+    scene.cql(
+        "CREATE TABLE $ks.t (a text, b text, c text, kept int, masked int, word text, \
+         bytes blob, PRIMARY KEY ((a, b), c));
+        INSERT INTO $ks.t (a, b, c, kept, masked, word, bytes) \
+         VALUES ('', 'b', '', blobAsInt(0x), blobAsInt(0x), '', 0x);
         INSERT INTO $ks.t (a, b, c) VALUES ('a', '', 'only its key');
         UPDATE $ks.t SET kept = 1 WHERE a = 'no' AND b = 'row' AND c = 'marker';
         CREATE TABLE $ks.keys (id int, tag text, PRIMARY KEY (id, tag));
         INSERT INTO $ks.keys (id, tag) VALUES (1, 'a');
-        INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')");
-    let keys = "\n- {type: mask_table, table: keys, rules: [{column: tag, masks: [{type: transform_case, transform: uppercase}]}]}";
+        INSERT INTO $ks.keys (id, tag) VALUES (1, 'b')",
+    );
+    let keys = "\n- {type: mask_table, table: keys, \
+         rules: [{column: tag, masks: [{type: transform_case, transform: uppercase}]}]}";
     scene.rules(
         &(mask_t(
             "{column: masked, masks: [{type: imitate}]}, {column: word, masks: [{type: imitate}]}",
@@ -155,6 +170,7 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
 
     assert_eq!(scene.cql.bytes(&scene.fill("* FROM $ks.t")), before);
     assert_eq!(scene.lines("* FROM $ks.keys"), [r#"[1,"A"]"#, r#"[1,"B"]"#]);
+
     // Every row has a marker now, so it outlives its cells.
     scene.cql("DELETE kept FROM $ks.t WHERE a = 'no' AND b = 'row' AND c = 'marker'");
     assert_eq!(
@@ -166,10 +182,12 @@ fn empty_null_and_key_only_rows_stay_what_they_are(version: Version) {
 fn ttls_run_out_as_they_would_have(version: Version) {
     let mut scene = shared(version);
     scene.cql(
-        "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, brief text) WITH default_time_to_live = 60;
+        "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, brief text) \
+         WITH default_time_to_live = 60;
         INSERT INTO $ks.t (id, name) VALUES (1, 'for ever') USING TTL 0",
     );
     scene.rules(&mask_t("{column: name, $X}"));
+
     let proxy = scene.proxy();
     let gate = proxy.hold(Point::Truncate);
     scene.start().ok("status");
@@ -194,198 +212,4 @@ fn ttls_run_out_as_they_would_have(version: Version) {
         scene.lines("name, TTL(name), brief FROM $ks.t"),
         [r#"["x",null,null]"#]
     );
-}
-
-const SCALARS: &[(&str, [&str; 3])] = &[
-    ("ascii", ["''", "'a'", "'it''s'"]),
-    ("text", ["'李'", "'b'", "'\\n'"]),
-    ("bigint", ["-9223372036854775808", "0", "7"]),
-    ("blob", ["0x00", "0xff00", "0xfe"]),
-    ("date", ["'1815-12-10'", "0", "4294967295"]),
-    ("decimal", ["1.10", "-2E+30", "0.000"]),
-    ("double", ["NaN", "-0.5", "1e308"]),
-    ("float", ["Infinity", "0.1", "-3"]),
-    ("inet", ["'::1'", "'192.0.2.1'", "'2001:db8::7'"]),
-    ("int", ["-1", "0", "2147483647"]),
-    ("smallint", ["-1", "0", "300"]),
-    ("time", ["'00:00:00'", "'23:59:59.999999999'", "1"]),
-    ("timestamp", ["-1", "'2024-02-29T12:00:00Z'", "0"]),
-    (
-        "timeuuid",
-        [
-            "00000000-0000-1000-8000-000000000001",
-            "ffffffff-0000-1000-8000-000000000000",
-            "00000000-0001-1000-ff00-000000000000",
-        ],
-    ),
-    ("tinyint", ["-128", "0", "1"]),
-    (
-        "uuid",
-        [
-            "00000000-0000-4000-8000-000000000001",
-            "ffffffff-0000-1000-8000-000000000000",
-            "f0000000-0000-4000-8000-000000000000",
-        ],
-    ),
-    ("varint", ["-99999999999999999999999", "128", "0"]),
-];
-
-/// A frozen or scalar type, and three distinct values of it.
-fn random_type(dice: &mut Dice, depth: usize, version: Version) -> (String, [String; 3]) {
-    if depth == 0 || dice.below(2) == 0 {
-        let (name, values) = dice.pick(SCALARS);
-        return (name.to_string(), values.map(str::to_owned));
-    }
-    let ((first, a), (second, b)) = (
-        random_type(dice, depth - 1, version),
-        random_type(dice, depth - 1, version),
-    );
-    let each = |make: &dyn Fn(usize) -> String| [0, 1, 2].map(make);
-    match dice.below(if version == Version::V5 && !a[0].contains("''") {
-        5
-    } else {
-        4
-    }) {
-        0 => (
-            format!("frozen<list<{first}>>"),
-            each(&|n| format!("[{}, {}]", a[n], a[0])),
-        ),
-        1 => (
-            format!("frozen<set<{first}>>"),
-            each(&|n| format!("{{{}, {}}}", a[n], a[(n + 1) % 3])),
-        ),
-        2 => (
-            format!("frozen<map<{first}, {second}>>"),
-            each(&|n| format!("{{{}: {}}}", a[n], b[n])),
-        ),
-        3 => (
-            format!("frozen<tuple<{first}, {second}>>"),
-            each(&|n| format!("({}, {})", a[n], if n == 1 { "null" } else { &b[n] })),
-        ),
-        _ => (
-            format!("vector<{first}, 2>"),
-            each(&|n| format!("[{}, {}]", a[n], a[1])),
-        ),
-    }
-}
-
-fn random_tables_come_back_as_the_server_printed_them(version: Version) {
-    let (mut scene, mut dice, mut tasks, mut queries) = (
-        shared(version),
-        Dice(20_261_231),
-        "tasks:".to_owned(),
-        Vec::new(),
-    );
-    for table in 0..12 {
-        let (partition, clustering) = (1 + dice.below(2), dice.below(3));
-        let mut columns: Vec<_> = (0..partition + clustering + 6)
-            .map(|_| random_type(&mut dice, 2, version))
-            .collect();
-        columns[..partition]
-            .iter_mut()
-            .filter(|(ty, _)| ty == "ascii")
-            .for_each(|(_, values)| values[0] = "'k'".into());
-        let keys = partition + clustering;
-        let is_static = |at: usize| clustering > 0 && at == keys;
-        let is_thawed = |at: usize| {
-            at > keys
-                && at.is_multiple_of(2)
-                && ["frozen<list", "frozen<set", "frozen<map"]
-                    .iter()
-                    .any(|prefix| columns[at].0.starts_with(prefix))
-        };
-        let declare = |(at, (ty, _)): (usize, &(String, _))| {
-            format!(
-                "c{at} {}{}",
-                if is_thawed(at) {
-                    &ty[7..ty.len() - 1]
-                } else {
-                    ty
-                },
-                if is_static(at) { " STATIC" } else { "" }
-            )
-        };
-        let names = |range: std::ops::Range<usize>| {
-            range
-                .map(|at| format!("c{at}"))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        let order = (clustering > 0).then(|| {
-            format!(
-                " WITH CLUSTERING ORDER BY (c{partition} DESC{})",
-                if clustering > 1 {
-                    format!(", c{} ASC", partition + 1)
-                } else {
-                    String::new()
-                }
-            )
-        });
-        let key = format!(
-            "({}){}{}",
-            names(0..partition),
-            if clustering > 0 { ", " } else { "" },
-            names(partition..keys)
-        );
-        let declared = columns
-            .iter()
-            .enumerate()
-            .map(declare)
-            .collect::<Vec<_>>()
-            .join(", ");
-        scene.cql(&format!(
-            "CREATE TABLE $ks.t{table} ({declared}, secret text, PRIMARY KEY ({key})){}",
-            order.unwrap_or_default()
-        ));
-        for write in 0..60 {
-            let at = keys + dice.below(6);
-            let key: Vec<_> = (0..if is_static(at) { partition } else { keys })
-                .map(|at| format!("c{at} = {}", dice.pick(&columns[at].1)))
-                .collect();
-            let (more, secret) = (
-                if is_thawed(at) {
-                    format!("c{at} + ")
-                } else {
-                    String::new()
-                },
-                if is_static(at) {
-                    ""
-                } else {
-                    ", secret = 'plain'"
-                },
-            );
-            let (value, ttl) = (
-                dice.pick(&columns[at].1).clone(),
-                dice.pick(&[0, 0, 86_400]),
-            );
-            scene.cql(&format!(
-                "UPDATE $ks.t{table} USING TIMESTAMP {} AND TTL {ttl} SET c{at} = {more}{value}{secret} WHERE {}",
-                1 + write,
-                key.join(" AND ")
-            ));
-        }
-        let timed = (keys..columns.len()).filter(|at| version == Version::V5 || !is_thawed(*at));
-        queries.push(scene.fill(&format!(
-            "{}{} FROM $ks.t{table}",
-            names(0..columns.len()),
-            timed.map(|at| format!(", WRITETIME(c{at})")).collect::<String>()
-        )));
-        tasks += &format!(
-            "\n- {{type: mask_table, table: t{table}, rules: [{{column: secret, masks: [{{type: from_fixed, value: x}}]}}]}}"
-        );
-    }
-    scene.rules(&tasks);
-    let before: Vec<_> = queries.iter().map(|query| scene.cql.bytes(query)).collect();
-
-    scene.start().run("succeeded");
-
-    for (table, (query, before)) in queries.iter().zip(before).enumerate() {
-        assert_eq!(scene.cql.bytes(query), before, "{query}");
-        assert!(
-            !scene
-                .lines(&format!("secret FROM $ks.t{table}"))
-                .concat()
-                .contains("plain")
-        );
-    }
 }

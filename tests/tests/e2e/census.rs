@@ -1,29 +1,32 @@
 //! Counts the users of table `t`, and sees how often each was masked.
 
+use std::{fs, iter};
+
 use cassmask_rules::masks::example::Trial;
-use cassmask_tests::Scene;
+use cassmask_tests::{Scene, Value};
+
+/// The daemon's mask for addresses, or nothing if the daemon has yet to make its secret.
+fn email_mask(scene: &Scene<'_>) -> Option<Trial> {
+    let secret_file = scene.get("secret_file");
+    let path = scene
+        .folder
+        .join(secret_file.as_str().unwrap_or("state/secret"));
+    let secret = fs::read_to_string(path).ok()?;
+    Trial::new(&secret, "text", "[{type: email}]").ok()
+}
 
 /// How often each row's address was masked, in the order of the ids. None for one that `load_users` did not make.
 pub fn times_masked(scene: &Scene<'_>) -> Vec<Option<usize>> {
-    let secret_file = scene.get("secret_file");
-    let secret = std::fs::read_to_string(
-        scene
-            .folder
-            .join(secret_file.as_str().unwrap_or("state/secret")),
-    );
-    let mask = secret
-        .ok()
-        .and_then(|secret| Trial::new(&secret, "text", "[{type: email}]").ok());
+    let mask = email_mask(scene);
     let source = scene.get("jobs.j.source.keyspace");
     let keyspace = source.as_str().unwrap_or(&scene.keyspace);
 
     let mut rows = scene.select("id, email FROM $ks.t");
     rows.sort_by_key(|row| row["id"].as_i64());
 
-    let times = |row: &cassmask_tests::Value| {
+    let times = |row: &Value| {
         let original = format!("plain-{keyspace}-{}@mail.test", row["id"]);
-        let maskings =
-            std::iter::successors(Some(original), |email| mask.as_ref()?.run(0, email).ok());
+        let maskings = iter::successors(Some(original), |email| mask.as_ref()?.run(0, email).ok());
         maskings.take(4).position(|email| row["email"] == email)
     };
     rows.iter().map(times).collect()

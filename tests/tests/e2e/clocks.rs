@@ -1,23 +1,14 @@
 //! A daemon whose clock is wrong, or jumps.
 
-use cassmask_tests::{Point, Scene, Version, tools::FAKETIME};
+use cassmask_tests::{Point, Scene, Version};
 
 use crate::{census, hold_run, shared, users};
 
-/// The daemon's wall clock is off by what the file `offset` says, such as `+10m`.
+/// The daemon's wall clock is off by `offset`, such as `+10m`.
 fn with_offset(offset: &str) -> Scene<'static> {
     let mut scene = shared(Version::V5);
     users(&scene, 5);
-    scene.write("offset", offset);
-    scene.env.extend([
-        ("LD_PRELOAD", FAKETIME.display().to_string()),
-        (
-            "FAKETIME_TIMESTAMP_FILE",
-            scene.folder.join("offset").display().to_string(),
-        ),
-        ("FAKETIME_NO_CACHE", "1".into()),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ]);
+    scene.use_fake_clock(offset);
     scene
 }
 
@@ -29,7 +20,10 @@ fn a_clock_that_is_ahead_does_not_make_later_deletes_useless() {
     scene.ok("denylist add $ks.t 3");
 
     scene.cql("DELETE FROM $ks.t WHERE id = 1");
-    scene.cql("DELETE FROM system_distributed.partition_denylist WHERE ks_name = '$ks' AND table_name = 't'");
+    scene.cql(
+        "DELETE FROM system_distributed.partition_denylist \
+         WHERE ks_name = '$ks' AND table_name = 't'",
+    );
 
     scene.ok("denylist reload");
     assert_eq!(census(&scene), (4, 0));
@@ -42,7 +36,7 @@ fn a_clock_that_jumps_during_a_run_changes_no_ttl() {
         scene.cql("UPDATE $ks.t USING TTL 1000 SET plan = 'trial' WHERE id = 1");
         let (_proxy, gate) = hold_run(&mut scene, Point::Truncate);
 
-        scene.write("offset", jump);
+        scene.set_clock_offset(jump);
         scene.ok("doctor").says("differ by 1h");
         gate.open();
 

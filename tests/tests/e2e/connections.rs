@@ -1,8 +1,12 @@
 //! TLS, tunnels, roles and guardrails.
 
-use std::io::Write;
+use std::{
+    fs::{self, File},
+    io::Write,
+};
 
-use cassmask_tests::{Cluster, Scene, Version, certs, json, proxy::Proxy, wait_until};
+use cassmask_tests::{Cluster, Scene, Value, Version, certs, json, proxy::Proxy, wait_until};
+use zip::{ZipWriter, write::SimpleFileOptions};
 
 use crate::{census, mask_t, shared, users};
 
@@ -11,8 +15,9 @@ on_both!(
     a_direct_connection_works_through_a_port_forward
 );
 
+/// Gives the daemon these TLS settings. The error holds the problems that `status` reports.
 #[track_caller]
-fn connects(scene: &mut Scene<'_>, tls: serde_json::Value) -> Result<(), String> {
+fn connects(scene: &mut Scene<'_>, tls: Value) -> Result<(), String> {
     let status = scene.set("clusters.c.tls", tls).json("status");
     if status["clusters"][0]["connected"] == true {
         Ok(())
@@ -21,78 +26,60 @@ fn connects(scene: &mut Scene<'_>, tls: serde_json::Value) -> Result<(), String>
     }
 }
 
+fn certificate(file: &str) -> String {
+    fs::read_to_string(certs::path(file)).unwrap()
+}
+
+/// Writes ca.zip, which has a certificate of no use and then the chain that the node needs.
+fn write_zipped_bundle(scene: &Scene<'_>) {
+    let bundle = certificate("other.pem") + &certificate("chain.pem");
+
+    let mut archive = ZipWriter::new(File::create(scene.folder.join("ca.zip")).unwrap());
+    archive
+        .start_file("ca.pem", SimpleFileOptions::default())
+        .unwrap();
+    archive.write_all(bundle.as_bytes()).unwrap();
+    archive.finish().unwrap();
+}
+
 #[test]
 fn a_private_ca_vouches_only_for_the_name_that_is_expected() {
     let mut scene = shared(Version::V5);
     users(&scene, 3);
-    let mut archive =
-        zip::ZipWriter::new(std::fs::File::create(scene.folder.join("ca.zip")).unwrap());
-    archive
-        .start_file("ca.pem", zip::write::SimpleFileOptions::default())
-        .unwrap();
-    archive
-        .write_all(
-            &[
-                std::fs::read(certs::path("other.pem")).unwrap(),
-                std::fs::read(certs::path("chain.pem")).unwrap(),
-            ]
-            .concat(),
-        )
-        .unwrap();
-    archive.finish().unwrap();
-    scene.env.push((
-        "SSL_CERT_FILE",
-        certs::path("chain.pem").display().to_string(),
-    ));
+    write_zipped_bundle(&scene);
+    let system_roots = certs::path("chain.pem").display().to_string();
+    scene.env.push(("SSL_CERT_FILE", system_roots));
     scene.start();
 
-    let rotate = |scene: &Scene<'_>, file| {
-        scene.write(
-            "nodes.pem",
-            &std::fs::read_to_string(certs::path(file)).unwrap(),
-        )
-    };
-    rotate(&scene, "ca.pem");
-    assert!(
-        connects(
-            &mut scene,
-            json!({"ca_file": "nodes.pem", "server_name": "elsewhere.test"})
-        )
-        .unwrap_err()
-        .contains("UnknownIssuer")
-    );
-    rotate(&scene, "chain.pem");
+    // The root alone is not enough, and a new file takes effect without a restart.
+    scene.write("nodes.pem", &certificate("ca.pem"));
+    let tls = json!({"ca_file": "nodes.pem", "server_name": "elsewhere.test"});
+    let refusal = connects(&mut scene, tls).unwrap_err();
+    assert!(refusal.contains("UnknownIssuer"));
+    scene.write("nodes.pem", &certificate("chain.pem"));
     wait_until("the new certificates to be used", || {
         scene.json("status")["clusters"][0]["connected"] == true
     });
-    assert!(
-        connects(&mut scene, json!({}))
-            .unwrap_err()
-            .contains("not valid for name")
-    );
+
+    // A trusted certificate for another name is refused.
+    let refusal = connects(&mut scene, json!({})).unwrap_err();
+    assert!(refusal.contains("not valid for name"));
     for tls in [
         json!({"ca_file": "ca.zip"}),
         json!({"ca_file": "ca.zip", "server_name": "another.test"}),
     ] {
         let refusal = connects(&mut scene, tls).unwrap_err();
-        assert!(
-            refusal.contains("not valid for name") && refusal.contains("verify_name: false"),
-            "{refusal}"
-        );
+        assert!(refusal.contains("not valid for name"), "{refusal}");
+        assert!(refusal.contains("verify_name: false"), "{refusal}");
     }
-    assert!(
-        connects(
-            &mut scene,
-            json!({"ca_file": certs::path("other.pem"), "verify_name": false})
-        )
-        .is_err()
-    );
-    connects(&mut scene, json!({"ca_file": certs::path("unnamed.pem")})).unwrap();
-    connects(
-        &mut scene,
-        json!({"ca_file": "ca.zip", "verify_name": false}),
-    )
-    .unwrap();
+
+    // Without the check of the name, the issuer still counts.
+    let wrong_issuer = json!({"ca_file": certs::path("other.pem"), "verify_name": false});
+    assert!(connects(&mut scene, wrong_issuer).is_err());
+    let pinned = json!({"ca_file": certs::path("unnamed.pem")});
+    connects(&mut scene, pinned).unwrap();
+    let any_name = json!({"ca_file": "ca.zip", "verify_name": false});
+    connects(&mut scene, any_name).unwrap();
     scene.run("succeeded");
 
     scene
@@ -113,11 +100,9 @@ fn system_roots_need_the_address_and_a_node_may_want_a_client_certificate() {
         .push(("SSL_CERT_FILE", certs::path("ca.pem").display().to_string()));
     scene.start();
 
-    assert!(
-        connects(&mut scene, json!({}))
-            .unwrap_err()
-            .contains("client certificate")
-    );
+    let refusal = connects(&mut scene, json!({})).unwrap_err();
+    assert!(refusal.contains("client certificate"));
+
     connects(
         &mut scene,
         json!({"cert_file": certs::path("client.pem"), "key_file": certs::path("client.key")}),
@@ -140,15 +125,23 @@ fn a_self_signed_node_and_a_jolokia_behind_tls_and_a_login() {
         "https://{{address}}:{}/jolokia",
         cluster.secure_jolokia_port
     );
-    scene.set("clusters.c.jmx", json!({"jolokia": url, "username": "jmx", "password_file": "jmx.password", "tls": {"ca_file": certs::path("chain.pem")}})).start();
+    let jmx = json!({
+        "jolokia": url,
+        "username": "jmx",
+        "password_file": "jmx.password",
+        "tls": {"ca_file": certs::path("chain.pem")},
+    });
+    scene.set("clusters.c.jmx", jmx).start();
 
     assert!(connects(&mut scene, json!({"ca_file": certs::path("ca.pem")})).is_err());
     connects(&mut scene, json!({"ca_file": certs::path("other.pem")})).unwrap();
+
     scene
         .ctl("job run j")
         .exits(4)
         .says("not valid for name")
         .says("verify_name: false");
+
     scene.set("clusters.c.jmx.tls.server_name", "elsewhere.test");
     scene
         .ctl("job run j")
@@ -189,20 +182,20 @@ fn the_grants_are_enough_and_each_missing_one_is_named(version: Version) {
     let mut scene = shared(version);
     users(&scene, 3);
     scene.use_role(&[]);
-    let (refusal, doctor) = (
-        scene.start().ctl("job run j").exits(4),
-        scene
-            .ctl("doctor")
-            .exits(1)
-            .says("GRANT SELECT ON system_views.settings"),
-    );
+
+    let refusal = scene.start().ctl("job run j").exits(4);
+    let doctor = scene
+        .ctl("doctor")
+        .exits(1)
+        .says("GRANT SELECT ON system_views.settings");
     let grants: Vec<&str> = refusal
         .err
         .lines()
         .filter_map(|line| line.strip_prefix("help: "))
         .collect();
+    assert_eq!(grants.len(), 5, "{}", refusal.err);
     assert!(
-        grants.len() == 5 && grants.iter().all(|grant| doctor.out.contains(grant)),
+        grants.iter().all(|grant| doctor.out.contains(grant)),
         "{}",
         refusal.err
     );
@@ -211,16 +204,16 @@ fn the_grants_are_enough_and_each_missing_one_is_named(version: Version) {
         .exits(8)
         .says("GRANT SELECT");
 
-    grants.iter().for_each(|grant| scene.cql(grant));
+    for grant in grants {
+        scene.cql(grant);
+    }
     wait_until("the grants to take effect", || {
         scene.ctl("doctor").code == 0
     });
     scene.run("succeeded");
 
-    assert_eq!(
-        (census(&scene), scene.files_with("plain-$ks-")),
-        ((3, 0), vec![])
-    );
+    assert_eq!(census(&scene), (3, 0));
+    assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
 }
 
 #[test]
@@ -247,14 +240,15 @@ fn guardrails_are_met_before_the_table_is_touched() {
     let mut scene = Scene::on(&cluster);
     users(&scene, 4000);
     scene.cql(
-        "ALTER TABLE $ks.t ADD tags set<int>;\n UPDATE $ks.t SET tags = {1, 2, 3} WHERE id = 1",
+        "ALTER TABLE $ks.t ADD tags set<int>;
+        UPDATE $ks.t SET tags = {1, 2, 3} WHERE id = 1",
     );
     scene.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\n  where: plan = 'free'"));
     scene.use_role(&["SELECT", "MODIFY", "CREATE", "DROP"]);
     scene.cql("GRANT SELECT ON system_views.settings TO $ks");
     scene.start();
-    let set =
-        |name: &str, value: serde_json::Value| cluster.nodes[0].set("Guardrails", name, value);
+
+    let set = |name: &str, value: Value| cluster.nodes[0].set("Guardrails", name, value);
     let threshold =
         |name: &str, limit: i32| cluster.nodes[0].call("Guardrails", name, json!([-1, limit]));
 
@@ -268,6 +262,7 @@ fn guardrails_are_met_before_the_table_is_touched() {
         set(switch, json!(true));
         reply.exits(4).says(name);
     }
+
     threshold("setItemsPerCollectionThreshold", 2);
     let reply = scene.ctl("job run j");
     threshold("setItemsPerCollectionThreshold", -1);

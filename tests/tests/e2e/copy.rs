@@ -1,7 +1,7 @@
 //! Copy jobs.
 
 use cassmask_tests::{
-    Point, Version, json,
+    Point, Scene, Version, json,
     proxy::{Fate, Gate, INVALID},
     scene::entry,
 };
@@ -10,35 +10,40 @@ use crate::{EMAIL, census, mask_t, shared, source_and_target, users};
 
 on_both!(a_keyspace_is_copied_masked_to_another_cluster);
 
-fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
-    let other = if version == Version::V4 {
-        Version::V5
-    } else {
-        Version::V4
-    };
-    let (mut source, mut target) = (shared(version), shared(other));
-    users(&source, 300);
-    source.cql("CREATE TYPE $ks.home (city text);
+fn create_objects_of_every_kind(source: &Scene<'_>) {
+    source.cql(
+        "CREATE TYPE $ks.home (city text);
         CREATE INDEX ON $ks.t (plan);
-        CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE email IS NOT NULL AND id IS NOT NULL PRIMARY KEY (email, id) WITH compression = {'enabled': false};
-        CREATE TABLE $ks.kept (id int, n int, at frozen<home>, l list<int>, PRIMARY KEY (id, n)) WITH CLUSTERING ORDER BY (n DESC) AND comment = 'FROM $ks.t';
-        INSERT INTO $ks.kept (id, n, at, l) VALUES (1, 2, {city: 'c'}, [2, 1]) USING TIMESTAMP 9;
+        CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t \
+         WHERE email IS NOT NULL AND id IS NOT NULL PRIMARY KEY (email, id) \
+         WITH compression = {'enabled': false};
+        CREATE TABLE $ks.kept (id int, n int, at frozen<home>, l list<int>, \
+         PRIMARY KEY (id, n)) WITH CLUSTERING ORDER BY (n DESC) AND comment = 'FROM $ks.t';
+        INSERT INTO $ks.kept (id, n, at, l) VALUES (1, 2, {city: 'c'}, [2, 1]) \
+         USING TIMESTAMP 9;
         CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter, m counter);
         UPDATE $ks.hits SET n = n + 5 WHERE id = 1;
         CREATE TABLE $ks.sessions (id text PRIMARY KEY);
-        INSERT INTO $ks.sessions (id) VALUES ('plain-$ks-session')");
+        INSERT INTO $ks.sessions (id) VALUES ('plain-$ks-session')",
+    );
+}
+
+fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
+    let other = match version {
+        Version::V4 => Version::V5,
+        Version::V5 => Version::V4,
+    };
+    let mut source = shared(version);
+    let mut target = shared(other);
+    users(&source, 300);
+    create_objects_of_every_kind(&source);
     source.start().ok("denylist add $ks.t 7 --force");
     source.use_role(&["SELECT"]);
+
     let mut source_entry = entry(source.cluster);
-    (
-        source_entry["username"],
-        source_entry["password_file"],
-        source_entry["maskable"],
-    ) = (
-        json!(source.keyspace),
-        json!(source.folder.join("role.password")),
-        json!(false),
-    );
+    source_entry["username"] = json!(source.keyspace);
+    source_entry["password_file"] = json!(source.folder.join("role.password"));
+    source_entry["maskable"] = json!(false);
     target.set("clusters.prod", source_entry).set(
         "jobs.j.source",
         json!({"cluster": "prod", "keyspace": source.keyspace, "max_rows_per_second": 5000}),
@@ -56,21 +61,19 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
         .says("has 1 denylisted partition")
         .says("on_denylisted: drop");
     assert_eq!(target.tables(), [""; 0]);
+
     target
         .set("jobs.j.on_denylisted", "drop")
         .ok("job run j")
         .says("without 1 denylisted partition (token 1634052884888577606)");
+
     target.cql("INSERT INTO $ks.t (id, email) VALUES (999, 'yesterday')");
     target.run("succeeded");
 
-    assert_eq!(
-        (
-            census(&target),
-            target.lines("id FROM $ks.v").len(),
-            target.lines("id FROM $ks.t WHERE plan = 'free'").len()
-        ),
-        ((299, 0), 299, 299)
-    );
+    assert_eq!(census(&target), (299, 0));
+    assert_eq!(target.lines("id FROM $ks.v").len(), 299);
+    assert_eq!(target.lines("id FROM $ks.t WHERE plan = 'free'").len(), 299);
+
     for query in [
         "id, n, at, l, WRITETIME(at) FROM $ks.kept",
         "* FROM $ks.hits",
@@ -78,15 +81,11 @@ fn a_keyspace_is_copied_masked_to_another_cluster(version: Version) {
     ] {
         assert_eq!(target.lines(query), source.lines(query));
     }
-    assert_eq!(
-        (
-            target.lines("* FROM $ks.sessions"),
-            target.files_with(&source.fill("plain-$ks-")),
-            source.tables()
-        ),
-        (vec![], vec![], source_tables)
-    );
+    assert_eq!(target.lines("* FROM $ks.sessions"), [""; 0]);
+    assert_eq!(target.files_with(&source.fill("plain-$ks-")), [""; 0]);
+    assert_eq!(source.tables(), source_tables);
     assert_eq!(target.cluster.nodes[0].snapshots(&target.keyspace), [""; 0]);
+
     target.ctl("denylist list").exits(2).says("--cluster");
 }
 
@@ -109,15 +108,14 @@ fn a_target_that_differs_or_is_the_source_is_refused() {
         .ctl("job run j")
         .exits(4)
         .says("both source and target");
+
     target
         .set("jobs.j.keyspace", "absent")
         .ctl("job run j")
         .exits(4)
         .says("keyspace absent does not exist");
-    assert_eq!(
-        (census(&source), source.tables()),
-        ((3, 3), vec!["t".into()])
-    );
+    assert_eq!(census(&source), (3, 3));
+    assert_eq!(source.tables(), ["t"]);
 }
 
 #[test]
@@ -127,7 +125,8 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
         "rules.yaml",
         &source.ruleset(&(mask_t(EMAIL) + "\n  where: plan = 'pro'\n  others: keep")),
     );
-    let (proxy, gate) = (target.proxy(), Gate::default());
+    let proxy = target.proxy();
+    let gate = Gate::default();
     let held = gate.clone();
     proxy.rule(move |statement| {
         if statement.text.contains("WRITETIME") && statement.page_size.is_some() {
@@ -139,11 +138,11 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
     target.start().ok("job run j --detach");
     gate.wait_until_reached();
 
-    (0..50).for_each(|id| {
+    for id in 0..50 {
         source.cql(&format!(
             "UPDATE $ks.t USING TIMESTAMP 6 SET plan = 'pro' WHERE id = {id}"
-        ))
-    });
+        ));
+    }
     gate.open();
 
     target.ok("run wait 1");
@@ -153,7 +152,10 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
 #[test]
 fn a_copy_that_was_stopped_is_just_run_again() {
     let (source, mut target) = source_and_target(200);
-    source.cql("CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);\n UPDATE $ks.hits SET n = n + 5 WHERE id = 1");
+    source.cql(
+        "CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);
+        UPDATE $ks.hits SET n = n + 5 WHERE id = 1",
+    );
     target.write("rules.yaml", &source.ruleset(&mask_t(EMAIL)));
     let proxy = target.proxy();
     proxy.once(Point::WriteRows.nth(3), || Fate::Fail(INVALID));
@@ -162,6 +164,7 @@ fn a_copy_that_was_stopped_is_just_run_again() {
         .ctl("job run j")
         .exits(5)
         .says("1 table incomplete");
+
     let gate = proxy.hold(Point::WriteRows.nth(3));
     target.ok("job run j --detach");
     gate.wait_until_reached();
@@ -171,14 +174,10 @@ fn a_copy_that_was_stopped_is_just_run_again() {
 
     target.run("succeeded");
 
-    assert_eq!(
-        (
-            census(&target),
-            target.lines("* FROM $ks.hits"),
-            census(&source)
-        ),
-        ((200, 0), vec!["[1,5]".into()], (200, 200))
-    );
+    assert_eq!(census(&target), (200, 0));
+    assert_eq!(target.lines("* FROM $ks.hits"), ["[1,5]"]);
+    assert_eq!(census(&source), (200, 200));
+
     // Masking the copy in place would mask the masks.
     target.set("jobs.j.source", ()).run("skipped");
 }
@@ -186,20 +185,15 @@ fn a_copy_that_was_stopped_is_just_run_again() {
 #[test]
 fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
     let (_source, mut target) = source_and_target(20);
-    let (proxy, late) = (target.proxy(), Gate::default());
+    let proxy = target.proxy();
+
     target.start().run("succeeded");
-    let held = late.clone();
-    proxy.once(Point::Truncate, || Fate::BreakAndHold(held));
+    let late = proxy.break_and_hold(Point::Truncate);
     target.run("failed");
 
     target.ok("job run j --detach");
 
-    cassmask_tests::wait_until("the run to wait", || {
-        target
-            .ok("run show 3")
-            .out
-            .contains("a TRUNCATE that got no answer")
-    });
+    target.wait_for_output("run show 3", "a TRUNCATE that got no answer");
     late.open();
     target.ok("run wait 3");
     assert_eq!(census(&target), (20, 0));

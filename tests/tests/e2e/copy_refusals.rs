@@ -5,7 +5,7 @@ use cassmask_tests::{
     proxy::{Fate, INVALID},
 };
 
-use crate::{EMAIL, census, hold_run, load_users, mask_t, shared, source_and_target};
+use crate::{EMAIL, census, hold_run, load_users, mask_t, restore, shared, source_and_target};
 
 #[test]
 fn rows_that_no_copy_wrote_are_replaced_only_with_overwrite() {
@@ -21,10 +21,8 @@ fn rows_that_no_copy_wrote_are_replaced_only_with_overwrite() {
         .exits(4)
         .says("holds rows that no copy wrote")
         .says("job run j --overwrite");
-    assert_eq!(
-        (census(&source), source.tables()),
-        ((5, 5), vec!["t".into()])
-    );
+    assert_eq!(census(&source), (5, 5));
+    assert_eq!(source.tables(), ["t"]);
 
     // The receipt of a copy does not hold for another table of the same name.
     target
@@ -47,7 +45,10 @@ fn rows_that_no_copy_wrote_are_replaced_only_with_overwrite() {
 #[test]
 fn a_table_that_only_the_target_has_needs_a_decision() {
     let (_source, mut target) = source_and_target(5);
-    target.cql("CREATE TABLE $ks.old (id int PRIMARY KEY, email text);\n INSERT INTO $ks.old (id, email) VALUES (1, 'a')");
+    target.cql(
+        "CREATE TABLE $ks.old (id int PRIMARY KEY, email text);
+        INSERT INTO $ks.old (id, email) VALUES (1, 'a')",
+    );
     target
         .start()
         .ctl("job run j")
@@ -71,10 +72,8 @@ fn a_table_that_only_the_target_has_needs_a_decision() {
 
     target.rules(&with("\n- {type: truncate_table, table: old}", ""));
     target.ok("job run j").says("1 table emptied");
-    assert_eq!(
-        (target.lines("* FROM $ks.old"), census(&target)),
-        (vec![], (5, 0))
-    );
+    assert_eq!(target.lines("* FROM $ks.old"), [""; 0]);
+    assert_eq!(census(&target), (5, 0));
     target.ok("job check j --max-age 1h");
 }
 
@@ -98,14 +97,9 @@ fn a_where_must_say_what_becomes_of_the_other_rows() {
 
     target.write("rules.yaml", &rules("\n  others: drop"));
     let table = target.run("succeeded")["tables"][0].clone();
-    assert_eq!(
-        (
-            census(&target),
-            &table["rows_masked"],
-            &table["rows_dropped"]
-        ),
-        ((3, 0), &json!(3), &json!(7))
-    );
+    assert_eq!(census(&target), (3, 0));
+    assert_eq!(table["rows_masked"], json!(3));
+    assert_eq!(table["rows_dropped"], json!(7));
 
     target.write("rules.yaml", &rules("\n  others: keep"));
     target.run("succeeded");
@@ -183,7 +177,7 @@ fn originals_that_were_restored_in_place_of_a_copy_are_not_its_own() {
     let (_source, mut target) = source_and_target(5);
     target.start().run("succeeded");
 
-    crate::restore(&target, 9);
+    restore(&target, 9);
 
     target
         .ctl("job run j")
@@ -202,7 +196,8 @@ fn tasks_that_together_drop_every_row_leave_no_static_cell_and_warn() {
     );
     let task = |n| {
         format!(
-            "\n- {{type: mask_table, table: t, where: n = {n}, others: drop, rules: [{{column: n, masks: [{{type: imitate}}]}}]}}"
+            "\n- {{type: mask_table, table: t, where: n = {n}, others: drop, \
+         rules: [{{column: n, masks: [{{type: imitate}}]}}]}}"
         )
     };
     scene.rules(&format!("tasks:{}{}", task(1), task(2)));

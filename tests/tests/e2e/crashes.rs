@@ -2,49 +2,59 @@
 
 use cassmask_tests::{
     Cluster, Point, Version,
-    crash::{self, STEPS, kill_at},
+    crash::{self, Moment, STEPS, kill_daemon, kill_node},
+    json,
+    process::{self, Signal},
     proxy::Fate,
     wait_until,
 };
+
+use crate::hold_run;
 
 on_both!(one_of_three_nodes_is_killed_or_paused);
 
 #[test]
 fn the_daemon_dies_at_every_step_on_5_0() {
-    STEPS
-        .iter()
-        .for_each(|step| kill_at(Cluster::shared(Version::V5), *step, true, false));
+    for step in STEPS {
+        kill_daemon(Cluster::shared(Version::V5), Moment::After, *step);
+    }
 }
 
 #[test]
 fn the_daemon_dies_before_some_steps_on_4_1() {
-    STEPS
-        .iter()
-        .skip(1)
-        .step_by(3)
-        .for_each(|step| kill_at(Cluster::shared(Version::V4), *step, false, false));
+    for step in STEPS.iter().skip(1).step_by(3) {
+        kill_daemon(Cluster::shared(Version::V4), Moment::Before, *step);
+    }
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_after_truncate() {
-    kill_at(&Cluster::lone(Version::V5), Point::Truncate, true, true);
+    kill_node(&Cluster::lone(Version::V5), Moment::After, Point::Truncate);
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_before_the_drop() {
-    kill_at(&Cluster::lone(Version::V4), Point::DropStaging, false, true);
+    kill_node(
+        &Cluster::lone(Version::V4),
+        Moment::Before,
+        Point::DropStaging,
+    );
 }
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
-    kill_at(&Cluster::lone(Version::V5), Point::DropStaging, true, true);
+    kill_node(
+        &Cluster::lone(Version::V5),
+        Moment::After,
+        Point::DropStaging,
+    );
 }
 
 #[test]
 fn a_run_whose_node_dies_while_it_cleans_up_ends_as_succeeded() {
     let cluster = Cluster::lone(Version::V4);
     let mut scene = crash::scene(&cluster);
-    let (_proxy, _gate) = crate::hold_run(&mut scene, Point::DropStaging);
+    let (_proxy, _gate) = hold_run(&mut scene, Point::DropStaging);
 
     cluster.nodes[0].kill();
     scene
@@ -65,7 +75,11 @@ fn a_run_whose_node_dies_while_it_cleans_up_ends_as_succeeded() {
 
 #[test]
 fn a_lone_node_dies_with_its_commit_log_while_staging() {
-    kill_at(&Cluster::lone(Version::V4), Point::ReadBlock, false, true);
+    kill_node(
+        &Cluster::lone(Version::V4),
+        Moment::Before,
+        Point::ReadBlock,
+    );
 }
 
 #[test]
@@ -73,13 +87,15 @@ fn a_table_whose_claim_died_with_the_node_before_any_truncate_is_not_called_inco
     let cluster = Cluster::lone(Version::V5);
     let mut scene = crash::scene(&cluster);
     let proxy = scene.proxy();
-    let second_arming = proxy.hold(Point::Arm.of("orders"));
+    let second_table_staged = proxy.hold(Point::Arm.of("orders"));
     scene.start().ok("job run j --detach");
-    second_arming.wait_until_reached();
+    second_table_staged.wait_until_reached();
     scene.kill();
+
     let inspection = proxy.hold(Point::ReadBlock);
     scene.start();
     inspection.wait_until_reached();
+
     scene.kill();
 
     cluster.nodes[0].kill_and_lose_commit_log();
@@ -107,7 +123,8 @@ fn claims_that_were_given_back_stay_so_when_the_node_dies() {
 fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
     let cluster = Cluster::lone(Version::V5);
     let mut scene = crash::scene(&cluster);
-    let (proxy, original) = (scene.proxy(), crash::dump(&scene));
+    let proxy = scene.proxy();
+    let original = crash::dump(&scene);
     let gate = proxy.hold(Point::WriteBlock.nth(2));
     scene
         .set("clusters.c.jmx", ())
@@ -115,11 +132,13 @@ fn without_jmx_staging_goes_although_the_node_has_forgotten_its_claim() {
         .start()
         .ok("job run j --detach");
     gate.wait_until_reached();
+
     scene.kill();
     cluster.nodes[0].kill_and_lose_commit_log();
     cluster.heal();
     scene.cql = cluster.cql();
-    assert!(scene.has_staging() && crash::claims(&scene).is_empty());
+    assert!(scene.has_staging());
+    assert!(crash::claims(&scene).is_empty());
 
     scene.start();
 
@@ -149,10 +168,11 @@ fn without_jmx_a_dropped_table_does_the_flushing() {
         .ok("run wait 1")
         .says(&scene.fill("nodetool clearsnapshot --all -- $ks"));
     assert!(!scene.files_with("plain-$ks-").is_empty());
+
     cluster.nodes[0].call(
         "StorageService",
         "clearSnapshot(java.lang.String,[Ljava.lang.String;)",
-        cassmask_tests::json!(["", [scene.keyspace]]),
+        json!(["", [scene.keyspace]]),
     );
     scene.cql = cluster.cql();
     crash::assert_masked(&scene);
@@ -162,6 +182,7 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
     let cluster = Cluster::trio(version);
     let mut scene = crash::scene(&cluster);
     let proxy = scene.proxy();
+
     // With a node gone before TRUNCATE, the run rolls back.
     let gate = proxy.hold(Point::ReadBlock);
     scene.start().ok("job run j --detach");
@@ -181,7 +202,7 @@ fn one_of_three_nodes_is_killed_or_paused(version: Version) {
     // With one paused during TRUNCATE, that happens on some nodes and not on others.
     let pid = cluster.nodes[1].pid();
     proxy.once(Point::Truncate, move || {
-        cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
+        process::send(pid, Signal::SIGSTOP);
         Fate::Pass
     });
     scene.ctl("job run j").exits(6);
@@ -201,12 +222,13 @@ fn a_batch_needs_a_quorum() {
         .start()
         .ok("job run j --detach");
     gate.wait_until_reached();
-    cluster.nodes[1..].iter().for_each(|node| node.pause());
+
+    for node in &cluster.nodes[1..] {
+        node.pause();
+    }
     gate.open();
 
-    wait_until("the write to fail", || {
-        scene.ok("run show 1").out.contains("waiting for a write")
-    });
+    scene.wait_for_output("run show 1", "waiting for a write");
 
     cluster.heal();
     crash::assert_recovers(&mut scene);
@@ -216,18 +238,18 @@ fn a_batch_needs_a_quorum() {
 fn a_paused_coordinator_runs_its_truncate_on_waking() {
     let cluster = Cluster::trio(Version::V5);
     let mut scene = crash::scene(&cluster);
-    let (proxy, pid) = (scene.proxy(), cluster.nodes[0].pid());
+    let proxy = scene.proxy();
+    let pid = cluster.nodes[0].pid();
     proxy.once(Point::Truncate, move || {
-        cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGSTOP);
+        process::send(pid, Signal::SIGSTOP);
         Fate::Pass
     });
     scene
         .set("clusters.c.direct_connection", true)
         .start()
         .ok("job run j --detach");
-    wait_until("the run to give up on the answer", || {
-        scene.ok("run show 1").out.contains("inspect")
-    });
+    // The run has given up on the answer once it inspects the table.
+    scene.wait_for_output("run show 1", "inspect");
 
     cluster.heal();
 

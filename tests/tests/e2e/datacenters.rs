@@ -30,7 +30,10 @@ fn a_keyspace_is_masked_wherever_its_replicas_are() {
     remote.ok("denylist remove $ks.t 1");
 
     // A copy from the one kind of keyspace to the other, and then each kind in place.
-    remote.cql("CREATE KEYSPACE $ks_copy WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    remote.cql(
+        "CREATE KEYSPACE $ks_copy \
+         WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}",
+    );
     let mut copy = remote.get("jobs.j");
     copy["keyspace"] = json!("$ks_copy");
     copy["source"] = json!({"keyspace": "$ks"});

@@ -5,7 +5,12 @@ use std::{
     os::unix::net::UnixStream,
 };
 
-use cassmask_tests::{Cluster, Scene, Version, json, proxy::Fate, wait_until};
+use cassmask_tests::{
+    Cluster, Scene, Version, json,
+    process::{self, Signal},
+    proxy::{Fate, Gate},
+    wait_until,
+};
 
 use crate::users;
 
@@ -19,7 +24,7 @@ on_both!(
 
 const LIST: &str = "system_distributed.partition_denylist";
 
-fn scene(cluster: &Cluster) -> Scene<'_> {
+fn with_empty_list(cluster: &Cluster) -> Scene<'_> {
     let scene = Scene::on(cluster);
     scene.cql(&format!("TRUNCATE {LIST}"));
     users(&scene, 0);
@@ -37,38 +42,43 @@ fn refusing(scene: &Scene<'_>, id: usize) -> [bool; 3] {
     })
 }
 
+/// Asks to be told of a change, and leaves the reply unread.
+fn send_sync(scene: &Scene<'_>, change: u64) -> UnixStream {
+    let params = json!({"id": change, "timeout": "2m"});
+    let body = json!({"jsonrpc": "2.0", "id": 1, "method": "syncId", "params": params}).to_string();
+    let request = format!(
+        "POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\
+         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+
+    let mut stream = UnixStream::connect(scene.socket()).unwrap();
+    stream.write_all(request.as_bytes()).unwrap();
+    stream
+}
+
 fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut scene = scene(&cluster);
+    let mut scene = with_empty_list(&cluster);
     scene.start();
-    for (turn, id) in (0..110).map(|turn| (turn, turn % 5)) {
+
+    // Five keys are added, then removed, and so on.
+    for turn in 0..110 {
+        let id = turn % 5;
         let denies = turn / 5 % 2 == 0;
+        let verb = if denies { "add" } else { "remove" };
         assert_eq!(refusing(&scene, id), [!denies; 3]);
+
         scene
-            .ok(&format!(
-                "denylist {} $ks.t {id}",
-                if denies { "add" } else { "remove" }
-            ))
+            .ok(&format!("denylist {verb} $ks.t {id}"))
             .says("by 3 of 3 nodes");
+
         assert_eq!(refusing(&scene, id), [denies; 3], "turn {turn}");
     }
 
-    let request =
-        json!({"jsonrpc": "2.0", "id": 1, "method": "syncId", "params": {"id": 111, "timeout": "2m"}}).to_string();
-    let (_, most) =
-        nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap();
-    nix::sys::resource::setrlimit(
-        nix::sys::resource::Resource::RLIMIT_NOFILE,
-        most.min(1 << 16),
-        most,
-    )
-    .unwrap();
-    let wait = |_| {
-        let mut stream = UnixStream::connect(scene.socket()).unwrap();
-        write!(stream, "POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{request}", request.len()).unwrap();
-        stream
-    };
-    let waiters: Vec<_> = (0..1000).map(wait).collect();
+    // The next change wakes a thousand clients that wait for it, beside a thousand idle ones.
+    process::raise_open_file_limit();
+    let waiters: Vec<_> = (0..1000).map(|_| send_sync(&scene, 111)).collect();
     let _idlers: Vec<_> = (0..1000)
         .map(|_| UnixStream::connect(scene.socket()).unwrap())
         .collect();
@@ -76,6 +86,7 @@ fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
         scene.json("denylist add $ks.t 77 --no-wait")["change_id"],
         111
     );
+
     for mut waiter in waiters {
         let mut reply = String::new();
         waiter.read_to_string(&mut reply).unwrap();
@@ -86,8 +97,9 @@ fn no_node_ever_disagrees_with_what_the_command_said(version: Version) {
 
 fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut scene = scene(&cluster);
+    let mut scene = with_empty_list(&cluster);
     let proxy = scene.proxy();
+
     for (id, statement) in [
         (1, "INSERT INTO system_distributed"),
         (2, "AND key = ?"),
@@ -95,13 +107,14 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
     ] {
         scene.start().ok("denylist status");
         assert_eq!(refusing(&scene, id), [false; 3]);
-        let (pid, key) = (scene.pid(), statement.to_owned());
+        let pid = scene.pid();
+
         proxy.rule(move |seen| {
-            if !seen.text.contains(&key) {
+            if !seen.text.contains(statement) {
                 return Fate::Pass;
             }
-            cassmask_tests::process::send(pid, cassmask_tests::process::Signal::SIGKILL);
-            Fate::Hold(Default::default())
+            process::send(pid, Signal::SIGKILL);
+            Fate::Hold(Gate::default())
         });
         scene.ctl(&format!("denylist add $ks.t {id}")).exits(3);
         proxy.rule(|_| Fate::Pass);
@@ -119,7 +132,7 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
 
 fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut scene = scene(&cluster);
+    let mut scene = with_empty_list(&cluster);
     scene.start().ok("denylist add $ks.t 1");
     cluster.nodes[2].kill();
     cluster.wait_until_seen_down(2, 0);
@@ -141,7 +154,9 @@ fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: V
         .exits(4)
         .says("would lift every block");
     scene.ok("denylist list").says("as of the last load");
-    assert!(refusing(&scene, 1)[0] && refusing(&scene, 2)[0]);
+    assert!(refusing(&scene, 1)[0]);
+    assert!(refusing(&scene, 2)[0]);
+
     scene
         .ok("denylist reload --force")
         .says("may now block nothing");
@@ -156,23 +171,19 @@ fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: V
 
 fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut scene = scene(&cluster);
+    let mut scene = with_empty_list(&cluster);
     scene.start().ok("denylist status");
     assert_eq!(refusing(&scene, 1), [false; 3]);
     cluster.nodes[2].pause();
 
-    assert_eq!(
-        scene
-            .ctl("--json denylist add $ks.t 1 --timeout 2s")
-            .exits(7)
-            .json()["error"]["change_id"],
-        1
-    );
+    let reply = scene.ctl("--json denylist add $ks.t 1 --timeout 2s");
+    assert_eq!(reply.exits(7).json()["error"]["change_id"], 1);
     scene.ctl("sync 1 --timeout 100ms").exits(7);
     cluster.heal();
 
     scene.ok("sync 1");
     wait_until("the node to follow", || refusing(&scene, 1) == [true; 3]);
+
     scene
         .set("clusters.c.direct_connection", true)
         .start()
@@ -189,16 +200,17 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
 
 fn limits_switches_and_orphans_do_no_harm(version: Version) {
     let cluster = Cluster::trio(version);
-    let mut scene = scene(&cluster);
+    let mut scene = with_empty_list(&cluster);
     scene.cql("CREATE TABLE $ks.u (id int PRIMARY KEY)");
     scene
         .set("clusters.c.denylist_refresh", "1s")
         .start()
         .ok("denylist set max_keys_per_table 2");
     scene.result("setDenylistMaxKeysTotal", json!([3]));
-    ["t 8", "t 9", "u 1"]
-        .iter()
-        .for_each(|key| drop(scene.ok(&format!("denylist add $ks.{key}"))));
+    for key in ["t 8", "t 9", "u 1"] {
+        scene.ok(&format!("denylist add $ks.{key}"));
+    }
+
     scene
         .ctl("denylist add $ks.t 1")
         .exits(4)
@@ -213,6 +225,7 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
     ));
     scene.ok("denylist list").says("past a limit");
     scene.ctl("denylist check $ks.t 10").exits(1);
+
     scene.ok("denylist set max_keys_per_table 1000");
     scene.ok("denylist set denylist_max_keys_total 10000");
     assert_eq!(refusing(&scene, 10), [true; 3]);
@@ -233,6 +246,7 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
         scene.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"],
         "incomplete"
     );
+
     scene.result("setEnablePartitionDenylist", json!([false]));
     scene
         .ctl("denylist add $ks.t 4")
@@ -240,6 +254,7 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
         .says("switched off on every node");
     scene.ok("denylist set enabled true");
     assert_eq!(refusing(&scene, 3), [true; 3]);
+
     scene.result("setEnableDenylistReads", json!([false]));
     let reply = scene.ctl("denylist add $ks.t 4");
     scene.ok("denylist set reads on");

@@ -1,9 +1,11 @@
 //! The denylist for a role that is no superuser, whose changes go through the MBean.
 
+use std::fs;
+
 use cassmask_tests::{
     Cluster, Scene, Version, json,
-    process::{Signal, send},
-    proxy::Fate,
+    process::{Signal, free_port, send},
+    proxy::{Fate, Gate},
     tools, wait_until,
 };
 
@@ -20,17 +22,15 @@ const LIST: &str = "system_distributed.partition_denylist";
 /// Has the daemon log in as a role with the grants that the manual lists, and no others.
 fn use_ordinary_role(scene: &mut Scene<'_>) {
     scene.use_role(&[]);
-    let manual = std::fs::read_to_string(tools::root().join("docs/denylist.md")).unwrap();
+    let manual = fs::read_to_string(tools::root().join("docs/denylist.md")).unwrap();
     for grant in manual.lines().filter(|line| line.starts_with("GRANT ")) {
         scene.cql(&grant.replace("shop", "$ks").replace("cassmask", "$ks"));
     }
 }
 
 fn is_refused(scene: &Scene<'_>, table: &str, condition: &str) -> bool {
-    match scene
-        .cql
-        .attempt(&scene.fill(&format!("SELECT * FROM $ks.{table} WHERE {condition}")))
-    {
+    let query = scene.fill(&format!("SELECT * FROM $ks.{table} WHERE {condition}"));
+    match scene.cql.attempt(&query) {
         Ok(()) => false,
         Err(error) if error.contains("denylisted") => true,
         Err(error) => panic!("{condition}: {error}"),
@@ -108,7 +108,9 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
             .filter_map(|line| Some(&line[line.find("GRANT ")?..]))
             .collect();
         assert!(!grants.is_empty(), "{text}");
-        grants.into_iter().for_each(|grant| scene.cql(grant));
+        for grant in grants {
+            scene.cql(grant);
+        }
     }
     wait_until("the grants to take effect", || {
         !scene.ctl("doctor").out.contains("GRANT")
@@ -120,7 +122,7 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
 
     scene.set(
         "clusters.c.jmx",
-        json!({"jolokia": format!("http://127.0.0.1:{}", cassmask_tests::process::free_port())}),
+        json!({"jolokia": format!("http://127.0.0.1:{}", free_port())}),
     );
     scene.ctl("doctor").exits(1);
     scene
@@ -305,12 +307,14 @@ fn a_timed_block_is_lifted_wherever_the_daemon_was_killed() {
         let mut reads = 0;
         scene.ok("denylist status");
         proxy.rule(move |seen| {
-            reads += usize::from(seen.text.contains("AND key = ?"));
+            if seen.text.contains("AND key = ?") {
+                reads += 1;
+            }
             if reads < id {
                 return Fate::Pass;
             }
             send(pid, Signal::SIGKILL);
-            Fate::Hold(Default::default())
+            Fate::Hold(Gate::default())
         });
         let duration = if id == 1 { "1h" } else { "4s" };
         scene
@@ -327,7 +331,8 @@ fn a_timed_block_is_lifted_wherever_the_daemon_was_killed() {
 
     assert_eq!(scene.json("denylist log")[0]["action"], "expire");
     assert_eq!(rows(&scene, "t"), 1);
-    assert!(is_refused(&scene, "t", "id = 1") && !is_refused(&scene, "t", "id = 2"));
+    assert!(is_refused(&scene, "t", "id = 1"));
+    assert!(!is_refused(&scene, "t", "id = 2"));
 }
 
 /// On a node of its own, because a row for a dropped table breaks every full reload.

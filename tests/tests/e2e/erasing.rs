@@ -1,10 +1,11 @@
 //! What is erased, what is named, and what happens when our own disk fails.
 
-use std::{os::unix::fs::PermissionsExt, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
-use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json};
+use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json, wait_until};
+use redb::{Database, TableDefinition};
 
-use crate::{census, shared, users};
+use crate::{census, denylist::assert_top_finds_the_hot_key, load_users, shared, users};
 
 on_both!(
     only_the_runs_own_snapshots_go_and_the_others_are_named,
@@ -15,7 +16,7 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     let mut scene = shared(version);
     users(&scene, 5);
     scene.cql("TRUNCATE $ks.t");
-    crate::load_users(&scene, 5);
+    load_users(&scene, 5);
     let node = &scene.cluster.nodes[0];
     node.call(
         "StorageService",
@@ -29,7 +30,8 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
     let mut after = node.snapshots(&scene.keyspace);
     before.sort();
     after.sort();
-    assert_eq!((before.len(), &before), (2, &after));
+    assert_eq!(before.len(), 2);
+    assert_eq!(before, after);
     reply
         .says(&before[0])
         .says(&before[1])
@@ -40,7 +42,8 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
 
 fn nodetool_does_all_that_jolokia_does(version: Version) {
     let cluster = Cluster::lone(version);
-    let (mut scene, node) = (Scene::on(&cluster), &cluster.nodes[0]);
+    let mut scene = Scene::on(&cluster);
+    let node = &cluster.nodes[0];
     users(&scene, 5);
     scene.cql("ALTER KEYSPACE $ks WITH durable_writes = false");
     scene
@@ -67,23 +70,18 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
     ));
 
     let nodetool = node.nodetool();
-    let clear = Command::new(&nodetool[0])
-        .args(&nodetool[1..])
-        .args(["clearsnapshot", "-t", &tag, "--", &scene.keyspace])
-        .output();
-    Reply::from(clear.unwrap()).exits(0);
-    assert_eq!(
-        (
-            census(&scene),
-            scene.files_with("plain-$ks-"),
-            node.snapshots(&scene.keyspace)
-        ),
-        ((5, 0), vec![], vec![])
-    );
+    let mut clear = Command::new(&nodetool[0]);
+    clear.args(&nodetool[1..]);
+    clear.args(["clearsnapshot", "-t", &tag, "--", &scene.keyspace]);
+    Reply::of(&mut clear).exits(0);
+    assert_eq!(census(&scene), (5, 0));
+    assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
+    assert_eq!(node.snapshots(&scene.keyspace), [""; 0]);
+
     scene.ok("denylist add $ks.t 1").says("refused by 1 of 1");
     assert!(scene.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());
     scene.ok("denylist remove $ks.t 1");
-    crate::denylist::assert_top_finds_the_hot_key(&scene);
+    assert_top_finds_the_hot_key(&scene);
 }
 
 #[test]
@@ -92,25 +90,19 @@ fn incremental_backups_are_named() {
     let mut scene = Scene::on(&cluster);
     users(&scene, 5);
     cluster.nodes[0].set("StorageService", "IncrementalBackupsEnabled", true);
+
     let reply = scene.start().ctl("job run j");
     cluster.nodes[0].set("StorageService", "IncrementalBackupsEnabled", false);
+
     reply.exits(0).says("warning: incremental backups are on");
 }
 
-/// How large a file the daemon may write.
+/// Sets how large a file the daemon may write.
 fn limit_files(scene: &Scene<'_>, size: &str) {
     let mut prlimit = Command::new("prlimit");
-    assert!(
-        prlimit
-            .args([
-                "--pid",
-                &scene.pid().to_string(),
-                &format!("--fsize={size}:")
-            ])
-            .status()
-            .unwrap()
-            .success()
-    );
+    prlimit.arg(format!("--pid={}", scene.pid()));
+    prlimit.arg(format!("--fsize={size}:"));
+    Reply::of(&mut prlimit).exits(0);
 }
 
 #[test]
@@ -122,6 +114,7 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
         let gate = proxy.hold(point);
         scene.start().ok("job run j --detach");
         gate.wait_until_reached();
+
         limit_files(&scene, "0");
         gate.open();
         scene
@@ -129,7 +122,9 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
             .exits(9)
             .says("state.redb")
             .says("No table was touched");
-        assert_eq!((census(&scene), scene.has_staging()), ((50, 50), false));
+        assert_eq!(census(&scene), (50, 50));
+        assert!(!scene.has_staging());
+
         limit_files(&scene, "unlimited");
         scene.stop();
     }
@@ -143,7 +138,8 @@ fn with_a_failing_disk_no_table_is_truncated_that_a_crash_would_leave_forgotten(
     refill.wait_until_reached();
 
     scene.start().ok("run wait 3");
-    assert_eq!((census(&scene), scene.has_staging()), ((50, 0), false));
+    assert_eq!(census(&scene), (50, 0));
+    assert!(!scene.has_staging());
 }
 
 #[test]
@@ -159,15 +155,29 @@ fn a_disk_that_fails_mid_run_costs_no_row() {
     gate.open();
     scene.ok("run wait 1");
     scene.ctl("job run j").exits(9).says("state.redb");
-    assert_eq!((census(&scene), scene.has_staging()), ((50, 0), false));
+    assert_eq!(census(&scene), (50, 0));
+    assert!(!scene.has_staging());
 
     limit_files(&scene, "unlimited");
     scene.run("skipped");
-    cassmask_tests::wait_until("the history to be saved", || {
+    wait_until("the history to be saved", || {
         scene.json("job list")[0]["last_run"]["id"] == "2"
             && scene.json("status")["problems"] == json!([])
     });
     scene.start().wait_for_state("1", "succeeded");
+}
+
+/// Makes the state file look as if a much later release had written it.
+fn set_format_99(path: &Path) {
+    let records = TableDefinition::<(&str, &str, &str), &[u8]>::new("records");
+    let database = Database::open(path).unwrap();
+    let transaction = database.begin_write().unwrap();
+
+    let mut table = transaction.open_table(records).unwrap();
+    table.insert(("meta", "", "format"), &b"99"[..]).unwrap();
+    drop(table);
+
+    transaction.commit().unwrap();
 }
 
 #[test]
@@ -175,26 +185,22 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
     let mut scene = shared(Version::V5);
     users(&scene, 1);
     scene.set("secret_file", ()).start().run("succeeded");
+
     let mode = |path: &str| {
-        scene
-            .folder
-            .join(path)
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
+        let metadata = scene.folder.join(path).metadata().unwrap();
+        metadata.permissions().mode() & 0o777
     };
     assert_eq!(
         ["state", "state/state.redb", "state/secret", "sock"].map(mode),
         [0o700, 0o600, 0o600, 0o660]
     );
-    Reply::from(scene.daemon().output().unwrap())
+
+    Reply::of(&mut scene.daemon())
         .exits(9)
         .says("in use by another cassmaskd");
     assert_eq!(scene.start().json("run list")[0]["state"], "succeeded");
 
-    std::fs::remove_file(scene.folder.join("state/secret")).unwrap();
+    fs::remove_file(scene.folder.join("state/secret")).unwrap();
     scene
         .start()
         .ctl("job run j")
@@ -206,19 +212,10 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
 
     scene.stop();
     let path = scene.folder.join("state/state.redb");
-    let database = redb::Database::open(&path).unwrap();
-    let transaction = database.begin_write().unwrap();
-    transaction
-        .open_table(redb::TableDefinition::<(&str, &str, &str), &[u8]>::new(
-            "records",
-        ))
-        .unwrap()
-        .insert(("meta", "", "format"), &b"99"[..])
-        .unwrap();
-    transaction.commit().unwrap();
-    drop(database);
-    let newer = std::fs::read(&path).unwrap();
+    set_format_99(&path);
+    let newer = fs::read(&path).unwrap();
     let scrambled = [&newer[..4096], &vec![0xa5; newer.len() - 4096]].concat();
+
     for (bytes, words) in [
         (newer.clone(), "from a newer cassmask"),
         (scrambled, "is damaged"),
@@ -226,11 +223,11 @@ fn state_is_private_and_a_bad_state_file_is_left_alone() {
         (b"not a database".into(), "is damaged"),
         (vec![], "is damaged"),
     ] {
-        std::fs::write(&path, &bytes).unwrap();
-        Reply::from(scene.daemon().output().unwrap())
+        fs::write(&path, &bytes).unwrap();
+        Reply::of(&mut scene.daemon())
             .exits(9)
             .says(words)
             .omits("panicked");
-        assert!(std::fs::read(&path).unwrap() == bytes, "{words}");
+        assert!(fs::read(&path).unwrap() == bytes, "{words}");
     }
 }

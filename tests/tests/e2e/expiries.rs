@@ -18,11 +18,7 @@ fn keys(version: Version, options: &str) -> Scene<'static> {
     scene.cql(&format!(
         "CREATE TABLE $ks.t (id int PRIMARY KEY) {options}"
     ));
-    scene.cql.run_all((0..20).map(|id| {
-        scene.fill(&format!(
-            "INSERT INTO $ks.t (id) VALUES ({id}) USING TTL 9000"
-        ))
-    }));
+    scene.cql_all((0..20).map(|id| format!("INSERT INTO $ks.t (id) VALUES ({id}) USING TTL 9000")));
     scene.rules(&mask_t(MASK_ID));
     scene
 }
@@ -58,7 +54,8 @@ fn elements_on_4_1_expire_with_the_other_cells_of_their_row() {
     scene.rules(&mask_t("{column: name, $X}"));
     scene.start().ok("status");
     scene.cql(
-        "INSERT INTO $ks.t (id, name, tags, items) VALUES (1, 'brief', {'a'}, [1, 2]) USING TTL 15;
+        "INSERT INTO $ks.t (id, name, tags, items) VALUES (1, 'brief', {'a'}, [1, 2]) \
+         USING TTL 15;
          INSERT INTO $ks.t (id, name, tags) VALUES (2, 'lasting', {'b'})",
     );
 
@@ -76,7 +73,10 @@ fn elements_on_4_1_expire_with_the_other_cells_of_their_row() {
 fn rows_of_keys_that_expire_during_the_run_are_not_blamed_on_a_writer(version: Version) {
     let mut scene = keys(version, "");
     let (proxy, claim) = hold_run(&mut scene, Point::Claim);
-    scene.cql("INSERT INTO $ks.t (id) VALUES (100) USING TTL 5;\n INSERT INTO $ks.t (id) VALUES (101) USING TTL 5");
+    scene.cql(
+        "INSERT INTO $ks.t (id) VALUES (100) USING TTL 5;
+        INSERT INTO $ks.t (id) VALUES (101) USING TTL 5",
+    );
     let staged = proxy.hold(Point::ReadBlock);
     claim.open();
     staged.wait_until_reached();

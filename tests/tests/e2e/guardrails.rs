@@ -6,7 +6,7 @@ use cassmask_tests::{
     wait_until,
 };
 
-use crate::{EMAIL, census, grants, mask_t, shared, users};
+use crate::{EMAIL, census, grants, mask_t, restore, shared, users};
 
 on_both!(collections_are_weighed_as_the_server_does);
 
@@ -20,7 +20,9 @@ fn guarded(cluster: &Cluster) -> Scene<'_> {
         .start()
         .ok("job plan j")
         .says("a guardrail could stop a table halfway");
-    grants(&reply).iter().for_each(|grant| scene.cql(grant));
+    for grant in grants(&reply) {
+        scene.cql(&grant);
+    }
     wait_until("the grants to take effect", || {
         grants(&scene.ok("job plan j")).is_empty()
     });
@@ -34,7 +36,8 @@ fn assert_stops_untouched(scene: &Scene<'_>, reply: cassmask_tests::Reply, cause
         .says(cause)
         .says("at token")
         .says("No table was touched");
-    assert_eq!((census(scene), scene.has_staging()), ((5, 5), false));
+    assert_eq!(census(scene), (5, 5));
+    assert!(!scene.has_staging());
 }
 
 fn collections_are_weighed_as_the_server_does(version: Version) {
@@ -101,12 +104,12 @@ fn a_lowered_limit_on_index_terms_and_full_space_for_change_data_are_met_in_time
     scene.cql("CREATE TABLE feed.events (id int PRIMARY KEY, body text) WITH cdc = true");
     scene.ok("job run j").says("cdc_raw").says("feed.events");
 
-    crate::restore(&scene, 5);
+    restore(&scene, 5);
     scene.cql("ALTER TABLE $ks.t WITH cdc = true");
     scene.run("succeeded");
 
     scene.cql("ALTER TABLE $ks.t WITH cdc = false");
-    crate::restore(&scene, 5);
+    restore(&scene, 5);
     scene.cql("ALTER TABLE $ks.t WITH cdc = true");
     let event = format!(
         "INSERT INTO feed.events (id, body) VALUES (1, '{}')",
@@ -140,12 +143,13 @@ fn settings_that_do_not_come_in_time_refuse_the_run() {
     let mut scene = shared(Version::V5);
     users(&scene, 5);
     let proxy = scene.proxy();
-    proxy.rule(
-        |statement| match statement.text.ends_with("system_views.settings") {
-            true => Fate::Hold(Gate::default()),
-            false => Fate::Pass,
-        },
-    );
+    proxy.rule(|statement| {
+        if statement.text.ends_with("system_views.settings") {
+            Fate::Hold(Gate::default())
+        } else {
+            Fate::Pass
+        }
+    });
 
     scene
         .start()
@@ -153,7 +157,8 @@ fn settings_that_do_not_come_in_time_refuse_the_run() {
         .exits(4)
         .says("its guardrails are not known");
 
-    assert_eq!((census(&scene), scene.tables()), ((5, 5), vec!["t".into()]));
+    assert_eq!(census(&scene), (5, 5));
+    assert_eq!(scene.tables(), ["t"]);
 }
 
 #[test]
@@ -163,7 +168,9 @@ fn a_node_without_room_for_three_times_the_table_is_refused() {
     let node = &cluster.nodes[0];
     scene.cql("GRANT SELECT ON system_views.disk_usage TO $ks");
     let plan = "z".repeat(1 << 20);
-    (0..5).for_each(|id| scene.cql(&format!("UPDATE $ks.t SET plan = '{plan}' WHERE id = {id}")));
+    for id in 0..5 {
+        scene.cql(&format!("UPDATE $ks.t SET plan = '{plan}' WHERE id = {id}"));
+    }
     node.flush(&scene.keyspace);
 
     node.set("Guardrails", "DataDiskUsageMaxDiskSize", "12MiB");

@@ -2,6 +2,7 @@
 
 use cassmask_tests::{
     Point, Reply, Scene, Version, json,
+    process::free_port,
     proxy::{Fate, INVALID},
 };
 
@@ -52,14 +53,20 @@ fn rows_that_the_run_never_saw_are_a_no_if_they_are_older_or_replace_the_table()
     load_users(&scene, 21);
     check(&scene).exits(1).says("original rows are back");
 
-    scene.cql("TRUNCATE $ks.t;\n INSERT INTO $ks.t (id, email) VALUES (77, 'new@mail.test')");
+    scene.cql(
+        "TRUNCATE $ks.t;
+        INSERT INTO $ks.t (id, email) VALUES (77, 'new@mail.test')",
+    );
     check(&scene).exits(1).says("was emptied and filled again");
 }
 
 #[test]
 fn originals_are_seen_where_only_the_key_is_masked_or_the_table_is_emptied() {
     let mut scene = shared(Version::V5);
-    scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY);\n CREATE TABLE $ks.sessions (id text PRIMARY KEY, ip text)");
+    scene.cql(
+        "CREATE TABLE $ks.t (id int PRIMARY KEY);
+        CREATE TABLE $ks.sessions (id text PRIMARY KEY, ip text)",
+    );
     scene
         .cql
         .run_all((1..=300).map(|id| scene.fill(&format!("INSERT INTO $ks.t (id) VALUES ({id})"))));
@@ -91,13 +98,16 @@ fn what_testers_do_is_no_sign_of_a_restore() {
     scene.rules(&(mask_t(EMAIL) + "\n  where: id IN (1, 2, 3, 4)"));
     scene.start().run("succeeded");
 
-    scene.cql("INSERT INTO $ks.t (id, email, plan) VALUES (99, 'a tester', 'pro');\n DELETE FROM $ks.t WHERE id = 4");
+    scene.cql(
+        "INSERT INTO $ks.t (id, email, plan) VALUES (99, 'a tester', 'pro');
+        DELETE FROM $ks.t WHERE id = 4",
+    );
     check(&scene).exits(0);
-    (0..20).for_each(|id| {
+    for id in 0..20 {
         scene.cql(&format!(
             "UPDATE $ks.t SET email = 'a tester' WHERE id = {id}"
-        ))
-    });
+        ));
+    }
     check(&scene).exits(0);
 }
 
@@ -158,7 +168,7 @@ fn a_change_to_the_job_its_rules_or_its_keyspace_is_a_no() {
         ("secret_file", json!("another"), 1, "under another secret"),
         (
             "clusters.c.port",
-            json!(cassmask_tests::process::free_port()),
+            json!(free_port()),
             3,
             "connection refused",
         ),
@@ -247,6 +257,8 @@ fn a_short_value_that_a_tester_happens_to_put_back_is_no_sign() {
     scene.cql("UPDATE $ks.t SET plan = 'free' WHERE id = 1");
     check(&scene).exits(0);
 
-    (0..30).for_each(|id| scene.cql(&format!("UPDATE $ks.t SET plan = 'free' WHERE id = {id}")));
+    for id in 0..30 {
+        scene.cql(&format!("UPDATE $ks.t SET plan = 'free' WHERE id = {id}"));
+    }
     check(&scene).exits(1).says("original rows are back");
 }

@@ -13,7 +13,10 @@ on_both!(a_masked_table_is_skipped_and_a_restored_one_masked_alike);
 fn two_tables() -> Scene<'static> {
     let mut scene = shared(Version::V5);
     users(&scene, 20);
-    scene.cql("CREATE TABLE $ks.u (email text PRIMARY KEY, n int);\n INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-1@mail.test', 1)");
+    scene.cql(
+        "CREATE TABLE $ks.u (email text PRIMARY KEY, n int);
+        INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-1@mail.test', 1)",
+    );
     scene.rules(
         &(mask_t("&rule {column: email, masks: [{type: email}]}")
             + "\n- {type: mask_table, table: u, rules: [*rule]}"),
@@ -47,6 +50,7 @@ fn a_masked_table_is_skipped_and_a_restored_one_masked_alike(version: Version) {
         .ctl("job run j --expect-fresh")
         .exits(4)
         .says("masked rows are in");
+
     // A restore may take the ledger with it.
     scene.cql("DROP TABLE $ks.dm_run_history");
     scene.run("skipped");
@@ -68,7 +72,8 @@ fn one_restored_table_is_masked_and_the_other_left() {
         [&run["tables"][0]["outcome"], &run["tables"][1]["outcome"]],
         ["masked", "still_masked"]
     );
-    assert!(joins(&scene) && census(&scene) == (25, 0));
+    assert!(joins(&scene));
+    assert_eq!(census(&scene), (25, 0));
 }
 
 #[test]
@@ -76,6 +81,7 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
     let mut scene = two_tables();
     scene.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'a tester') USING TTL 9000");
     let changed = scene.lines("* FROM $ks.t");
+
     scene
         .ctl("job run j")
         .exits(4)
@@ -83,12 +89,8 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
         .says("on_changed: keep")
         .says("Nothing was changed");
 
-    assert!(
-        scene.set("jobs.j.on_changed", "keep").run("skipped")["reason"]
-            .as_str()
-            .unwrap()
-            .contains("changed")
-    );
+    let run = scene.set("jobs.j.on_changed", "keep").run("skipped");
+    assert!(run["reason"].as_str().unwrap().contains("changed"));
     assert_eq!(scene.lines("* FROM $ks.t"), changed);
     assert_eq!(
         scene.ctl("--json job check j --max-age 1h").exits(1).json()["run"],
@@ -113,10 +115,8 @@ fn a_changed_table_is_refused_kept_or_masked_again_as_the_job_says() {
 
 fn add_one_to_u(scene: &Scene<'_>) {
     let row = &scene.select("email, n FROM $ks.u")[0];
-    let (email, n) = (
-        row["email"].as_str().unwrap(),
-        row["n"].as_i64().unwrap() + 1,
-    );
+    let email = row["email"].as_str().unwrap();
+    let n = row["n"].as_i64().unwrap() + 1;
     scene.cql(&format!("UPDATE $ks.u SET n = {n} WHERE email = '{email}'"));
 }
 
@@ -124,7 +124,8 @@ fn add_one_to_u(scene: &Scene<'_>) {
 fn half_masked_again(place: Place, exit: i32) -> Scene<'static> {
     let mut scene = two_tables();
     add_one_to_u(&scene);
-    let (proxy, mut is_refilled) = (scene.proxy(), false);
+    let proxy = scene.proxy();
+    let mut is_refilled = false;
     proxy.rule(move |sent| {
         is_refilled |= sent.is_at(Point::WriteRows);
         if is_refilled && sent.is_at(place) {
@@ -181,9 +182,10 @@ fn masked_rows_that_outlive_an_abandoned_second_masking_are_not_taken_for_fresh(
         .start()
         .run("succeeded");
     scene.cql("INSERT INTO $ks.t (id, email) VALUES (99, 'a tester')");
-    let armed = proxy.hold(Point::AnnounceTruncate);
+
+    let before_truncate = proxy.hold(Point::AnnounceTruncate);
     scene.ok("job run j --detach");
-    armed.wait_until_reached();
+    before_truncate.wait_until_reached();
     scene.kill();
     scene.cql("INSERT INTO $ks.t (id, email) VALUES (98, 'another')");
     scene.start().ctl("run wait 2").exits(6);
@@ -213,11 +215,13 @@ fn a_changed_rule_or_secret_masks_nothing_twice() {
         .ctl("job run j")
         .exits(4)
         .says("its rules have changed");
+
     scene.rules(&format!(
         "# Only a comment differs.\n{}",
         mask_t("{masks: [{type: email}], column: email}")
     ));
     scene.run("skipped");
+
     scene.write("secret", "another secret that is long enough, too");
     scene
         .ctl("job run j")
@@ -227,7 +231,8 @@ fn a_changed_rule_or_secret_masks_nothing_twice() {
 
     restore(&scene, 20);
     scene.ok("job run j").says("its values will differ");
-    assert!(census(&scene) == (20, 0) && scene.lines("* FROM $ks.t") != masked);
+    assert_eq!(census(&scene), (20, 0));
+    assert!(scene.lines("* FROM $ks.t") != masked);
 }
 
 #[test]
@@ -240,10 +245,12 @@ fn a_table_whose_write_times_are_kept_is_still_known_to_be_masked() {
 
     scene.start().run("succeeded");
 
+    assert_eq!(census(&scene), (3, 0));
     assert_eq!(
-        (census(&scene), scene.lines("WRITETIME(email) FROM $ks.t")),
-        ((3, 0), vec!["[5]".to_owned(); 3])
+        scene.lines("WRITETIME(email) FROM $ks.t"),
+        vec!["[5]".to_owned(); 3]
     );
+
     scene.run("skipped");
     restore(&scene, 3);
     scene.run("succeeded");
@@ -256,7 +263,10 @@ fn a_column_that_is_new_tonight_stops_the_run() {
     scene.rules(&(mask_t("{column: email, masks: [{type: email}]}") + "\nkeep: {t: [id, plan]}"));
     scene.start().run("succeeded");
     restore(&scene, 3);
-    scene.cql("ALTER TABLE $ks.t ADD phone text;\n CREATE TABLE $ks.notes (id int PRIMARY KEY)");
+    scene.cql(
+        "ALTER TABLE $ks.t ADD phone text;
+        CREATE TABLE $ks.notes (id int PRIMARY KEY)",
+    );
 
     scene
         .ctl("job run j")
@@ -271,11 +281,11 @@ fn a_table_whose_masked_cells_were_all_overwritten_is_not_taken_for_fresh() {
     let mut scene = shared(Version::V5);
     users(&scene, 20);
     scene.start().run("succeeded");
-    (0..20).for_each(|id| {
+    for id in 0..20 {
         scene.cql(&format!(
             "UPDATE $ks.t SET email = 'tester-{id}' WHERE id = {id}"
-        ))
-    });
+        ));
+    }
     let edited = scene.lines("* FROM $ks.t");
 
     scene
@@ -296,7 +306,8 @@ fn a_table_that_testers_refilled_is_not_masked_beside_masked_ones() {
         .unwrap()
         .to_owned();
     scene.cql(&format!(
-        "TRUNCATE $ks.u;\n INSERT INTO $ks.u (email, n) VALUES ('{masked}', 2)"
+        "TRUNCATE $ks.u;
+        INSERT INTO $ks.u (email, n) VALUES ('{masked}', 2)"
     ));
 
     scene
@@ -313,12 +324,16 @@ fn a_table_that_testers_refilled_is_not_masked_beside_masked_ones() {
 #[test]
 fn a_reloaded_dump_is_fresh_and_vouches_for_a_table_whose_rows_are_all_new() {
     let scene = two_tables();
-    scene.cql("TRUNCATE $ks.t;\n TRUNCATE $ks.u;\n INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-7@mail.test', 7)");
-    (0..20).for_each(|id| {
+    scene.cql(
+        "TRUNCATE $ks.t;
+        TRUNCATE $ks.u;
+        INSERT INTO $ks.u (email, n) VALUES ('plain-$ks-7@mail.test', 7)",
+    );
+    for id in 0..20 {
         scene.cql(&format!(
             "INSERT INTO $ks.t (id, email) VALUES ({id}, 'plain-$ks-{id}@mail.test')"
-        ))
-    });
+        ));
+    }
 
     scene.ok("job run j").says("2 tables masked");
 
@@ -382,8 +397,14 @@ fn a_table_that_has_lost_its_rows_is_named_night_after_night() {
 fn cells_that_come_out_equal_are_counted() {
     let mut scene = shared(Version::V5);
     users(&scene, 5);
-    scene.cql("UPDATE $ks.t SET email = 'x' WHERE id = 1;\n DELETE plan FROM $ks.t WHERE id = 2");
-    scene.rules(&mask_t("{column: email, $X}, {column: plan, masks: [{type: transform_case, transform: lowercase}]}"));
+    scene.cql(
+        "UPDATE $ks.t SET email = 'x' WHERE id = 1;
+        DELETE plan FROM $ks.t WHERE id = 2",
+    );
+    scene.rules(&mask_t(
+        "{column: email, $X}, {column: plan, \
+         masks: [{type: transform_case, transform: lowercase}]}",
+    ));
 
     scene
         .start()

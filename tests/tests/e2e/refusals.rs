@@ -1,6 +1,6 @@
 //! Bad input gets one clear error, with its place and fix, and changes nothing.
 
-use cassmask_tests::{Cluster, Reply, Scene, Version, json};
+use cassmask_tests::{Cluster, Reply, Scene, Version, json, process};
 
 use crate::{census, mask_t, shared, users};
 
@@ -9,9 +9,13 @@ on_both!(all_of_a_rulesets_mistakes_come_at_once);
 fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
     let mut scene = shared(version);
     users(&scene, 3);
-    scene.cql("CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t WHERE plan IS NOT NULL AND id IS NOT NULL PRIMARY KEY (plan, id);
+    scene.cql(
+        "CREATE MATERIALIZED VIEW $ks.v AS SELECT * FROM $ks.t \
+         WHERE plan IS NOT NULL AND id IS NOT NULL PRIMARY KEY (plan, id);
         CREATE TABLE $ks.old (id int PRIMARY KEY, a text) WITH COMPACT STORAGE;
-        CREATE TABLE $ks.odd (id int PRIMARY KEY, a text, b 'org.apache.cassandra.db.marshal.LexicalUUIDType')");
+        CREATE TABLE $ks.odd (id int PRIMARY KEY, a text, \
+         b 'org.apache.cassandra.db.marshal.LexicalUUIDType')",
+    );
     scene.rules(
         "tasks:
 - type: mask_table
@@ -28,7 +32,7 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
 - {type: subset}",
     );
 
-    let reply = scene.start().ctl("job run j").exits(4).says(&scene.fill(
+    let mut reply = scene.start().ctl("job run j").exits(4).says(&scene.fill(
         "error: column `emial` is not in $ks.t\n  --> rules.yaml:7:14\nhelp: did you mean `email`?",
     ));
 
@@ -38,22 +42,17 @@ fn all_of_a_rulesets_mistakes_come_at_once(version: Version) {
         "tt does not exist",
         "`secure_shuffle` is not supported",
         "is a materialized view",
-    ];
-    let more = [
         "COMPACT STORAGE",
         "unsupported type",
         "`subset` tasks are not supported",
         "`where` cannot be used: Undefined column name nope",
         "Nothing was changed.",
     ];
-    causes
-        .iter()
-        .chain(&more)
-        .fold(reply, |reply, cause| reply.says(cause));
-    assert_eq!(
-        (census(&scene), scene.tables()),
-        ((3, 3), vec!["odd".into(), "old".into(), "t".into()])
-    );
+    for cause in causes {
+        reply = reply.says(cause);
+    }
+    assert_eq!(census(&scene), (3, 3));
+    assert_eq!(scene.tables(), ["odd", "old", "t"]);
     assert_eq!(
         scene.ctl("--json job run j").exits(4).json()["state"],
         "failed"
@@ -65,19 +64,27 @@ fn a_wrong_configuration_is_named_with_its_line() {
     let scene = shared(Version::V5);
     let check = |text: &str| {
         scene.write("config.yaml", text);
-        Reply::from(scene.daemon().arg("--check").output().unwrap())
+        Reply::of(scene.daemon().arg("--check"))
     };
     let job = |extra: &str| {
         format!(
-            "clusters:\n  c: {{hosts: [127.0.0.1]}}\njobs:\n  j:\n    cluster: c\n    keyspace: k\n    ruleset: rules.yaml\n    {extra}\n"
+            "clusters:
+  c: {{hosts: [127.0.0.1]}}
+jobs:
+  j:
+    cluster: c
+    keyspace: k
+    ruleset: rules.yaml
+    {extra}
+"
         )
     };
-    check(&format!(
-        "\u{feff}{}",
-        job("ON_CHANGED: Keep").replace('\n', "\r\n")
-    ))
-    .exits(0)
-    .says("1 cluster, 1 job");
+
+    let from_windows = job("ON_CHANGED: Keep").replace('\n', "\r\n");
+    check(&format!("\u{feff}{from_windows}"))
+        .exits(0)
+        .says("1 cluster, 1 job");
+
     for (text, place, words) in [
         (job("shedule: '@daily'"), ":8:5", "did you mean `schedule`?"),
         (job("schedule: '0 30 2 * * *'"), ":8:15", "five fields"),
@@ -138,6 +145,7 @@ fn the_wrong_cluster_or_none_changes_nothing() {
     let mut scene = shared(Version::V5);
     users(&scene, 3);
     scene.write("wrong", "hunter2");
+
     scene.ctl("status").exits(3).says("cannot reach cassmaskd");
     assert_eq!(
         scene.ctl("status --json").exits(3).json()["error"]["code"],
@@ -147,12 +155,14 @@ fn the_wrong_cluster_or_none_changes_nothing() {
         scene.ctl("--json job frobnicate").exits(2).json()["error"]["code"],
         "usage"
     );
+
     scene
         .start()
         .ctl("job run jj")
         .exits(2)
         .says("did you mean `j`?");
     scene.ctl("run show 7").exits(2).says("there is no run `7`");
+
     for (key, value, code, words) in [
         (
             "clusters.c.maskable",
@@ -174,7 +184,7 @@ fn the_wrong_cluster_or_none_changes_nothing() {
         ),
         (
             "clusters.c.port",
-            json!(cassmask_tests::process::free_port()),
+            json!(process::free_port()),
             3,
             "connection refused",
         ),
@@ -206,9 +216,11 @@ fn the_wrong_cluster_or_none_changes_nothing() {
             .omits("hunter2");
         scene.set(key, before);
     }
-    assert_eq!((census(&scene), scene.tables()), ((3, 3), vec!["t".into()]));
+
+    assert_eq!(census(&scene), (3, 3));
+    assert_eq!(scene.tables(), ["t"]);
     assert_eq!(
-        cassmask_tests::process::files_with(&scene.folder, "hunter2"),
+        process::files_with(&scene.folder, "hunter2"),
         [scene.folder.join("wrong").display().to_string()]
     );
 }
@@ -229,11 +241,9 @@ fn a_value_that_cannot_be_masked_is_not_quoted() {
         .says("column `email` cannot be masked: a value is not JSON")
         .omits("plain-");
 
-    assert_eq!(
-        cassmask_tests::process::files_with(&scene.folder, "plain-"),
-        [""; 0]
-    );
-    assert_eq!((census(&scene), scene.has_staging()), ((3, 3), false));
+    assert_eq!(process::files_with(&scene.folder, "plain-"), [""; 0]);
+    assert_eq!(census(&scene), (3, 3));
+    assert!(!scene.has_staging());
 }
 
 #[test]
@@ -252,5 +262,6 @@ fn another_partitioner_is_refused() {
             .says("uses org.apache.cassandra.dht.RandomPartitioner");
     }
 
-    assert_eq!((census(&scene), scene.tables()), ((3, 3), vec!["t".into()]));
+    assert_eq!(census(&scene), (3, 3));
+    assert_eq!(scene.tables(), ["t"]);
 }

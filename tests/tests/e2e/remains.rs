@@ -23,7 +23,8 @@ fn dropped_tables_and_paxos_are_named_and_dropped_columns_erased(version: Versio
         "CREATE TABLE $ks.old_users (id int PRIMARY KEY, email text);
          INSERT INTO $ks.old_users (id, email) VALUES (1, 'a@mail.test');
          DROP TABLE $ks.old_users;
-         CREATE TABLE $ks.kept (id int PRIMARY KEY, phone text) WITH compression = {'enabled': false};
+         CREATE TABLE $ks.kept (id int PRIMARY KEY, phone text) \
+         WITH compression = {'enabled': false};
          INSERT INTO $ks.kept (id, phone) VALUES (1, 'phone-$ks');
          UPDATE $ks.t SET plan = 'pro' WHERE id = 1 IF EXISTS",
     );
@@ -40,13 +41,8 @@ fn dropped_tables_and_paxos_are_named_and_dropped_columns_erased(version: Versio
     scene
         .ok("run show 1")
         .says("the cells of the dropped columns phone");
-    assert_eq!(
-        (
-            scene.files_with("phone-$ks"),
-            scene.lines("* FROM $ks.kept")
-        ),
-        (vec![], vec!["[1]".into()])
-    );
+    assert_eq!(scene.files_with("phone-$ks"), [""; 0]);
+    assert_eq!(scene.lines("* FROM $ks.kept"), ["[1]"]);
 }
 
 #[test]

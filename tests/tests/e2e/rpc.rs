@@ -7,10 +7,15 @@ use std::{
     sync::Arc,
 };
 
-use cassmask_tests::{Scene, Value, Version, certs, json, process::free_port, wait_until};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use cassmask_tests::{
+    Scene, Value, Version, certs, json,
+    process::{self, free_port},
+    wait_until,
+};
+
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    crypto::aws_lc_rs,
     pki_types::{CertificateDer, pem::PemObject},
 };
 
@@ -38,17 +43,17 @@ impl Client {
     }
 
     fn on_tcp(port: u16) -> Self {
+        let ca = CertificateDer::from_pem_file(certs::path("ca.pem")).unwrap();
         let mut roots = RootCertStore::empty();
-        roots
-            .add(CertificateDer::from_pem_file(certs::path("ca.pem")).unwrap())
-            .unwrap();
-        let config = ClientConfig::builder_with_provider(Arc::new(
-            rustls::crypto::aws_lc_rs::default_provider(),
-        ))
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_root_certificates(roots)
-        .with_no_client_auth();
+        roots.add(ca).unwrap();
+
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+
         let tls = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
         let tcp = TcpStream::connect(("127.0.0.1", port)).unwrap();
         Self {
@@ -140,17 +145,7 @@ fn error_code(response: &str) -> Value {
 }
 
 fn peak_memory_mib(scene: &Scene<'_>) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", scene.pid())).unwrap();
-    let line = status
-        .lines()
-        .find(|line| line.starts_with("VmHWM:"))
-        .unwrap();
-    line.split_whitespace()
-        .nth(1)
-        .unwrap()
-        .parse::<usize>()
-        .unwrap()
-        / 1024
+    process::peak_memory_kib(scene.pid()) / 1024
 }
 
 #[test]
@@ -241,8 +236,7 @@ fn unfinished_requests_take_bounded_memory_and_hold_up_no_other_client() {
     let padding = vec![b' '; MEGABYTE - 1];
     let large_call = call("1") + &" ".repeat(MEGABYTE);
 
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    setrlimit(Resource::RLIMIT_NOFILE, most_files.min(1 << 16), most_files).unwrap();
+    process::raise_open_file_limit();
     let mut stalled = Vec::new();
     for connect in ways.iter().cycle().take(500) {
         let mut client = connect();

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use cassmask_tests::{
-    Cluster, Point, Scene, Version, json,
-    proxy::{Fate, Proxy},
+    Cluster, Point, RUNTIME, Scene, Version, json,
+    proxy::{Fate, INVALID, Proxy},
     scene::entry,
     wait_for, wait_until,
 };
 
-use crate::{census, grants, mask_t, shared, users};
+use crate::{EMAIL, census, grants, mask_t, shared, source_and_target, users};
 
 on_both!(partitions_are_cut_by_any_clustering_to_get_past_tombstones);
 
@@ -51,25 +51,25 @@ fn large_rows_after_small_ones_do_not_kill_the_source() {
     let large = "z".repeat(1 << 20);
     for c in 2000..2600 {
         let write = || {
-            cassmask_tests::RUNTIME.block_on(
-                source
-                    .cql
-                    .session
-                    .query_unpaged(insert.as_str(), (c, &large)),
-            )
+            let request = source
+                .cql
+                .session
+                .query_unpaged(insert.as_str(), (c, &large));
+            RUNTIME.block_on(request)
         };
         wait_until("a large row to be written", || write().is_ok());
     }
 
     let mut target = shared(Version::V5);
     target
-        .set("clusters.prod", entry(&source_entry))
+        .set("clusters.prod", entry(&cluster))
         .set("clusters.prod.jmx", ());
     target.set(
         "jobs.j.source",
         json!({"cluster": "prod", "keyspace": source.keyspace}),
     );
     target.write("rules.yaml", &source.ruleset(&mask_t("{column: body, $X}")));
+
     target.start().run("succeeded");
 
     assert_eq!(target.lines("body FROM $ks.t"), vec![r#"["x"]"#; 2600]);
@@ -88,19 +88,23 @@ fn pages_are_as_large_as_the_statistics_or_the_job_allow() {
     };
 
     assert!(largest_page(scene.start()) > 1000);
+
     scene.cql("CREATE TABLE $ks.wide (p int, c int, owner text STATIC, PRIMARY KEY (p, c))");
     run_batched(
         &scene,
         (0..500).map(|c| format!("INSERT INTO $ks.wide (p, c, owner) VALUES (1, {c}, 'o')")),
     );
-    scene.rules("tasks: [{type: mask_table, table: wide, rules: [{column: owner, masks: [{type: imitate}]}]}]");
+    scene.rules(
+        "tasks: [{type: mask_table, table: wide, \
+         rules: [{column: owner, masks: [{type: imitate}]}]}]",
+    );
     assert_eq!(
         largest_page(&scene),
         16,
         "a static cell that is not flushed would be in every row"
     );
 
-    scene.rules(&mask_t(crate::EMAIL));
+    scene.rules(&mask_t(EMAIL));
     assert_eq!(largest_page(scene.set("jobs.j.page_rows", 100)), 100);
 
     scene
@@ -114,7 +118,7 @@ fn pages_are_as_large_as_the_statistics_or_the_job_allow() {
 
 #[test]
 fn a_source_that_shows_no_sizes_gets_the_grant_that_speeds_it_up() {
-    let (mut source, mut target) = crate::source_and_target(5);
+    let (mut source, mut target) = source_and_target(5);
     source.use_role(&["SELECT"]);
     let mut source_entry = entry(source.cluster);
     source_entry["username"] = json!(source.keyspace);
@@ -126,7 +130,9 @@ fn a_source_that_shows_no_sizes_gets_the_grant_that_speeds_it_up() {
 
     let reply = target.start().ok("job run j").says("in small pages");
 
-    grants(&reply).iter().for_each(|grant| source.cql(grant));
+    for grant in grants(&reply) {
+        source.cql(&grant);
+    }
     wait_until("the grant to take effect", || {
         !target.ok("job plan j").err.contains("in small pages")
     });
@@ -171,45 +177,50 @@ impl Drop for FewTombstones<'_> {
     }
 }
 
+fn wide_row(n: usize) -> String {
+    format!("p = 1 AND state = 'due' AND at = {n:08x}-0000-1000-8000-000000000000")
+}
+
+/// Writes 30 rows, 970 tombstones and 30 more rows. `row` gives the condition that selects each.
+fn write_live_rows_around_tombstones(scene: &Scene<'_>, table: &str, row: fn(usize) -> String) {
+    scene.cql_all((0..1030).map(|n| {
+        if (30..1000).contains(&n) {
+            format!("DELETE name FROM $ks.{table} WHERE {}", row(n))
+        } else {
+            format!("UPDATE $ks.{table} SET name = 'n' WHERE {}", row(n))
+        }
+    }));
+}
+
 fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version) {
     let cluster = Cluster::lone(version);
     let mut scene = Scene::on(&cluster);
     scene.cql(
-        "CREATE TABLE $ks.wide (p int, state text, at timeuuid, owner text STATIC, name text, PRIMARY KEY (p, state, at))
+        "CREATE TABLE $ks.wide (p int, state text, at timeuuid, owner text STATIC, name text, \
+         PRIMARY KEY (p, state, at))
             WITH CLUSTERING ORDER BY (state ASC, at DESC);
          CREATE TABLE $ks.words (p int, c text, name text, PRIMARY KEY (p, c));
          CREATE TABLE $ks.many (p int PRIMARY KEY, name text)",
     );
-    let at = |n: usize| format!("{n:08x}-0000-1000-8000-000000000000");
-    let is_live = |n: &usize| !(30..1000).contains(n);
-    for (table, key) in [
-        (
-            "wide",
-            &(|n| format!("p = 1 AND state = 'due' AND at = {}", at(n)))
-                as &dyn Fn(usize) -> String,
-        ),
-        ("words", &|n| format!("p = 1 AND c = 'job-{n:04}'")),
-        ("many", &|n| format!("p = {n}")),
-    ] {
-        let write = |n: usize| match is_live(&n) {
-            true => format!("UPDATE $ks.{table} SET name = 'n' WHERE {}", key(n)),
-            false => format!("DELETE name FROM $ks.{table} WHERE {}", key(n)),
-        };
-        scene.cql.run_all((0..1030).map(|n| scene.fill(&write(n))));
-    }
+    write_live_rows_around_tombstones(&scene, "wide", wide_row);
+    write_live_rows_around_tombstones(&scene, "words", |n| format!("p = 1 AND c = 'job-{n:04}'"));
+    write_live_rows_around_tombstones(&scene, "many", |n| format!("p = {n}"));
     scene.cql("UPDATE $ks.wide SET owner = 'o' WHERE p = 1");
     scene.cql.run_all(
         (2000..12_000).map(|n| scene.fill(&format!("DELETE name FROM $ks.many WHERE p = {n}"))),
     );
+
     let task = |table| {
         format!(
-            "\n- {{type: mask_table, table: {table}, rules: [{{column: name, masks: [{{type: imitate}}]}}]}}"
+            "\n- {{type: mask_table, table: {table}, \
+         rules: [{{column: name, masks: [{{type: imitate}}]}}]}}"
         )
     };
     scene.rules(&format!(
         "tasks:{}",
         ["wide", "words", "many"].map(task).concat()
     ));
+
     let queries = [
         "state, at, owner FROM $ks.wide",
         "c FROM $ks.words",
@@ -227,12 +238,7 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
     // No slice shows the static cells of a partition that has no row left.
     run_batched(
         &scene,
-        (0..1030).map(|n| {
-            format!(
-                "DELETE FROM $ks.wide WHERE p = 1 AND state = 'due' AND at = {}",
-                at(n)
-            )
-        }),
+        (0..1030).map(|n| format!("DELETE FROM $ks.wide WHERE {}", wide_row(n))),
     );
     scene
         .ctl("job run j")
@@ -245,7 +251,10 @@ fn partitions_are_cut_by_any_clustering_to_get_past_tombstones(version: Version)
 fn a_source_with_a_set_of_replicas_down_is_refused_by_the_plan() {
     let cluster = Cluster::trio(Version::V4);
     let source = Scene::on(&cluster);
-    source.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    source.cql(
+        "ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', \
+         'replication_factor': 1}",
+    );
     users(&source, 50);
     let mut target = shared(Version::V4);
     target.set("clusters.prod", entry(&cluster));
@@ -253,7 +262,7 @@ fn a_source_with_a_set_of_replicas_down_is_refused_by_the_plan() {
         "jobs.j.source",
         json!({"cluster": "prod", "keyspace": source.keyspace}),
     );
-    target.write("rules.yaml", &source.ruleset(&mask_t(crate::EMAIL)));
+    target.write("rules.yaml", &source.ruleset(&mask_t(EMAIL)));
     target.start().run("succeeded");
 
     cluster.nodes[1].kill();
@@ -277,7 +286,7 @@ fn a_sample_that_cannot_be_read_or_masked_refuses_the_plan() {
     users(&scene, 5);
     let proxy = scene.proxy();
 
-    proxy.once(Point::Survey, || Fate::Fail(cassmask_tests::proxy::INVALID));
+    proxy.once(Point::Survey, || Fate::Fail(INVALID));
     scene
         .start()
         .ctl("job plan j")
@@ -305,24 +314,19 @@ fn a_time_left_is_given_for_many_partitions_and_not_for_one_wide_one() {
         &scene,
         (0..1500).map(|c| format!("INSERT INTO $ks.wide (p, c, email) VALUES (1, {c}, 'e')")),
     );
-    scene.rules(
-        &(mask_t(crate::EMAIL)
-            + &format!(
-                "\n- {{type: mask_table, table: wide, rules: [{}]}}",
-                crate::EMAIL
-            )),
-    );
+    let second_task = format!("\n- {{type: mask_table, table: wide, rules: [{EMAIL}]}}");
+    scene.rules(&(mask_t(EMAIL) + &second_task));
+
     scene
         .set("jobs.j.max_rows_per_second", 200)
         .start()
         .ok("job run j --detach");
     let progress_in = |table: &str| {
-        let progress = || scene.json("run show 1")["progress"].take();
-        let is_under_way = |now: &cassmask_tests::Value| {
-            now["table"] == scene.fill(table) && now["rows"].as_u64() > Some(400)
-        };
         wait_for("the table to be staged", || {
-            Some(progress()).filter(is_under_way)
+            let progress = scene.json("run show 1")["progress"].take();
+            let is_under_way =
+                progress["table"] == scene.fill(table) && progress["rows"].as_u64() > Some(400);
+            is_under_way.then_some(progress)
         })
     };
 

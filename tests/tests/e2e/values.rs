@@ -1,6 +1,8 @@
 //! Odd values and files are masked rightly, or stop the run before anything is changed.
 
-use cassmask_tests::{Reply, Scene, Version};
+use std::fs;
+
+use cassmask_tests::{Reply, Scene, Value, Version};
 
 use crate::{mask_t, shared};
 
@@ -60,7 +62,8 @@ fn a_rule_that_would_leave_an_original_changes_nothing_until_it_has_a_fallback()
 fn masked_values_keep_their_kind_and_layout() {
     let mut scene = shared(Version::V5);
     scene.cql(
-        "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, note text, born text, profile text, score double);
+        "CREATE TABLE $ks.t (id int PRIMARY KEY, name text, note text, born text, \
+         profile text, score double);
         INSERT INTO $ks.t (id, name, note, born, profile, score) VALUES (1, 'José Ruiz',
             'JOSE\u{301}\nRUIZ paid Zoë with 4111.1111.1111.1111 at 1748503543012',
             '1985-12-31 23:30:00-05:00', '{\"vip\": true, \"pets\": [\"Rex\"]}', 1.5e308)",
@@ -71,7 +74,8 @@ fn masked_values_keep_their_kind_and_layout() {
         "{column: name, masks: [{type: from_unique_imitate}]},
         {column: born, masks: [{type: retain_year}]},
         {column: score, masks: [{type: substitute}]},
-        {column: profile, masks: [{type: json, transforms: [{path: ['*'], masks: [{type: imitate}]}]}]},
+        {column: profile, masks: [{type: json, transforms: [{path: ['*'], \
+         masks: [{type: imitate}]}]}]},
         {column: note, masks: [{type: unstructured_text, masks: [{label: P, $X}], matchers: {
             context_sources: [{label: P, column: name}],
             seed_files: [{label: P, seed_file: staff.csv}],
@@ -82,18 +86,14 @@ fn masked_values_keep_their_kind_and_layout() {
 
     let row = &scene.select("* FROM $ks.t")[0];
     let born = row["born"].as_str().unwrap();
-    let profile: serde_json::Value = row["profile"].as_str().unwrap().parse().unwrap();
+    let profile: Value = row["profile"].as_str().unwrap().parse().unwrap();
     assert_eq!(row["note"], "x paid x with x at 1748503543012");
-    assert!(
-        born.starts_with("1985-") && born.ends_with("-05:00") && !born.contains("12-31"),
-        "{born}"
-    );
-    assert!(
-        profile["vip"].is_boolean()
-            && profile["pets"][0].is_string()
-            && profile["pets"][0] != "Rex",
-        "{profile}"
-    );
+    assert!(born.starts_with("1985-"), "{born}");
+    assert!(born.ends_with("-05:00"), "{born}");
+    assert!(!born.contains("12-31"), "{born}");
+    assert!(profile["vip"].is_boolean(), "{profile}");
+    assert!(profile["pets"][0].is_string(), "{profile}");
+    assert!(profile["pets"][0] != "Rex", "{profile}");
     assert!(
         row["score"].as_f64().is_some_and(|score| score != 1.5e308),
         "{row}"
@@ -113,7 +113,7 @@ fn a_mistake_in_a_seed_file_is_refused_with_its_line() {
     );
 
     scene.write("seeds.csv", "born\n1990-03-04\nTotal\n");
-    Reply::from(scene.daemon().arg("--check").output().unwrap())
+    Reply::of(scene.daemon().arg("--check"))
         .says("looks like a total")
         .says("seeds.csv:3");
 
@@ -127,26 +127,22 @@ fn a_mistake_in_a_seed_file_is_refused_with_its_line() {
     assert_eq!(scene.select("born FROM $ks.t")[0]["born"], "1985-12-10");
 }
 
+fn write_utf16(scene: &Scene<'_>, file: &str, text: &str) {
+    let marked = format!("\u{feff}{text}");
+    let bytes: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(scene.folder.join(file), bytes).unwrap();
+}
+
 #[test]
 fn files_are_read_as_an_editor_on_windows_saves_them() {
     let mut scene = shared(Version::V5);
     scene.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, phone text)");
-    let utf16 = |text: &str| {
-        format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>()
-    };
-    std::fs::write(
-        scene.folder.join("password"),
-        utf16("cassandra\r\n \r\n\r\n"),
-    )
-    .unwrap();
-    std::fs::write(
-        scene.folder.join("own.yaml"),
-        utf16("version: '1.0'\r\nkeep: {t: [id, phone]}\r\n"),
-    )
-    .unwrap();
+    write_utf16(&scene, "password", "cassandra\r\n \r\n\r\n");
+    write_utf16(
+        &scene,
+        "own.yaml",
+        "version: '1.0'\r\nkeep: {t: [id, phone]}\r\n",
+    );
 
     scene
         .start()

@@ -1,8 +1,14 @@
 //! Writes that come behind the cursor of the last scan, which only the nodes' write counts show.
 
-use cassmask_tests::{Cluster, Point, Scene, Version, json, proxy::Fate, wait_until};
+use std::{fs, thread};
 
-use crate::{census, grants, hold_run, shared, users};
+use cassmask_tests::{
+    Cluster, Point, Scene, Version, json,
+    proxy::{Fate, Proxy},
+    wait_until,
+};
+
+use crate::{census, grants, hold_run, restore, shared, users};
 
 on_both!(
     a_write_after_the_last_scan_stops_the_run,
@@ -29,12 +35,13 @@ fn a_write_after_the_last_scan_stops_the_run(version: Version) {
             .exits(5)
             .says("was written to")
             .says("No table was touched");
-        assert_eq!((census(&scene), scene.has_staging()), ((51, 51), false));
+        assert_eq!(census(&scene), (51, 51));
+        assert!(!scene.has_staging());
     }
 }
 
 /// Makes a write that changes nothing, as a hint does, each time that a TRUNCATE is announced.
-fn disturb(scene: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Proxy {
+fn disturb(scene: &mut Scene<'_>, mut times: usize) -> Proxy {
     let proxy = scene.proxy();
     let session = scene.cluster.cql();
     let write = scene.fill("UPDATE $ks.t USING TIMESTAMP 5 SET plan = 'free' WHERE id = 1");
@@ -42,7 +49,10 @@ fn disturb(scene: &mut Scene<'_>, mut times: usize) -> cassmask_tests::proxy::Pr
     proxy.rule(move |statement| {
         if statement.is_at(Point::AnnounceTruncate) && times > 0 {
             times -= 1;
-            std::thread::scope(|scope| _ = scope.spawn(|| session.run(&write)));
+            // A rule runs inside the runtime, where the blocking session cannot.
+            thread::scope(|scope| {
+                scope.spawn(|| session.run(&write));
+            });
         }
         Fate::Pass
     });
@@ -61,11 +71,19 @@ fn writes_that_change_nothing_cost_a_few_more_scans() {
         .exits(5)
         .says("keeps being written to")
         .says("No table was touched");
-    assert_eq!((census(&scene), scene.has_staging()), ((50, 50), false));
+    assert_eq!(census(&scene), (50, 50));
+    assert!(!scene.has_staging());
 
     let _twice = disturb(&mut scene, 2);
     scene.run("succeeded");
     assert_eq!(census(&scene), (50, 0));
+}
+
+fn is_late_write_in_a_snapshot(scene: &Scene<'_>) -> bool {
+    let files = scene.files_with("late-$ks");
+    files
+        .iter()
+        .any(|file| file.contains("/snapshots/truncated-"))
 }
 
 fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
@@ -82,12 +100,7 @@ fn a_write_that_slips_in_is_reported_and_its_snapshot_kept(version: Version) {
         .says("in the instant before TRUNCATE")
         .says("may hold unmasked rows: truncated-");
     assert_eq!(census(&scene), (50, 0));
-    assert!(
-        scene
-            .files_with("late-$ks")
-            .iter()
-            .any(|file| file.contains("/snapshots/truncated-"))
-    );
+    assert!(is_late_write_in_a_snapshot(&scene));
 }
 
 #[test]
@@ -108,12 +121,7 @@ fn a_write_that_slips_in_while_the_daemon_is_dead_is_reported_too() {
         .exits(5)
         .says("in the instant before TRUNCATE");
 
-    assert!(
-        scene
-            .files_with("late-$ks")
-            .iter()
-            .any(|file| file.contains("/snapshots/truncated-"))
-    );
+    assert!(is_late_write_in_a_snapshot(&scene));
 }
 
 #[test]
@@ -148,8 +156,10 @@ fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
         .ok("job run j")
         .says("a write during the last scan could be lost unseen");
 
-    grants(&reply).iter().for_each(|grant| scene.cql(grant));
-    crate::restore(&scene, 5);
+    for grant in grants(&reply) {
+        scene.cql(&grant);
+    }
+    restore(&scene, 5);
     wait_until("the grants to take effect", || {
         grants(&scene.ok("job plan j")).is_empty()
     });
@@ -164,9 +174,15 @@ fn a_role_that_cannot_read_the_counts_is_warned_until_it_may() {
 fn replicas_that_differ_are_masked_at_the_first_try() {
     let cluster = Cluster::trio(Version::V5);
     let mut scene = Scene::on(&cluster);
-    scene.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    scene.cql(
+        "ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', \
+         'replication_factor': 1}",
+    );
     users(&scene, 60);
-    scene.cql("ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}");
+    scene.cql(
+        "ALTER KEYSPACE $ks WITH replication = {'class': 'SimpleStrategy', \
+         'replication_factor': 3}",
+    );
 
     scene.start().run("succeeded");
 
@@ -184,21 +200,16 @@ fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
         "takeTableSnapshot",
         json!([scene.keyspace, "t", tag]),
     );
-    let tables = node.folder.join("data").join(&scene.keyspace);
-    let snapshot = tables
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path()
-        .join("snapshots")
-        .join(tag);
-    crate::restore(&scene, 50);
+    let mut tables = fs::read_dir(node.folder.join("data").join(&scene.keyspace)).unwrap();
+    let table = tables.next().unwrap().unwrap().path();
+    let snapshot = table.join("snapshots").join(tag);
+
+    restore(&scene, 50);
     let (_proxy, gate) = hold_run(&mut scene, Point::AnnounceTruncate);
 
     let import = "importNewSSTables(java.util.Set,boolean,boolean,boolean,boolean,boolean,boolean)";
-    let request = json!({"type": "exec", "operation": import, "arguments": [[snapshot], true, true, true, false, true, false]});
+    let arguments = json!([[snapshot], true, true, true, false, true, false]);
+    let request = json!({"type": "exec", "operation": import, "arguments": arguments});
     node.jolokia(&scene.fill("db:type=Tables,keyspace=$ks,table=t"), request);
     gate.open();
 

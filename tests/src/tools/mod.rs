@@ -1,0 +1,11 @@
+//! Finds, fetches or builds what the tests need.
+
+mod maven;
+mod programs;
+mod system;
+mod version;
+
+pub use maven::{cassandra, jar, jars};
+pub use programs::{program, root};
+pub use system::{FAKETIME, JDK};
+pub use version::Version;
