@@ -57,6 +57,7 @@ mod shapes;
 mod systemd;
 mod upgrade;
 mod values;
+mod warnings;
 mod writers;
 
 use census::{census, times_masked};

@@ -5,6 +5,7 @@ use std::thread;
 use cassmask_tests::{
     Point, Scene, Version, json,
     proxy::{Fate, OVERLOADED},
+    tools::program,
     wait_until,
 };
 use jiff::Timestamp;
@@ -21,6 +22,9 @@ struct Clock {
 impl Clock {
     /// The clock starts just after a minute has begun, which leaves time to set the scene up.
     fn install(scene: &mut Scene<'_>) -> Self {
+        // The first use of the daemon builds it, which could take up the whole minute.
+        program("cassmaskd");
+
         let now = Timestamp::now().as_second();
         let clock = Self {
             origin: now - now % 60,

@@ -48,7 +48,7 @@ fn as_the_release_left_it() -> Scene<'static> {
     add_job(&mut scene, "customers");
     add_job(&mut scene, "users");
     // The stored runs grow older with each day, and must not be pruned.
-    scene.set("keep_history", "100years").set("jobs.j", ());
+    scene.set("keep_history", "3650d").set("jobs.j", ());
     scene
 }
 
