@@ -50,14 +50,13 @@ fn large_rows_after_small_ones_do_not_kill_the_source() {
     let insert = source.fill("INSERT INTO $ks.t (p, c, body) VALUES (0, ?, ?)");
     let large = "z".repeat(1 << 20);
     for c in 2000..2600 {
-        let write = || {
+        wait_until("a large row to be written", || {
             let request = source
                 .cql
                 .session
                 .query_unpaged(insert.as_str(), (c, &large));
-            RUNTIME.block_on(request)
-        };
-        wait_until("a large row to be written", || write().is_ok());
+            RUNTIME.block_on(request).is_ok()
+        });
     }
 
     let mut target = shared(Version::V5);
