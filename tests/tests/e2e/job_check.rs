@@ -226,15 +226,15 @@ fn rows_that_come_after_a_run_on_an_empty_table_are_a_no() {
 #[test]
 fn one_original_column_or_key_is_a_no_whatever_stands_beside_it() {
     for (key, rules) in [
-        ("id", format!("{EMAIL}, {{column: token, $X}}")),
+        ("id", format!("{EMAIL}, {{column: session, $X}}")),
         ("email", EMAIL.to_owned()),
     ] {
         let mut scene = shared(Version::V5);
         scene.cql(&format!(
-            "CREATE TABLE $ks.t (id int, email text, token text, PRIMARY KEY ({key}))"
+            "CREATE TABLE $ks.t (id int, email text, session text, PRIMARY KEY ({key}))"
         ));
-        let insert = |token: &str| {
-            format!("INSERT INTO $ks.t (id, email, token) VALUES (1, 'ada@mail.test', '{token}')")
+        let insert = |session: &str| {
+            format!("INSERT INTO $ks.t (id, email, session) VALUES (1, 'ada@mail.test', '{session}')")
         };
         scene.cql(&insert("yesterday"));
         scene.cql("INSERT INTO $ks.t (id, email) VALUES (2, 'bob@mail.test')");
