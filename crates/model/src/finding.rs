@@ -59,12 +59,9 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}",
-            if self.is_error() { "error" } else { "warning" },
-            self.message
-        )?;
+        let severity = if self.is_error() { "error" } else { "warning" };
+        write!(f, "{severity}: {}", self.message)?;
+
         if let Some(place) = &self.place {
             write!(f, "\n  --> {place}")?;
         }

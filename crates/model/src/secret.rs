@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use crate::vint;
+
 pub const MIN_SECRET_CHARS: usize = 32;
 
 #[derive(Clone)]
 pub struct Secret([u8; 32]);
 
 impl Secret {
-    /// None if it is too short. Space around it, such as a file's last line end, is no part of it.
+    /// None if the text is too short. Space around the text, such as a last line end, is ignored.
     pub fn new(text: &str) -> Option<Self> {
         let text = text.trim();
         let key = blake3::derive_key("cassmask 2026-12-31 secret v1", text.as_bytes());
@@ -23,9 +25,10 @@ impl Secret {
     /// An independent key for one use.
     pub fn derive(&self, purpose: &[&str]) -> [u8; 32] {
         let mut bytes = Vec::new();
-        purpose
-            .iter()
-            .for_each(|part| crate::vint::put_bytes(&mut bytes, part.as_bytes()));
+        for part in purpose {
+            vint::put_bytes(&mut bytes, part.as_bytes());
+        }
+
         blake3::keyed_hash(&self.0, &bytes).into()
     }
 

@@ -2,8 +2,10 @@
 
 use std::{
     fmt::Display,
+    fs::File,
     io::{self, Read},
     path::Path,
+    time::Duration,
 };
 
 use crate::Finding;
@@ -13,7 +15,7 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 /// The bytes of a file that a user named.
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?
+    File::open(path)?
         .take(MAX_FILE_BYTES + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -44,11 +46,8 @@ pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Finding> {
 /// `1 row`, `2,000 rows`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
-    format!(
-        "{} {noun}{}",
-        grouped(number),
-        if number == 1 { "" } else { "s" }
-    )
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", grouped(number))
 }
 
 /// A number with its thousands set apart.
@@ -60,9 +59,9 @@ pub fn grouped(number: u64) -> String {
 }
 
 /// `90s` as `1m 30s`. Days are the largest unit, since a month has no fixed length.
-pub fn duration(duration: std::time::Duration) -> String {
+pub fn duration(duration: Duration) -> String {
     let days = duration.as_secs() / 86_400;
-    let rest = duration - std::time::Duration::from_secs(days * 86_400);
+    let rest = duration - Duration::from_secs(days * 86_400);
     match (days, rest.is_zero()) {
         (0, _) => humantime::format_duration(rest).to_string(),
         (_, true) => format!("{days}d"),
@@ -72,11 +71,8 @@ pub fn duration(duration: std::time::Duration) -> String {
 
 /// `a, b, c`.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let texts: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(", ")
 }
 
 /// Whether a character could move the cursor, recolour a terminal or reorder a line.

@@ -62,7 +62,9 @@ fn spread_bits(mut word: u64) -> u64 {
     word ^ word >> 33
 }
 
-/// The tokens above `after`, up to and with `last`. It never wraps and is never empty; no key has the lowest token.
+/// The tokens above `after`, up to and including `last`.
+///
+/// A range never wraps and is never empty. No key has the lowest token.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Range {
     pub after: i64,
@@ -89,6 +91,7 @@ impl Range {
             .collect();
         cuts.sort_unstable();
         cuts.dedup();
+
         cuts.windows(2)
             .map(|pair| Self {
                 after: pair[0],
@@ -115,16 +118,19 @@ impl Range {
     /// None for a single token.
     pub fn halves(self) -> Option<[Self; 2]> {
         let middle = self.after.midpoint(self.last);
-        (self.after < middle && middle < self.last).then_some([
-            Self {
-                last: middle,
-                ..self
-            },
-            Self {
-                after: middle,
-                ..self
-            },
-        ])
+        if middle <= self.after || self.last <= middle {
+            return None;
+        }
+
+        let lower = Self {
+            last: middle,
+            ..self
+        };
+        let upper = Self {
+            after: middle,
+            ..self
+        };
+        Some([lower, upper])
     }
 }
 
@@ -143,7 +149,7 @@ mod tests {
             let edges = ranges
                 .iter()
                 .step_by(1 + count / 50)
-                .flat_map(|it| [it.after, it.after + 1, it.last - 1, it.last]);
+                .flat_map(|range| [range.after, range.after + 1, range.last - 1, range.last]);
             for token in edges
                 .chain(holes.iter().copied())
                 .chain([i64::MAX])
@@ -151,7 +157,7 @@ mod tests {
             {
                 let holding = ranges
                     .iter()
-                    .filter(|it| it.after < token && token <= it.last)
+                    .filter(|range| range.after < token && token <= range.last)
                     .count();
                 assert_eq!(
                     holding,
@@ -161,7 +167,7 @@ mod tests {
             }
             let covered: i128 = ranges
                 .iter()
-                .map(|it| i128::from(it.last) - i128::from(it.after))
+                .map(|range| i128::from(range.last) - i128::from(range.after))
                 .sum();
             assert_eq!(covered, (1 << 64) - 1 - holes.len() as i128);
         }

@@ -10,27 +10,36 @@ use super::name;
 static PARTS: LazyLock<Regex> = LazyLock::new(|| {
     let text = r"'(?:[^']|'')*'";
     let quoted = r#""(?:[^"]|"")*""#;
-    let pattern = format!(
-        r"(?<only5>\n +AND (?:allow_auto_snapshot|incremental_backups) = \w+)|(?<local>\n +AND memtable = {text}| MASKED WITH [^(]*\((?:{text}|[^')])*\))|(?<unified>compaction = \{{[^}}]*UnifiedCompactionStrategy[^}}]*\}})|{text}|(?<lead>(?:TABLE|TYPE|VIEW|ON|FROM) )(?<keyspace>{quoted}|\w+)\.|{quoted}"
-    );
-    Regex::new(&pattern).expect("the pattern is valid")
+    let alternatives = [
+        r"(?<only5>\n +AND (?:allow_auto_snapshot|incremental_backups) = \w+)".to_owned(),
+        format!(r"(?<local>\n +AND memtable = {text}| MASKED WITH [^(]*\((?:{text}|[^')])*\))"),
+        r"(?<unified>compaction = \{[^}]*UnifiedCompactionStrategy[^}]*\})".to_owned(),
+        text.to_owned(),
+        format!(r"(?<lead>(?:TABLE|TYPE|VIEW|ON|FROM) )(?<keyspace>{quoted}|\w+)\."),
+        quoted.to_owned(),
+    ];
+    Regex::new(&alternatives.join("|")).expect("the pattern is valid")
 });
 
+/// The statement for the keyspace `to`.
+///
 /// Server-side masks and named memtables belong to the source's set-up, and are left out.
 pub fn transplant(statement: &str, from: &str, to: &str, is_version_5: bool) -> String {
-    let replace = |found: &Captures<'_>| match (found.name("lead"), found.name("keyspace")) {
-        (Some(lead), Some(keyspace))
-            if name::parse(keyspace.as_str()).is_ok_and(|it| it == from) =>
+    let replace = |found: &Captures<'_>| {
+        if let Some(keyspace) = found.name("keyspace")
+            && name::parse(keyspace.as_str()).is_ok_and(|keyspace| keyspace == from)
         {
-            format!("{}{}.", lead.as_str(), name::quote(to))
+            return format!("{}{}.", &found["lead"], name::quote(to));
         }
-        _ if found.name("local").is_some() || (found.name("only5").is_some() && !is_version_5) => {
+
+        let is_in = |group: &str| found.name(group).is_some();
+        if is_in("local") || (is_in("only5") && !is_version_5) {
             String::new()
-        }
-        _ if found.name("unified").is_some() && !is_version_5 => {
+        } else if is_in("unified") && !is_version_5 {
             "compaction = {'class': 'SizeTieredCompactionStrategy'}".into()
+        } else {
+            found[0].to_owned()
         }
-        _ => found[0].to_owned(),
     };
     PARTS.replace_all(statement, replace).into_owned()
 }
@@ -41,9 +50,17 @@ mod tests {
 
     #[test]
     fn only_the_keyspace_and_what_cannot_travel_change() {
-        let statement = "CREATE TABLE \"Shop\".t (\n    \"ON Shop.x\" text MASKED WITH system.mask_replace('a)') PRIMARY KEY\n) WITH x = 1\n    \
-            AND allow_auto_snapshot = true\n    AND comment = 'FROM \"Shop\".t'\n    AND memtable = 'trie';";
-        let moved = "CREATE TABLE \"copy\".t (\n    \"ON Shop.x\" text PRIMARY KEY\n) WITH x = 1\n    AND comment = 'FROM \"Shop\".t';";
+        let statement = r#"CREATE TABLE "Shop".t (
+    "ON Shop.x" text MASKED WITH system.mask_replace('a)') PRIMARY KEY
+) WITH x = 1
+    AND allow_auto_snapshot = true
+    AND comment = 'FROM "Shop".t'
+    AND memtable = 'trie';"#;
+        let moved = r#"CREATE TABLE "copy".t (
+    "ON Shop.x" text PRIMARY KEY
+) WITH x = 1
+    AND comment = 'FROM "Shop".t';"#;
+
         assert_eq!(transplant(statement, "Shop", "copy", false), moved);
         assert!(transplant(statement, "Shop", "copy", true).contains("allow_auto_snapshot"));
     }

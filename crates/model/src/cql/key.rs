@@ -1,7 +1,7 @@
 //! Partition keys: from what people type and what Cassandra prints, to bytes, and back.
 
 use super::{
-    Column, CqlType, Value, ValueError, literal, name, nested, temporal, value::strip_hex_prefix,
+    Column, CqlType, Value, ValueError, encode::strip_hex_prefix, literal, name, nested, temporal,
 };
 use crate::text::{count, list};
 
@@ -20,7 +20,7 @@ pub enum Key {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
-    #[error("the partition key is ({columns}), but {} given", if *given == 1 { "1 value was".into() } else { count(*given, "value") + " were" })]
+    #[error("the partition key is ({columns}), but {} given", values_were(*given))]
     Arity { columns: String, given: usize },
     #[error("the value for `{column}` is {source}")]
     Part { column: String, source: ValueError },
@@ -30,6 +30,11 @@ pub enum KeyError {
     Bytes,
     #[error("a partition key has 1 to {MAX_KEY_BYTES} bytes")]
     Length,
+}
+
+fn values_were(number: usize) -> String {
+    let verb = if number == 1 { "was" } else { "were" };
+    format!("{} {verb}", count(number, "value"))
 }
 
 /// The serialised key: a lone column as it is; otherwise length, bytes and a zero for each.
@@ -50,43 +55,36 @@ pub fn split<'a>(columns: &[Column], mut key: &'a [u8]) -> Option<Vec<&'a [u8]>>
     if columns.len() == 1 {
         return Some(vec![key]);
     }
-    let mut take = |_| {
+
+    let mut parts = Vec::with_capacity(columns.len());
+    for _ in columns {
         let length = u16::from_be_bytes(key.split_off(..2)?.try_into().ok()?);
-        key.split_off(..length.into())
-            .filter(|_| key.split_off_first() == Some(&0))
-    };
-    let parts = columns.iter().map(&mut take).collect::<Option<_>>()?;
+        parts.push(key.split_off(..length.into())?);
+        key = key.strip_prefix(&[0])?;
+    }
     key.is_empty().then_some(parts)
 }
 
 pub fn parse(columns: &[Column], key: &Key) -> Result<Vec<u8>, KeyError> {
-    let key = match key {
-        Key::Parts(parts) => from_parts(columns, parts, argument)?,
-        Key::KeyString(text) if columns.len() == 1 => {
-            from_parts(columns, std::slice::from_ref(text), mbean_part)?
-        }
+    let bytes = match key {
+        Key::Parts(parts) => from_parts(columns, parts, parse_argument)?,
         Key::KeyString(text) => {
-            let unescape = |part: &str| part.strip_suffix('!').unwrap_or(part).replace("\\:", ":");
-            from_parts(
-                columns,
-                &split_unescaped(text)
-                    .into_iter()
-                    .map(unescape)
-                    .collect::<Vec<_>>(),
-                mbean_part,
-            )?
+            let parts = key_string_parts(columns, text);
+            from_parts(columns, &parts, parse_mbean_part)?
         }
         Key::Hex(digits) => {
-            let key = parse_hex(digits)?;
-            print(columns, &key).ok_or(KeyError::Bytes)?;
-            key
+            let bytes = parse_hex(digits)?;
+            if print(columns, &bytes).is_none() {
+                return Err(KeyError::Bytes);
+            }
+            bytes
         }
     };
-    if (1..=MAX_KEY_BYTES).contains(&key.len()) {
-        Ok(key)
-    } else {
-        Err(KeyError::Length)
+
+    if !(1..=MAX_KEY_BYTES).contains(&bytes.len()) {
+        return Err(KeyError::Length);
     }
+    Ok(bytes)
 }
 
 pub fn parse_hex(digits: &str) -> Result<Vec<u8>, KeyError> {
@@ -95,54 +93,65 @@ pub fn parse_hex(digits: &str) -> Result<Vec<u8>, KeyError> {
 
 /// One argument per column, as `parse` takes them. None if the bytes are no key of these columns.
 pub fn print(columns: &[Column], key: &[u8]) -> Option<Vec<String>> {
-    let print_part =
-        |(column, part): (&Column, &[u8])| match Value::decode(&column.ty, Some(part)).ok()? {
-            Value::Nested(ty, bytes) if nested::split(&ty, &bytes).is_err() => None,
-            value @ Value::Nested(..) => Some(literal::print(&value, literal::Style::Cql)),
-            value => Some(value.text().into_owned()),
-        };
+    let parts = split(columns, key)?;
     columns
         .iter()
-        .zip(split(columns, key)?)
-        .map(print_part)
+        .zip(parts)
+        .map(|(column, part)| print_part(&column.ty, part))
         .collect()
+}
+
+fn print_part(ty: &CqlType, part: &[u8]) -> Option<String> {
+    match Value::decode(ty, Some(part)).ok()? {
+        Value::Nested(ty, bytes) if nested::split(&ty, &bytes).is_err() => None,
+        value @ Value::Nested(..) => Some(literal::print(&value, literal::Style::Cql)),
+        value => Some(value.text().into_owned()),
+    }
+}
+
+/// The text of each column in a key string. Only a composite key has separators and escapes.
+fn key_string_parts(columns: &[Column], text: &str) -> Vec<String> {
+    if columns.len() == 1 {
+        return vec![text.to_owned()];
+    }
+
+    let unescape = |part: &str| part.strip_suffix('!').unwrap_or(part).replace("\\:", ":");
+    split_unescaped(text).into_iter().map(unescape).collect()
 }
 
 fn from_parts(
     columns: &[Column],
-    parts: &[String],
-    read: fn(&CqlType, &str) -> Result<Vec<u8>, ValueError>,
+    texts: &[String],
+    parse_part: fn(&CqlType, &str) -> Result<Vec<u8>, ValueError>,
 ) -> Result<Vec<u8>, KeyError> {
-    if parts.len() != columns.len() {
+    if texts.len() != columns.len() {
         let described = columns
             .iter()
             .map(|column| format!("{} {}", name::show(&column.name), column.declared));
         return Err(KeyError::Arity {
             columns: list(described),
-            given: parts.len(),
+            given: texts.len(),
         });
     }
-    let read_part = |(column, text): (&Column, &String)| {
-        read(&column.ty, text).map_err(|source| KeyError::Part {
+
+    let mut parts = Vec::new();
+    for (column, text) in columns.iter().zip(texts) {
+        let part = parse_part(&column.ty, text).map_err(|source| KeyError::Part {
             column: name::show(&column.name),
             source,
-        })
-    };
-    Ok(join(
-        &columns
-            .iter()
-            .zip(parts)
-            .map(read_part)
-            .collect::<Result<Vec<_>, _>>()?,
-    ))
+        })?;
+        parts.push(part);
+    }
+    Ok(join(&parts))
 }
 
-fn argument(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
+fn parse_argument(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
     if *ty == CqlType::Timestamp
-        && temporal::parse_timestamp(text.trim()).is_some_and(|(_, zoned)| !zoned)
+        && temporal::parse_timestamp(text.trim()).is_some_and(|(_, has_zone)| !has_zone)
     {
         return Err(ValueError::NoZone);
     }
+
     let value = if text.is_empty() {
         Value::Text(String::new())
     } else {
@@ -151,46 +160,46 @@ fn argument(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
     Ok(value.encode(ty)?.unwrap_or_default())
 }
 
-fn mbean_part(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
-    let invalid = || ValueError::Invalid(ty.clone());
+fn parse_mbean_part(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
     match ty {
         CqlType::Boolean if text.is_empty() => Ok(vec![0]),
-        CqlType::Tuple(_) | CqlType::Udt(_) => {
-            let field = |(index, text): (usize, &str)| match text {
-                "@" => Ok(None),
-                _ => mbean_part(
-                    ty.part(index).ok_or_else(invalid)?,
-                    &text.replace("\\:", ":").replace("\\@", "@"),
-                )
-                .map(Some),
-            };
-            nested::join(
-                ty,
-                &split_unescaped(text)
-                    .into_iter()
-                    .enumerate()
-                    .map(field)
-                    .collect::<Result<Vec<_>, _>>()?,
-            )
+        CqlType::Tuple(_) | CqlType::Udt(_) => parse_mbean_fields(ty, text),
+        _ if ty.is_nested() => {
+            let bytes = parse_hex(text).map_err(|_| ValueError::Invalid(ty.clone()))?;
+            nested::split(ty, &bytes)?;
+            Ok(bytes)
         }
-        _ if ty.is_nested() => parse_hex(text)
-            .ok()
-            .filter(|bytes| nested::split(ty, bytes).is_ok())
-            .ok_or_else(invalid),
-        _ => argument(ty, text),
+        _ => parse_argument(ty, text),
     }
+}
+
+/// Reads a tuple or UDT: fields between colons, with `@` for null.
+fn parse_mbean_fields(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
+    let mut fields = Vec::new();
+    for (index, field) in split_unescaped(text).into_iter().enumerate() {
+        if field == "@" {
+            fields.push(None);
+            continue;
+        }
+
+        let field_type = ty
+            .part(index)
+            .ok_or_else(|| ValueError::Invalid(ty.clone()))?;
+        let unescaped = field.replace("\\:", ":").replace("\\@", "@");
+        fields.push(Some(parse_mbean_part(field_type, &unescaped)?));
+    }
+    nested::join(ty, &fields)
 }
 
 /// Splits at each colon that has no backslash before it.
 fn split_unescaped(text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     let mut start = 0;
-    for (at, _) in text
-        .match_indices(':')
-        .filter(|(at, _)| !text[..*at].ends_with('\\'))
-    {
-        parts.push(&text[start..at]);
-        start = at + 1;
+    for (colon, _) in text.match_indices(':') {
+        if !text[..colon].ends_with('\\') {
+            parts.push(&text[start..colon]);
+            start = colon + 1;
+        }
     }
     parts.push(&text[start..]);
     parts
@@ -222,7 +231,7 @@ pub fn filler(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {
         CqlType::SmallInt => (32_000 + u16::from(n)).to_string(),
         _ => (2_147_400_000 + u32::from(n) * 256).to_string(),
     };
-    let bytes = mbean_part(ty, &text).ok()?;
+    let bytes = parse_mbean_part(ty, &text).ok()?;
     Some((text, bytes))
 }
 

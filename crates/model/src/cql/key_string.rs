@@ -52,7 +52,8 @@ fn print_fields(ty: &CqlType, bytes: &[u8]) -> Option<String> {
     }
 
     // A node reads empty text as no fields at all, not as one empty field.
-    Some(texts.join(":")).filter(|text| !text.is_empty())
+    let text = texts.join(":");
+    (!text.is_empty()).then_some(text)
 }
 
 /// A field of a tuple or UDT. A lone `@` would be a null.

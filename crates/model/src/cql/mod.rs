@@ -1,20 +1,24 @@
 //! CQL's names, types, values and keys, without a driver.
 
 pub mod ddl;
+mod duration;
+mod encode;
+mod error;
 pub mod key;
 pub mod key_string;
 pub mod literal;
 pub mod name;
 pub mod nested;
+mod number;
 mod order;
 mod schema;
 pub mod slice;
-mod span;
 pub mod temporal;
 mod types;
 mod value;
 
+pub use error::ValueError;
 pub use name::TableName;
 pub use schema::{Column, ColumnKind, Index, KeyspaceSchema, TableSchema, View};
 pub use types::{CqlType, Udt, UdtSources};
-pub use value::{Value, ValueError};
+pub use value::Value;

@@ -25,6 +25,7 @@ pub fn parse_path(text: &str) -> Result<Vec<String>, NameError> {
             let (name, after) = rest.split_at(rest.find(['.', '"']).unwrap_or(rest.len()));
             (name.trim().to_lowercase(), after)
         };
+
         if name.is_empty() {
             return Err(malformed());
         }
@@ -125,6 +126,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::testing::seeded;
 
     #[test]
     fn folds_unless_quoted() {
@@ -136,7 +138,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded(256))]
+        #![proptest_config(seeded(256))]
         #[test]
         fn what_is_shown_parses_back(name in "[a-zA-Z\". é]{1,8}") {
             prop_assert_eq!(parse(&show(&name)).unwrap(), name);

@@ -1,3 +1,5 @@
+//! The schemas of keyspaces, tables and columns.
+
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use uuid::Uuid;
@@ -22,21 +24,21 @@ pub struct Column {
     /// A collection or UDT that is not frozen: each element is a cell of its own.
     pub multi_cell: bool,
     pub descending: bool,
-    /// Cassandra 5.0 masks it for roles without UNMASK.
+    /// Cassandra 5.0 masks the column for roles without UNMASK.
     pub server_masked: bool,
 }
 
 impl Column {
     pub fn new(name: &str, kind: ColumnKind, declared: &str, udts: &UdtSources) -> Self {
         let ty = CqlType::parse(declared, udts);
-        let can_thaw = matches!(
+        let can_be_multi_cell = matches!(
             ty,
             CqlType::List(_) | CqlType::Set(_) | CqlType::Map(..) | CqlType::Udt(_)
         );
         Self {
             name: name.to_owned(),
             kind,
-            multi_cell: can_thaw && !declared.starts_with("frozen<"),
+            multi_cell: can_be_multi_cell && !declared.starts_with("frozen<"),
             ty,
             declared: declared.to_owned(),
             descending: false,
@@ -75,7 +77,7 @@ pub struct Index {
     pub name: String,
     pub column: String,
     pub storage_attached: bool,
-    /// On a vector, it goes by direction, so it rejects one that has none.
+    /// The index compares vectors by direction, so it rejects a vector of zeros.
     pub cosine: bool,
 }
 
@@ -94,7 +96,7 @@ pub struct TableSchema {
     pub default_ttl: u32,
     pub compact: bool,
     pub cdc: bool,
-    /// It is compacted by TimeWindowCompactionStrategy.
+    /// The table is compacted by TimeWindowCompactionStrategy.
     pub time_windowed: bool,
     /// False where 5.0's `allow_auto_snapshot` is off.
     pub auto_snapshot: bool,
@@ -168,8 +170,9 @@ impl TableSchema {
 
     /// Changes when the table is altered, or dropped and made again.
     pub fn fingerprint(&self) -> String {
-        blake3::hash(format!("{}\n{}", self.id, self.shape().join("\n")).as_bytes()).to_hex()[..32]
-            .to_owned()
+        let description = format!("{}\n{}", self.id, self.shape().join("\n"));
+        let hash = blake3::hash(description.as_bytes());
+        hash.to_hex()[..32].to_owned()
     }
 }
 
@@ -177,7 +180,7 @@ impl TableSchema {
 pub struct KeyspaceSchema {
     pub name: String,
     pub durable_writes: bool,
-    /// Ours included; views not.
+    /// Includes the tables of cassmask itself, but no views.
     pub tables: BTreeMap<String, Arc<TableSchema>>,
     pub udts: UdtSources,
 }

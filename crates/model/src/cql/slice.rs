@@ -18,9 +18,9 @@ const SURROGATES: Range<u128> = 0xd800..0xe000;
 pub struct Slice {
     equal: Vec<Vec<u8>>,
     lower: Bound<Vec<u8>>,
-    /// Not part of the slice.
+    /// The upper bound is excluded.
     upper: Option<Vec<u8>>,
-    /// None if it cannot be cut again.
+    /// None if the slice cannot be cut again.
     digits: Option<Digits>,
 }
 
@@ -93,19 +93,19 @@ impl Slice {
 
     fn cut_between_digits(&self, ty: &CqlType, prefix: &[u128], next: Range<u128>) -> Vec<Self> {
         // Most text is ASCII, so the rest of Unicode is one piece at first.
-        let busy_end = if *ty == CqlType::Text && next.start == 0 {
+        let dense_end = if *ty == CqlType::Text && next.start == 0 {
             next.end.min(128)
         } else {
             next.end
         };
-        let step = (busy_end - next.start).div_ceil(PIECES);
+        let step = (dense_end - next.start).div_ceil(PIECES);
         let inner = (1..PIECES)
             .map(|piece| next.start + piece * step)
-            .filter(|digit| *digit < busy_end);
+            .filter(|digit| *digit < dense_end);
         let mut edges: Vec<u128> = [next.start]
             .into_iter()
             .chain(inner)
-            .chain([busy_end, next.end])
+            .chain([dense_end, next.end])
             .collect();
         edges.dedup();
 
@@ -133,7 +133,7 @@ impl Slice {
     /// What lies below the value, the value itself, which the next column can cut, and what lies above.
     fn cut_around_value(&self, ty: &CqlType, digits: Vec<u128>) -> Vec<Self> {
         let value = encode(ty, &digits);
-        let goes_on = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
+        let has_more_digits = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
             && digits.len() < MAX_DIGITS;
         let mut pieces = Vec::new();
 
@@ -149,7 +149,7 @@ impl Slice {
         ));
         pieces.push(Self {
             lower: Bound::Excluded(value),
-            digits: goes_on.then(|| Digits::after(digits)),
+            digits: has_more_digits.then(|| Digits::after(digits)),
             ..self.clone()
         });
         pieces

@@ -1,16 +1,16 @@
 //! Dates, times and timestamps as text. Past the year 9999 they are the raw numbers that CQL also takes.
 
-use jiff::{Timestamp, civil, fmt::temporal::Pieces, tz::Offset};
+use jiff::{SignedDuration, Timestamp, civil, fmt::temporal::Pieces, tz::Offset};
 
 /// Milliseconds in a day.
 pub const DAY: i64 = 86_400_000;
+/// The number that a `date` stores for 1970-01-01.
+pub(super) const EPOCH_DAY: i64 = 1 << 31;
 const NANOS_IN_A_DAY: i64 = DAY * 1_000_000;
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 pub fn to_civil(millis: i64) -> Option<civil::DateTime> {
-    EPOCH
-        .checked_add(jiff::SignedDuration::from_millis(millis))
-        .ok()
+    EPOCH.checked_add(SignedDuration::from_millis(millis)).ok()
 }
 
 pub fn from_civil(moment: civil::DateTime) -> i64 {
@@ -23,13 +23,12 @@ pub fn parse_timestamp(text: &str) -> Option<(i64, bool)> {
     if let Ok(millis) = text.parse() {
         return Some((millis, true));
     }
+
     let pieces = Pieces::parse(text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
     let offset = pieces.to_numeric_offset();
-    let local = from_civil(pieces.date().to_datetime(pieces.time().unwrap_or_default()));
-    Some((
-        local - i64::from(offset.unwrap_or(Offset::UTC).seconds()) * 1000,
-        offset.is_some(),
-    ))
+    let offset_millis = i64::from(offset.unwrap_or(Offset::UTC).seconds()) * 1000;
+    Some((from_civil(local) - offset_millis, offset.is_some()))
 }
 
 pub fn print_timestamp(millis: i64) -> String {
@@ -39,12 +38,12 @@ pub fn print_timestamp(millis: i64) -> String {
 
 pub fn parse_date(text: &str) -> Option<i64> {
     if text.parse::<i64>().is_ok() {
-        return text
-            .parse::<u32>()
-            .ok()
-            .map(|raw| i64::from(raw) - (1 << 31));
+        let stored: u32 = text.parse().ok()?;
+        return Some(i64::from(stored) - EPOCH_DAY);
     }
-    Some(from_civil(Pieces::parse(text).ok()?.date().into()) / DAY)
+
+    let date = Pieces::parse(text).ok()?.date();
+    Some(from_civil(date.into()) / DAY)
 }
 
 /// CQL reads a plain number as days since the year -5877641, which is never what a spreadsheet's `32936` means.
@@ -57,7 +56,7 @@ pub fn is_stray_day_number(text: &str) -> bool {
 
 pub fn print_date(days: i64) -> String {
     to_civil(days * DAY).map_or_else(
-        || (days + (1 << 31)).to_string(),
+        || (days + EPOCH_DAY).to_string(),
         |moment| moment.date().to_string(),
     )
 }
@@ -66,15 +65,13 @@ pub fn parse_time(text: &str) -> Option<i64> {
     if let Ok(nanos) = text.parse() {
         return (0..NANOS_IN_A_DAY).contains(&nanos).then_some(nanos);
     }
-    text.parse::<civil::Time>()
-        .ok()?
-        .duration_since(civil::Time::midnight())
-        .as_nanos()
-        .try_into()
-        .ok()
+
+    let time: civil::Time = text.parse().ok()?;
+    let since_midnight = time.duration_since(civil::Time::midnight());
+    since_midnight.as_nanos().try_into().ok()
 }
 
 pub fn print_time(nanos: i64) -> String {
-    let time = civil::Time::midnight().checked_add(jiff::SignedDuration::from_nanos(nanos));
+    let time = civil::Time::midnight().checked_add(SignedDuration::from_nanos(nanos));
     time.map_or_else(|_| nanos.to_string(), |time| time.to_string())
 }

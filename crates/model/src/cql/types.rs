@@ -1,6 +1,9 @@
+//! The types of columns, as `system_schema` prints them.
+
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use super::name;
+use crate::text::list;
 
 /// Bounds the recursion of everything that walks a type.
 const MAX_DEPTH: usize = 32;
@@ -144,99 +147,11 @@ impl CqlType {
                 Self::TinyInt | Self::SmallInt | Self::Date | Self::Time | Self::Duration
             )
     }
-}
 
-fn parse_whole(text: &str, udts: &UdtSources, depth: usize) -> Option<CqlType> {
-    let (parsed, rest) = parse_next(text, udts, depth)?;
-    rest.trim().is_empty().then_some(parsed)
-}
-
-fn parse_next<'a>(text: &'a str, udts: &UdtSources, depth: usize) -> Option<(CqlType, &'a str)> {
-    if depth > MAX_DEPTH {
-        return None;
-    }
-    let udt = |name: &str| {
-        let parse_field = |(field, text): &(String, String)| {
-            Some((field.clone(), parse_whole(text, udts, depth + 1)?))
-        };
-        let fields = udts
-            .get(name)?
-            .iter()
-            .map(parse_field)
-            .collect::<Option<_>>()?;
-        Some(CqlType::Udt(Arc::new(Udt {
-            name: name.to_owned(),
-            fields,
-        })))
-    };
-    let text = text.trim_start();
-    if let Some((name, rest)) = name::unquote(text, '"') {
-        return Some((udt(&name)?, rest));
-    }
-    let (word, rest) = text.split_at(
-        text.find(|c: char| !c.is_alphanumeric() && c != '_')
-            .unwrap_or(text.len()),
-    );
-    let Some(mut rest) = rest.strip_prefix('<') else {
-        let native = NATIVE
-            .into_iter()
-            .find(|(name, _)| *name == word)
-            .map(|(_, native)| native);
-        return Some((native.or_else(|| udt(word))?, rest));
-    };
-    if word == "vector" {
-        let (element, rest) = parse_next(rest, udts, depth + 1)?;
-        let (dimensions, rest) = rest.strip_prefix(',')?.split_once('>')?;
-        return Some((
-            CqlType::Vector(element.into(), dimensions.trim().parse().ok()?),
-            rest,
-        ));
-    }
-    let mut arguments = Vec::new();
-    loop {
-        let (argument, after) = parse_next(rest, udts, depth + 1)?;
-        arguments.push(argument);
-        match after.strip_prefix(',') {
-            Some(more) => rest = more,
-            None => break rest = after.strip_prefix('>')?,
-        }
-    }
-    let parsed = match (word, arguments.as_slice()) {
-        ("frozen", [inner]) => inner.clone(),
-        ("list", [element]) => CqlType::List(element.clone().into()),
-        ("set", [element]) => CqlType::Set(element.clone().into()),
-        ("map", [key, value]) => CqlType::Map(key.clone().into(), value.clone().into()),
-        ("tuple", fields) => CqlType::Tuple(fields.into()),
-        _ => return None,
-    };
-    Some((parsed, rest))
-}
-
-impl fmt::Display for CqlType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::List(element) => write!(f, "list<{element}>"),
-            Self::Set(element) => write!(f, "set<{element}>"),
-            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
-            Self::Tuple(fields) => write!(f, "tuple<{}>", crate::text::list(fields.iter())),
-            Self::Udt(udt) => f.write_str(&name::show(&udt.name)),
-            Self::Vector(element, dimensions) => write!(f, "vector<{element}, {dimensions}>"),
-            Self::Unsupported(text) => f.write_str(text),
-            native => f.write_str(
-                NATIVE
-                    .iter()
-                    .find(|(_, known)| known == native)
-                    .ok_or(fmt::Error)?
-                    .0,
-            ),
-        }
-    }
-}
-
-impl CqlType {
     /// The type with every user-defined type's fields spelled out, for comparing two schemas.
     pub fn spelled_out(&self) -> String {
-        let inner: Vec<String> = match self {
+        let printed = self.to_string();
+        let arguments: Vec<String> = match self {
             Self::Udt(udt) => udt
                 .fields
                 .iter()
@@ -248,14 +163,109 @@ impl CqlType {
             Self::Vector(element, dimensions) => {
                 vec![element.spelled_out(), dimensions.to_string()]
             }
-            _ => return self.to_string(),
+            _ => return printed,
         };
-        let whole = self.to_string();
-        format!(
-            "{}<{}>",
-            whole.split('<').next().unwrap_or_default(),
-            inner.join(", ")
-        )
+
+        let name = printed.split('<').next().unwrap_or_default();
+        format!("{name}<{}>", arguments.join(", "))
+    }
+}
+
+fn parse_whole(text: &str, udts: &UdtSources, depth: usize) -> Option<CqlType> {
+    let (parsed, rest) = parse_next(text, udts, depth)?;
+    rest.trim().is_empty().then_some(parsed)
+}
+
+/// The type that `text` starts with, and the text after it.
+fn parse_next<'a>(text: &'a str, udts: &UdtSources, depth: usize) -> Option<(CqlType, &'a str)> {
+    if depth > MAX_DEPTH {
+        return None;
+    }
+
+    let text = text.trim_start();
+    if let Some((name, rest)) = name::unquote(text, '"') {
+        return Some((parse_udt(&name, udts, depth)?, rest));
+    }
+
+    let word_end = text
+        .find(|c: char| !c.is_alphanumeric() && c != '_')
+        .unwrap_or(text.len());
+    let (word, rest) = text.split_at(word_end);
+    let Some(rest) = rest.strip_prefix('<') else {
+        let parsed = match NATIVE.into_iter().find(|(name, _)| *name == word) {
+            Some((_, native)) => native,
+            None => parse_udt(word, udts, depth)?,
+        };
+        return Some((parsed, rest));
+    };
+
+    if word == "vector" {
+        let (element, rest) = parse_next(rest, udts, depth + 1)?;
+        let (dimensions, rest) = rest.strip_prefix(',')?.split_once('>')?;
+        let dimensions = dimensions.trim().parse().ok()?;
+        return Some((CqlType::Vector(element.into(), dimensions), rest));
+    }
+
+    let (arguments, rest) = parse_arguments(rest, udts, depth + 1)?;
+    let parsed = match (word, arguments.as_slice()) {
+        ("frozen", [inner]) => inner.clone(),
+        ("list", [element]) => CqlType::List(element.clone().into()),
+        ("set", [element]) => CqlType::Set(element.clone().into()),
+        ("map", [key, value]) => CqlType::Map(key.clone().into(), value.clone().into()),
+        ("tuple", fields) => CqlType::Tuple(fields.into()),
+        _ => return None,
+    };
+    Some((parsed, rest))
+}
+
+/// The types up to the closing `>`, and the text after it.
+fn parse_arguments<'a>(
+    mut text: &'a str,
+    udts: &UdtSources,
+    depth: usize,
+) -> Option<(Vec<CqlType>, &'a str)> {
+    let mut arguments = Vec::new();
+    loop {
+        let (argument, rest) = parse_next(text, udts, depth)?;
+        arguments.push(argument);
+        match rest.strip_prefix(',') {
+            Some(more) => text = more,
+            None => return Some((arguments, rest.strip_prefix('>')?)),
+        }
+    }
+}
+
+fn parse_udt(name: &str, udts: &UdtSources, depth: usize) -> Option<CqlType> {
+    let mut fields = Vec::new();
+    for (field, type_text) in udts.get(name)? {
+        fields.push((field.clone(), parse_whole(type_text, udts, depth + 1)?));
+    }
+
+    let udt = Udt {
+        name: name.to_owned(),
+        fields,
+    };
+    Some(CqlType::Udt(Arc::new(udt)))
+}
+
+impl fmt::Display for CqlType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::List(element) => write!(f, "list<{element}>"),
+            Self::Set(element) => write!(f, "set<{element}>"),
+            Self::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Self::Tuple(fields) => write!(f, "tuple<{}>", list(fields.iter())),
+            Self::Udt(udt) => f.write_str(&name::show(&udt.name)),
+            Self::Vector(element, dimensions) => write!(f, "vector<{element}, {dimensions}>"),
+            Self::Unsupported(text) => f.write_str(text),
+            native => {
+                let (name, _) = NATIVE
+                    .iter()
+                    .find(|(_, known)| known == native)
+                    .ok_or(fmt::Error)?;
+                f.write_str(name)
+            }
+        }
     }
 }
 
