@@ -1,4 +1,5 @@
-//! The errors that reach a user. Runs are stored with theirs, so the fields are part of that format.
+//! The errors that reach a user. Runs are stored with theirs, so the fields are part of that
+//! format.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,5 @@
-//! What all parts of cassmask share: CQL's types, values, names and schemas; tokens and rows; findings and errors.
+//! What all parts of cassmask share: CQL's types, values, names and schemas; tokens and rows;
+//! findings and errors.
 
 pub mod cql;
 mod error;

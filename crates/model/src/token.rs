@@ -8,7 +8,8 @@ const SECOND_FACTOR: u64 = 0x4cf5_ad43_2745_937f;
 
 /// The token that Murmur3Partitioner gives a serialised partition key.
 ///
-/// Cassandra takes the bytes after the last whole block as signed, so no library's Murmur3 gives the same.
+/// Cassandra takes the bytes after the last whole block as signed, so no library's Murmur3 gives
+/// the same.
 pub fn of(partition_key: &[u8]) -> i64 {
     let mix_low = |word: u64| {
         word.wrapping_mul(FIRST_FACTOR)

@@ -205,7 +205,8 @@ fn split_unescaped(text: &str) -> Vec<&str> {
     parts
 }
 
-/// The `n`th of a series of values that nobody's data is likely to hold: in the MBean's syntax, and as bytes.
+/// The `n`th of a series of values that nobody's data is likely to hold: in the MBean's syntax, and
+/// as bytes.
 ///
 /// The text has only letters, digits, dots and dashes, so it is safe on any command line.
 pub fn filler(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {

@@ -1,4 +1,5 @@
-//! Spells a partition key in the syntax of Cassandra's `StorageProxyMBean`, which takes keys only as text.
+//! Spells a partition key in the syntax of Cassandra's `StorageProxyMBean`, which takes keys only
+//! as text.
 
 use super::{
     Column, CqlType, Value,
@@ -20,7 +21,8 @@ pub fn print(columns: &[Column], bytes: &[u8]) -> Option<String> {
     }
     let text = texts.join(":");
 
-    // Some values have several encodings, such as a varint with leading zeros, and text gives only one of them.
+    // Some values have several encodings, such as a varint with leading zeros, and text gives only
+    // one of them.
     let parsed = key::parse(columns, &Key::KeyString(text.clone())).ok()?;
     (parsed == bytes).then_some(text)
 }
@@ -64,7 +66,8 @@ fn escape_field(text: &str) -> String {
     text.replace(r"\@", r"\\@").replace(':', r"\:")
 }
 
-/// A column of a composite key. A node drops one trailing `!`, and takes a lone `_` for the end of the key.
+/// A column of a composite key. A node drops one trailing `!`, and takes a lone `_` for the end of
+/// the key.
 fn escape_component(text: &str) -> String {
     let mut escaped = text.replace(':', r"\:");
     if text == "_" || text.ends_with(['\\', '!']) {

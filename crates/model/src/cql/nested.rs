@@ -3,7 +3,8 @@
 use super::{CqlType, ValueError};
 use crate::vint;
 
-/// The parts of a nested value; a map's are key, value, key, value. A tuple or UDT may lack its last fields.
+/// The parts of a nested value; a map's are key, value, key, value. A tuple or UDT may lack its
+/// last fields.
 pub fn split<'a>(ty: &CqlType, bytes: &'a [u8]) -> Result<Vec<Option<&'a [u8]>>, ValueError> {
     try_split(ty, bytes).ok_or_else(|| ValueError::Invalid(ty.clone()))
 }

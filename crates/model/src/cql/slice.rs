@@ -1,7 +1,7 @@
 //! Cuts a partition into slices by its clustering columns, without knowing any of its rows.
 //!
-//! A read fails when it passes too many tombstones, and the server does not say where they are. So a slice that fails
-//! is cut at made-up values, and again, until each piece can be read.
+//! A read fails when it passes too many tombstones, and the server does not say where they are. So
+//! a slice that fails is cut at made-up values, and again, until each piece can be read.
 
 use std::ops::{Bound, Range};
 
@@ -24,7 +24,8 @@ pub struct Slice {
     digits: Option<Digits>,
 }
 
-/// The values that start with `prefix`, and go on with a digit in `next`. A number is one digit, and a text many.
+/// The values that start with `prefix`, and go on with a digit in `next`. A number is one digit,
+/// and a text many.
 #[derive(Clone)]
 struct Digits {
     prefix: Vec<u128>,
@@ -85,10 +86,11 @@ impl Slice {
         let next = digits.next.start..digits.next.end.min(radix(ty)?);
 
         if next.end - next.start > 1 {
-            Some(self.cut_between_digits(ty, &digits.prefix, next))
-        } else {
-            Some(self.cut_around_value(ty, [&digits.prefix[..], &[next.start]].concat()))
+            return Some(self.cut_between_digits(ty, &digits.prefix, next));
         }
+
+        let value_digits = [&digits.prefix[..], &[next.start]].concat();
+        Some(self.cut_around_value(ty, value_digits))
     }
 
     fn cut_between_digits(&self, ty: &CqlType, prefix: &[u128], next: Range<u128>) -> Vec<Self> {
@@ -99,14 +101,10 @@ impl Slice {
             next.end
         };
         let step = (dense_end - next.start).div_ceil(PIECES);
-        let inner = (1..PIECES)
-            .map(|piece| next.start + piece * step)
-            .filter(|digit| *digit < dense_end);
-        let mut edges: Vec<u128> = [next.start]
-            .into_iter()
-            .chain(inner)
-            .chain([dense_end, next.end])
-            .collect();
+
+        let starts = (0..PIECES).map(|piece| next.start + piece * step);
+        let mut edges: Vec<u128> = starts.filter(|digit| *digit < dense_end).collect();
+        edges.extend([dense_end, next.end]);
         edges.dedup();
 
         let value = |digit: u128| encode(ty, &[prefix, &[digit]].concat());
@@ -130,7 +128,8 @@ impl Slice {
         edges.windows(2).map(piece).collect()
     }
 
-    /// What lies below the value, the value itself, which the next column can cut, and what lies above.
+    /// What lies below the value, the value itself, which the next column can cut, and what lies
+    /// above.
     fn cut_around_value(&self, ty: &CqlType, digits: Vec<u128>) -> Vec<Self> {
         let value = encode(ty, &digits);
         let has_more_digits = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
@@ -259,7 +258,8 @@ mod tests {
                 .is_none_or(|value| compare(depth, value).is_lt())
     }
 
-    /// Cuts each slice that holds several rows, and checks that no row is lost or doubled on the way.
+    /// Cuts each slice that holds several rows, and checks that no row is lost or doubled on the
+    /// way.
     fn assert_isolates(columns: &str, rows: &[Vec<&str>]) {
         let schema = table(columns);
         let clustering = &schema.columns[1..];

@@ -1,4 +1,5 @@
-//! Dates, times and timestamps as text. Past the year 9999 they are the raw numbers that CQL also takes.
+//! Dates, times and timestamps as text. Past the year 9999 they are the raw numbers that CQL also
+//! takes.
 
 use jiff::{SignedDuration, Timestamp, civil, fmt::temporal::Pieces, tz::Offset};
 
@@ -46,7 +47,8 @@ pub fn parse_date(text: &str) -> Option<i64> {
     Some(from_civil(date.into()) / DAY)
 }
 
-/// CQL reads a plain number as days since the year -5877641, which is never what a spreadsheet's `32936` means.
+/// CQL reads a plain number as days since the year -5877641, which is never what a spreadsheet's
+/// `32936` means.
 pub fn is_stray_day_number(text: &str) -> bool {
     text.parse::<i64>().is_ok()
         && parse_date(text)
