@@ -1,25 +1,37 @@
 //! What a column's name suggests.
 
-use super::Kind;
+use super::kind::Kind;
 
-const PEOPLE: &str = "user customer person people employee member patient contact author account profile driver student \
-    subscriber client guest rider passenger owner sender recipient buyer seller staff doctor tenant applicant candidate \
-    holder cardholder friend follower player teacher traveler donor lead mother father spouse kin manager reviewer billing shipping";
-const THINGS: &str = "product video item article movie song album track book category tag device sensor metric service app \
-    plan course game team warehouse store file table job task role group channel project brand model country currency \
-    language feature setting config template campaign catalog hotel room event type topic queue bucket region station";
-const HARMLESS: &str = "id uuid status state type kind category currency country language locale timezone tz version sku \
-    code color colour size unit brand model title tag label role level plan tier format method source channel region \
-    bucket day month year date time at slug genre flag mode platform os browser event action metric sensor topic scope \
-    provider carrier path etag checksum isbn priority severity stage department";
-const PROSE: &str = "comment note message body bio about feedback review text content remark subject signature memo query";
-const SENSITIVE: &str = "gender sex ethnicity race religion salary income diagnosis allergy medication nationality age \
-    latitude longitude lat lon lng geo location avatar photo picture fingerprint biometric face answer";
+const PEOPLE: &str = "\
+    user customer person people employee member patient contact author account profile driver \
+    student subscriber client guest rider passenger owner sender recipient buyer seller staff \
+    doctor tenant applicant candidate holder cardholder friend follower player teacher traveler \
+    donor lead mother father spouse kin manager reviewer billing shipping";
+const THINGS: &str = "\
+    product video item article movie song album track book category tag device sensor metric \
+    service app plan course game team warehouse store file table job task role group channel \
+    project brand model country currency language feature setting config template campaign \
+    catalog hotel room event type topic queue bucket region station";
+const HARMLESS: &str = "\
+    id uuid status state type kind category currency country language locale timezone tz version \
+    sku code color colour size unit brand model title tag label role level plan tier format \
+    method source channel region bucket day month year date time at slug genre flag mode \
+    platform os browser event action metric sensor topic scope provider carrier path etag \
+    checksum isbn priority severity stage department";
+const PROSE: &str = "\
+    comment note message body bio about feedback review text content remark subject signature \
+    memo query";
+const SENSITIVE: &str = "\
+    gender sex ethnicity race religion salary income diagnosis allergy medication nationality \
+    age latitude longitude lat lon lng geo location avatar photo picture fingerprint biometric \
+    face answer";
 /// A name that ends in one of these is about the thing before it, and does not hold it.
-const QUALIFIERS: &str = "count type kind status verified enabled confirmed at time ts length format algorithm version \
+const QUALIFIERS: &str = "\
+    count type kind status verified enabled confirmed at time ts length format algorithm version \
     expiry expires ttl flag optin template provider brand domain country";
 
-/// Names without their separators: the first list must end a name, and the second must be a word in it.
+/// Names without their separators: the first list must end a name, and the second must be a word in
+/// it.
 const KINDS: &[(Kind, &str, &str)] = &[
     (Kind::Email, "emailaddress emailaddr", "email mail"),
     (
@@ -69,7 +81,8 @@ const KINDS: &[(Kind, &str, &str)] = &[
     ),
     (
         Kind::NationalId,
-        "nationalid taxid socialsecuritynumber passportnumber licensenumber licencenumber driverslicense",
+        "nationalid taxid socialsecuritynumber passportnumber \
+         licensenumber licencenumber driverslicense",
         "ssn passport nino cpf",
     ),
     (
@@ -92,23 +105,19 @@ pub struct Words(Vec<String>);
 impl Words {
     pub fn of(name: &str) -> Self {
         let mut spaced = String::new();
-        for (before, c) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-            spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
+        let mut previous = ' ';
+        for c in name.chars() {
+            // In camel case, a capital starts a new word.
+            if previous.is_lowercase() && c.is_uppercase() {
+                spaced.push(' ');
+            }
             spaced.extend(c.to_lowercase());
+            previous = c;
         }
-        let singular = |word: &str| match word {
-            _ if word.ends_with("sses") => word[..word.len() - 2].to_owned(),
-            _ if word.ends_with("ies") && word != "movies" => {
-                format!("{}y", &word[..word.len() - 3])
-            }
-            _ if ["ss", "us", "is"].iter().any(|end| word.ends_with(end)) || word.len() < 3 => {
-                word.to_owned()
-            }
-            _ => word.strip_suffix('s').unwrap_or(word).to_owned(),
-        };
+
+        let words = spaced.split(|c: char| !c.is_alphanumeric());
         Self(
-            spaced
-                .split(|c: char| !c.is_alphanumeric())
+            words
                 .filter(|word| !word.is_empty())
                 .map(singular)
                 .collect(),
@@ -117,24 +126,18 @@ impl Words {
 
     /// A table's name up to its `by`: `videos_by_user` is about videos.
     pub fn subject(mut self) -> Self {
-        self.0.truncate(
-            self.0
-                .iter()
-                .position(|word| word == "by")
-                .unwrap_or(usize::MAX),
-        );
+        if let Some(position) = self.0.iter().position(|word| word == "by") {
+            self.0.truncate(position);
+        }
         self
     }
 
+    /// Whether any word, with or without digits at its end, is in the list.
     pub fn has(&self, list: &str) -> bool {
-        let bare = |word: &'_ str| {
-            word.trim_end_matches(|c: char| c.is_ascii_digit())
-                .to_owned()
-        };
-        list.split_whitespace().any(|known| {
-            self.0
-                .iter()
-                .any(|word| word == known || bare(word) == known)
+        self.0.iter().any(|word| {
+            let without_digits = word.trim_end_matches(|c: char| c.is_ascii_digit());
+            list.split_whitespace()
+                .any(|known| known == word || known == without_digits)
         })
     }
 
@@ -145,25 +148,28 @@ impl Words {
     }
 
     pub fn kind(&self) -> Option<Kind> {
+        self.kind_by_ending().or_else(|| self.kind_by_word())
+    }
+
+    fn kind_by_ending(&self) -> Option<Kind> {
         let joined = self.0.concat();
-        let ends = |list: &str| {
-            list.split_whitespace().any(|end| {
-                joined.ends_with(end) || joined.trim_end_matches(char::is_numeric).ends_with(end)
-            })
-        };
-        let is_qualified =
-            self.ends_with(QUALIFIERS) || self.ends_with("id") || self.has("is has num");
-        let by_ending = KINDS.iter().find(|(_, endings, _)| ends(endings));
-        let by_word = || {
-            KINDS
-                .iter()
-                .rev()
-                .find(|(.., words)| self.ends_with(words))
-                .or_else(|| KINDS.iter().find(|(.., words)| self.has(words)))
-        };
-        by_ending
-            .or_else(|| by_word().filter(|_| !is_qualified))
-            .map(|(kind, ..)| *kind)
+        let without_digits = joined.trim_end_matches(char::is_numeric);
+        let is_ending = |ending: &str| joined.ends_with(ending) || without_digits.ends_with(ending);
+
+        let (kind, ..) = KINDS
+            .iter()
+            .find(|(_, endings, _)| endings.split_whitespace().any(is_ending))?;
+        Some(*kind)
+    }
+
+    fn kind_by_word(&self) -> Option<Kind> {
+        if self.ends_with(QUALIFIERS) || self.ends_with("id") || self.has("is has num") {
+            return None;
+        }
+
+        let by_last_word = KINDS.iter().rfind(|(.., words)| self.ends_with(words));
+        let by_any_word = || KINDS.iter().find(|(.., words)| self.has(words));
+        by_last_word.or_else(by_any_word).map(|(kind, ..)| *kind)
     }
 
     pub fn is_about_people(&self) -> bool {
@@ -188,7 +194,24 @@ impl Words {
 }
 
 /// Whether a map's key says what its value is.
-pub fn is_telling(key: &str) -> bool {
+pub fn describes_value(key: &str) -> bool {
     let words = Words::of(key);
     words.kind().is_some() || words.ends_with("name")
+}
+
+fn singular(word: &str) -> String {
+    if let Some(stem) = word.strip_suffix("sses") {
+        return format!("{stem}ss");
+    }
+    if let Some(stem) = word.strip_suffix("ies")
+        && word != "movies"
+    {
+        return format!("{stem}y");
+    }
+
+    let is_singular = word.len() < 3 || ["ss", "us", "is"].iter().any(|end| word.ends_with(end));
+    if is_singular {
+        return word.to_owned();
+    }
+    word.strip_suffix('s').unwrap_or(word).to_owned()
 }

@@ -1,283 +1,187 @@
 //! Writes what was found as a ruleset.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use cassmask_model::cql::{CqlType, TableSchema, Value, name};
+use cassmask_model::{
+    Finding,
+    cql::{TableSchema, name},
+};
 
 use super::{
-    DiscoveredColumn, Discovery, Find, Kind, Ruling, Sample, Step, Verdict, examine, verdict,
+    choose::{ANCHORS, Choice, choose_masks, column_masks},
+    examine::{Sample, Verdict, column_verdict, examine},
 };
-use crate::plan::{readable, yaml_word};
+use crate::{plan::readable, yaml::quote_name};
 
-const UNIQUE: &str = "*one_to_one";
-const EMAIL: &str = "*email";
-const ANCHORS: [(&str, &str); 5] = [
-    (EMAIL, "email"),
-    (UNIQUE, "imitate_unique"),
-    ("*ip_address", "imitate_inet"),
-    ("*uuid", "imitate_uuid"),
-    ("*date", "imitate_date"),
-];
+const HEADER: &str = "\
+# Proposed from a sample of rows: read it before you trust it.
+version: \"1.0\"
+skip_defaults: [null, \"\"]
+";
+const ANCHORS_HEADING: &str = "\
+# Equal values stay equal under these, so that lookups still join.
+mask_definitions:";
+const KEEP_HEADING: &str = "# Nothing personal was found in these.\nkeep:";
+const UNDECIDED_HEADING: &str =
+    "# Undecided. A run refuses until each has a rule or a line under `keep`.";
+
+#[derive(Debug, Clone)]
+pub struct Discovery {
+    /// A ruleset, as YAML.
+    pub ruleset: String,
+    pub columns: Vec<DiscoveredColumn>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone)]
+pub struct DiscoveredColumn {
+    pub table: String,
+    pub column: String,
+    pub verdict: Verdict,
+    pub evidence: String,
+}
 
 /// `is_open` says whether a column is still undecided.
 pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool) -> Discovery {
-    let finds = examine(samples);
-    let masks = choose_masks(&finds);
-    let (mut tasks, mut keep, mut undecided, mut columns) =
-        (String::new(), String::new(), String::new(), Vec::new());
-    for (index, Sample { schema, .. }) in samples.iter().enumerate() {
-        let table = yaml_word(&name::show(&schema.name.table));
-        let (mut rules, mut kept, mut open, mut personal) =
-            (String::new(), Vec::new(), String::new(), Vec::new());
-        for (position, column) in schema
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| is_open(schema, *position))
-        {
-            let own = finds
+    let leaves = examine(samples);
+    let choices = choose_masks(&leaves);
+
+    let mut sections = Sections::default();
+    let mut columns = Vec::new();
+    for (table, Sample { schema, .. }) in samples.iter().enumerate() {
+        let mut proposals = Vec::new();
+        for position in (0..schema.columns.len()).filter(|position| is_open(schema, *position)) {
+            let of_column: Vec<&Choice<'_>> = choices
                 .iter()
-                .zip(&masks)
-                .filter(|(find, _)| (find.table, find.column) == (index, position));
-            let (mut verdict, mut evidence) = verdict(own.clone().map(|(find, _)| find));
-            let (shown, pipeline) = (name::show(&column.name), pipeline(own));
-            if verdict == Verdict::Personal
-                && !schema.is_counter()
-                && (pipeline.is_none() || !readable(schema).is_empty())
-            {
-                (verdict, evidence) = (Verdict::Doubtful, evidence + "; no mask fits it");
-            }
-            match verdict {
-                Verdict::Personal => {
-                    let masks: String = pipeline
-                        .into_iter()
-                        .flatten()
-                        .map(|mask| format!("\n          - {mask}"))
-                        .collect();
-                    rules += &format!(
-                        "      # {evidence}\n      - column: {}\n        masks:{masks}\n",
-                        yaml_word(&shown)
-                    );
-                    personal.push(format!("{}: {evidence}", yaml_word(&shown)));
-                }
-                Verdict::Doubtful => {
-                    open += &format!("#   {table}.{}: {evidence}\n", yaml_word(&shown))
-                }
-                Verdict::Harmless => kept.push(yaml_word(&shown)),
-            }
-            columns.push(DiscoveredColumn {
-                table: name::show(&schema.name.table),
-                column: shown,
-                verdict,
-                evidence,
-            });
+                .filter(|choice| choice.judged.table == table && choice.judged.column == position)
+                .collect();
+            proposals.push(ColumnProposal::new(schema, position, &of_column));
         }
-        if schema.is_counter() && !personal.is_empty() {
-            let why = personal.join("; ");
-            tasks += &format!(
-                "  # A counter table cannot be masked, and its key is personal. {why}\n  - type: truncate_table\n    table: {table}\n"
-            );
-            continue;
-        }
-        if !rules.is_empty() {
-            tasks += &format!("  - type: mask_table\n    table: {table}\n    rules:\n{rules}");
-        }
-        if !kept.is_empty() {
-            keep += &format!("  {table}: [{}]\n", kept.join(", "));
-        }
-        undecided += &open;
+
+        sections.add_table(schema, &proposals);
+        columns.extend(proposals.into_iter().map(|proposal| proposal.found));
     }
-    let used = ANCHORS.iter().filter(|(anchor, _)| tasks.contains(anchor));
-    let anchors: String = used
-        .map(|(anchor, mask)| format!("  - &{} {{type: {mask}}}\n", &anchor[1..]))
-        .collect();
-    let section = |heading: &str, body: String| {
-        if body.is_empty() {
-            body
-        } else {
-            format!("\n{heading}\n{body}")
-        }
-    };
-    let ruleset = [
-        "# Proposed from a sample of rows: read it before you trust it.\nversion: \"1.0\"\nskip_defaults: [null, \"\"]\n".into(),
-        section("# Equal values stay equal under these, so that lookups still join.\nmask_definitions:", anchors),
-        if tasks.is_empty() { "\ntasks: []\n".into() } else { section("tasks:", tasks) },
-        section("# Nothing personal was found in these.\nkeep:", keep),
-        section("# Undecided. A run refuses until each has a rule or a line under `keep`.", undecided),
-    ];
+
     Discovery {
-        ruleset: ruleset.concat(),
+        ruleset: sections.into_ruleset(),
         columns,
         findings: Vec::new(),
     }
 }
 
-/// Per find, its mask; none if it is harmless or no mask fits it.
-fn choose_masks(finds: &[Find]) -> Vec<Option<String>> {
-    let personal: Vec<usize> = (0..finds.len())
-        .filter(|at| finds[*at].kind().is_some())
-        .collect();
-    let mut group: Vec<usize> = (0..finds.len()).collect();
-    for (a, b) in personal.iter().flat_map(|a| {
-        personal
-            .iter()
-            .filter(move |b| *b > a)
-            .map(move |b| (*a, *b))
-    }) {
-        // Samples of two large tables need not meet, so kind and name count too.
-        let (x, y) = (&finds[a], &finds[b]);
-        let is_namesake = x.label.rsplit('.').next() == y.label.rsplit('.').next()
-            && (x.leaf.is_distinct || y.leaf.is_distinct);
-        let is_alike = x.kind() == y.kind()
-            && (is_namesake || matches!(x.kind(), Some(Kind::Email | Kind::IpAddress)));
-        if group[a] != group[b] && (is_alike || x.shares_with(y)) {
-            let (from, to) = (group[b], group[a]);
-            group
-                .iter_mut()
-                .filter(|it| **it == from)
-                .for_each(|it| *it = to);
-        }
-    }
-    let choose = |(at, find): (usize, &Find)| {
-        let fellows: Vec<&Find> = finds
-            .iter()
-            .zip(&group)
-            .filter(|(_, it)| **it == group[at])
-            .map(|(find, _)| find)
-            .collect();
-        let kinds: BTreeSet<_> = fellows.iter().map(|it| it.kind()).collect();
-        let parse_as = |ty: CqlType| {
-            fellows
-                .iter()
-                .flat_map(|it| &it.leaf.values)
-                .all(|value| Value::parse(&ty, &value.text()).is_ok())
-        };
-        let is_joined = fellows.len() > 1 || find.leaf.is_distinct;
-        let from = |list: &str| format!("{{type: from_file, seed_file: {list}}}");
-        let is_text = find.leaf.ty.as_ref().is_none_or(CqlType::is_text);
-        let kind = match find.ruling {
-            Ruling::Personal(kind) => kind,
-            Ruling::Doubtful => Kind::Prose,
-            Ruling::Harmless => return None,
-        };
-        Some(match (find.leaf.ty.as_ref(), kind) {
-            (Some(CqlType::Inet), _) => "*ip_address".into(),
-            (Some(CqlType::Uuid | CqlType::TimeUuid), _) => "*uuid".into(),
-            (Some(CqlType::Date | CqlType::Timestamp), _) => if is_joined {
-                "*date"
-            } else {
-                "{type: retain_year}"
-            }
-            .into(),
-            (Some(CqlType::Blob), _) if !find.leaf.is_distinct => {
-                "{type: from_fixed, value: \"0x00\"}".into()
-            }
-            (Some(CqlType::Vector(..)), _) => "{type: from_random_vector}".into(),
-            (Some(CqlType::Float | CqlType::Double | CqlType::Decimal), _) => {
-                "{type: imitate}".into()
-            }
-            (Some(ty), _) if !is_text => return ty.is_integer().then(|| UNIQUE.into()),
-            (_, Kind::Email) if kinds.len() == 1 => EMAIL.into(),
-            (_, Kind::IpAddress) if kinds.len() == 1 && parse_as(CqlType::Inet) => {
-                "*ip_address".into()
-            }
-            _ if is_joined => UNIQUE.into(),
-            (_, Kind::FirstName) => from("first_names.csv"),
-            (_, Kind::LastName) => from("last_names.csv"),
-            (_, Kind::FullName) => format!(
-                "{{type: concat, glue: \" \", masks: [{}, {}]}}",
-                from("first_names.csv"),
-                from("last_names.csv")
-            ),
-            (_, Kind::Street) => from("addresses.csv, seed_column: street_address"),
-            (_, Kind::City) => from("addresses.csv, seed_column: city"),
-            (_, Kind::BirthDate) if !find.leaf.values.is_empty() && parse_as(CqlType::Date) => {
-                "{type: retain_year}".into()
-            }
-            (_, Kind::Card) => "{type: credit_card, on_invalid: mask}".into(),
-            (_, Kind::Prose) => "{type: imitate}".into(),
-            _ => UNIQUE.into(),
-        })
-    };
-    finds.iter().enumerate().map(choose).collect()
+struct ColumnProposal {
+    found: DiscoveredColumn,
+    /// Each mask as YAML.
+    masks: Vec<String>,
 }
 
-/// One column's masks; none if a leaf that needs one has none.
-fn pipeline<'a>(
-    leaves: impl Iterator<Item = (&'a Find, &'a Option<String>)> + Clone,
-) -> Option<Vec<String>> {
-    // A map may have other keys in other rows, so all of its values are masked.
-    let general = |find: &Find| {
-        find.path
-            .iter()
-            .map(|step| {
-                if matches!(step, Step::Entry(_)) {
-                    Step::Each
-                } else {
-                    step.clone()
+impl ColumnProposal {
+    fn new(schema: &TableSchema, position: usize, choices: &[&Choice<'_>]) -> Self {
+        let (mut verdict, mut evidence) =
+            column_verdict(choices.iter().map(|choice| choice.judged));
+        let masks = column_masks(choices);
+
+        // A counter table is emptied, so it needs no mask that fits.
+        let can_be_masked = masks.is_some() && readable(schema).is_empty();
+        if verdict == Verdict::Personal && !schema.is_counter() && !can_be_masked {
+            verdict = Verdict::Doubtful;
+            evidence += "; no mask fits it";
+        }
+
+        let found = DiscoveredColumn {
+            table: name::show(&schema.name.table),
+            column: name::show(&schema.columns[position].name),
+            verdict,
+            evidence,
+        };
+        Self {
+            found,
+            masks: masks.unwrap_or_default(),
+        }
+    }
+
+    fn rule(&self) -> String {
+        let mut rule = format!("      # {}\n", self.found.evidence);
+        rule += &format!("      - column: {}\n", quote_name(&self.found.column));
+        rule += "        masks:\n";
+        for mask in &self.masks {
+            rule += &format!("          - {mask}\n");
+        }
+        rule
+    }
+}
+
+/// The lines of the ruleset, by the section that they go in.
+#[derive(Default)]
+struct Sections {
+    tasks: String,
+    keep: String,
+    undecided: String,
+}
+
+impl Sections {
+    fn add_table(&mut self, schema: &TableSchema, columns: &[ColumnProposal]) {
+        let table = quote_name(&name::show(&schema.name.table));
+
+        let mut rules = String::new();
+        let mut personal = Vec::new();
+        let mut doubtful = Vec::new();
+        let mut kept = Vec::new();
+        for column in columns {
+            let name = quote_name(&column.found.column);
+            let with_evidence = format!("{name}: {}", column.found.evidence);
+            match column.found.verdict {
+                Verdict::Personal => {
+                    rules += &column.rule();
+                    personal.push(with_evidence);
                 }
-            })
-            .collect()
-    };
-    let mut by_path = BTreeMap::<Vec<Step>, &str>::new();
-    for (find, mask) in leaves
-        .clone()
-        .filter(|(find, _)| find.ruling != Ruling::Harmless)
-    {
-        let path: Vec<Step> = general(find);
-        let is_mixed = leaves
-            .clone()
-            .any(|(other, its_mask)| general(other) == path && its_mask != mask);
-        let mask = mask.as_deref()?;
-        by_path.insert(
-            path,
-            if is_mixed && find.leaf.ty.as_ref().is_none_or(CqlType::is_text) {
-                UNIQUE
-            } else {
-                mask
-            },
-        );
+                Verdict::Doubtful => doubtful.push(with_evidence),
+                Verdict::Harmless => kept.push(name),
+            }
+        }
+
+        if schema.is_counter() && !personal.is_empty() {
+            self.tasks += "  # A counter table cannot be masked, and its key is personal. ";
+            self.tasks += &personal.join("; ");
+            self.tasks += &format!("\n  - type: truncate_table\n    table: {table}\n");
+            return;
+        }
+
+        if !rules.is_empty() {
+            self.tasks += &format!("  - type: mask_table\n    table: {table}\n    rules:\n{rules}");
+        }
+        if !kept.is_empty() {
+            self.keep += &format!("  {table}: [{}]\n", kept.join(", "));
+        }
+        for column in doubtful {
+            self.undecided += &format!("#   {table}.{column}\n");
+        }
     }
-    // Where only some values are documents, the others fall back, and are masked whole.
-    let is_fallback = |path: &[Step]| {
-        by_path
-            .keys()
-            .any(|other| other.len() > path.len() && other.starts_with(path))
-    };
-    Some(
-        by_path
-            .iter()
-            .filter(|(path, _)| !is_fallback(path))
-            .map(|(path, mask)| wrap(path, mask))
-            .collect(),
-    )
+
+    fn into_ruleset(self) -> String {
+        let mut anchors = String::new();
+        for (alias, mask) in ANCHORS {
+            if self.tasks.contains(alias) {
+                let anchor = alias.replace('*', "&");
+                anchors += &format!("  - {anchor} {{type: {mask}}}\n");
+            }
+        }
+
+        let mut ruleset = HEADER.to_owned();
+        ruleset += &section(ANCHORS_HEADING, &anchors);
+        if self.tasks.is_empty() {
+            ruleset += "\ntasks: []\n";
+        } else {
+            ruleset += &section("tasks:", &self.tasks);
+        }
+        ruleset += &section(KEEP_HEADING, &self.keep);
+        ruleset += &section(UNDECIDED_HEADING, &self.undecided);
+        ruleset
+    }
 }
 
-fn wrap(path: &[Step], mask: &str) -> String {
-    match path {
-        [] => mask.into(),
-        [Step::Keys, rest @ ..] => format!("{{type: map_keys, masks: [{}]}}", wrap(rest, mask)),
-        [Step::Text, rest @ ..] => {
-            format!(
-                "{{type: in_blob, masks: [{}], fallback_masks: [{{type: from_fixed, value: \"0x00\"}}]}}",
-                wrap(rest, mask)
-            )
-        }
-        _ => {
-            let (fallback, path) = path.strip_prefix(&[Step::Json]).map_or(("", path), |path| {
-                (", fallback_masks: [{type: imitate_unique}]", path)
-            });
-            let word = |step: &Step| match step {
-                Step::Field(name) => Some(serde_json::Value::from(name.as_str()).to_string()),
-                Step::Each => Some("\"*\"".into()),
-                _ => None,
-            };
-            let steps: Vec<String> = path.iter().map_while(word).collect();
-            let masks = wrap(&path[steps.len()..], mask);
-            format!(
-                "{{type: json, transforms: [{{path: [{}], on_missing: skip, masks: [{masks}]}}]{fallback}}}",
-                steps.join(", ")
-            )
-        }
+/// A section without lines is left out.
+fn section(heading: &str, lines: &str) -> String {
+    if lines.is_empty() {
+        return String::new();
     }
+    format!("\n{heading}\n{lines}")
 }

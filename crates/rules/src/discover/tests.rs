@@ -1,10 +1,12 @@
-use std::{collections::BTreeMap, sync::Arc};
+//! Tests of discovery on the labelled columns in `labelled.txt`.
+
+use std::{collections::BTreeMap, io::ErrorKind, sync::Arc};
 
 use cassmask_model::{
     cql::{KeyspaceSchema, TableName},
     row::Scanned,
     secret::Secret,
-    testing::{row, table},
+    testing::{row, show, table},
 };
 
 use super::{Sample, Verdict, propose, review};
@@ -14,25 +16,16 @@ use crate::{
     ruleset::Ruleset,
 };
 
+/// The value of row `n`: one of the template's choices, with its slots filled.
 fn fill(template: &str, n: usize) -> String {
     let choices: Vec<&str> = template.split('|').collect();
-    let names = [
-        lists::first_names().nth(n * 7).unwrap(),
-        lists::last_names().nth(n * 11).unwrap(),
-    ];
-    let values = [
-        n.to_string(),
-        (n % 10).to_string(),
-        format!("{n:03}"),
-        format!("{n:05}"),
-        names[0].into(),
-        names[1].into(),
-    ];
-    let slots = ["{n}", "{d}", "{nnn}", "{nnnnn}", "{first}", "{last}"];
-    slots.iter().zip(values).fold(
-        choices[n % choices.len()].to_owned(),
-        |text, (slot, value)| text.replace(slot, &value),
-    )
+    choices[n % choices.len()]
+        .replace("{n}", &n.to_string())
+        .replace("{d}", &(n % 10).to_string())
+        .replace("{nnn}", &format!("{n:03}"))
+        .replace("{nnnnn}", &format!("{n:05}"))
+        .replace("{first}", lists::first_names().nth(n * 7).unwrap())
+        .replace("{last}", lists::last_names().nth(n * 11).unwrap())
 }
 
 /// The samples, and for each column whether it is personal.
@@ -41,26 +34,26 @@ fn labelled() -> (Vec<Sample>, Vec<bool>) {
         .lines()
         .filter(|line| !line.starts_with('#'))
         .collect();
-    let (mut samples, mut labels) = (Vec::new(), Vec::new());
+
+    let mut samples = Vec::new();
+    let mut labels = Vec::new();
     for lines in lines.chunk_by(|_, next| next.contains('=')) {
-        let columns: Vec<(&str, &str)> = lines[1..]
+        let (columns, templates): (Vec<&str>, Vec<&str>) = lines[1..]
             .iter()
             .map(|line| line[2..].split_once(" = ").unwrap())
-            .collect();
-        let mut schema = table(&columns.iter().map(|it| it.0).collect::<Vec<_>>().join(";"));
+            .unzip();
+        let mut schema = table(&columns.join(";"));
         schema.name = TableName::new("shop", lines[0]);
-        let rows = (1..=40)
-            .map(|n| {
-                row(
-                    &schema,
-                    &columns
-                        .iter()
-                        .map(|it| fill(it.1, n) + "@1")
-                        .collect::<Vec<_>>()
-                        .join("|"),
-                )
-            })
-            .collect();
+
+        let mut rows = Vec::new();
+        for n in 1..=40 {
+            let cells: Vec<_> = templates
+                .iter()
+                .map(|template| fill(template, n) + "@1")
+                .collect();
+            rows.push(row(&schema, &cells.join("|")));
+        }
+
         labels.extend(lines[1..].iter().map(|line| line.starts_with('P')));
         samples.push(Sample {
             schema: Arc::new(schema),
@@ -73,7 +66,7 @@ fn labelled() -> (Vec<Sample>, Vec<bool>) {
 fn plan(samples: &[Sample], text: &str) -> Plan {
     let tables = samples
         .iter()
-        .map(|it| (it.schema.name.table.clone(), it.schema.clone()))
+        .map(|sample| (sample.schema.name.table.clone(), sample.schema.clone()))
         .collect();
     let keyspaces = BTreeMap::from([(
         "shop".into(),
@@ -82,7 +75,7 @@ fn plan(samples: &[Sample], text: &str) -> Plan {
             ..KeyspaceSchema::default()
         },
     )]);
-    let mut files = |_: &str| Err(std::io::ErrorKind::NotFound.into());
+    let mut files = |_: &str| Err(ErrorKind::NotFound.into());
     let ruleset = Ruleset::parse("found.yaml", text.as_bytes(), "shop", &mut files);
     Plan::new(&ruleset, &keyspaces, &Secret::placeholder(), 0, &mut files)
 }
@@ -92,29 +85,24 @@ fn plan(samples: &[Sample], text: &str) -> Plan {
 fn precision_and_recall_are_as_documented() {
     let (samples, labels) = labelled();
     let found = propose(&samples, |_, _| true).columns;
-    let those = |personal: bool, verdict: Verdict| {
+    let columns_with = |personal: bool, verdict: Verdict| {
         let matching = found
             .iter()
             .zip(&labels)
-            .filter(|(it, label)| **label == personal && it.verdict == verdict);
+            .filter(|(column, label)| **label == personal && column.verdict == verdict);
         matching
-            .map(|(it, _)| format!("{}.{}", it.table, it.column))
+            .map(|(column, _)| format!("{}.{}", column.table, column.column))
             .collect::<Vec<_>>()
     };
-    assert_eq!(those(false, Verdict::Personal), [""; 0]);
-    assert_eq!(those(false, Verdict::Doubtful), [""; 0]);
+    assert_eq!(columns_with(false, Verdict::Personal), [""; 0]);
+    assert_eq!(columns_with(false, Verdict::Doubtful), [""; 0]);
     assert_eq!(
-        those(true, Verdict::Doubtful),
+        columns_with(true, Verdict::Doubtful),
         ["messages.body", "patients.diagnosis", "patients.latitude"]
     );
-    assert_eq!(those(true, Verdict::Harmless), ["patients.mrn"]);
-    assert_eq!(
-        (
-            those(true, Verdict::Personal).len(),
-            those(false, Verdict::Harmless).len()
-        ),
-        (31, 46)
-    );
+    assert_eq!(columns_with(true, Verdict::Harmless), ["patients.mrn"]);
+    assert_eq!(columns_with(true, Verdict::Personal).len(), 31);
+    assert_eq!(columns_with(false, Verdict::Harmless).len(), 46);
 }
 
 #[test]
@@ -130,7 +118,7 @@ fn the_proposal_masks_every_sampled_row_and_quotes_no_value() {
     let plan_of = |sample: &Sample| {
         plan.tables
             .iter()
-            .find(|it| it.schema.name == sample.schema.name)
+            .find(|table| table.schema.name == sample.schema.name)
             .unwrap()
     };
     for sample in &samples {
@@ -143,7 +131,7 @@ fn the_proposal_masks_every_sampled_row_and_quotes_no_value() {
                 })
                 .unwrap()
                 .unwrap();
-            let shown = cassmask_model::testing::show(&sample.schema, &masked.row);
+            let shown = show(&sample.schema, &masked.row);
             assert!(
                 !shown.contains("mail.test") && !shown.contains(&hex::encode("mail.test")),
                 "{shown}"
@@ -152,7 +140,10 @@ fn the_proposal_masks_every_sampled_row_and_quotes_no_value() {
     }
     assert_eq!(
         review(
-            &samples.iter().map(|it| &**plan_of(it)).collect::<Vec<_>>(),
+            &samples
+                .iter()
+                .map(|sample| &**plan_of(sample))
+                .collect::<Vec<_>>(),
             &samples
         ),
         []
@@ -188,18 +179,18 @@ fn a_review_names_kept_personal_columns_and_broken_joins() {
     let plan = plan(samples, text);
     let messages: Vec<_> = review(&[&plan.tables[0], &plan.tables[1]], samples)
         .into_iter()
-        .map(|it| it.message)
+        .map(|finding| finding.message)
         .collect();
     assert!(
         messages
             .iter()
-            .any(|it| it.starts_with("users.mobile is kept, but looks personal")),
+            .any(|message| message.starts_with("users.mobile is kept, but looks personal")),
         "{messages:?}"
     );
     assert!(
         messages
             .iter()
-            .any(|it| it.starts_with("users.email and lookup.key share values")),
+            .any(|message| message.starts_with("users.email and lookup.key share values")),
         "{messages:?}"
     );
 }

@@ -4,17 +4,42 @@ use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
 
 use regex::RegexSet;
 
-use super::Kind;
+use super::kind::Kind;
 use crate::masks::{checksum::Checksum, lists};
 
 const EMAIL: &str = r"[\w.%+'-]+@[\w-]+(\.[\w-]+)*\.\p{L}{2,}";
-const PHONE: &str = r"(\+\d{1,3}[ .-]?(\(\d{1,4}\)|\d)([ .-]?\d){5,12}|(1[ .-])?(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|0\d{1,4}[ /-]\d{3,4} ?\d{3,4})";
+const PHONE: &str = concat!(
+    r"(\+\d{1,3}[ .-]?(\(\d{1,4}\)|\d)([ .-]?\d){5,12}|",
+    r"(1[ .-])?(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|",
+    r"0\d{1,4}[ /-]\d{3,4} ?\d{3,4})"
+);
 const IPV4: &str = r"(\d{1,3}\.){3}\d{1,3}";
 const NATIONAL_ID: &str =
     r"(\d{3}-\d{2}-\d{4}|[A-Z]{2} ?\d{2} ?\d{2} ?\d{2} ?[A-D]|\d{3}\.\d{3}\.\d{3}-\d{2})";
-const STREET: &str = r"(?i)(\d{1,5}[a-z]?,? [\p{L}.' ]{2,40} (street|st|avenue|ave|road|rd|lane|ln|drive|dr|way|court|ct|boulevard|blvd|place|pl|terrace|close)\b|\p{L}+(stra(ß|ss)e|str\.|weg|gasse|platz|straat|gatan) \d{1,4}|\d{1,4},? (rue|avenue|boulevard|via|calle) \p{L})";
-const SECRET: &str = r"(\$(2[abxy]?|argon2(id|i|d)|[156y]|scrypt|pbkdf2[\w-]*)\$\S{16,}|pbkdf2[_:]\S{20,}|\{S?SHA\d*\}\S{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(sk|rk)_(live|test)_\w{10,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|xox[abp]-\S{10,}|-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*))";
+const STREET: &str = concat!(
+    r"(?i)(\d{1,5}[a-z]?,? [\p{L}.' ]{2,40} ",
+    r"(street|st|avenue|ave|road|rd|lane|ln|drive|dr|way|court|ct|boulevard|blvd|place|pl|terrace|close)\b|",
+    r"\p{L}+(stra(ß|ss)e|str\.|weg|gasse|platz|straat|gatan) \d{1,4}|",
+    r"\d{1,4},? (rue|avenue|boulevard|via|calle) \p{L})"
+);
+const SECRET: &str = concat!(
+    r"(\$(2[abxy]?|argon2(id|i|d)|[156y]|scrypt|pbkdf2[\w-]*)\$\S{16,}|",
+    r"pbkdf2[_:]\S{20,}|\{S?SHA\d*\}\S{16,}|",
+    r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|",
+    r"(sk|rk)_(live|test)_\w{10,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|xox[abp]-\S{10,}|",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*))"
+);
 
+/// The kind that each pattern of `WHOLE` finds.
+const WHOLE_KINDS: [Kind; 5] = [
+    Kind::Email,
+    Kind::NationalId,
+    Kind::Phone,
+    Kind::Secret,
+    Kind::Street,
+];
+
+/// Patterns for a whole value.
 static WHOLE: LazyLock<RegexSet> = LazyLock::new(|| {
     set([
         format!("^{EMAIL}$"),
@@ -24,11 +49,13 @@ static WHOLE: LazyLock<RegexSet> = LazyLock::new(|| {
         format!("^{STREET}"),
     ])
 });
+
+/// Patterns for anywhere in a value.
 static WITHIN: LazyLock<RegexSet> = LazyLock::new(|| {
-    let mailed = r"\w%40[\w-]+\.\p{L}{2,}".to_owned();
+    let email_in_url = r"\w%40[\w-]+\.\p{L}{2,}".to_owned();
     set([
         EMAIL.into(),
-        mailed,
+        email_in_url,
         format!(r"\b{NATIONAL_ID}\b"),
         format!(r"(^|[^\w.-]){PHONE}\b"),
         SECRET.into(),
@@ -36,6 +63,7 @@ static WITHIN: LazyLock<RegexSet> = LazyLock::new(|| {
         format!(r"(^|[ =:]){IPV4}($|[ ,:;]|\.( |$))"),
     ])
 });
+
 static FIRST_NAMES: LazyLock<HashSet<String>> =
     LazyLock::new(|| lists::first_names().map(str::to_lowercase).collect());
 static LAST_NAMES: LazyLock<HashSet<String>> =
@@ -48,56 +76,61 @@ fn set<const N: usize>(patterns: [String; N]) -> RegexSet {
 /// A kind that the value's form alone gives away.
 pub fn kind_of(text: &str) -> Option<Kind> {
     let text = text.trim();
-    let by_pattern = WHOLE.matches(text).iter().next().map(|at| {
-        [
-            Kind::Email,
-            Kind::NationalId,
-            Kind::Phone,
-            Kind::Secret,
-            Kind::Street,
-        ][at]
-    });
+    if let Some(pattern) = WHOLE.matches(text).iter().next() {
+        Some(WHOLE_KINDS[pattern])
+    } else if text.parse::<IpAddr>().is_ok() {
+        Some(Kind::IpAddress)
+    } else if is_card(text) {
+        Some(Kind::Card)
+    } else if is_iban(text) {
+        Some(Kind::Account)
+    } else {
+        kind_of_name(text)
+    }
+}
+
+fn kind_of_name(text: &str) -> Option<Kind> {
+    // A full name has at most three words, so a fourth is enough to rule one out.
     let words: Vec<String> = text
         .split([' ', ','])
         .filter(|word| !word.is_empty())
-        .take(6)
+        .take(4)
         .map(str::to_lowercase)
         .collect();
-    let is_name_like = text
-        .chars()
-        .all(|c| c.is_alphabetic() || " ,.-'".contains(c));
-    by_pattern.or(match &words[..] {
-        _ if text.parse::<IpAddr>().is_ok() => Some(Kind::IpAddress),
-        _ if is_card(text) => Some(Kind::Card),
-        _ if is_iban(text) => Some(Kind::Account),
+
+    match words.as_slice() {
         [only] if FIRST_NAMES.contains(only) => Some(Kind::FirstName),
         [only] if LAST_NAMES.contains(only) => Some(Kind::LastName),
-        [first, .., last]
-            if is_name_like
-                && words.len() <= 3
-                && (FIRST_NAMES.contains(first)
-                    || (text.contains(',') && FIRST_NAMES.contains(last))) =>
-        {
-            Some(Kind::FullName)
+        [first, last] | [first, _, last] => {
+            let is_spelled_like_name = text
+                .chars()
+                .all(|c| c.is_alphabetic() || " ,.-'".contains(c));
+            let has_first_name =
+                FIRST_NAMES.contains(first) || (text.contains(',') && FIRST_NAMES.contains(last));
+            (is_spelled_like_name && has_first_name).then_some(Kind::FullName)
         }
         _ => None,
-    })
+    }
 }
 
 /// Whether something personal stands somewhere in the text.
 pub fn mentions_someone(text: &str) -> bool {
-    let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).collect();
+    WITHIN.is_match(text) || mentions_card(text) || mentions_full_name(text)
+}
+
+fn mentions_card(text: &str) -> bool {
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != ' ' && c != '-');
+    text.contains(' ') && numbers.any(|number| is_card(number.trim_matches([' ', '-'])))
+}
+
+fn mentions_full_name(text: &str) -> bool {
     let is_in = |list: &HashSet<String>, word: &str| {
         word.starts_with(char::is_uppercase) && list.contains(&word.to_lowercase())
     };
-    WITHIN.is_match(text)
-        || text
-            .split(|c: char| !c.is_ascii_digit() && c != ' ' && c != '-')
-            .any(|run| text.contains(' ') && is_card(run.trim_matches([' ', '-'])))
-        || (words.len() > 4
-            && words
-                .windows(2)
-                .any(|pair| is_in(&FIRST_NAMES, pair[0]) && is_in(&LAST_NAMES, pair[1])))
+    let is_full_name = |pair: &[&str]| is_in(&FIRST_NAMES, pair[0]) && is_in(&LAST_NAMES, pair[1]);
+
+    let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).collect();
+    words.len() > 4 && words.windows(2).any(is_full_name)
 }
 
 fn is_card(text: &str) -> bool {

@@ -5,159 +5,172 @@ use cassmask_model::{
     cql::{ColumnKind, TableSchema, name},
 };
 
-use super::rule::Use;
-use crate::yaml::Node;
+use super::rule::{KeptColumn, RuleSummary};
 
 /// A row carries one bit per filter.
 const MAX_FILTERS: usize = 64;
 
 /// A static cell is masked once per partition, so it can depend on no single row, and no row on it.
-pub fn statics(schema: &TableSchema, uses: &[Use]) -> Vec<Finding> {
+pub fn statics(schema: &TableSchema, rules: &[RuleSummary]) -> Vec<Finding> {
     let kind = |position: usize| schema.columns[position].kind;
-    let shown = |position: usize| name::show(&schema.columns[position].name);
+
     let mut findings = Vec::new();
-    for rule in uses {
-        let (own, is_static) = (
-            shown(rule.position),
-            kind(rule.position) == ColumnKind::Static,
-        );
-        for read in rule.reads.iter().copied() {
-            let is_masked_static =
-                kind(read) == ColumnKind::Static && uses.iter().any(|it| it.position == read);
-            if is_static && matches!(kind(read), ColumnKind::Clustering | ColumnKind::Regular) {
-                let message = format!(
-                    "the rule for the static column `{own}` refers to `{}`, which differs from row to row",
-                    shown(read)
-                );
-                findings.push(
-                    rule.node
-                        .error(message)
-                        .hint("refer only to partition key and static columns, in `if` and `hash_columns` too"),
-                );
-            } else if !is_static && is_masked_static {
-                let message = format!(
-                    "the rule for `{own}` refers to the static column `{}`, which another rule masks",
-                    shown(read)
-                );
-                findings.push(
-                    rule.node
-                        .error(message)
-                        .hint("refer to the partition key instead"),
-                );
+    for rule in rules {
+        let column = column_name(schema, rule.position);
+        let is_static = kind(rule.position) == ColumnKind::Static;
+
+        for &read in &rule.reads {
+            let other = column_name(schema, read);
+            match kind(read) {
+                ColumnKind::Clustering | ColumnKind::Regular if is_static => {
+                    let message = format!(
+                        "the rule for the static column `{column}` refers to `{other}`, \
+                         which differs from row to row"
+                    );
+                    let hint = "refer only to partition key and static columns, \
+                                in `if` and `hash_columns` too";
+                    findings.push(rule.node.error(message).hint(hint));
+                }
+                ColumnKind::Static if !is_static && is_masked(rules, read) => {
+                    let message = format!(
+                        "the rule for `{column}` refers to the static column `{other}`, \
+                         which another rule masks"
+                    );
+                    let hint = "refer to the partition key instead";
+                    findings.push(rule.node.error(message).hint(hint));
+                }
+                _ => {}
             }
         }
-        let with_key = |other: &Use| {
+
+        let masks_key_in_same_rule = |other: &RuleSummary| {
             other.outermost.place == rule.outermost.place
                 && kind(other.position) == ColumnKind::Partition
         };
-        if is_static && uses.iter().any(with_key) {
-            let message =
-                format!("one rule masks both the static column `{own}` and a partition key column");
-            findings.push(
-                rule.outermost
-                    .error(message)
-                    .hint("give each a rule of its own"),
+        if is_static && rules.iter().any(masks_key_in_same_rule) {
+            let message = format!(
+                "one rule masks both the static column `{column}` and a partition key column"
             );
+            let hint = "give each a rule of its own";
+            findings.push(rule.outermost.error(message).hint(hint));
         }
     }
     findings
 }
 
+/// `"*"` covers no static column, so each of those needs a decision of its own.
 pub fn wildcard(
     schema: &TableSchema,
-    uses: &[Use],
+    rules: &[RuleSummary],
     named: &[usize],
-    kept: &[(usize, &Node)],
+    kept: &[KeptColumn<'_>],
 ) -> Vec<Finding> {
-    let Some(wildcard) = uses.iter().find(|it| it.is_wildcard) else {
+    let Some(wildcard) = rules.iter().find(|rule| rule.is_wildcard) else {
         return Vec::new();
     };
-    let is_open =
-        |position: &usize| !named.contains(position) && kept.iter().all(|(it, _)| it != position);
-    let refuse = |position: usize| {
-        let message = format!(
-            "\"*\" does not mask the static column `{}`",
-            name::show(&schema.columns[position].name)
-        );
-        wildcard
-            .node
-            .error(message)
-            .hint("give it a rule of its own, or list it under `keep`")
-    };
-    schema
-        .range(ColumnKind::Static)
-        .filter(is_open)
-        .map(refuse)
-        .collect()
+
+    let mut findings = Vec::new();
+    for position in schema.range(ColumnKind::Static) {
+        if named.contains(&position) || kept.iter().any(|kept| kept.position == position) {
+            continue;
+        }
+
+        let column = column_name(schema, position);
+        let message = format!("\"*\" does not mask the static column `{column}`");
+        let hint = "give it a rule of its own, or list it under `keep`";
+        findings.push(wildcard.node.error(message).hint(hint));
+    }
+    findings
 }
 
-pub fn duplicates(schema: &TableSchema, earlier: &[Use], task: &[Use]) -> Vec<Finding> {
-    let repeats = |(index, rule): &(usize, &Use)| {
-        let clashes = |other: &Use| {
+/// Warns of each rule of a task that masks a column again. Two conditional rules may be exclusive.
+pub fn duplicates(
+    schema: &TableSchema,
+    earlier_tasks: &[RuleSummary],
+    task: &[RuleSummary],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, rule) in task.iter().enumerate() {
+        let masks_same_cells = |other: &RuleSummary| {
             other.position == rule.position
                 && !other.keeps
                 && !(other.is_conditional && rule.is_conditional)
         };
-        !rule.keeps && earlier.iter().chain(&task[..*index]).any(clashes)
-    };
-    let warn = |(_, rule): (usize, &Use)| {
-        let column = name::show(&schema.columns[rule.position].name);
-        Finding::warning(format!(
+        let mut earlier = earlier_tasks.iter().chain(&task[..index]);
+        if rule.keeps || !earlier.any(masks_same_cells) {
+            continue;
+        }
+
+        let column = column_name(schema, rule.position);
+        let message = format!(
             "column `{column}` of {} is masked more than once",
             schema.name
-        ))
-        .at(&rule.node.place)
-        .hint("if that is meant, set `disable_warning_on_duplicate_rules: true`")
-    };
-    task.iter().enumerate().filter(repeats).map(warn).collect()
-}
-
-pub fn maskable(schema: &TableSchema, filters: usize) -> Vec<Finding> {
-    let mut findings = readable(schema);
-    if schema.is_counter() {
-        let message = format!("{} is a counter table, which cannot be masked", schema.name);
-        findings.push(
-            Finding::error(message)
-                .hint("empty it with a `truncate_table` task, or list it under `keep`"),
         );
-    }
-    if filters > MAX_FILTERS {
-        findings.push(
-            Finding::error(format!(
-                "{} has more than {MAX_FILTERS} tasks with `where`",
-                schema.name
-            ))
-            .hint("use `if` rules"),
-        );
+        let hint = "if that is meant, set `disable_warning_on_duplicate_rules: true`";
+        findings.push(Finding::warning(message).at(&rule.node.place).hint(hint));
     }
     findings
 }
 
-/// Whether the table's rows can be read and written back exactly.
+pub fn masked_and_kept(
+    schema: &TableSchema,
+    rules: &[RuleSummary],
+    kept: &[KeptColumn<'_>],
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for kept in kept.iter().filter(|kept| is_masked(rules, kept.position)) {
+        let column = column_name(schema, kept.position);
+        let message = format!("column `{column}` is both masked and under `keep`");
+        findings.push(kept.node.error(message).hint("remove one of the two"));
+    }
+    findings
+}
+
+pub fn maskable(schema: &TableSchema, filters: usize) -> Vec<Finding> {
+    let table = &schema.name;
+    let mut findings = readable(schema);
+
+    if schema.is_counter() {
+        let message = format!("{table} is a counter table, which cannot be masked");
+        let hint = "empty it with a `truncate_table` task, or list it under `keep`";
+        findings.push(Finding::error(message).hint(hint));
+    }
+    if filters > MAX_FILTERS {
+        let message = format!("{table} has more than {MAX_FILTERS} tasks with `where`");
+        findings.push(Finding::error(message).hint("use `if` rules"));
+    }
+    findings
+}
+
+/// The reasons why the table's rows cannot be read and written back exactly.
 pub fn readable(schema: &TableSchema) -> Vec<Finding> {
-    let unsupported = schema
-        .columns
-        .iter()
-        .filter(|column| column.ty.is_unsupported())
-        .map(|column| {
+    let table = &schema.name;
+    let mut findings = Vec::new();
+
+    for column in &schema.columns {
+        if column.ty.is_unsupported() {
             let message = format!(
-                "column `{}` of {} has the unsupported type {}",
+                "column `{}` of {table} has the unsupported type {}",
                 name::show(&column.name),
-                schema.name,
                 column.declared
             );
-            Finding::error(message)
-                .hint("drop the column, or empty the table with a `truncate_table` task")
-        });
-    let compact = schema.compact.then(|| {
-        Finding::error(format!(
-            "{} uses COMPACT STORAGE, which is not supported",
-            schema.name
-        ))
-        .hint(format!(
-            "run ALTER TABLE {} DROP COMPACT STORAGE",
-            schema.name
-        ))
-    });
-    unsupported.chain(compact).collect()
+            let hint = "drop the column, or empty the table with a `truncate_table` task";
+            findings.push(Finding::error(message).hint(hint));
+        }
+    }
+
+    if schema.compact {
+        let message = format!("{table} uses COMPACT STORAGE, which is not supported");
+        let hint = format!("run ALTER TABLE {table} DROP COMPACT STORAGE");
+        findings.push(Finding::error(message).hint(hint));
+    }
+    findings
+}
+
+fn is_masked(rules: &[RuleSummary], position: usize) -> bool {
+    rules.iter().any(|rule| rule.position == position)
+}
+
+fn column_name(schema: &TableSchema, position: usize) -> String {
+    name::show(&schema.columns[position].name)
 }

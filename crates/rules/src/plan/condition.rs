@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use cassmask_model::{
+    Finding,
     cql::{CqlType, Value},
     row::Cell,
 };
@@ -40,7 +41,9 @@ impl Test {
         }
     }
 
-    /// The entries of `skip`. Defaults serve columns of every type, so one that does not fit is just left out.
+    /// The entries of `skip`.
+    ///
+    /// Defaults serve columns of every type, so a default that does not fit is left out.
     pub fn bind_skips(
         binder: &mut Binder<'_>,
         list: &Node,
@@ -49,41 +52,77 @@ impl Test {
     ) -> Option<Vec<Self>> {
         let mut tests = Vec::new();
         for node in list.items() {
-            if let Some((pattern_node, pattern)) =
-                node.get("matches").and_then(|it| Some((it, it.text()?)))
+            if let Some(pattern_node) = node.get("matches")
+                && let Some(pattern) = pattern_node.text()
             {
-                let is_anchored = pattern.starts_with('^') || pattern.ends_with('$');
-                let whole = if is_anchored {
-                    pattern.to_owned()
-                } else {
-                    format!("^(?:{pattern})$")
-                };
-                tests.push(Self::Matches(
-                    binder.accept(masks::regex(pattern_node, &whole))?,
-                ));
-            } else if !are_defaults || literal(node, ty).is_ok() {
-                tests.push(Self::Compare(
-                    binder.accept(literal(node, ty))?,
-                    Ordering::is_eq,
-                ));
+                let regex = binder.accept(masks::regex(pattern_node, &anchored(pattern)))?;
+                tests.push(Self::Matches(regex));
+                continue;
+            }
+
+            match typed_constant(node, ty) {
+                Ok(constant) => tests.push(Self::Compare(constant, Ordering::is_eq)),
+                Err(_) if are_defaults => {}
+                Err(finding) => return binder.refuse(finding),
             }
         }
         Some(tests)
     }
+
+    /// The tests that a condition's operators ask for.
+    fn of_condition(fields: Fields<'_>, ty: Option<&CqlType>) -> Result<Vec<Self>, Finding> {
+        let mut tests = Vec::new();
+        for (operator, accepts) in COMPARISONS {
+            if let Some(value) = fields.node.get(operator) {
+                tests.push(Self::Compare(typed_constant(value, ty)?, accepts));
+            }
+        }
+        if let Some(value) = fields.node.get("not_equals") {
+            tests.push(Self::NotEquals(typed_constant(value, ty)?));
+        }
+        if let Some(pattern) = fields.text("matches") {
+            let regex = masks::regex(fields.place("matches"), pattern)?;
+            tests.push(Self::Matches(regex));
+        }
+        if let Some(text) = fields.text("contains") {
+            let regex = masks::regex(fields.place("contains"), &regex::escape(text))?;
+            tests.push(Self::Matches(regex));
+        }
+
+        if tests.is_empty() {
+            let hint = "add an operator such as `equals` or `matches`";
+            return Err(fields.node.error("the condition tests nothing").hint(hint));
+        }
+        Ok(tests)
+    }
+}
+
+/// A pattern under `skip` must match the whole value, unless it has an anchor of its own.
+fn anchored(pattern: &str) -> String {
+    if pattern.starts_with('^') || pattern.ends_with('$') {
+        pattern.to_owned()
+    } else {
+        format!("^(?:{pattern})$")
+    }
 }
 
 /// A value of the ruleset, as a column of this type would hold it.
-fn literal(node: &Node, ty: Option<&CqlType>) -> Result<Value, cassmask_model::Finding> {
+fn typed_constant(node: &Node, ty: Option<&CqlType>) -> Result<Value, Finding> {
     let constant = masks::constant(node);
-    let Some(ty) = ty.filter(|ty| {
-        !(constant.is_blank() && **ty != CqlType::Blob
-            || ty.is_number() && constant.number().is_some())
-    }) else {
-        return Ok(constant
-            .number()
-            .filter(|_| ty.is_some())
-            .map_or(constant, Value::Decimal));
+    let Some(ty) = ty else {
+        return Ok(constant);
     };
+    if constant.is_blank() && *ty != CqlType::Blob {
+        return Ok(constant);
+    }
+
+    // Any number can be compared with a numeric column, such as 9.5 with an int.
+    if ty.is_number()
+        && let Some(number) = constant.number()
+    {
+        return Ok(Value::Decimal(number));
+    }
+
     let stored = constant
         .encode(ty)
         .and_then(|bytes| Value::decode(ty, bytes.as_deref()));
@@ -120,11 +159,11 @@ impl Condition {
 
     fn bind_each(binder: &mut Binder<'_>, list: &Node) -> Option<Vec<Self>> {
         if list.items().is_empty() {
-            return binder.refuse(
-                list.error("there is no condition here")
-                    .hint("write one like {column: plan, equals: staff}"),
-            );
+            let hint = "write one like {column: plan, equals: staff}";
+            return binder.refuse(list.error("there is no condition here").hint(hint));
         }
+
+        // All are bound before any failure counts, so that every mistake is reported.
         let bound: Vec<_> = list
             .items()
             .iter()
@@ -134,66 +173,48 @@ impl Condition {
     }
 
     fn bind(binder: &mut Binder<'_>, node: &Node) -> Option<Self> {
-        let alone = |keyword| {
-            node.get(keyword)
-                .filter(|_| node.entries().is_some_and(|entries| entries.len() == 1))
-        };
-        match (alone("and"), alone("or"), alone("not")) {
-            (Some(list), ..) => return Self::bind_all(binder, list),
-            (_, Some(list), _) => return Self::bind_each(binder, list).map(Self::Any),
-            (.., Some(list)) => return Some(Self::Not(Self::bind_all(binder, list)?.into())),
-            _ => {}
+        if node.entries().is_some_and(|entries| entries.len() == 1) {
+            if let Some(list) = node.get("and") {
+                return Self::bind_all(binder, list);
+            }
+            if let Some(list) = node.get("or") {
+                return Self::bind_each(binder, list).map(Self::Any);
+            }
+            if let Some(list) = node.get("not") {
+                return Some(Self::Not(Self::bind_all(binder, list)?.into()));
+            }
         }
+
         let fields = Fields::check(node, "a condition", CONDITION, &mut binder.findings)?;
         let column = binder.column(fields.place("column"))?;
         let operand = Operand::bind(binder, column, fields.get("json_path"))?;
-        let mut tests = Vec::new();
-        for (operator, accepts) in COMPARISONS {
-            if let Some(value) = node.get(operator) {
-                tests.push(Test::Compare(
-                    binder.accept(literal(value, operand.ty()))?,
-                    accepts,
-                ));
-            }
-        }
-        if let Some(value) = node.get("not_equals") {
-            tests.push(Test::NotEquals(
-                binder.accept(literal(value, operand.ty()))?,
-            ));
-        }
-        let patterns = [
-            ("matches", fields.text("matches").map(str::to_owned)),
-            ("contains", fields.text("contains").map(regex::escape)),
-        ];
-        for (operator, pattern) in patterns
-            .into_iter()
-            .filter_map(|(operator, pattern)| Some((operator, pattern?)))
-        {
-            tests.push(Test::Matches(
-                binder.accept(masks::regex(fields.place(operator), &pattern))?,
-            ));
-        }
-        if tests.is_empty() {
-            return binder.refuse(
-                node.error("the condition tests nothing")
-                    .hint("add an operator such as `equals` or `matches`"),
-            );
-        }
+        let tests = binder.accept(Test::of_condition(fields, operand.ty()))?;
         Some(Self::Column(operand, tests))
     }
 
     pub fn holds(&self, cells: &[Cell]) -> Result<bool, MaskError> {
         match self {
-            Self::All(all) => all
-                .iter()
-                .try_fold(true, |so_far, it| Ok(so_far && it.holds(cells)?)),
-            Self::Any(any) => any
-                .iter()
-                .try_fold(false, |so_far, it| Ok(so_far || it.holds(cells)?)),
+            Self::All(conditions) => {
+                for condition in conditions {
+                    if !condition.holds(cells)? {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
+            }
+            Self::Any(conditions) => {
+                for condition in conditions {
+                    if condition.holds(cells)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
             Self::Not(inner) => Ok(!inner.holds(cells)?),
-            Self::Column(operand, tests) => operand
-                .read(cells)
-                .map(|value| tests.iter().all(|test| test.passes(&value))),
+            Self::Column(operand, tests) => {
+                let value = operand.read(cells)?;
+                Ok(tests.iter().all(|test| test.passes(&value)))
+            }
         }
     }
 }

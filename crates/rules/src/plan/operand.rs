@@ -13,6 +13,9 @@ use crate::{
     yaml::{Fields, Node},
 };
 
+/// The position of a column, and its type if there is a schema.
+pub type BoundColumn = (usize, Option<CqlType>);
+
 pub struct Operand {
     position: usize,
     /// For messages.
@@ -23,21 +26,15 @@ pub struct Operand {
 }
 
 impl Operand {
-    pub fn bind(
-        binder: &mut Binder<'_>,
-        column: (usize, Option<CqlType>),
-        path: Option<&Node>,
-    ) -> Option<Self> {
+    pub fn bind(binder: &mut Binder<'_>, column: BoundColumn, path: Option<&Node>) -> Option<Self> {
         let (position, column_type) = column;
         binder.reads.push(position);
-        let check = |node| -> Result<Path, Finding> {
-            let path = Path::parse(node)?;
-            column_type
-                .iter()
-                .try_for_each(|ty| path.end_types(ty, node).map(drop))?;
-            Ok(path)
+
+        let path = match path {
+            Some(node) => Some(binder.accept(checked_path(node, column_type.as_ref()))?),
+            None => None,
         };
-        let path = binder.accept(path.map(check).transpose())?;
+
         let column = binder
             .schema
             .as_ref()
@@ -53,9 +50,12 @@ impl Operand {
         })
     }
 
-    /// The type of what it reads, if that is known.
+    /// The type of what the operand reads, if that is known.
     pub fn ty(&self) -> Option<&CqlType> {
-        self.column_type.as_ref().filter(|_| self.path.is_none())
+        match self.path {
+            Some(_) => None,
+            None => self.column_type.as_ref(),
+        }
     }
 
     pub fn read(&self, cells: &[Cell]) -> Result<Value, MaskError> {
@@ -70,6 +70,16 @@ impl Operand {
     }
 }
 
+/// Reads a `json_path`, and checks that it fits the column's type.
+fn checked_path(node: &Node, column_type: Option<&CqlType>) -> Result<Path, Finding> {
+    let path = Path::parse(node)?;
+    if let Some(ty) = column_type {
+        path.end_types(ty, node)?;
+    }
+    Ok(path)
+}
+
+/// An entry of `hash_columns`.
 pub struct HashColumn {
     operand: Operand,
     folds_case: bool,
@@ -77,21 +87,21 @@ pub struct HashColumn {
 }
 
 impl HashColumn {
-    /// `own` is the column that the rule masks.
+    /// `masked` is the column that the rule masks.
     pub fn bind_all(
         binder: &mut Binder<'_>,
         list: &Node,
-        own: &(usize, Option<CqlType>),
+        masked: &BoundColumn,
     ) -> Option<Vec<Self>> {
         let bound: Vec<_> = list
             .items()
             .iter()
-            .map(|node| Self::bind(binder, node, own))
+            .map(|node| Self::bind(binder, node, masked))
             .collect();
         bound.into_iter().collect()
     }
 
-    fn bind(binder: &mut Binder<'_>, node: &Node, own: &(usize, Option<CqlType>)) -> Option<Self> {
+    fn bind(binder: &mut Binder<'_>, node: &Node, masked: &BoundColumn) -> Option<Self> {
         if node.entries().is_none() {
             let column = binder.column(node)?;
             return Some(Self {
@@ -100,6 +110,7 @@ impl HashColumn {
                 trims: false,
             });
         }
+
         let fields = Fields::check(
             node,
             "an entry of `hash_columns`",
@@ -108,7 +119,7 @@ impl HashColumn {
         )?;
         let column = match (fields.get("column_name"), fields.get("source")) {
             (Some(name), None) => binder.column(name)?,
-            (None, Some(_)) => own.clone(),
+            (None, Some(_)) => masked.clone(),
             _ => {
                 return binder.refuse(node.error(
                     "an entry of `hash_columns` needs either `column_name` or `source: self`",
@@ -123,15 +134,18 @@ impl HashColumn {
         })
     }
 
-    /// As text, so that a value draws alike in columns of different types.
+    /// Adds the value as text, so that a value draws alike in columns of different types.
     pub fn write(&self, originals: &[Cell], material: &mut Vec<u8>) -> Result<(), MaskError> {
         let value = self.operand.read(originals)?;
         let text = value.text();
         let text = if self.trims { text.trim() } else { &text };
-        match self.folds_case {
-            true => vint::put_bytes(material, text.to_lowercase().as_bytes()),
-            false => vint::put_bytes(material, text.as_bytes()),
+
+        if self.folds_case {
+            vint::put_bytes(material, text.to_lowercase().as_bytes());
+        } else {
+            vint::put_bytes(material, text.as_bytes());
         }
+
         Ok(())
     }
 }

@@ -1,12 +1,18 @@
-use std::{collections::BTreeMap, sync::Arc};
+//! Tests of rulesets that are bound to a table and applied to its rows.
+
+use std::{collections::BTreeMap, io::ErrorKind, sync::Arc};
 
 use cassmask_model::{
+    Finding,
+    cql::KeyspaceSchema,
     hash::count_repeats,
     row::{Layout, Scanned, StaticSplitter},
+    secret::Secret,
     testing::{row, show, table},
 };
 
-use super::*;
+use super::{Masker, Plan};
+use crate::ruleset::Ruleset;
 
 const LIBRARY: &str = "{version: '1.0', masks: {x: {type: from_fixed, value: x}, again: {$ref: '#masks/x'}, loop: {$ref: '#masks/loop'}}}";
 const X: &str = "masks: [{type: from_fixed, value: x}]";
@@ -23,7 +29,7 @@ fn plan(columns: &str, text: &str) -> (Plan, Ruleset) {
     let mut files = |name: &str| match name {
         "acme/lib.yaml" => Ok(Arc::from(LIBRARY.as_bytes())),
         "seeds.csv" => Ok(Arc::from(&b"name\nAda\nBo\n"[..])),
-        _ => Err(std::io::ErrorKind::NotFound.into()),
+        _ => Err(ErrorKind::NotFound.into()),
     };
     let ruleset = Ruleset::parse(
         "r.yaml",
@@ -52,7 +58,9 @@ fn masked(columns: &str, text: &str, rows: &[&str]) -> Result<Vec<String>, Strin
         plan.findings
     );
     let schema = &plan.tables[0].schema;
-    let (mut splitter, mut scanned) = (StaticSplitter::new(Layout::of(schema)), Vec::new());
+
+    let mut splitter = StaticSplitter::new(Layout::of(schema));
+    let mut scanned = Vec::new();
     for text in rows {
         splitter.push(
             Scanned {
@@ -66,15 +74,15 @@ fn masked(columns: &str, text: &str, rows: &[&str]) -> Result<Vec<String>, Strin
     let mut masker = Masker::new(plan.tables[0].clone(), 9);
     let rows: Vec<_> = scanned
         .iter()
-        .map(|it| masker.mask(it))
+        .map(|row| masker.mask(row))
         .collect::<Result<_, _>>()
-        .map_err(|it| it.to_string())?;
+        .map_err(|error| error.to_string())?;
     masker.key_marks.sort();
     match count_repeats(masker.key_marks.into_iter()) {
         0 => Ok(rows
             .iter()
             .flatten()
-            .map(|it| show(schema, &it.row))
+            .map(|masked| show(schema, &masked.row))
             .collect()),
         _ => Err("collision".into()),
     }
@@ -400,7 +408,9 @@ fn the_lines_that_a_refusal_prints_complete_the_ruleset() {
         columns,
         &(task("[{column: a, $X}]") + hint.split_once('\n').unwrap().1),
     );
-    assert_eq!((second.unlisted(&ruleset), second.findings), (None, vec![]));
+    assert_eq!(second.unlisted(&ruleset), None);
+    assert_eq!(second.findings, []);
+
     assert_eq!(first.tables[0].fingerprint, second.tables[0].fingerprint);
     assert_ne!(
         first.tables[0].fingerprint,
@@ -414,10 +424,10 @@ fn the_lines_that_a_refusal_prints_complete_the_ruleset() {
 /// Stored receipts hold the fingerprint, and would all turn stale if it changed.
 #[test]
 fn the_fingerprint_of_unchanged_rules_is_pinned() {
-    let own = "{type: from_file, seed_file: seeds.csv}";
+    let from_user = "{type: from_file, seed_file: seeds.csv}";
     let built_in = "{type: from_file, seed_file: last_names.csv}";
     let rules = format!(
-        "[{{column: a, masks: [{own}, {own}]}}, {{column: '*', hash_columns: [id], masks: [{built_in}, {{type: imitate}}]}}]"
+        "[{{column: a, masks: [{from_user}, {from_user}]}}, {{column: '*', hash_columns: [id], masks: [{built_in}, {{type: imitate}}]}}]"
     );
 
     let (plan, _) = plan("*id int; a text; b text", &task(&rules));

@@ -61,7 +61,8 @@ pub const MASK_TABLE: &[Param] = &[
     Param::optional(
         "others",
         Shape::OneOf(&["keep", "drop"]),
-        "For the rows that `where` does not select: `keep` them unmasked, or `drop` them. A copy job must say which.",
+        "For the rows that `where` does not select: `keep` them unmasked, or `drop` them. \
+         A copy job must say which.",
     ),
     HASH_COLUMNS,
     Param::optional(

@@ -1,5 +1,7 @@
 //! Replaces each `$ref` by what it names in a library.
 
+use std::io::ErrorKind;
+
 use cassmask_model::{Finding, suggest};
 
 use crate::{
@@ -17,13 +19,15 @@ pub struct Libraries {
 
 impl Libraries {
     pub fn import(imports: &[Node], files: &mut Files<'_>) -> Result<Self, Vec<Finding>> {
-        let (mut imported, mut findings) = (Vec::new(), Vec::new());
+        let mut imported = Vec::new();
+        let mut findings = Vec::new();
         for node in imports {
-            match read(node, files) {
+            match read_library(node, files) {
                 Ok(library) => imported.push(library),
                 Err(finding) => findings.push(finding),
             }
         }
+
         if findings.is_empty() {
             Ok(Self { imported, steps: 0 })
         } else {
@@ -44,117 +48,120 @@ impl Libraries {
                 .error("`$ref` leads too deep, or in a circle")
                 .hint("a definition cannot refer to itself"));
         }
-        let content = match (&node.content, node.get("$ref")) {
-            (Content::Scalar { .. }, _) => return Ok(node.clone()),
-            (Content::List(items), _) => Content::List(
-                items
+
+        let content = match &node.content {
+            Content::Scalar { .. } => return Ok(node.clone()),
+            Content::List(items) => {
+                let expanded = items
                     .iter()
-                    .map(|item| self.expand(item, within, depth + 1))
-                    .collect::<Result<_, _>>()?,
-            ),
-            (Content::Map(entries), reference) => {
-                let mut own = Vec::new();
+                    .map(|item| self.expand(item, within, depth + 1));
+                Content::List(expanded.collect::<Result<_, _>>()?)
+            }
+            Content::Map(entries) => {
+                let mut expanded = Vec::new();
                 for (key, value) in entries.iter().filter(|(key, _)| key.text() != Some("$ref")) {
-                    own.push((key.clone(), self.expand(value, within, depth + 1)?));
+                    expanded.push((key.clone(), self.expand(value, within, depth + 1)?));
                 }
-                if let Some(reference) = reference {
+
+                if let Some(reference) = node.get("$ref") {
                     let (library, target) = self.resolve(reference, within)?;
                     let target = self.expand(&target, Some(library), depth + 1)?;
-                    if own.is_empty() {
+                    if expanded.is_empty() {
                         return Ok(target);
                     }
-                    own.extend(beside(node, reference, target)?);
+                    expanded.extend(added_entries(node, reference, target)?);
                 }
-                Content::Map(own.into())
+                Content::Map(expanded.into())
             }
         };
         Node::new(node.place.clone(), content)
     }
 
+    /// The index of the library that a reference names, and the node there.
     fn resolve(&self, reference: &Node, within: Option<usize>) -> Result<(usize, Node), Finding> {
         let Some((name, path)) = reference.text().and_then(|text| text.split_once('#')) else {
-            return Err(reference
-                .error("`$ref` cannot be read")
-                .hint("write it in quotes: \"library#section/key\""));
+            let finding = reference.error("`$ref` cannot be read");
+            return Err(finding.hint("write it in quotes: \"library#section/key\""));
         };
-        let named = self.imported.iter().position(|(known, _)| known == name);
-        let Some(library) = within.filter(|_| name.is_empty()).or(named) else {
-            return Err(reference
-                .error(format!("the library `{name}` is not imported"))
-                .hint("list it under `imports`"));
+
+        let library = match within {
+            Some(library) if name.is_empty() => Some(library),
+            _ => self.imported.iter().position(|(known, _)| known == name),
         };
-        let mut node = &self.imported[library].1;
+        let Some(library) = library else {
+            let finding = reference.error(format!("the library `{name}` is not imported"));
+            return Err(finding.hint("list it under `imports`"));
+        };
+
+        let (library_name, root) = &self.imported[library];
+        let mut node = root;
         for step in path.split('/').filter(|step| !step.is_empty()) {
             let by_index = || node.list()?.get(step.parse::<usize>().ok()?);
-            node = node.get(step).or_else(by_index).ok_or_else(|| {
-                let keys = node
-                    .entries()
-                    .unwrap_or_default()
-                    .iter()
-                    .filter_map(|(key, _)| key.text());
-                let library = &self.imported[library].0;
-                reference
-                    .error(format!(
-                        "`{library}` has no `{step}` on the way to `{path}`"
-                    ))
-                    .hint(suggest::hint(step, keys))
-            })?;
+            let Some(child) = node.get(step).or_else(by_index) else {
+                let message = format!("`{library_name}` has no `{step}` on the way to `{path}`");
+                let hint = suggest::hint(step, keys(node.entries().unwrap_or_default()));
+                return Err(reference.error(message).hint(hint));
+            };
+            node = child;
         }
         Ok((library, node.clone()))
     }
 }
 
-/// The entries that a reference adds to the map that it stands in.
-fn beside(map: &Node, reference: &Node, target: Node) -> Result<Vec<(Node, Node)>, Finding> {
-    let is_masks =
-        target.list().is_some() || (target.get("type").is_some() && map.get("column").is_some());
-    let entries = match target.entries() {
-        Some(entries) if !is_masks => entries.to_vec(),
-        _ => vec![(
-            Node::new(
-                reference.place.clone(),
-                Content::Scalar {
-                    text: "masks".into(),
-                    plain: true,
-                },
-            )?,
-            target,
-        )],
-    };
-    match entries
-        .iter()
-        .filter_map(|(key, _)| key.text())
-        .find(|key| *key != "doc" && map.get(key).is_some())
-    {
-        Some(key) => Err(reference
-            .error(format!("`{key}` is both here and in what `$ref` names"))
-            .hint("a reference cannot be overridden; use an anchor and `<<` for that")),
-        None => Ok(entries),
-    }
+fn keys(entries: &[(Node, Node)]) -> impl Iterator<Item = &str> {
+    entries.iter().filter_map(|(key, _)| key.text())
 }
 
-fn read(node: &Node, files: &mut Files<'_>) -> Result<(String, Node), Finding> {
-    let name = node
-        .text()
-        .ok_or_else(|| node.error("an import is a name, like `company/people`"))?;
-    for path in ["", "libraries/"]
-        .iter()
-        .flat_map(|folder| ["yaml", "yml"].map(|end| format!("{folder}{name}.{end}")))
-    {
+/// The entries that a reference adds to the map that it stands in.
+fn added_entries(map: &Node, reference: &Node, target: Node) -> Result<Vec<(Node, Node)>, Finding> {
+    let is_mask_for_rule = target.get("type").is_some() && map.get("column").is_some();
+    let entries = match target.entries() {
+        Some(entries) if !is_mask_for_rule => entries.to_vec(),
+        _ => {
+            let key = Content::Scalar {
+                text: "masks".into(),
+                plain: true,
+            };
+            vec![(Node::new(reference.place.clone(), key)?, target)]
+        }
+    };
+
+    if let Some(key) = keys(&entries).find(|key| *key != "doc" && map.get(key).is_some()) {
+        let message = format!("`{key}` is both here and in what `$ref` names");
+        let hint = "a reference cannot be overridden; use an anchor and `<<` for that";
+        return Err(reference.error(message).hint(hint));
+    }
+    Ok(entries)
+}
+
+/// The name and the tree of the library that an entry of `imports` names.
+fn read_library(import: &Node, files: &mut Files<'_>) -> Result<(String, Node), Finding> {
+    let Some(name) = import.text() else {
+        return Err(import.error("an import is a name, like `company/people`"));
+    };
+
+    let paths = [
+        format!("{name}.yaml"),
+        format!("{name}.yml"),
+        format!("libraries/{name}.yaml"),
+        format!("libraries/{name}.yml"),
+    ];
+    for path in paths {
         let library = match files(&path) {
             Ok(bytes) => yaml::parse(&path, &bytes)?,
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
-            Err(error) => return Err(node.error(format!("cannot read {path}: {error}"))),
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            Err(error) => return Err(import.error(format!("cannot read {path}: {error}"))),
         };
-        return match library.get("imports") {
-            Some(imports) => Err(imports
-                .error("a library cannot import")
-                .hint("import both from the ruleset")),
-            None => Ok((name.to_owned(), library)),
-        };
+
+        if let Some(imports) = library.get("imports") {
+            let finding = imports.error("a library cannot import");
+            return Err(finding.hint("import both from the ruleset"));
+        }
+        return Ok((name.to_owned(), library));
     }
+
     let hint = format!("save it as {name}.yaml beside the ruleset, or under libraries/");
-    Err(node
+    Err(import
         .error(format!("the library `{name}` is not found"))
         .hint(hint))
 }

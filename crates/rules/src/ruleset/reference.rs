@@ -8,41 +8,54 @@ use crate::{
     yaml::{Param, Shape},
 };
 
+/// One `type` of task or mask.
+struct Variant {
+    name: &'static str,
+    about: &'static str,
+    params: &'static [Param],
+}
+
+impl Variant {
+    const fn new(name: &'static str, about: &'static str, params: &'static [Param]) -> Self {
+        Self {
+            name,
+            about,
+            params,
+        }
+    }
+}
+
+const TASKS: [Variant; 4] = [
+    Variant::new("mask_table", "Masks a table.", grammar::MASK_TABLE),
+    Variant::new(
+        "truncate_table",
+        "Empties a table.",
+        grammar::TRUNCATE_TABLE,
+    ),
+    Variant::new("serial", "A group of tasks.", grammar::GROUP),
+    Variant::new("parallel", "A group of tasks.", grammar::GROUP),
+];
+
 pub fn json_schema() -> Value {
-    let typed = |name: &str, about: &str, params| {
-        let mut schema = object(params);
-        schema["properties"]["type"] = json!({"const": name, "description": about});
-        json!({"if": {"properties": {"type": {"const": name}}, "required": ["type"]}, "then": schema})
-    };
-    let by_type = |kinds: Vec<(&str, &str, &'static [Param])>| {
-        let names: Vec<_> = kinds.iter().map(|kind| kind.0).collect();
-        let cases: Vec<_> = kinds
-            .into_iter()
-            .map(|(name, about, params)| typed(name, about, params))
-            .collect();
-        json!({"type": "object", "properties": {"type": {"enum": names}}, "allOf": cases})
-    };
-    let tasks = vec![
-        ("mask_table", "Masks a table.", grammar::MASK_TABLE),
-        (
-            "truncate_table",
-            "Empties a table.",
-            grammar::TRUNCATE_TABLE,
-        ),
-        ("serial", "A group of tasks.", grammar::GROUP),
-        ("parallel", "A group of tasks.", grammar::GROUP),
+    let mut masks = Vec::new();
+    for mask in ALL.iter() {
+        for name in [mask.name].into_iter().chain(aliases(mask)) {
+            masks.push(Variant::new(name, mask.summary, mask.params));
+        }
+    }
+    let rules = [
+        object_schema(grammar::COLUMN_RULE),
+        object_schema(grammar::IF_RULE),
+        json!({"required": ["$ref"]}),
     ];
-    let masks = ALL.iter().flat_map(|mask| {
-        let names = [mask.name].into_iter().chain(aliases(mask));
-        names.map(|name| (name, mask.summary, mask.params))
-    });
-    let mut schema = object(grammar::TOP);
+
+    let mut schema = object_schema(grammar::TOP);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("cassmask ruleset");
     schema["definitions"] = json!({
-        "task": by_type(tasks),
-        "rule": {"anyOf": [object(grammar::COLUMN_RULE), object(grammar::IF_RULE), {"required": ["$ref"]}]},
-        "mask": by_type(masks.collect()),
+        "task": variants_schema(&TASKS),
+        "rule": {"anyOf": rules},
+        "mask": variants_schema(&masks),
     });
     schema
 }
@@ -54,39 +67,65 @@ fn aliases(mask: &Definition) -> impl Iterator<Item = &'static str> {
         .map(|(alias, _)| *alias)
 }
 
-fn object(params: &[Param]) -> Value {
+/// An object whose `type` says which keys it may have.
+fn variants_schema(variants: &[Variant]) -> Value {
+    let mut names = Vec::new();
+    let mut cases = Vec::new();
+    for variant in variants {
+        let has_type = json!({
+            "properties": {"type": {"const": variant.name}},
+            "required": ["type"],
+        });
+        let mut schema = object_schema(variant.params);
+        schema["properties"]["type"] = json!({"const": variant.name, "description": variant.about});
+
+        names.push(variant.name);
+        cases.push(json!({"if": has_type, "then": schema}));
+    }
+    json!({"type": "object", "properties": {"type": {"enum": names}}, "allOf": cases})
+}
+
+fn object_schema(params: &[Param]) -> Value {
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for param in params {
+        let mut schema = shape_schema(param.shape);
+        schema["description"] = json!(param.about);
+        properties.insert(param.name.to_owned(), schema);
+
+        if param.required {
+            required.push(param.name);
+        }
+    }
+    properties.insert("doc".into(), json!({}));
+
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
+}
+
+fn shape_schema(shape: Shape) -> Value {
     let series = |name: &str| {
         let item = json!({"$ref": format!("#/definitions/{name}")});
         json!({"anyOf": [{"type": "array", "items": item}, {"type": "object"}]})
     };
-    let property = |param: &Param| {
-        let mut schema = match param.shape {
-            Shape::Text => json!({"type": ["string", "number", "boolean"]}),
-            Shape::Integer => json!({"type": "integer"}),
-            Shape::Number => json!({"type": ["number", "string"]}),
-            Shape::Flag => json!({"type": "boolean"}),
-            Shape::OneOf(words) => json!({"enum": words}),
-            Shape::Any => json!({}),
-            Shape::Masks => series("mask"),
-            Shape::Rules => series("rule"),
-            Shape::Tasks => series("task"),
-            Shape::Object(params) => object(params),
-            Shape::Objects(params) => json!({"type": "array", "items": object(params)}),
-        };
-        schema["description"] = json!(param.about);
-        (param.name.to_owned(), schema)
-    };
-    let properties: Map<_, _> = params
-        .iter()
-        .map(property)
-        .chain([("doc".into(), json!({}))])
-        .collect();
-    let required: Vec<_> = params
-        .iter()
-        .filter(|param| param.required)
-        .map(|param| param.name)
-        .collect();
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+
+    match shape {
+        Shape::Text => json!({"type": ["string", "number", "boolean"]}),
+        Shape::Integer => json!({"type": "integer"}),
+        Shape::Number => json!({"type": ["number", "string"]}),
+        Shape::Flag => json!({"type": "boolean"}),
+        Shape::OneOf(words) => json!({"enum": words}),
+        Shape::Any => json!({}),
+        Shape::Masks => series("mask"),
+        Shape::Rules => series("rule"),
+        Shape::Tasks => series("task"),
+        Shape::Object(params) => object_schema(params),
+        Shape::Objects(params) => json!({"type": "array", "items": object_schema(params)}),
+    }
 }
 
 pub fn markdown() -> String {
@@ -95,53 +134,56 @@ pub fn markdown() -> String {
         .map(|mask| format!("[`{0}`](#{0})", mask.name))
         .collect();
     let mut page = format!(
-        "# Masks\n\nGenerated by `make generate`. Each example runs as a test, in a row whose `name` is `Ada Byron`. Your \
-         secret gives other values. [Rulesets](rulesets.md) says where masks go.\n\n{}\n",
+        "# Masks\n\nGenerated by `make generate`. Each example runs as a test, in a row whose \
+         `name` is `Ada Byron`. Your secret gives other values. [Rulesets](rulesets.md) says \
+         where masks go.\n\n{}\n",
         links.join(" · ")
     );
-    page.extend(ALL.iter().map(section));
+    page.extend(ALL.iter().map(mask_section));
     page
 }
 
-fn section(mask: &Definition) -> String {
+fn mask_section(mask: &Definition) -> String {
     let mut text = format!(
         "\n## {}\n\n{}\n\nTakes {}.\n",
         mask.name, mask.summary, mask.takes.words
     );
-    text.extend(aliases(mask).map(|alias| format!("\n`{alias}` is another name for this mask.\n")));
+    for alias in aliases(mask) {
+        text += &format!("\n`{alias}` is another name for this mask.\n");
+    }
+
     if !mask.params.is_empty() {
         text += "\n| Parameter | Default | Meaning |\n|---|---|---|\n";
-        rows("", mask.params, &mut text);
+        add_parameter_rows("", mask.params, &mut text);
     }
+
     let example = &mask.example;
-    text + &format!(
+    text += &format!(
         "\n```yaml\n{}\n# {}: {}  ->  {}\n```\n",
         mask.example_yaml(),
         example.column,
         example.input,
         example.output
-    )
+    );
+    text
 }
 
-fn rows(prefix: &str, params: &[Param], text: &mut String) {
+fn add_parameter_rows(prefix: &str, params: &[Param], text: &mut String) {
     for param in params {
-        let default = param
-            .default
-            .map_or(if param.required { "required" } else { "" }.into(), |it| {
-                format!("`{it}`")
-            });
-        let words = if let Shape::OneOf(words) = param.shape {
-            format!(" One of `{}`.", words.join("`, `"))
-        } else {
-            String::new()
+        let name = format!("{prefix}{}", param.name);
+        let default = match param.default {
+            Some(default) => format!("`{default}`"),
+            None if param.required => "required".into(),
+            None => String::new(),
         };
-        *text += &format!(
-            "| `{prefix}{}` | {default} | {}{words} |\n",
-            param.name,
-            param.about.replace('|', "\\|")
-        );
+        let mut meaning = param.about.replace('|', "\\|");
+        if let Shape::OneOf(words) = param.shape {
+            meaning += &format!(" One of `{}`.", words.join("`, `"));
+        }
+        *text += &format!("| `{name}` | {default} | {meaning} |\n");
+
         if let Shape::Object(inner) | Shape::Objects(inner) = param.shape {
-            rows(&format!("{prefix}{}.", param.name), inner, text);
+            add_parameter_rows(&format!("{name}."), inner, text);
         }
     }
 }

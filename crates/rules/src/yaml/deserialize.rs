@@ -1,4 +1,5 @@
-//! Lets serde read a tree: keywords in any letter case, and errors that have a place and quote no value.
+//! Lets serde read a tree: keywords in any letter case, and errors that have a place and quote no
+//! value.
 
 use std::fmt;
 
@@ -11,7 +12,7 @@ use serde::de::{
 use super::{Content, Node};
 
 pub fn deserialize<T: DeserializeOwned>(node: &Node) -> Result<T, Finding> {
-    T::deserialize(node).map_err(|mistake| mistake.or_at(node).0)
+    T::deserialize(node).map_err(|mistake| mistake.or_placed_at(node).0)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +20,7 @@ pub fn deserialize<T: DeserializeOwned>(node: &Node) -> Result<T, Finding> {
 pub struct Mistake(Finding);
 
 impl Mistake {
-    fn or_at(self, node: &Node) -> Self {
+    fn or_placed_at(self, node: &Node) -> Self {
         if self.0.place.is_some() {
             self
         } else {
@@ -36,14 +37,11 @@ impl de::Error for Mistake {
     fn invalid_type(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
         let expected = expected.to_string();
         let is_map = expected.starts_with("struct ") || expected == "a map";
-        Self::custom(format!(
-            "expected {}",
-            if is_map {
-                "keys and values, indented under this one"
-            } else {
-                &expected
-            }
-        ))
+        if is_map {
+            Self::custom("expected keys and values, indented under this one")
+        } else {
+            Self::custom(format!("expected {expected}"))
+        }
     }
 
     fn invalid_value(_: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
@@ -71,6 +69,7 @@ impl de::Error for Mistake {
 
 struct Entries<'a> {
     rest: &'a [(Node, Node)],
+    /// The keys name fields, so their letter case does not matter.
     keywords: bool,
 }
 
@@ -92,7 +91,7 @@ impl<'de> MapAccess<'de> for Entries<'de> {
         };
         seed.deserialize(text.into_deserializer())
             .map(Some)
-            .map_err(|mistake: Mistake| mistake.or_at(key))
+            .map_err(|mistake: Mistake| mistake.or_placed_at(key))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mistake> {
@@ -101,7 +100,7 @@ impl<'de> MapAccess<'de> for Entries<'de> {
             .split_off_first()
             .ok_or_else(|| de::Error::custom("a key has no value"))?;
         seed.deserialize(value)
-            .map_err(|mistake| mistake.or_at(value))
+            .map_err(|mistake| mistake.or_placed_at(value))
     }
 }
 
@@ -119,10 +118,12 @@ impl Node {
         keywords: bool,
         visitor: V,
     ) -> Result<V::Value, Mistake> {
-        match self.entries().or(self.is_null().then_some(&[])) {
-            Some(rest) => visitor.visit_map(Entries { rest, keywords }),
-            None => Err(de::Error::invalid_type(de::Unexpected::Unit, &visitor)),
-        }
+        let rest = match self.entries() {
+            Some(entries) => entries,
+            None if self.is_null() => &[],
+            None => return Err(de::Error::invalid_type(de::Unexpected::Unit, &visitor)),
+        };
+        visitor.visit_map(Entries { rest, keywords })
     }
 }
 
@@ -130,7 +131,8 @@ macro_rules! whole_numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
             let number = self.text().and_then(|text| text.replace('_', "").parse().ok());
-            visitor.visit_u64(number.ok_or_else(|| Mistake(self.error("expected a whole number")))?)
+            let number = number.ok_or_else(|| Mistake(self.error("expected a whole number")))?;
+            visitor.visit_u64(number)
         }
     )*};
 }
@@ -148,10 +150,10 @@ impl<'de> de::Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
-        visitor.visit_bool(
-            self.flag()
-                .ok_or_else(|| Mistake(self.error("expected true or false")))?,
-        )
+        match self.flag() {
+            Some(flag) => visitor.visit_bool(flag),
+            None => Err(Mistake(self.error("expected true or false"))),
+        }
     }
 
     whole_numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
@@ -187,12 +189,8 @@ impl<'de> de::Deserializer<'de> for &'de Node {
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value, Mistake> {
-        visitor.visit_enum(
-            self.text()
-                .unwrap_or_default()
-                .to_lowercase()
-                .into_deserializer(),
-        )
+        let variant = self.text().unwrap_or_default().to_lowercase();
+        visitor.visit_enum(variant.into_deserializer())
     }
 
     serde::forward_to_deserialize_any! {

@@ -1,7 +1,8 @@
-//! The keys that a map may have, as data: checks, the JSON Schema and the reference all follow from it.
+//! The keys that a map may have, as data: checks, the JSON Schema and the reference all follow from
+//! it.
 
 use bigdecimal::BigDecimal;
-use cassmask_model::{Finding, cql::Value, suggest};
+use cassmask_model::{Finding, cql::Value, suggest, text::list};
 
 use super::Node;
 
@@ -67,31 +68,64 @@ impl Param {
     }
 
     /// What the value should have been, if it is not that.
-    fn misfit(&self, node: &Node) -> Option<String> {
+    fn expected_instead_of(&self, node: &Node) -> Option<String> {
         let text = node.text();
-        let (fits, expected) = match self.shape {
+        let expected = match self.shape {
             Shape::Any => return None,
-            _ if node.is_null() => (!self.required, "given".into()),
-            Shape::Text => (
-                text.is_some(),
-                "text; put it in quotes if it starts with { or [".into(),
-            ),
-            Shape::Integer => (
-                text.is_some_and(|text| text.parse::<i64>().is_ok()),
-                "a whole number".into(),
-            ),
-            Shape::Number => (text.and_then(number).is_some(), "a number".into()),
-            Shape::Flag => (node.flag().is_some(), "true or false".into()),
-            Shape::OneOf(words) => (
-                text.and_then(|text| word(words, text)).is_some(),
-                format!("one of {}", words.join(", ")),
-            ),
-            Shape::Object(_) => (node.entries().is_some(), "a map".into()),
-            Shape::Masks | Shape::Rules | Shape::Tasks | Shape::Objects(_) => {
-                (text.is_none(), "a list".into())
+            _ if node.is_null() => return self.required.then(|| "given".into()),
+            Shape::Text if text.is_none() => "text; put it in quotes if it starts with { or [",
+            Shape::Integer if text.is_none_or(|text| text.parse::<i64>().is_err()) => {
+                "a whole number"
             }
+            Shape::Number if text.and_then(number).is_none() => "a number",
+            Shape::Flag if node.flag().is_none() => "true or false",
+            Shape::OneOf(words) if text.and_then(|text| word(words, text)).is_none() => {
+                return Some(format!("one of {}", words.join(", ")));
+            }
+            Shape::Object(_) if node.entries().is_none() => "a map",
+            Shape::Masks | Shape::Rules | Shape::Tasks | Shape::Objects(_) if text.is_some() => {
+                "a list"
+            }
+            _ => return None,
         };
-        (!fits).then_some(expected)
+        Some(expected.into())
+    }
+
+    /// What is wrong with this parameter in `map`, which a message calls `what`.
+    fn mistake_in(&self, map: &Node, what: &str) -> Option<Finding> {
+        let name = self.name;
+        let finding = match map.get(name) {
+            Some(value) => {
+                let expected = self.expected_instead_of(value)?;
+                value.error(format!("`{name}` must be {expected}"))
+            }
+            None if self.required => map.error(format!("{what} needs `{name}`")),
+            None => return None,
+        };
+        Some(finding.hint(format!("`{name}`: {}", self.about)))
+    }
+}
+
+/// Reports the keys that are unknown, or are given twice in different letter case.
+fn check_keys(entries: &[(Node, Node)], what: &str, params: &[Param], findings: &mut Vec<Finding>) {
+    let names = || params.iter().map(|param| param.name);
+
+    let mut seen: Vec<&Node> = Vec::new();
+    for (key, _) in entries {
+        let typed = key.text().unwrap_or_default();
+        let is_same = |name: &str| name.eq_ignore_ascii_case(typed);
+        let is_same_above =
+            |other: &&Node| other.text().is_some_and(is_same) && other.place.line < key.place.line;
+
+        if !names().chain(["type", "doc"]).any(is_same) {
+            let finding = key.error(format!("unknown key `{typed}` in {what}"));
+            findings.push(finding.hint(suggest::hint(typed, names())));
+        } else if seen.iter().any(is_same_above) {
+            let finding = key.error(format!("`{typed}` is given twice"));
+            findings.push(finding.hint("remove one of the two"));
+        } else {
+            seen.push(key);
+        }
     }
 }
 
@@ -121,51 +155,23 @@ impl<'a> Fields<'a> {
         params: &'static [Param],
         findings: &mut Vec<Finding>,
     ) -> Option<Self> {
-        let names = || params.iter().map(|param| param.name);
         let Some(entries) = node.entries() else {
-            let keys = names().take(3).collect::<Vec<_>>().join(", ");
-            findings.push(
-                node.error(format!("{what} must be a map"))
-                    .hint(format!("it takes keys like {keys}")),
-            );
+            let examples = list(params.iter().take(3).map(|param| param.name));
+            let finding = node.error(format!("{what} must be a map"));
+            findings.push(finding.hint(format!("it takes keys like {examples}")));
             return None;
         };
-        let mut seen: Vec<&Node> = Vec::new();
-        for (key, _) in entries {
-            let typed = key.text().unwrap_or_default();
-            let is_same = |name: &str| name.eq_ignore_ascii_case(typed);
-            if !names().chain(["type", "doc"]).any(is_same) {
-                findings.push(
-                    key.error(format!("unknown key `{typed}` in {what}"))
-                        .hint(suggest::hint(typed, names())),
-                );
-            } else if seen
-                .iter()
-                .any(|other| other.text().is_some_and(is_same) && other.place.line < key.place.line)
-            {
-                findings.push(
-                    key.error(format!("`{typed}` is given twice"))
-                        .hint("remove one of the two"),
-                );
-            } else {
-                seen.push(key);
-            }
+        check_keys(entries, what, params, findings);
+
+        let mistakes: Vec<_> = params
+            .iter()
+            .filter_map(|param| param.mistake_in(node, what))
+            .collect();
+        if mistakes.is_empty() {
+            return Some(Self { node, params });
         }
-        let before = findings.len();
-        for param in params {
-            findings.extend(
-                match node.get(param.name) {
-                    Some(value) => param
-                        .misfit(value)
-                        .map(|it| value.error(format!("`{}` must be {it}", param.name))),
-                    None => param
-                        .required
-                        .then(|| node.error(format!("{what} needs `{}`", param.name))),
-                }
-                .map(|finding| finding.hint(format!("`{}`: {}", param.name, param.about))),
-            );
-        }
-        (findings.len() == before).then_some(Self { node, params })
+        findings.extend(mistakes);
+        None
     }
 
     /// The value, unless it is absent or null.

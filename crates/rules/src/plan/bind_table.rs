@@ -1,0 +1,269 @@
+//! Binds all tasks and `keep` lines of one table into its plan.
+
+use std::sync::Arc;
+
+use cassmask_model::cql::{TableSchema, name};
+
+use super::{
+    bind_rules::bind_rules,
+    checks,
+    rule::{KeptColumn, RuleSummary},
+    table::{ColumnPlan, Filter, Others, Pass, TableAction, TablePlan, Treatment},
+};
+use crate::{
+    masks::Binder,
+    ruleset::{Ruleset, Task},
+    yaml::Node,
+};
+
+/// The table's plan. Mistakes go to the binder's findings.
+pub fn bind_table(
+    binder: &mut Binder<'_>,
+    ruleset: &Ruleset,
+    schema: &Arc<TableSchema>,
+) -> TablePlan {
+    binder.schema = Some(schema.clone());
+    binder.fingerprint = blake3::Hasher::new();
+
+    let mut table = TableBinder {
+        binder,
+        ruleset,
+        schema,
+        kept: Vec::new(),
+        keeps_all: false,
+        passes: Vec::new(),
+        filters: Vec::new(),
+        summaries: Vec::new(),
+        named: Vec::new(),
+    };
+    table.bind_keep_lines();
+    for task in table.tasks().filter(|task| !task.empties) {
+        table.bind_task(task);
+    }
+
+    // From here on, a rule that leaves its column as it is does not count as masking it.
+    table.summaries.retain(|rule| !rule.keeps);
+    let action = table.action();
+    table.check(action);
+    table.into_plan(action)
+}
+
+struct TableBinder<'a, 'b> {
+    binder: &'a mut Binder<'b>,
+    ruleset: &'a Ruleset,
+    schema: &'a Arc<TableSchema>,
+    kept: Vec<KeptColumn<'a>>,
+    /// A line under `keep` says `"*"`.
+    keeps_all: bool,
+    passes: Vec<Pass>,
+    filters: Vec<Filter>,
+    summaries: Vec<RuleSummary>,
+    /// The position of every column that a rule names.
+    named: Vec<usize>,
+}
+
+impl<'a> TableBinder<'a, '_> {
+    fn tasks(&self) -> impl Iterator<Item = &'a Task> + use<'a> {
+        let table = &self.schema.name;
+        self.ruleset
+            .tasks
+            .iter()
+            .filter(move |task| task.table == *table)
+    }
+
+    fn bind_keep_lines(&mut self) {
+        let table = &self.schema.name;
+        for keep in self.ruleset.keep.iter().filter(|keep| keep.table == *table) {
+            let Some(columns) = &keep.columns else {
+                self.keeps_all = true;
+                continue;
+            };
+            for node in columns {
+                if let Some((position, _)) = self.binder.column(node) {
+                    self.kept.push(KeptColumn { position, node });
+                }
+            }
+        }
+    }
+
+    fn bind_task(&mut self, task: &Task) {
+        // The columns under `key` only have to exist.
+        for column in task.node.get("key").map_or(&[][..], Node::items) {
+            self.binder.column(column);
+        }
+        self.add_to_fingerprint(task);
+
+        let skip_defaults = self.ruleset.skip_defaults.as_ref();
+        let kept = self.kept.iter().map(|kept| kept.position).collect();
+        let bound = bind_rules(self.binder, &task.node, skip_defaults, kept);
+        let filter = self.bind_filter(task);
+
+        let findings = &mut self.binder.findings;
+        findings.extend(checks::wildcard(
+            self.schema,
+            &bound.summaries,
+            &bound.named,
+            &self.kept,
+        ));
+        if !self.ruleset.allows_duplicates {
+            findings.extend(checks::duplicates(
+                self.schema,
+                &self.summaries,
+                &bound.summaries,
+            ));
+        }
+
+        self.passes.push(Pass {
+            filter,
+            rules: bound.rules,
+        });
+        self.summaries.extend(bound.summaries);
+        self.named.extend(bound.named);
+    }
+
+    /// Stored receipts hold the fingerprint, so what is hashed, and in which order, must not
+    /// change.
+    fn add_to_fingerprint(&mut self, task: &Task) {
+        let hasher = &mut self.binder.fingerprint;
+        for key in ["rules", "where", "hash_columns"] {
+            if let Some(node) = task.node.get(key) {
+                node.fingerprint(hasher);
+            }
+        }
+        if let Some(skip_defaults) = &self.ruleset.skip_defaults {
+            skip_defaults.fingerprint(hasher);
+        }
+        if others_of(task) == Some(Others::Drop) {
+            hasher.update(b"others: drop");
+        }
+    }
+
+    /// Adds the task's `where`, if it has one, to the filters, and gives its index.
+    fn bind_filter(&mut self, task: &Task) -> Option<usize> {
+        let Some(node) = task.node.get("where").filter(|node| !node.is_null()) else {
+            if let Some(others) = task.node.get("others") {
+                let finding = others
+                    .error("`others` needs a `where`")
+                    .hint("add one, or remove `others`");
+                self.binder.findings.push(finding);
+            }
+            return None;
+        };
+
+        let cql = node.text().unwrap_or_default().trim().trim_end_matches(';');
+        self.filters.push(Filter {
+            cql: cql.to_owned(),
+            place: node.place.clone(),
+            others: others_of(task),
+        });
+        Some(self.filters.len() - 1)
+    }
+
+    fn action(&self) -> TableAction {
+        let drops_rows = self
+            .filters
+            .iter()
+            .any(|filter| filter.others == Some(Others::Drop));
+
+        if self.tasks().any(|task| task.empties) {
+            TableAction::Empty
+        } else if self.summaries.is_empty() && !drops_rows {
+            TableAction::Keep
+        } else {
+            TableAction::Mask
+        }
+    }
+
+    fn check(&mut self, action: TableAction) {
+        let mut findings = checks::statics(self.schema, &self.summaries);
+        findings.extend(checks::masked_and_kept(
+            self.schema,
+            &self.summaries,
+            &self.kept,
+        ));
+
+        if action != TableAction::Empty
+            && let Some(task) = self.tasks().next()
+        {
+            for finding in checks::maskable(self.schema, self.filters.len()) {
+                findings.push(finding.at(&task.node.place));
+            }
+        }
+        self.binder.findings.extend(findings);
+    }
+
+    fn rules_for(&self, position: usize) -> impl Iterator<Item = &RuleSummary> {
+        self.summaries
+            .iter()
+            .filter(move |rule| rule.position == position)
+    }
+
+    fn treatment(&self, position: usize, action: TableAction) -> Treatment {
+        if action == TableAction::Empty {
+            return Treatment::Emptied;
+        }
+
+        if self.rules_for(position).next().is_some() {
+            let masks = self.rules_for(position).flat_map(|rule| &rule.masks);
+            return Treatment::Masked {
+                masks: masks.map(ToString::to_string).collect(),
+                is_conditional: self.rules_for(position).all(|rule| rule.is_conditional),
+            };
+        }
+
+        let is_under_keep =
+            self.keeps_all || self.kept.iter().any(|kept| kept.position == position);
+        if is_under_keep || self.named.contains(&position) {
+            Treatment::Kept
+        } else {
+            Treatment::Unlisted
+        }
+    }
+
+    fn into_plan(self, action: TableAction) -> TablePlan {
+        let mut columns = Vec::new();
+        let mut mappings = Vec::new();
+        let mut unlisted = Vec::new();
+        for (position, column) in self.schema.columns.iter().enumerate() {
+            let name = name::show(&column.name);
+            let treatment = self.treatment(position, action);
+            let masked = matches!(treatment, Treatment::Masked { .. });
+
+            // A wildcard reaches other columns when `keep` changes, so the names are hashed too.
+            if masked {
+                self.binder.fingerprint.update(name.as_bytes());
+            }
+            if treatment == Treatment::Unlisted {
+                unlisted.push(name.clone());
+            }
+
+            let last_rule = self.rules_for(position).last();
+            mappings.push(last_rule.and_then(|rule| rule.mapping));
+            columns.push(ColumnPlan {
+                name,
+                cql_type: column.declared.clone(),
+                masked,
+                treatment,
+            });
+        }
+
+        TablePlan {
+            schema: self.schema.clone(),
+            action,
+            filters: self.filters,
+            fingerprint: self.binder.fingerprint.finalize().to_hex()[..32].to_owned(),
+            columns,
+            mappings,
+            unlisted,
+            passes: self.passes,
+        }
+    }
+}
+
+fn others_of(task: &Task) -> Option<Others> {
+    match task.node.get("others")?.text()?.to_lowercase().as_str() {
+        "keep" => Some(Others::Keep),
+        "drop" => Some(Others::Drop),
+        _ => None,
+    }
+}
