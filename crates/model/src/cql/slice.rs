@@ -1,7 +1,7 @@
 //! Cuts a partition into slices by its clustering columns, without knowing any of its rows.
 //!
-//! A read fails when it passes too many tombstones, and the server does not say where they are. So a slice that fails
-//! is cut at made-up values, and again, until each piece can be read.
+//! A read fails when it passes too many tombstones, and the server does not say where they are. So
+//! a slice that fails is cut at made-up values, and again, until each piece can be read.
 
 use std::ops::{Bound, Range};
 
@@ -18,13 +18,14 @@ const SURROGATES: Range<u128> = 0xd800..0xe000;
 pub struct Slice {
     equal: Vec<Vec<u8>>,
     lower: Bound<Vec<u8>>,
-    /// Not part of the slice.
+    /// The upper bound is excluded.
     upper: Option<Vec<u8>>,
-    /// None if it cannot be cut again.
+    /// None if the slice cannot be cut again.
     digits: Option<Digits>,
 }
 
-/// The values that start with `prefix`, and go on with a digit in `next`. A number is one digit, and a text many.
+/// The values that start with `prefix`, and go on with a digit in `next`. A number is one digit,
+/// and a text many.
 #[derive(Clone)]
 struct Digits {
     prefix: Vec<u128>,
@@ -85,28 +86,25 @@ impl Slice {
         let next = digits.next.start..digits.next.end.min(radix(ty)?);
 
         if next.end - next.start > 1 {
-            Some(self.cut_between_digits(ty, &digits.prefix, next))
-        } else {
-            Some(self.cut_around_value(ty, [&digits.prefix[..], &[next.start]].concat()))
+            return Some(self.cut_between_digits(ty, &digits.prefix, next));
         }
+
+        let value_digits = [&digits.prefix[..], &[next.start]].concat();
+        Some(self.cut_around_value(ty, value_digits))
     }
 
     fn cut_between_digits(&self, ty: &CqlType, prefix: &[u128], next: Range<u128>) -> Vec<Self> {
         // Most text is ASCII, so the rest of Unicode is one piece at first.
-        let busy_end = if *ty == CqlType::Text && next.start == 0 {
+        let dense_end = if *ty == CqlType::Text && next.start == 0 {
             next.end.min(128)
         } else {
             next.end
         };
-        let step = (busy_end - next.start).div_ceil(PIECES);
-        let inner = (1..PIECES)
-            .map(|piece| next.start + piece * step)
-            .filter(|digit| *digit < busy_end);
-        let mut edges: Vec<u128> = [next.start]
-            .into_iter()
-            .chain(inner)
-            .chain([busy_end, next.end])
-            .collect();
+        let step = (dense_end - next.start).div_ceil(PIECES);
+
+        let starts = (0..PIECES).map(|piece| next.start + piece * step);
+        let mut edges: Vec<u128> = starts.filter(|digit| *digit < dense_end).collect();
+        edges.extend([dense_end, next.end]);
         edges.dedup();
 
         let value = |digit: u128| encode(ty, &[prefix, &[digit]].concat());
@@ -130,10 +128,11 @@ impl Slice {
         edges.windows(2).map(piece).collect()
     }
 
-    /// What lies below the value, the value itself, which the next column can cut, and what lies above.
+    /// What lies below the value, the value itself, which the next column can cut, and what lies
+    /// above.
     fn cut_around_value(&self, ty: &CqlType, digits: Vec<u128>) -> Vec<Self> {
         let value = encode(ty, &digits);
-        let goes_on = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
+        let has_more_digits = matches!(ty, CqlType::Text | CqlType::Ascii | CqlType::Blob)
             && digits.len() < MAX_DIGITS;
         let mut pieces = Vec::new();
 
@@ -149,7 +148,7 @@ impl Slice {
         ));
         pieces.push(Self {
             lower: Bound::Excluded(value),
-            digits: goes_on.then(|| Digits::after(digits)),
+            digits: has_more_digits.then(|| Digits::after(digits)),
             ..self.clone()
         });
         pieces
@@ -259,7 +258,8 @@ mod tests {
                 .is_none_or(|value| compare(depth, value).is_lt())
     }
 
-    /// Cuts each slice that holds several rows, and checks that no row is lost or doubled on the way.
+    /// Cuts each slice that holds several rows, and checks that no row is lost or doubled on the
+    /// way.
     fn assert_isolates(columns: &str, rows: &[Vec<&str>]) {
         let schema = table(columns);
         let clustering = &schema.columns[1..];
