@@ -5,10 +5,6 @@ use cassmask_rules::{discover, plan::TableAction};
 use cassmask_schemas::{Finding, job, run};
 
 pub fn run(report: report::Run) -> run::Run {
-    let step_time = |time: report::StepTime| run::StepTime {
-        step: step(time.step),
-        seconds: time.seconds,
-    };
     run::Run {
         id: report.id,
         job: report.job,
@@ -28,6 +24,13 @@ pub fn run(report: report::Run) -> run::Run {
         ruleset_hash: report.ruleset_hash,
         erased: report.erased,
         may_remain: report.may_remain,
+    }
+}
+
+fn step_time(time: report::StepTime) -> run::StepTime {
+    run::StepTime {
+        step: step(time.step),
+        seconds: time.seconds,
     }
 }
 
@@ -134,27 +137,37 @@ fn planned_table(table: preview::PlannedTable) -> job::PlannedTable {
 }
 
 fn planned_column(planned: preview::PlannedColumn) -> job::PlannedColumn {
-    let sample = |value: preview::MaskedValue| job::Sample {
-        masked: value.masked,
-        original: value.original,
-    };
     job::PlannedColumn {
         column: column(planned.column),
         samples: planned.samples.into_iter().map(sample).collect(),
     }
 }
 
+fn sample(value: preview::MaskedValue) -> job::Sample {
+    job::Sample {
+        masked: value.masked,
+        original: value.original,
+    }
+}
+
 pub fn discovery(discovery: discover::Discovery) -> job::Discovery {
-    let column = |found: discover::DiscoveredColumn| job::DiscoveredColumn {
+    job::Discovery {
+        ruleset: discovery.ruleset,
+        columns: discovery
+            .columns
+            .into_iter()
+            .map(discovered_column)
+            .collect(),
+        findings: Finding::all(discovery.findings),
+    }
+}
+
+fn discovered_column(found: discover::DiscoveredColumn) -> job::DiscoveredColumn {
+    job::DiscoveredColumn {
         table: found.table,
         column: found.column,
         verdict: verdict(found.verdict),
         evidence: found.evidence,
-    };
-    job::Discovery {
-        ruleset: discovery.ruleset,
-        columns: discovery.columns.into_iter().map(column).collect(),
-        findings: Finding::all(discovery.findings),
     }
 }
 

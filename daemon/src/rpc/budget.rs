@@ -6,10 +6,10 @@ use cassmask_schemas::{Code, Error, MAX_REQUEST_BYTES};
 use jsonrpsee::types::{ErrorObjectOwned, error::reject_too_big_request};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::registry::Reply;
+use super::registry::error_object;
 
-/// Each connection has this much to itself, so ordinary requests are served whatever other clients do.
-const OWN_BYTES: usize = 16 << 10;
+/// Each connection has this much to itself, so that no other client can hold up a small request.
+const PRIVATE_BYTES: usize = 16 << 10;
 const SHARED_BYTES: usize = 32 << 20;
 /// How long a request may take to arrive, once it has begun.
 pub const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,7 +19,10 @@ pub const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Refusal {
     #[error("the request is larger than {} MiB", MAX_REQUEST_BYTES >> 20)]
     TooLarge,
-    #[error("other large requests hold all of the {} MiB that the daemon has for them", SHARED_BYTES >> 20)]
+    #[error(
+        "other large requests hold all of the {} MiB that the daemon has for them",
+        SHARED_BYTES >> 20
+    )]
     Busy,
     #[error("the request did not arrive within {} s", ARRIVAL_TIMEOUT.as_secs())]
     TooSlow,
@@ -29,10 +32,10 @@ impl From<Refusal> for ErrorObjectOwned {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::TooLarge => reject_too_big_request(MAX_REQUEST_BYTES),
-            Refusal::Busy | Refusal::TooSlow => Reply::from(
-                Error::new(Code::Refused, refusal.to_string()).hint("send it again in a moment"),
-            )
-            .into(),
+            Refusal::Busy | Refusal::TooSlow => {
+                let error = Error::new(Code::Refused, refusal.to_string());
+                error_object(error.hint("send it again in a moment"))
+            }
         }
     }
 }
@@ -49,7 +52,7 @@ impl Default for SharedBudget {
 impl SharedBudget {
     pub fn for_connection(&self) -> Budget {
         Budget {
-            own: Arc::new(Semaphore::new(OWN_BYTES)),
+            private: Arc::new(Semaphore::new(PRIVATE_BYTES)),
             shared: self.0.clone(),
         }
     }
@@ -58,14 +61,14 @@ impl SharedBudget {
 /// The bytes that one connection can draw on.
 #[derive(Clone)]
 pub struct Budget {
-    own: Arc<Semaphore>,
+    private: Arc<Semaphore>,
     shared: Arc<Semaphore>,
 }
 
 /// The bytes that one request holds. Dropping it gives them back.
 #[derive(Default)]
 pub struct Reservation {
-    own: Option<OwnedSemaphorePermit>,
+    private: Option<OwnedSemaphorePermit>,
     shared: Option<OwnedSemaphorePermit>,
 }
 
@@ -73,19 +76,22 @@ impl Budget {
     /// Adds to a reservation, or refuses at once.
     pub fn reserve(&self, bytes: usize, reservation: &mut Reservation) -> Result<(), Refusal> {
         let bytes = u32::try_from(bytes).map_err(|_| Refusal::TooLarge)?;
-        for (source, held) in [
-            (&self.own, &mut reservation.own),
-            (&self.shared, &mut reservation.shared),
-        ] {
-            let Ok(more) = source.clone().try_acquire_many_owned(bytes) else {
-                continue;
-            };
-            match held {
-                Some(held) => held.merge(more),
-                None => *held = Some(more),
-            }
+
+        if let Ok(permit) = self.private.clone().try_acquire_many_owned(bytes) {
+            add_permit(&mut reservation.private, permit);
+            return Ok(());
+        }
+        if let Ok(permit) = self.shared.clone().try_acquire_many_owned(bytes) {
+            add_permit(&mut reservation.shared, permit);
             return Ok(());
         }
         Err(Refusal::Busy)
+    }
+}
+
+fn add_permit(held: &mut Option<OwnedSemaphorePermit>, permit: OwnedSemaphorePermit) {
+    match held {
+        Some(held) => held.merge(permit),
+        None => *held = Some(permit),
     }
 }

@@ -10,7 +10,12 @@ use std::{
 use cassmask_model::system::lock;
 use cassmask_schemas::Access;
 use hyper::{
-    Method, Request, StatusCode, body::Incoming, header, server::conn::http1, upgrade::OnUpgrade,
+    Method, Request, StatusCode,
+    body::Incoming,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+    upgrade::{self, OnUpgrade},
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jsonrpsee::{
@@ -23,7 +28,7 @@ use subtle::ConstantTimeEq;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{access::Caller, budget::Budget, dispatch::Dispatcher, post, websocket};
-use crate::app::App;
+use crate::{health::metrics, services::Services};
 
 /// The size of a connection's read buffer, which must hold a request's headers.
 const MAX_HEADER_BYTES: usize = 16 << 10;
@@ -38,7 +43,7 @@ pub enum Entry {
 }
 
 pub struct Connection {
-    app: Arc<App>,
+    services: Arc<Services>,
     methods: Methods,
     entry: Entry,
     budget: Budget,
@@ -47,9 +52,9 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(app: Arc<App>, methods: Methods, entry: Entry, budget: Budget) -> Self {
+    pub fn new(services: Arc<Services>, methods: Methods, entry: Entry, budget: Budget) -> Self {
         Self {
-            app,
+            services,
             methods,
             entry,
             budget,
@@ -62,9 +67,8 @@ impl Connection {
         self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> hyper::Result<()> {
-        let service = hyper::service::service_fn(|request| async {
-            Ok::<_, Infallible>(self.respond(request).await)
-        });
+        let service =
+            service_fn(|request| async { Ok::<_, Infallible>(self.respond(request).await) });
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_TIMEOUT)
@@ -83,29 +87,26 @@ impl Connection {
     async fn respond(&self, request: Request<Incoming>) -> HttpResponse {
         let caller = match &self.entry {
             Entry::Socket(caller) => Some(caller.clone()),
-            Entry::Token(peer) if has_token(&self.app, &request) => Some(Caller {
+            Entry::Token(peer) if self.has_token(&request) => Some(Caller {
                 name: format!("token from {peer}"),
                 access: Access::Write,
             }),
             Entry::Token(_) => {
-                return plain(
-                    StatusCode::UNAUTHORIZED,
-                    "send the token as `Authorization: Bearer TOKEN`\n".into(),
-                );
+                let text = "send the token as `Authorization: Bearer TOKEN`\n";
+                return plain_text(StatusCode::UNAUTHORIZED, text.into());
             }
             Entry::MetricsOnly => None,
         };
+
         if request.method() == Method::GET && request.uri().path() == "/metrics" {
-            return match crate::metrics::render(&self.app) {
-                Ok(text) => plain(StatusCode::OK, text),
-                Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error.message),
+            return match metrics::render(&self.services) {
+                Ok(text) => plain_text(StatusCode::OK, text),
+                Err(error) => plain_text(StatusCode::INTERNAL_SERVER_ERROR, error.message),
             };
         }
         let Some(caller) = caller else {
-            return plain(
-                StatusCode::NOT_FOUND,
-                "only /metrics is served here\n".into(),
-            );
+            let text = "only /metrics is served here\n";
+            return plain_text(StatusCode::NOT_FOUND, text.into());
         };
 
         let dispatcher = Dispatcher {
@@ -118,42 +119,47 @@ impl Connection {
         post::answer(request, &dispatcher, &self.budget).await
     }
 
+    fn has_token(&self, request: &Request<Incoming>) -> bool {
+        let config = self.services.config.get();
+        let Some(tcp) = &config.tcp else {
+            return false;
+        };
+        let Some(sent) = bearer_token(request) else {
+            return false;
+        };
+
+        let expected = tcp.token.expose_secret().trim();
+        sent.as_bytes().ct_eq(expected.as_bytes()).into()
+    }
+
     fn accept_websocket(&self, request: Request<Incoming>, dispatcher: Dispatcher) -> HttpResponse {
         match Server::new().receive_request(&request) {
             Ok(response) => {
-                *lock(&self.upgrade) = Some((hyper::upgrade::on(request), dispatcher));
+                *lock(&self.upgrade) = Some((upgrade::on(request), dispatcher));
                 response.map(|()| HttpBody::empty())
             }
-            Err(error) => plain(
-                StatusCode::BAD_REQUEST,
-                format!("cannot open a WebSocket: {error}\n"),
-            ),
+            Err(error) => {
+                let text = format!("cannot open a WebSocket: {error}\n");
+                plain_text(StatusCode::BAD_REQUEST, text)
+            }
         }
     }
 }
 
-fn has_token(app: &App, request: &Request<Incoming>) -> bool {
-    let sent = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let (Some((scheme, sent)), Some(tcp)) = (sent, &app.config.get().tcp) else {
-        return false;
-    };
-    scheme.eq_ignore_ascii_case("bearer")
-        && sent
-            .trim()
-            .as_bytes()
-            .ct_eq(tcp.token.expose_secret().trim().as_bytes())
-            .into()
+fn bearer_token(request: &Request<Incoming>) -> Option<&str> {
+    let authorization = request.headers().get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = authorization.split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then_some(token.trim())
 }
 
-fn plain(status: StatusCode, text: String) -> HttpResponse {
+fn plain_text(status: StatusCode, text: String) -> HttpResponse {
+    // Prometheus reads the version of its text format from the content type.
+    let content_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+
     let mut response = HttpResponse::new(HttpBody::from(text));
     *response.status_mut() = status;
-    response.headers_mut().insert(
-        header::CONTENT_TYPE,
-        header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"),
-    );
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
     response
 }

@@ -1,7 +1,7 @@
 //! Answers one JSON-RPC message: a call, or a batch of calls.
 //!
-//! jsonrpsee's own server knows only strings and unsigned integers as ids, and silently drops a call with any other.
-//! So the id is kept here as it was written, and jsonrpsee gets the rest of the call.
+//! jsonrpsee's own server knows only strings and unsigned integers as ids, and silently drops a
+//! call with any other. So the id is kept here as it was written, and jsonrpsee gets the rest.
 
 use jsonrpsee::{
     ConnectionId, Extensions, MethodCallback, Methods,
@@ -25,6 +25,7 @@ pub struct Dispatcher {
     pub caller: Caller,
 }
 
+/// The id of a call, which is read first so that even an invalid call is answered by its id.
 #[derive(Deserialize)]
 struct Identified<'a> {
     #[serde(default, borrow, deserialize_with = "even_if_null")]
@@ -41,7 +42,7 @@ struct Call<'a> {
 }
 
 /// The member of a response that says how the call ended.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Outcome<'a> {
     #[serde(
         default,
@@ -54,6 +55,7 @@ struct Outcome<'a> {
     error: Option<ErrorObjectOwned>,
 }
 
+/// Keeps a member that is null apart from one that is absent.
 fn even_if_null<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<&'de RawValue>, D::Error> {
@@ -75,15 +77,29 @@ impl Dispatcher {
         if batch.len() > MAX_BATCH {
             return Some(rejection(reject_too_big_batch_request(MAX_BATCH)));
         }
+        self.answer_batch(batch).await
+    }
 
+    async fn answer_batch(&self, batch: Vec<&RawValue>) -> Option<String> {
         let mut responses = Vec::new();
+        let mut total_bytes = 0;
+
         for call in batch {
-            responses.extend(self.answer_call(call).await);
-            if responses.iter().map(String::len).sum::<usize>() > MAX_RESPONSE_BYTES {
+            let Some(response) = self.answer_call(call).await else {
+                continue;
+            };
+            total_bytes += response.len();
+            responses.push(response);
+
+            if total_bytes > MAX_RESPONSE_BYTES {
                 return Some(rejection(reject_too_big_batch_response(MAX_RESPONSE_BYTES)));
             }
         }
-        (!responses.is_empty()).then(|| format!("[{}]", responses.join(",")))
+
+        if responses.is_empty() {
+            return None;
+        }
+        Some(format!("[{}]", responses.join(",")))
     }
 
     async fn answer_call(&self, text: &RawValue) -> Option<String> {
@@ -94,11 +110,11 @@ impl Dispatcher {
             _ => return Some(rejection(ErrorCode::InvalidRequest)),
         };
         let Ok(call) = serde_json::from_str::<Call<'_>>(text.get()) else {
-            return Some(failure(
-                id.unwrap_or(RawValue::NULL),
-                ErrorCode::InvalidRequest,
-            ));
+            let id = id.unwrap_or(RawValue::NULL);
+            return Some(failure(id, ErrorCode::InvalidRequest));
         };
+
+        // A call without an id is a notification.
         let id = id?;
         let Some(MethodCallback::Async(method)) = self.methods.method(&call.method) else {
             return Some(failure(id, ErrorCode::MethodNotFound));
@@ -135,13 +151,11 @@ pub fn rejection(error: impl Into<ErrorObjectOwned>) -> String {
 }
 
 fn failure(id: &RawValue, error: impl Into<ErrorObjectOwned>) -> String {
-    response(
-        id,
-        Outcome {
-            error: Some(error.into()),
-            ..Outcome::default()
-        },
-    )
+    let outcome = Outcome {
+        result: None,
+        error: Some(error.into()),
+    };
+    response(id, outcome)
 }
 
 fn response(id: &RawValue, outcome: Outcome<'_>) -> String {
@@ -152,10 +166,11 @@ fn response(id: &RawValue, outcome: Outcome<'_>) -> String {
         #[serde(flatten)]
         outcome: Outcome<'a>,
     }
-    serde_json::to_string(&Response {
+
+    let response = Response {
         jsonrpc: TwoPointZero,
         id,
         outcome,
-    })
-    .expect("JSON text can be written as JSON")
+    };
+    serde_json::to_string(&response).expect("JSON text can be written as JSON")
 }

@@ -1,46 +1,109 @@
-//! The listeners: the Unix socket, TCP behind TLS and a token, and the metrics port.
+//! Accepts connections on the Unix socket, on TCP behind TLS and a token, and on the metrics port.
 
 use std::{
-    fs::Permissions,
+    fmt::Display,
     io,
-    os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
+    net::{IpAddr, SocketAddr},
     path::Path,
     sync::Arc,
     time::Duration,
 };
 
-use cassmask_schemas::{Code, Error};
+use cassmask_schemas::{Access, Code, Error};
 use jsonrpsee::Methods;
 use nix::unistd::Gid;
 use tokio::{
-    net::{TcpListener, UnixListener, UnixSocket},
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream, UnixStream},
     sync::Semaphore,
+    task::spawn_blocking,
+    time::{sleep, timeout},
 };
+use tokio_rustls::TlsAcceptor;
 
 use super::{
-    access::{Caller, admit_group},
+    access::Caller,
     budget::SharedBudget,
     connection::{Connection, Entry},
+    methods,
+    socket::ControlSocket,
 };
-use crate::{app::App, config::Listening};
+use crate::{config::Listening, services::Services};
 
 const MAX_CONNECTIONS: usize = 4096;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(200);
 
 pub struct Listeners {
-    socket: UnixListener,
-    writers: Option<Gid>,
+    socket: ControlSocket,
     tcp: Option<TcpListener>,
     metrics: Option<TcpListener>,
 }
 
-/// There is one for each listener, and on the socket for readers and writers each, so that none can crowd out another.
-struct Limits {
+impl Listeners {
+    pub async fn bind(listening: &Listening) -> Result<Self, Error> {
+        Ok(Self {
+            socket: bind_socket(listening)?,
+            tcp: bind_port(listening.tcp).await?,
+            metrics: bind_port(listening.metrics).await?,
+        })
+    }
+
+    pub fn socket_path(&self) -> &Path {
+        &self.socket.path
+    }
+
+    /// Starts a task for each listener.
+    pub fn serve(self, services: &Arc<Services>) {
+        let server = Arc::new(Server {
+            services: services.clone(),
+            methods: methods::bind(services.clone()),
+            socket_readers: Capacity::default(),
+            socket_writers: Capacity::default(),
+            tcp: Capacity::default(),
+            metrics: Capacity::default(),
+        });
+
+        tokio::spawn(server.clone().accept_on_socket(self.socket));
+        if let Some(listener) = self.tcp {
+            tokio::spawn(server.clone().accept_on_tcp(listener));
+        }
+        if let Some(listener) = self.metrics {
+            tokio::spawn(server.accept_on_metrics_port(listener));
+        }
+    }
+}
+
+fn bind_socket(listening: &Listening) -> Result<ControlSocket, Error> {
+    let path = &listening.socket;
+    let hint =
+        "`socket` needs a path of at most 107 bytes, in a folder that the daemon may write to";
+
+    ControlSocket::bind(path, listening.read_group, MAX_CONNECTIONS as u32)
+        .map_err(|error| cannot_listen(path.display(), error).hint(hint))
+}
+
+async fn bind_port(address: Option<SocketAddr>) -> Result<Option<TcpListener>, Error> {
+    let Some(address) = address else {
+        return Ok(None);
+    };
+    match TcpListener::bind(address).await {
+        Ok(listener) => Ok(Some(listener)),
+        Err(error) => Err(cannot_listen(address, error)),
+    }
+}
+
+fn cannot_listen(place: impl Display, error: io::Error) -> Error {
+    Error::new(Code::Internal, format!("cannot listen on {place}: {error}"))
+}
+
+/// The connections and the memory that one kind of client may take.
+struct Capacity {
     connections: Semaphore,
     bytes: SharedBudget,
 }
 
-impl Default for Limits {
+impl Default for Capacity {
     fn default() -> Self {
         Self {
             connections: Semaphore::new(MAX_CONNECTIONS),
@@ -49,141 +112,115 @@ impl Default for Limits {
     }
 }
 
-impl Listeners {
-    pub async fn bind(listening: &Listening) -> Result<Self, Error> {
-        let cannot = |place: &dyn std::fmt::Display, error: io::Error| {
-            Error::new(Code::Internal, format!("cannot listen on {place}: {error}"))
-        };
-        let path = &listening.socket;
-        let hint =
-            "`socket` needs a path of at most 107 bytes, in a folder that the daemon may write to";
-        let (socket, writers) = bind_socket(path, listening.read_group)
-            .map_err(|error| cannot(&path.display(), error).hint(hint))?;
-        let mut ports = [None, None];
-        for (port, address) in ports.iter_mut().zip([listening.tcp, listening.metrics]) {
-            if let Some(address) = address {
-                *port = Some(
-                    TcpListener::bind(address)
-                        .await
-                        .map_err(|error| cannot(&address, error))?,
-                );
-            }
-        }
-        let [tcp, metrics] = ports;
-        Ok(Self {
-            socket,
-            writers,
-            tcp,
-            metrics,
-        })
-    }
-
-    pub fn serve(self, app: &Arc<App>) {
-        let methods: Methods = super::registry(Some(app.clone())).module.into();
-        tokio::spawn(serve_socket(
-            self.socket,
-            self.writers,
-            app.clone(),
-            methods.clone(),
-        ));
-        for (listener, is_rpc) in self
-            .tcp
-            .map(|it| (it, true))
-            .into_iter()
-            .chain(self.metrics.map(|it| (it, false)))
-        {
-            tokio::spawn(serve_port(listener, is_rpc, app.clone(), methods.clone()));
-        }
-    }
-}
-
-async fn serve_socket(
-    listener: UnixListener,
-    writers: Option<Gid>,
-    app: Arc<App>,
+/// Each kind of client has a capacity of its own, so that none can crowd out another.
+///
+/// A connection that is over the capacity, or that cannot be set up, is closed without a word.
+struct Server {
+    services: Arc<Services>,
     methods: Methods,
-) {
-    let limits = Arc::new([Limits::default(), Limits::default()]);
-    loop {
-        let Some((stream, _)) = accepted(listener.accept().await).await else {
-            continue;
-        };
-        let (app, methods, limits) = (app.clone(), methods.clone(), limits.clone());
-        tokio::spawn(async move {
-            let peer = stream.peer_cred().ok()?;
-            let caller = tokio::task::spawn_blocking(move || Caller::of(peer, writers))
-                .await
-                .ok()?;
-            let limits = &limits[caller.access as usize];
-            let _place = limits.connections.try_acquire().ok()?;
-            let budget = limits.bytes.for_connection();
-            Connection::new(app, methods, Entry::Socket(caller), budget)
-                .serve(stream)
-                .await
-                .ok()
-        });
-    }
+    socket_readers: Capacity,
+    socket_writers: Capacity,
+    tcp: Capacity,
+    metrics: Capacity,
 }
 
-async fn serve_port(listener: TcpListener, is_rpc: bool, app: Arc<App>, methods: Methods) {
-    let limits = Arc::new(Limits::default());
-    loop {
-        let Some((stream, peer)) = accepted(listener.accept().await).await else {
-            continue;
-        };
-        let (app, methods, limits) = (app.clone(), methods.clone(), limits.clone());
-        tokio::spawn(async move {
-            let _place = limits.connections.try_acquire().ok()?;
-            let budget = limits.bytes.for_connection();
-            if !is_rpc {
-                return Connection::new(app, methods, Entry::MetricsOnly, budget)
-                    .serve(stream)
-                    .await
-                    .ok();
+impl Server {
+    async fn accept_on_socket(self: Arc<Self>, socket: ControlSocket) {
+        loop {
+            match socket.listener.accept().await {
+                Ok((stream, _)) => {
+                    tokio::spawn(self.clone().serve_socket_client(stream, socket.writers));
+                }
+                Err(error) => pause_after_failed_accept(error).await,
             }
-            let acceptor =
-                tokio_rustls::TlsAcceptor::from(app.config.get().tcp.as_ref()?.tls.clone());
-            let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream))
-                .await
-                .ok()?
-                .ok()?;
-            Connection::new(app, methods, Entry::Token(peer.ip()), budget)
-                .serve(stream)
-                .await
-                .ok()
-        });
-    }
-}
-
-fn bind_socket(path: &Path, readers: Option<Gid>) -> io::Result<(UnixListener, Option<Gid>)> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    if path
-        .symlink_metadata()
-        .is_ok_and(|it| it.file_type().is_socket())
-    {
-        match std::os::unix::net::UnixStream::connect(path) {
-            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
-                std::fs::remove_file(path)?
-            }
-            _ => return Err(io::Error::other("another daemon is listening there")),
         }
     }
-    // Nobody can connect before `listen`, so the mode is right by then.
-    let socket = UnixSocket::new_stream()?;
-    socket.bind(path)?;
-    std::fs::set_permissions(path, Permissions::from_mode(0o660))?;
-    readers.map_or(Ok(()), |group| admit_group(path, group))?;
-    Ok((
-        socket.listen(MAX_CONNECTIONS as u32)?,
-        readers.and(Some(Gid::from_raw(path.metadata()?.gid()))),
-    ))
+
+    async fn accept_on_tcp(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, peer)) => {
+                    tokio::spawn(self.clone().serve_tcp_client(stream, peer.ip()));
+                }
+                Err(error) => pause_after_failed_accept(error).await,
+            }
+        }
+    }
+
+    async fn accept_on_metrics_port(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    tokio::spawn(self.clone().serve_metrics_client(stream));
+                }
+                Err(error) => pause_after_failed_accept(error).await,
+            }
+        }
+    }
+
+    async fn serve_socket_client(self: Arc<Self>, stream: UnixStream, writers: Option<Gid>) {
+        let Ok(peer) = stream.peer_cred() else {
+            return;
+        };
+        // Looking up a user can block.
+        let Ok(caller) = spawn_blocking(move || Caller::of_peer(peer, writers)).await else {
+            return;
+        };
+
+        let capacity = match caller.access {
+            Access::Read => &self.socket_readers,
+            Access::Write => &self.socket_writers,
+        };
+        let Ok(_permit) = capacity.connections.try_acquire() else {
+            return;
+        };
+        self.serve(stream, Entry::Socket(caller), capacity).await;
+    }
+
+    async fn serve_tcp_client(self: Arc<Self>, stream: TcpStream, peer: IpAddr) {
+        let Ok(_permit) = self.tcp.connections.try_acquire() else {
+            return;
+        };
+        let Some(acceptor) = self.tls_acceptor() else {
+            return;
+        };
+        let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await else {
+            return;
+        };
+        self.serve(stream, Entry::Token(peer), &self.tcp).await;
+    }
+
+    async fn serve_metrics_client(self: Arc<Self>, stream: TcpStream) {
+        let Ok(_permit) = self.metrics.connections.try_acquire() else {
+            return;
+        };
+        self.serve(stream, Entry::MetricsOnly, &self.metrics).await;
+    }
+
+    /// The certificate is taken anew for each connection, because a reload may replace it.
+    fn tls_acceptor(&self) -> Option<TlsAcceptor> {
+        let config = self.services.config.get();
+        let tcp = config.tcp.as_ref()?;
+        Some(TlsAcceptor::from(tcp.tls.clone()))
+    }
+
+    async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        entry: Entry,
+        capacity: &Capacity,
+    ) {
+        let budget = capacity.bytes.for_connection();
+        let connection =
+            Connection::new(self.services.clone(), self.methods.clone(), entry, budget);
+
+        // A broken connection concerns only its client.
+        _ = connection.serve(stream).await;
+    }
 }
 
-/// Out of descriptors, accepting fails at once, again and again.
-async fn accepted<T>(connection: io::Result<T>) -> Option<T> {
-    if let Err(error) = &connection {
-        tracing::warn!("cannot accept a connection: {error}");
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-    connection.ok()
+/// When descriptors have run out, accepting fails at once, again and again.
+async fn pause_after_failed_accept(error: io::Error) {
+    tracing::warn!("cannot accept a connection: {error}");
+    sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
 }

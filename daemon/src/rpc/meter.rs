@@ -1,13 +1,14 @@
 //! Holds a WebSocket's incoming messages to the budget and the arrival timeout.
 //!
-//! soketto allocates a frame's whole length as soon as it has read the header, and offers no hook there. So the meter
-//! sits under it, follows the frame headers, and fails the read of a header that the budget cannot cover.
+//! soketto allocates a frame's whole length as soon as it has read the header, and offers no hook
+//! there. So the meter sits under it, follows the frame headers, and fails the read of a header
+//! that the budget cannot cover.
 
 use std::{
     io,
     pin::Pin,
     sync::{Arc, Mutex},
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 use cassmask_model::system::lock;
@@ -18,15 +19,15 @@ use soketto::{
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    time::Sleep,
+    time::{Sleep, sleep},
 };
 
 use super::budget::{ARRIVAL_TIMEOUT, Budget, Refusal, Reservation};
 
-/// What a call holds besides its text. It bounds how many small calls can be waiting at once.
+/// The memory that a call holds besides its text, which bounds how many small calls can wait.
 const CALL_BYTES: usize = 4 << 10;
 
-/// The message that is arriving. Whoever receives it takes this, and leaves an empty one for the next.
+/// The message that is arriving. Its receiver takes this, and leaves an empty one for the next.
 #[derive(Default)]
 pub struct Arrival {
     pub reservation: Reservation,
@@ -54,7 +55,8 @@ impl<S> Meter<S> {
         }
     }
 
-    fn follow(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    /// Skips payloads, and admits each frame when its header is complete.
+    fn follow_frames(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         loop {
             let payload = self.payload_left.min(bytes.len());
             self.payload_left -= payload;
@@ -82,7 +84,7 @@ impl<S> Meter<S> {
 
         let mut arrival = lock(&self.arrival);
         if arrival.deadline.is_none() {
-            arrival.deadline = Some(Box::pin(tokio::time::sleep(ARRIVAL_TIMEOUT)));
+            arrival.deadline = Some(Box::pin(sleep(ARRIVAL_TIMEOUT)));
             self.budget.reserve(CALL_BYTES, &mut arrival.reservation)?;
         }
 
@@ -96,10 +98,11 @@ impl<S> Meter<S> {
     }
 
     fn is_late(&self, context: &mut Context<'_>) -> bool {
-        lock(&self.arrival)
-            .deadline
-            .as_mut()
-            .is_some_and(|deadline| deadline.as_mut().poll(context).is_ready())
+        let mut arrival = lock(&self.arrival);
+        let Some(deadline) = &mut arrival.deadline else {
+            return false;
+        };
+        deadline.as_mut().poll(context).is_ready()
     }
 }
 
@@ -113,9 +116,10 @@ impl<S: AsyncRead + Unpin> AsyncRead for Meter<S> {
         if self.is_late(context) {
             return Poll::Ready(Err(io::Error::other(Refusal::TooSlow)));
         }
-        let before = buffer.filled().len();
-        std::task::ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        Poll::Ready(self.follow(&buffer.filled()[before..]))
+
+        let already_filled = buffer.filled().len();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        Poll::Ready(self.follow_frames(&buffer.filled()[already_filled..]))
     }
 }
 

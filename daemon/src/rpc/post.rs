@@ -11,6 +11,7 @@ use jsonrpsee::server::{
     HttpResponse,
     http::{content_type_is_json, response},
 };
+use tokio::time::timeout;
 
 use super::{
     budget::{ARRIVAL_TIMEOUT, Budget, Refusal, Reservation},
@@ -39,15 +40,17 @@ pub async fn answer(
 
     let mut body = request.into_body();
     let mut reservation = Reservation::default();
-    let arrived =
-        tokio::time::timeout(ARRIVAL_TIMEOUT, read(&mut body, budget, &mut reservation)).await;
+    let reading = read(&mut body, budget, &mut reservation);
+    let arrived = timeout(ARRIVAL_TIMEOUT, reading).await;
+
     match arrived {
         Ok(Ok(message)) => {
-            response::ok_response(dispatcher.answer(&message).await.unwrap_or("null".into()))
+            let answer = dispatcher.answer(&message).await;
+            response::ok_response(answer.unwrap_or_else(|| "null".into()))
         }
         Ok(Err(ReadError::Broken(_))) => response::malformed(),
         Ok(Err(ReadError::Refused(refusal))) => {
-            tokio::spawn(tokio::time::timeout(ARRIVAL_TIMEOUT, discard(body)));
+            tokio::spawn(timeout(ARRIVAL_TIMEOUT, discard(body)));
             refuse(refusal)
         }
         Err(_) => refuse(Refusal::TooSlow),
@@ -59,34 +62,41 @@ async fn read(
     budget: &Budget,
     reservation: &mut Reservation,
 ) -> Result<Vec<u8>, ReadError> {
-    const LIMIT: usize = MAX_REQUEST_BYTES as usize;
-    let mut make_room = |message: &mut Vec<u8>, more: usize| {
-        let needed = message.len().saturating_add(more);
-        if needed > LIMIT {
-            return Err(Refusal::TooLarge);
-        }
-        if needed > message.capacity() {
-            let capacity = needed.max(2 * message.capacity()).min(LIMIT);
-            budget.reserve(capacity - message.capacity(), reservation)?;
-            message.reserve_exact(capacity - message.len());
-        }
-        Ok(())
-    };
+    let mut message = Vec::new();
 
     // A request that states its length is refused before any of it is read.
-    let mut message = Vec::new();
-    make_room(
-        &mut message,
-        usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX),
-    )?;
+    let stated_length = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    make_room(&mut message, stated_length, budget, reservation)?;
 
     while let Some(frame) = body.frame().await {
         if let Some(data) = frame?.data_ref() {
-            make_room(&mut message, data.len())?;
+            make_room(&mut message, data.len(), budget, reservation)?;
             message.extend_from_slice(data);
         }
     }
     Ok(message)
+}
+
+/// Grows the message's buffer, and charges the growth to the budget first.
+fn make_room(
+    message: &mut Vec<u8>,
+    more_bytes: usize,
+    budget: &Budget,
+    reservation: &mut Reservation,
+) -> Result<(), Refusal> {
+    const LIMIT: usize = MAX_REQUEST_BYTES as usize;
+
+    let needed = message.len().saturating_add(more_bytes);
+    if needed > LIMIT {
+        return Err(Refusal::TooLarge);
+    }
+
+    if needed > message.capacity() {
+        let capacity = needed.max(2 * message.capacity()).min(LIMIT);
+        budget.reserve(capacity - message.capacity(), reservation)?;
+        message.reserve_exact(capacity - message.len());
+    }
+    Ok(())
 }
 
 /// Many clients read no response until they have sent the whole request.

@@ -1,6 +1,8 @@
 //! JSON-RPC over a WebSocket. Its calls run side by side, and each is answered when it ends.
 
 use std::{
+    future::pending,
+    mem,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -15,7 +17,7 @@ use soketto::{
     Receiver, Sender,
     connection::{Builder, Error, Mode},
 };
-use tokio::{io::BufWriter, sync::mpsc};
+use tokio::{io::BufWriter, sync::mpsc, time::timeout};
 use tokio_util::{
     compat::{Compat, TokioAsyncReadCompatExt},
     sync::CancellationToken,
@@ -45,10 +47,9 @@ enum Received {
 pub async fn serve(upgraded: Upgraded, dispatcher: Dispatcher, budget: Budget) {
     let arrival = Arc::new(Mutex::new(Arrival::default()));
     let stream = BufWriter::with_capacity(WRITE_BUFFER_BYTES, TokioIo::new(upgraded));
-    let mut builder = Builder::new(
-        Meter::new(stream, budget, arrival.clone()).compat(),
-        Mode::Server,
-    );
+    let metered = Meter::new(stream, budget, arrival.clone());
+
+    let mut builder = Builder::new(metered.compat(), Mode::Server);
     builder.set_max_message_size(MAX_REQUEST_BYTES as usize);
     let (sender, receiver) = builder.finish();
 
@@ -56,7 +57,7 @@ pub async fn serve(upgraded: Upgraded, dispatcher: Dispatcher, budget: Budget) {
     let receiving = async {
         receive(receiver, &arrival, queue).await;
         // Answering ends by itself once the queue is empty.
-        std::future::pending().await
+        pending().await
     };
     tokio::select! {
         () = receiving => {}
@@ -72,7 +73,7 @@ async fn receive(
     loop {
         let mut message = Vec::new();
         let result = receiver.receive_data(&mut message).await;
-        let reservation = std::mem::take(&mut *lock(arrival)).reservation;
+        let reservation = mem::take(&mut *lock(arrival)).reservation;
 
         let received = match result {
             Ok(_) => Received::Message(message, reservation),
@@ -90,7 +91,10 @@ async fn receive(
     }
 }
 
-/// While a response waits to be sent, no new call starts: a client that does not read cannot pile up responses.
+/// Starts a call for each message, and sends each response.
+///
+/// No call starts while a response waits to be sent, so a client that does not read cannot pile up
+/// responses.
 async fn answer(
     mut sender: Sender<Socket>,
     mut queued: mpsc::Receiver<Received>,
@@ -98,7 +102,8 @@ async fn answer(
 ) -> Result<(), Error> {
     let mut calls = FuturesUnordered::new();
     let hung_up = CancellationToken::new();
-    let _hangs_up = hung_up.clone().drop_guard();
+    let _cancel_on_return = hung_up.clone().drop_guard();
+
     loop {
         tokio::select! {
             biased;
@@ -109,7 +114,8 @@ async fn answer(
             },
             received = queued.recv() => match received {
                 Some(Received::Message(message, reservation)) => {
-                    calls.push(tokio::spawn(call(dispatcher.clone(), message, reservation, hung_up.clone())));
+                    let task = call(dispatcher.clone(), message, reservation, hung_up.clone());
+                    calls.push(tokio::spawn(task));
                 }
                 Some(Received::TooLarge) => send(&mut sender, rejection(Refusal::TooLarge)).await?,
                 Some(Received::CutOff(refusal)) => {
@@ -122,7 +128,7 @@ async fn answer(
     }
 }
 
-/// The call starts even if its client has already hung up, and a change goes on by itself from there.
+/// The call starts even if its client has hung up, and a change goes on by itself from there.
 /// The reservation is handed back, to be held until the response is sent.
 async fn call(
     dispatcher: Dispatcher,
@@ -138,13 +144,13 @@ async fn call(
     (response, reservation)
 }
 
-/// A client that stops reading is dropped, so that it cannot hold its share of the budget for ever.
+/// A client that stops reading is dropped, so that it cannot hold on to its share of the budget.
 async fn send(sender: &mut Sender<Socket>, response: String) -> Result<(), Error> {
     let sending = async {
         sender.send_text_owned(response).await?;
         sender.flush().await
     };
-    tokio::time::timeout(SEND_TIMEOUT, sending)
+    timeout(SEND_TIMEOUT, sending)
         .await
         .unwrap_or(Err(Error::Closed))
 }

@@ -1,6 +1,7 @@
-//! A job's `on_finish` command: whether it could start, and running it. No masking depends on either.
+//! Checks and runs a job's `on_finish` command. No masking depends on it.
 
 use std::{
+    env,
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -8,11 +9,11 @@ use std::{
     time::Duration,
 };
 
-use cassmask_model::Finding;
-use cassmask_model::text::shell_word;
+use cassmask_cassandra::admin;
+use cassmask_model::{Finding, text::shell_word};
 use cassmask_schemas::run::Run;
 use nix::unistd::{AccessFlags, access};
-use tokio::io::AsyncWriteExt;
+use tokio::{io::AsyncWriteExt, time::timeout};
 
 use crate::config::JobConfig;
 
@@ -37,19 +38,19 @@ pub async fn run(program: &str, arguments: &[String], run: &Run) -> Result<(), R
     let mut line = serde_json::to_vec(run).map_err(io::Error::from)?;
     line.push(b'\n');
 
-    let mut child = cassmask_cassandra::admin::command(program)
+    let mut child = admin::command(program)
         .args(arguments)
         .stdin(Stdio::piped())
         .spawn()?;
     let feed_and_wait = async {
         if let Some(mut input) = child.stdin.take() {
-            // A command need not read it.
+            // The command need not read its input.
             _ = input.write_all(&line).await;
         }
         child.wait().await
     };
 
-    let status = tokio::time::timeout(TIMEOUT, feed_and_wait)
+    let status = timeout(TIMEOUT, feed_and_wait)
         .await
         .map_err(|_| RunError::TimedOut)??;
     if status.success() {
@@ -64,7 +65,7 @@ enum CannotStart {
     #[error("does not exist")]
     Missing,
     #[error("cannot be opened: {0}")]
-    Closed(io::Error),
+    Inaccessible(io::Error),
     #[error("is a directory")]
     Directory,
     #[error("is not executable")]
@@ -75,31 +76,36 @@ enum CannotStart {
     Interpreter(String),
 }
 
+impl CannotStart {
+    fn hint(&self, program: &str) -> String {
+        let hint = match self {
+            Self::NotExecutable => return format!("chmod +x {}", shell_word(program)),
+            Self::Missing | Self::Directory => {
+                "correct it, or remove `on_finish`; \
+                 a relative path starts at the configuration file"
+            }
+            Self::Inaccessible(_) => {
+                "the daemon's user must be able to enter every folder above it"
+            }
+            Self::NotOnPath => {
+                "give its path, and each argument as an item of its own: \
+                 `on_finish: [./notify.sh, --quiet]`"
+            }
+            Self::Interpreter(_) => "correct its `#!` line, and save it with Unix line ends",
+        };
+        hint.to_owned()
+    }
+}
+
 /// Why the job's command could not start now, if it could not.
 pub fn check(job: &JobConfig) -> Option<Finding> {
     let program = job.file.on_finish.first()?;
-    let cause = locate(program)
-        .and_then(|path| check_interpreter(&path))
-        .err()?;
+    let checked = locate(program).and_then(|path| check_interpreter(&path));
+    let cause = checked.err()?;
 
-    let hint = match cause {
-        CannotStart::Missing | CannotStart::Directory => {
-            "correct it, or remove `on_finish`; a relative path starts at the configuration file".to_owned()
-        }
-        CannotStart::Closed(_) => "the daemon's user must be able to enter every folder above it".to_owned(),
-        CannotStart::NotExecutable => format!("chmod +x {}", shell_word(program)),
-        CannotStart::NotOnPath => {
-            "give its path, and each argument as an item of its own: `on_finish: [./notify.sh, --quiet]`".to_owned()
-        }
-        CannotStart::Interpreter(_) => "correct its `#!` line, and save it with Unix line ends".to_owned(),
-    };
-    Some(
-        Finding::error(format!(
-            "job {}: the `on_finish` command `{program}` {cause}",
-            job.name
-        ))
-        .hint(hint),
-    )
+    let job = &job.name;
+    let message = format!("job {job}: the `on_finish` command `{program}` {cause}");
+    Some(Finding::error(message).hint(cause.hint(program)))
 }
 
 fn locate(program: &str) -> Result<PathBuf, CannotStart> {
@@ -107,8 +113,9 @@ fn locate(program: &str) -> Result<PathBuf, CannotStart> {
         check_file(Path::new(program))?;
         return Ok(program.into());
     }
-    let folders = std::env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
-    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(program));
+
+    let folders = env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
+    let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program));
     candidates
         .find(|path| check_file(path).is_ok())
         .ok_or(CannotStart::NotOnPath)
@@ -117,7 +124,7 @@ fn locate(program: &str) -> Result<PathBuf, CannotStart> {
 fn check_file(path: &Path) -> Result<(), CannotStart> {
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(CannotStart::Missing),
-        Err(error) => Err(CannotStart::Closed(error)),
+        Err(error) => Err(CannotStart::Inaccessible(error)),
         Ok(metadata) if metadata.is_dir() => Err(CannotStart::Directory),
         Ok(metadata) if metadata.is_file() && access(path, AccessFlags::X_OK).is_ok() => Ok(()),
         Ok(_) => Err(CannotStart::NotExecutable),
@@ -127,7 +134,9 @@ fn check_file(path: &Path) -> Result<(), CannotStart> {
 fn check_interpreter(path: &Path) -> Result<(), CannotStart> {
     // A binary need not be readable, and then there is nothing to check.
     let mut start = Vec::new();
-    _ = File::open(path).and_then(|file| file.take(FIRST_LINE_BYTES).read_to_end(&mut start));
+    if let Ok(file) = File::open(path) {
+        _ = file.take(FIRST_LINE_BYTES).read_to_end(&mut start);
+    }
     let Some(line) = start.strip_prefix(b"#!") else {
         return Ok(());
     };

@@ -1,0 +1,20 @@
+//! The parts of cassmaskd, which masks personal data in Apache Cassandra and manages its
+//! partition denylist.
+
+pub mod command_line;
+mod config;
+mod denylist;
+mod health;
+pub mod lifecycle;
+pub mod logging;
+mod rpc;
+mod runs;
+mod schedule;
+mod scheduler;
+mod services;
+mod store;
+mod wire;
+
+pub use config::{Config, Files, live::LiveConfig};
+pub use rpc::Listeners;
+pub use services::{Services, open_store};

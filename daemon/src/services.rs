@@ -1,0 +1,56 @@
+//! The daemon's long-lived parts, as RPC and health are given them.
+
+use std::sync::Arc;
+
+use cassmask_schemas::Error;
+use jiff::Timestamp;
+
+use crate::{
+    config::{Config, live::LiveConfig},
+    denylist::Denylists,
+    runs::{Runs, auto_resume},
+    scheduler::Scheduler,
+    store::Store,
+};
+
+pub struct Services {
+    pub(crate) config: Arc<LiveConfig>,
+    pub(crate) store: Arc<Store>,
+    pub(crate) runs: Arc<Runs>,
+    pub(crate) denylists: Denylists,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) started_at: Timestamp,
+}
+
+impl Services {
+    /// Builds the services, and takes up the runs that were active when the daemon last stopped.
+    pub fn start(store: Store, config: LiveConfig) -> Result<Arc<Self>, Error> {
+        let store = Arc::new(store);
+        let config = Arc::new(config);
+
+        let runs = Arc::new(Runs::new(store.clone(), config.clone())?);
+        auto_resume::after_restart(&runs)?;
+
+        let denylists = Denylists::new(store.clone(), config.clone());
+        let wall_clock = Box::new(Timestamp::now);
+        let scheduler = Scheduler::new(store.clone(), config.clone(), runs.clone(), wall_clock);
+
+        Ok(Arc::new(Self {
+            config,
+            store,
+            runs,
+            denylists,
+            scheduler,
+            started_at: Timestamp::now(),
+        }))
+    }
+}
+
+/// Opens the daemon's state. A missing secret is only logged, because the denylist needs none.
+pub fn open_store(config: &Config) -> Result<Store, Error> {
+    let store = Store::open(&config.listening.state_dir)?;
+    if let Err(error) = store.secret(config.secret.as_ref()) {
+        tracing::error!("no job can run: {}", error.into_finding());
+    }
+    Ok(store)
+}
