@@ -3,7 +3,7 @@ BIN = $(TARGET)/debug
 # With --workspace every target uses the same build of each dependency.
 BUILD = cargo build --workspace --bin cassmaskd --bin cassmaskctl
 
-.PHONY: demo playground test bench soak deb generate
+.PHONY: demo playground test deny bench soak deb generate
 
 demo:
 	$(BUILD) --bin demo
@@ -17,6 +17,10 @@ playground:
 test:
 	cargo test --workspace -- --test-threads=5
 
+# Checks the dependencies against deny.toml. Advisories are left out, since they need the network.
+deny:
+	.ci/cargo-deny --workspace --locked check licenses bans sources
+
 # `make bench ONLY="race denylist"` runs some parts.
 bench:
 	$(BUILD) --release --bin bench
@@ -28,10 +32,13 @@ soak:
 	$(BUILD) --bin soak
 	$(BIN)/soak $(KILLS) $(SEED)
 
+# If Rust was installed just now, it is not on the PATH yet.
 deb:
-	cargo build --release --locked
+	.ci/install build
+	PATH="$$PATH:$$HOME/.cargo/bin" cargo build --release --locked
 	packaging/build-deb $(TARGET)/release target/debian
 
+# Rewrites the files that the programs generate. A test fails when one is out of date.
 generate:
 	$(BUILD)
 	$(BIN)/cassmaskd --print openrpc > schemas/openrpc.json
