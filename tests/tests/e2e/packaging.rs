@@ -1,6 +1,10 @@
-//! The unit, the package, and the files that are generated.
+//! The systemd unit, the Debian package, and the files that are generated.
 
-use std::process::Command;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
 
 use cassmask_tests::{
     Reply, Version, json,
@@ -14,100 +18,104 @@ fn run(command: &mut Command) -> Reply {
     command.output().unwrap().into()
 }
 
+fn read_repository_file(path: &str) -> String {
+    fs::read_to_string(root().join(path)).unwrap()
+}
+
+fn build_package() -> PathBuf {
+    let output = folder("debs");
+    let mut build = Command::new(root().join("packaging/build-deb"));
+    run(build.arg(program("")).arg(&output)).exits(0);
+
+    let package = output.read_dir().unwrap().next().unwrap().unwrap();
+    package.path()
+}
+
+/// Runs dpkg on a folder that stands for the root of a system.
+fn dpkg(system: &Path, arguments: &[&str]) {
+    let mut dpkg = Command::new("dpkg");
+    dpkg.arg(format!("--root={}", system.display()))
+        .arg("--force-depends,not-root,script-chrootless,bad-path")
+        .arg("--log=/dev/null")
+        .args(arguments);
+    run(&mut dpkg).exits(0);
+}
+
 #[test]
 fn generated_files_are_current() {
-    for (name, words, file) in [
-        ("cassmaskd", ["--print", "openrpc"], "schemas/openrpc.json"),
+    for (file, name, arguments) in [
+        ("schemas/openrpc.json", "cassmaskd", "--print openrpc"),
+        ("schemas/config.json", "cassmaskd", "--print config-schema"),
         (
-            "cassmaskd",
-            ["--print", "config-schema"],
-            "schemas/config.json",
-        ),
-        (
-            "cassmaskd",
-            ["--print", "ruleset-schema"],
             "schemas/ruleset.json",
+            "cassmaskd",
+            "--print ruleset-schema",
         ),
         (
-            "cassmaskd",
-            ["--print", "configuration"],
             "docs/configuration.md",
+            "cassmaskd",
+            "--print configuration",
         ),
-        ("cassmaskd", ["--print", "masks"], "docs/masks.md"),
-        ("cassmaskctl", ["manual", "markdown"], "docs/cassmaskctl.md"),
+        ("docs/masks.md", "cassmaskd", "--print masks"),
+        ("docs/cassmaskctl.md", "cassmaskctl", "manual markdown"),
     ] {
-        let is_current = run(Command::new(program(name)).args(words)).exits(0).out
-            == std::fs::read_to_string(root().join(file)).unwrap();
+        let mut generator = Command::new(program(name));
+        generator.args(arguments.split(' '));
+
+        let is_current = run(&mut generator).exits(0).out == read_repository_file(file);
         assert!(is_current, "{file} is out of date: run `make generate`");
     }
+
     let served = shared(Version::V5)
         .start()
         .result("rpc.discover", json!([]));
-    assert_eq!(
-        format!("{served:#}\n"),
-        std::fs::read_to_string(root().join("schemas/openrpc.json")).unwrap()
-    );
+    let committed = read_repository_file("schemas/openrpc.json");
+    assert_eq!(format!("{served:#}\n"), committed);
 }
 
 #[test]
 fn the_unit_is_valid_and_confined() {
+    // systemd-analyze wants the unit's program to exist.
+    let daemon = program("cassmaskd");
+    let text = read_repository_file("systemd/cassmaskd.service");
+    let text = text.replace("/usr/bin/cassmaskd", &daemon.to_string_lossy());
     let unit = folder("unit").join("cassmaskd.service");
-    let text = std::fs::read_to_string(root().join("systemd/cassmaskd.service")).unwrap();
-    std::fs::write(
-        &unit,
-        text.replace(
-            "/usr/bin/cassmaskd",
-            &program("cassmaskd").to_string_lossy(),
-        ),
-    )
-    .unwrap();
+    fs::write(&unit, text).unwrap();
 
-    run(Command::new("systemd-analyze").arg("verify").arg(&unit))
-        .exits(0)
-        .omits("cassmaskd.service");
-    run(Command::new("systemd-analyze")
-        .args(["security", "--offline=true", "--threshold=15"])
-        .arg(&unit))
-    .exits(0);
+    let mut verify = Command::new("systemd-analyze");
+    verify.arg("verify").arg(&unit);
+    run(&mut verify).exits(0).omits("cassmaskd.service");
+
+    let mut security = Command::new("systemd-analyze");
+    security.args(["security", "--offline=true", "--threshold=15"]);
+    run(security.arg(&unit)).exits(0);
 }
 
 #[test]
 fn the_example_configuration_is_valid_as_it_is_and_uncommented() {
-    let it = shared(Version::V5);
-    let example = std::fs::read_to_string(root().join("systemd/config.yaml")).unwrap();
-    it.write("masker.password", "x");
-    it.write("shop.yaml", "{version: '1.0', tasks: []}");
-    for (text, words) in [
-        (example.clone(), "0 clusters"),
-        (example.replace("\n#  ", "\n  "), "1 cluster, 1 job"),
-    ] {
-        it.write("config.yaml", &text);
-        run(it.daemon().arg("--check")).exits(0).says(words);
+    let scene = shared(Version::V5);
+    scene.write("masker.password", "x");
+    scene.write("shop.yaml", "{version: '1.0', tasks: []}");
+    let example = read_repository_file("systemd/config.yaml");
+    let uncommented = example.replace("\n#  ", "\n  ");
+
+    for (config, summary) in [(example, "0 clusters"), (uncommented, "1 cluster, 1 job")] {
+        scene.write("config.yaml", &config);
+        run(scene.daemon().arg("--check")).exits(0).says(summary);
     }
 }
 
 #[test]
 fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
-    let mut it = shared(Version::V5);
-    users(&it, 5);
-    let (system, debs) = (folder("system"), folder("debs"));
-    run(Command::new(root().join("packaging/build-deb"))
-        .arg(program(""))
-        .arg(&debs))
-    .exits(0);
-    let deb = debs.read_dir().unwrap().next().unwrap().unwrap().path();
-    let dpkg = |words: &[&str]| {
-        let mut command = Command::new("dpkg");
-        command.arg(format!("--root={}", system.display())).args([
-            "--force-depends,not-root,script-chrootless,bad-path",
-            "--log=/dev/null",
-        ]);
-        run(command.args(words)).exits(0);
-    };
-    std::fs::create_dir_all(system.join("var/lib/dpkg")).unwrap();
-    std::fs::create_dir_all(system.join("var/lib/cassmask")).unwrap();
+    let mut scene = shared(Version::V5);
+    users(&scene, 5);
+    let package = build_package();
+    let system = folder("system");
+    let state = system.join("var/lib/cassmask");
+    fs::create_dir_all(system.join("var/lib/dpkg")).unwrap();
+    fs::create_dir_all(&state).unwrap();
 
-    dpkg(&["--install", &deb.to_string_lossy()]);
+    dpkg(&system, &["--install", &package.to_string_lossy()]);
 
     for file in [
         "lib/systemd/system/cassmaskd.service",
@@ -117,31 +125,29 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
     ] {
         assert!(system.join(file).metadata().unwrap().len() > 200, "{file}");
     }
-    assert!(
-        std::fs::read_to_string(system.join("etc/passwd"))
-            .unwrap()
-            .contains("cassmask:")
-    );
+    let accounts = fs::read_to_string(system.join("etc/passwd")).unwrap();
+    assert!(accounts.contains("cassmask:"));
+
     let mut daemon = tethered(system.join("usr/bin/cassmaskd"));
     daemon
         .env_clear()
         .current_dir("/")
         .arg("--config")
-        .arg(it.folder.join("config.yaml"))
-        .stderr(std::process::Stdio::null());
-    it.set("state_dir", json!(system.join("var/lib/cassmask")))
-        .start_with(daemon);
-    run(Command::new(system.join("usr/bin/cassmaskctl"))
-        .args(["job", "run", "j", "--socket"])
-        .arg(it.socket()))
-    .exits(0);
-    assert_eq!((census(&it), it.stop()), ((5, 0), Some(0)));
+        .arg(scene.folder.join("config.yaml"))
+        .stderr(Stdio::null());
+    scene.set("state_dir", json!(state)).start_with(daemon);
 
-    dpkg(&["--remove", "cassmask"]);
-    assert!(
-        system.join("var/lib/cassmask/state.redb").exists()
-            && !system.join("usr/bin/cassmaskd").exists()
-    );
-    dpkg(&["--purge", "cassmask"]);
-    assert!(!system.join("var/lib/cassmask").exists());
+    let mut ctl = Command::new(system.join("usr/bin/cassmaskctl"));
+    ctl.args(["job", "run", "j", "--socket"])
+        .arg(scene.socket());
+    run(&mut ctl).exits(0);
+    assert_eq!(census(&scene), (5, 0));
+    assert_eq!(scene.stop(), Some(0));
+
+    dpkg(&system, &["--remove", "cassmask"]);
+    assert!(state.join("state.redb").exists());
+    assert!(!system.join("usr/bin/cassmaskd").exists());
+
+    dpkg(&system, &["--purge", "cassmask"]);
+    assert!(!state.exists());
 }
