@@ -83,7 +83,7 @@ async fn connect(
         Some(job) => job.rules.findings.as_slice(),
         None => &[],
     };
-    log.found(findings.to_vec());
+    log.add_findings(findings.to_vec());
 
     // A run that has changed a table can no longer be refused.
     if log.read(is_touched) {
@@ -121,7 +121,7 @@ async fn check(
 
     let checking = clusters.check(&mut checks, secret, true);
     let result = target.unless_cancelled(checking).await;
-    target.log.found(checks.findings.clone());
+    target.log.add_findings(checks.findings.clone());
 
     match checks.refusal() {
         Some(refusal) => Err(refusal),

@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 
 use super::{
     errors::unreadable_list,
-    settings::Poll,
+    settings::NodeSettings,
     snapshot::{Keys, Snapshot},
     state::Denylist,
 };
@@ -23,7 +23,7 @@ pub enum Counted {
 
 pub struct Loaded {
     pub cluster: Arc<Cluster>,
-    pub poll: Poll,
+    pub poll: NodeSettings,
     pub snapshot: Arc<Snapshot>,
     /// Why the snapshot is that of an earlier load, if it is.
     pub stale_because: Option<Error>,
@@ -67,7 +67,7 @@ impl Denylist {
         let Some(snapshot) = self.cache.snapshot() else {
             return Err(error);
         };
-        let Ok(poll) = Poll::take(&cluster).await else {
+        let Ok(poll) = NodeSettings::take(&cluster).await else {
             return Err(error);
         };
         Ok(Loaded {
@@ -96,8 +96,8 @@ impl Denylist {
     }
 }
 
-async fn read_list(cluster: &Cluster) -> Result<(Poll, Snapshot), CqlError> {
-    let poll = Poll::take(cluster).await?;
+async fn read_list(cluster: &Cluster) -> Result<(NodeSettings, Snapshot), CqlError> {
+    let poll = NodeSettings::take(cluster).await?;
     let settings = poll.combined();
 
     // Where the denylist is off, nobody has set its replication up, and a quorum may be out of reach for good.

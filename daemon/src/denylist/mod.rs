@@ -1,6 +1,6 @@
 //! The partition denylist of each cluster: our copy of it, the changes to it, and the proof that nodes obey it.
 //!
-//! `state` defines [`Denylist`], and each operation on it has a file. A change passes through `request`, `target`,
+//! `state` defines `Denylist`, and each operation on it has a file. A change passes through `request`, `target`,
 //! `draft`, `change`, `write` and `enforce`, in that order.
 
 mod audit;
@@ -40,5 +40,3 @@ mod write;
 pub use errors::needs_superuser_or_jmx;
 pub use registry::Denylists;
 pub use request::{Request, table_name};
-#[allow(unused_imports)]
-pub use {health::Health, state::Denylist};

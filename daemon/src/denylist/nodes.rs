@@ -48,7 +48,7 @@ pub fn require_jmx(cluster: &Cluster) -> Result<&JmxConfig, Error> {
 /// The nodes that are not known to be down.
 pub async fn live_nodes(cluster: &Cluster) -> Vec<Node> {
     let mut answering = Vec::new();
-    for (node, answer) in cluster.roll_call().await {
+    for (node, answer) in cluster.node_versions().await {
         if answer.is_ok() {
             answering.push(node.id);
         }

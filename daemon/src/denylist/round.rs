@@ -20,7 +20,7 @@ use uuid::Uuid;
 use super::{
     errors::reload_would_lift_blocks,
     nodes::{ReloadLocks, jmx_of},
-    settings::{self, Poll},
+    settings::{self, NodeSettings},
 };
 
 // However near the deadline is, a try gets this long.
@@ -65,7 +65,7 @@ pub enum Reload {
 
 pub struct Round<'a> {
     pub cluster: &'a Cluster,
-    pub poll: &'a Poll,
+    pub poll: &'a NodeSettings,
     pub reload_locks: &'a ReloadLocks,
     pub reload: Reload,
     /// Whether a table that cannot be probed counts against the node. No repair would help such a node.
@@ -342,7 +342,7 @@ fn filler_key(schema: &TableSchema, index: u8) -> Option<(String, Vec<u8>)> {
     let mut texts = Vec::new();
     let mut parts = Vec::new();
     for column in schema.partition_key() {
-        let (text, bytes) = key::filler(&column.ty, index)?;
+        let (text, bytes) = key::probe_value(&column.ty, index)?;
         texts.push(text);
         parts.push(bytes);
     }

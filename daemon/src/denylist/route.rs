@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::{
     errors::{jmx_error, needs_superuser_or_jmx},
     nodes::jmx_of,
-    settings::Poll,
+    settings::NodeSettings,
 };
 
 const CONFIRMATION_LASTS: Duration = Duration::from_secs(5);
@@ -44,7 +44,7 @@ impl Router {
     pub async fn choose(
         &self,
         cluster: &Cluster,
-        poll: &Poll,
+        poll: &NodeSettings,
         table: &TableName,
         schema: Option<&TableSchema>,
         key: &[u8],
@@ -72,7 +72,7 @@ impl Router {
         &self,
         cluster: &Cluster,
         config: &JmxConfig,
-        poll: &Poll,
+        poll: &NodeSettings,
     ) -> Result<Node, Error> {
         let fingerprint = cluster.config.fingerprint;
         let mut last = self.last_confirmation.lock().await;
@@ -144,7 +144,11 @@ fn statement(table: &TableName, key: &[u8], action: Action) -> String {
 }
 
 /// The first node whose JMX answers as that very node. A wrong `jmx` must not change another cluster's list.
-async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Result<Node, Error> {
+async fn node_with_jmx(
+    cluster: &Cluster,
+    config: &JmxConfig,
+    poll: &NodeSettings,
+) -> Result<Node, Error> {
     let mut answering = cluster.nodes();
     answering.retain(|node| poll.has_answered(node));
     if answering.is_empty() {
@@ -154,7 +158,7 @@ async fn node_with_jmx(cluster: &Cluster, config: &JmxConfig, poll: &Poll) -> Re
     }
 
     let confirm = async |node: Node| {
-        jmx_of(config, &node).confirm(node.id).await?;
+        jmx_of(config, &node).confirm_host_id(node.id).await?;
         Ok::<Node, JmxError>(node)
     };
     let attempts: Vec<_> = answering

@@ -71,9 +71,9 @@ pub async fn of_node(cluster: &Cluster, node: &Node) -> Result<Option<Settings>,
 
 /// The settings of the nodes that answer promptly, by host id. A value is None if the role may not read it.
 #[derive(Default)]
-pub struct Poll(pub BTreeMap<Uuid, Option<Settings>>);
+pub struct NodeSettings(pub BTreeMap<Uuid, Option<Settings>>);
 
-impl Poll {
+impl NodeSettings {
     /// Fails only if no node answers.
     pub async fn take(cluster: &Cluster) -> Result<Self, CqlError> {
         let ask = async |node: Node| (node.id, of_node(cluster, &node).await);

@@ -14,7 +14,7 @@ use super::{
     partition::{key_of, parse_key, table_of},
     request::Request,
     route::{Route, Router},
-    settings::Poll,
+    settings::NodeSettings,
     snapshot::orphan_warning,
 };
 
@@ -24,7 +24,7 @@ pub const WHOLE_LIST_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Target {
     pub cluster: Arc<Cluster>,
-    pub poll: Poll,
+    pub poll: NodeSettings,
     pub table: TableName,
     /// None for a table that no longer exists.
     pub schema: Option<Arc<TableSchema>>,
@@ -41,7 +41,7 @@ impl Target {
     ) -> Result<Self, Error> {
         let table = &request.table;
         let (poll, schema, may_probe) = tokio::join!(
-            Poll::take(&cluster),
+            NodeSettings::take(&cluster),
             cluster.outline(table),
             cluster.may_select(table)
         );
@@ -87,8 +87,9 @@ impl Target {
     ) -> Result<Self, Error> {
         let table = table_of(&change.partition);
         let key = key_of(&change.partition);
-        let (poll, schema) = tokio::try_join!(Poll::take(&cluster), cluster.outline(&table))
-            .map_err(|error| unreadable_list(&cluster, error))?;
+        let (poll, schema) =
+            tokio::try_join!(NodeSettings::take(&cluster), cluster.outline(&table))
+                .map_err(|error| unreadable_list(&cluster, error))?;
 
         let route = router
             .choose(
@@ -136,7 +137,7 @@ impl Target {
 }
 
 /// If the missing table still has rows on the list, the hint says how to remove them.
-async fn missing_table(cluster: &Cluster, poll: &Poll, table: &TableName) -> Error {
+async fn missing_table(cluster: &Cluster, poll: &NodeSettings, table: &TableName) -> Error {
     let list = cluster.denylist(&poll.combined().consistency);
     let listed = list.keys(table).await.unwrap_or_default();
 

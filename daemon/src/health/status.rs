@@ -55,7 +55,7 @@ async fn cluster_report(services: &Services, name: &str) -> Result<ClusterReport
     };
 
     // Asking for the count of loads waits for the first load, which the health below reports on.
-    let (answers, _) = tokio::join!(cluster.roll_call(), denylist.loads());
+    let (answers, _) = tokio::join!(cluster.node_versions(), denylist.loads());
 
     let mut problems = Vec::new();
     for (node, answer) in &answers {

@@ -45,7 +45,7 @@ pub fn after_restart(runs: &Runs) -> Result<(), StoreError> {
 /// A copy goes on once its rows are copied, and a run in place once it may have changed a table.
 fn must_go_on(record: &RunRecord) -> bool {
     let is_in_place = record.run.source.is_none();
-    let is_under_way = record.has_armed || record.options.take_over || is_touched(record);
+    let is_under_way = record.has_truncate_intent || record.options.take_over || is_touched(record);
     record.is_copied || (is_in_place && is_under_way)
 }
 
@@ -132,7 +132,7 @@ async fn is_cluster_ready(runner: &Runner, name: &str) -> bool {
         return false;
     };
 
-    let answers = cluster.roll_call().await;
+    let answers = cluster.node_versions().await;
     answers.iter().all(|(_, answer)| answer.is_ok())
 }
 

@@ -25,7 +25,7 @@ pub async fn plan(runs: &Runs, job: &str, shows_originals: bool) -> Result<JobPl
         .iter()
         .any(|run| run.cluster == job.file.cluster && run.job == job.name);
     let options = PlanOptions {
-        surveys: !has_unfinished_run,
+        scans_tables: !has_unfinished_run,
         shows_originals,
     };
 

@@ -234,7 +234,9 @@ fn one_original_column_or_key_is_a_no_whatever_stands_beside_it() {
             "CREATE TABLE $ks.t (id int, email text, session text, PRIMARY KEY ({key}))"
         ));
         let insert = |session: &str| {
-            format!("INSERT INTO $ks.t (id, email, session) VALUES (1, 'ada@mail.test', '{session}')")
+            format!(
+                "INSERT INTO $ks.t (id, email, session) VALUES (1, 'ada@mail.test', '{session}')"
+            )
         };
         scene.cql(&insert("yesterday"));
         scene.cql("INSERT INTO $ks.t (id, email) VALUES (2, 'bob@mail.test')");

@@ -32,7 +32,7 @@ impl<'a> Jmx<'a> {
     }
 
     /// Checks which node answers. With a tunnel or a fixed URL, every address could lead to one.
-    pub async fn confirm(self, host_id: Uuid) -> Result<(), JmxError> {
+    pub async fn confirm_host_id(self, host_id: Uuid) -> Result<(), JmxError> {
         let answer = self.read(STORAGE_SERVICE, "LocalHostId").await?;
         if !answer.contains(&host_id.to_string()) {
             return Err(JmxError::WrongNode(self.address));

@@ -23,7 +23,7 @@ impl Snapshot {
     }
 
     /// The time in a tag that the server chose, `truncated-TIME-TABLE`: milliseconds by its clock.
-    pub fn taken_at(&self) -> Option<i64> {
+    pub fn time_in_tag(&self) -> Option<i64> {
         self.tag.split('-').nth(1)?.parse().ok()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cassmask_model::{
     cql::{
         TableName,
-        ddl::transplant,
+        ddl::for_keyspace,
         name::{self, quote},
     },
     system::random,
@@ -69,7 +69,7 @@ impl Cluster {
                 break;
             }
 
-            let answers = self.roll_call().await;
+            let answers = self.node_versions().await;
             if answers.iter().any(|(_, answer)| answer.is_err()) {
                 break;
             }
@@ -126,7 +126,7 @@ impl Cluster {
         to: &str,
         retry: &Retry,
     ) -> Result<(), CqlError> {
-        let cql = transplant(&definition.cql, from, to, self.has_element_times());
+        let cql = for_keyspace(&definition.cql, from, to, self.has_element_times());
 
         match self.alter(&cql, false, retry).await {
             // A first attempt got through, and its reply did not.

@@ -83,7 +83,7 @@ impl CqlError {
     }
 
     /// Withholds the server's words about a statement that carries cells, which they may quote.
-    pub(super) fn scrubbed(self) -> Self {
+    pub(super) fn without_values(self) -> Self {
         match self {
             Self::Invalid(words) if !is_harmless(&words) => Self::Invalid(
                 "the server rejects it; its words are withheld, since they may quote a value"

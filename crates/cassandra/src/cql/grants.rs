@@ -196,7 +196,7 @@ fn absent_table(keyspace: &str) -> TableName {
 fn made_up_key(columns: &[Column], number: u8) -> Option<Vec<Vec<u8>>> {
     let mut parts = Vec::new();
     for column in columns {
-        let (_text, bytes) = key::filler(&column.ty, number)?;
+        let (_text, bytes) = key::probe_value(&column.ty, number)?;
         parts.push(bytes);
     }
     Some(parts)

@@ -86,7 +86,7 @@ impl Cluster {
     }
 
     /// Each node that can be asked, with its version or the reason why it did not answer.
-    pub async fn roll_call(&self) -> Vec<(Node, Result<String, CqlError>)> {
+    pub async fn node_versions(&self) -> Vec<(Node, Result<String, CqlError>)> {
         let ask = async |node: Node| {
             let version = match self.read_local(&node, "release_version").await {
                 Ok(local) => Ok(local.text("release_version")),
@@ -111,7 +111,7 @@ impl Cluster {
     }
 
     /// The time on each node that can be asked, in milliseconds.
-    pub async fn clocks(&self) -> Result<BTreeMap<Uuid, i64>, CqlError> {
+    pub async fn node_times(&self) -> Result<BTreeMap<Uuid, i64>, CqlError> {
         let ask = async |node: Node| Ok((node.id, self.node_time(&node).await?));
 
         let answers = try_join_all(self.reachable_nodes().into_iter().map(ask)).await;

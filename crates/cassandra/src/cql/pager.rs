@@ -184,7 +184,7 @@ impl Pager {
             }
             error => {
                 self.size.shrink(page_rows);
-                error.scrubbed()
+                error.without_values()
             }
         }
     }

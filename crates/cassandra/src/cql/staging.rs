@@ -77,7 +77,7 @@ impl Staging {
         let attempt = |_| self.cluster.write_window.run(self.send_insert(&values));
 
         let written = retry.run("a write to staging", attempt).await;
-        written.map_err(CqlError::scrubbed)
+        written.map_err(CqlError::without_values)
     }
 
     async fn send_insert(&self, values: &[Bound<'_>]) -> Result<(), CqlError> {

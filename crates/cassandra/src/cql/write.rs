@@ -140,7 +140,7 @@ impl Writer {
         let attempt = |_| self.attempt(batch, rows, &may_have_landed);
 
         let written = retry.run("a write", attempt).await;
-        written.map_err(CqlError::scrubbed)
+        written.map_err(CqlError::without_values)
     }
 
     /// After an attempt that may have landed, later ones leave out the rows that they would double.

@@ -113,7 +113,7 @@ impl Claim {
         staging: &TableName,
         secret: &Secret,
     ) -> Self {
-        let receipt = new_receipt(&task, handle.log.written(), secret);
+        let receipt = new_receipt(&task, handle.log.write_time(), secret);
         let plan = task.plan;
 
         let manifest = Manifest {
@@ -332,7 +332,7 @@ impl Claim {
         let cluster = &handle.cluster.config.name;
         if let Err(error) = handle.state.save_receipt(cluster, &self.name, receipt) {
             let message = format!("receipts are kept in the keyspace alone: {error}");
-            handle.log.found([Finding::warning(message)]);
+            handle.log.add_findings([Finding::warning(message)]);
         }
     }
 

@@ -141,6 +141,6 @@ fn is_from_truncate(claim: &Claim, node: &Node, snapshot: &Snapshot) -> bool {
 
     let is_earlier = before.contains(&identity(node, snapshot));
     let verified_at = manifest.verified_at.get(&node.id);
-    let is_later = verified_at.is_some_and(|time| snapshot.taken_at() > Some(*time));
+    let is_later = verified_at.is_some_and(|time| snapshot.time_in_tag() > Some(*time));
     !is_earlier && !is_later
 }

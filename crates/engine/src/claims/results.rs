@@ -51,7 +51,7 @@ pub fn keep(handle: &ClusterHandle, claim: &mut Claim, schema: &TableSchema, tot
     let gathered = mem::take(&mut totals.originals);
     keep_originals(claim, gathered, schema, saw_originals);
 
-    handle.log.found(warnings(claim, schema, totals));
+    handle.log.add_findings(warnings(claim, schema, totals));
 }
 
 /// A table that is only emptied is never scanned, so its originals are known from a sample.

@@ -57,7 +57,7 @@ pub async fn note_verification_time(
     handle: &ClusterHandle,
     claim: &mut Claim,
 ) -> Result<Option<i64>, Failure> {
-    let read = || handle.cluster.clocks();
+    let read = || handle.cluster.node_times();
     let clocks = handle
         .ask("ask every node about", &claim.name, read)
         .await?;

@@ -154,7 +154,7 @@ impl ClusterHandle {
     }
 
     /// Fails if the server masks the table. It may have begun to since the checks, during a scan.
-    pub async fn confirm_no_stars(&self, schema: &TableSchema) -> Result<(), Failure> {
+    pub async fn confirm_not_masked_by_server(&self, schema: &TableSchema) -> Result<(), Failure> {
         if self.is_masked_by_server(schema).await? {
             let table = &schema.name;
             let message = format!("the server has begun to mask columns of {table} for our role");
@@ -189,7 +189,7 @@ impl ClusterHandle {
     /// Puts these tables on disk on every node. Without JMX, dropping `scratch` does that.
     pub async fn flush(&self, tables: &[&str], scratch: &TableName) -> Result<(), Failure> {
         if self.cluster.config.jmx.is_none() {
-            return self.cycle(scratch).await;
+            return self.recycle_commit_log(scratch).await;
         }
 
         let flushes = self
@@ -203,7 +203,7 @@ impl ClusterHandle {
     }
 
     /// Creates and drops a table, which makes each node flush and discard its commit log.
-    pub async fn cycle(&self, scratch: &TableName) -> Result<(), Failure> {
+    pub async fn recycle_commit_log(&self, scratch: &TableName) -> Result<(), Failure> {
         self.cluster
             .create_staging(scratch, self.retry())
             .await

@@ -65,7 +65,7 @@ pub async fn run(
             .into_iter()
             .map(|task| copier.new_claim(task, &staging, snapshots.as_ref()))
             .collect();
-        target.log.answer_for(&staging);
+        target.log.record_staging(&staging);
 
         let copied = copier.copy_keyspace(&mut claims).await;
         if copied.is_ok() && keyspaces.peek().is_none() {

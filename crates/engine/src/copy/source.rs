@@ -18,7 +18,7 @@ pub async fn denied_partitions(
 ) -> Result<Vec<i64>, Failure> {
     let denied = source.denied_tokens(origin).await;
     let finding = denied_in_source(&origin.name, &denied, job.on_denylisted);
-    source.log.found(finding.clone());
+    source.log.add_findings(finding.clone());
 
     match Failure::refusal(finding.as_slice(), Cause::Permanent) {
         Some(refusal) => Err(refusal),
@@ -41,7 +41,7 @@ pub async fn confirm_unchanged(
             "run the job again",
         ));
     };
-    source.confirm_no_stars(&schema).await?;
+    source.confirm_not_masked_by_server(&schema).await?;
 
     let mut entries = ledger::read(&source.cluster, &name.keyspace, source.retry())
         .await

@@ -90,7 +90,7 @@ pub async fn drop_staging(
         let dropped = handle.cluster.drop_table(&staging, !has_truncated, retry);
         dropped.await.during("drop", &staging)?;
     } else if has_truncated {
-        handle.cycle(&scratch).await?;
+        handle.recycle_commit_log(&scratch).await?;
     }
     if has_truncated {
         let erased = "the commit log segments of every node";

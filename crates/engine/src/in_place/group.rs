@@ -87,7 +87,7 @@ impl<'a> TableGroup<'a> {
         secret: &Secret,
     ) {
         let staging = staging::new_name(keyspace);
-        self.handle.log.answer_for(&staging);
+        self.handle.log.record_staging(&staging);
 
         let mut bytes = 0;
         while bytes < FULL_BYTES

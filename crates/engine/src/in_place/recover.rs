@@ -108,7 +108,7 @@ pub async fn evict(handle: &ClusterHandle, tasks: &mut [TableTask]) -> Result<()
 
         manifest.owner = handle.state.id();
         let mut claim = Claim::found(table, task.entry.clone(), manifest);
-        handle.log.answer_for(&claim.staging());
+        handle.log.record_staging(&claim.staging());
         claim.record(handle).await?;
         groups.entry(claim.staging()).or_default().push(claim);
 
@@ -153,7 +153,7 @@ async fn take(
 
             let manifest = adopt(handle, &table, manifest);
             let mut claim = Claim::found(table, entry, manifest);
-            handle.log.answer_for(&claim.staging());
+            handle.log.record_staging(&claim.staging());
             claim.record(handle).await?;
             groups.entry(claim.staging()).or_default().push(claim);
         }
@@ -169,7 +169,7 @@ async fn take(
 fn adopt(handle: &ClusterHandle, table: &TableName, mut manifest: Manifest) -> Manifest {
     let intent = (table.clone(), manifest.staging.clone());
     let holder = holder(handle, &manifest);
-    let was_cancelled = holder.is_some_and(|holder| holder.spared.contains(&intent));
+    let was_cancelled = holder.is_some_and(|holder| holder.cancelled_intents.contains(&intent));
     if is_intent_void(&manifest, was_cancelled) {
         manifest.phase = Phase::Claimed;
     }

@@ -12,7 +12,7 @@ use crate::{
         results,
     },
     cluster::{ClusterHandle, room},
-    evidence::{digest::Difference, write_counts::Activity},
+    evidence::{difference::Difference, write_counts::Activity},
     failure::Failure,
     run::report::{Outcome, Step},
 };
@@ -126,7 +126,7 @@ pub async fn check_table(
     snapshots: Option<&Listing>,
 ) -> Result<TruncationTimes, Failure> {
     let schema = claim.schema(handle).await?;
-    handle.confirm_no_stars(&schema).await?;
+    handle.confirm_not_masked_by_server(&schema).await?;
     let truncated_at = claim.truncation_times(handle, schema.id).await?;
 
     claim.manifest.snapshots_before = snapshots.map(|listing| listing.of(&claim.name));
@@ -139,8 +139,10 @@ pub async fn record_truncate_intent(
     handle: &ClusterHandle,
     claim: &mut Claim,
 ) -> Result<(), Failure> {
-    if !handle.log.read(|record| record.has_armed) {
-        handle.log.update(|record| record.has_armed = true);
+    if !handle.log.read(|record| record.has_truncate_intent) {
+        handle
+            .log
+            .update(|record| record.has_truncate_intent = true);
         handle.log.try_save()?;
     }
 
@@ -156,6 +158,6 @@ pub fn cancel_truncate_intent(handle: &ClusterHandle, claim: &Claim) {
 
     let intent = (claim.name.clone(), claim.manifest.staging.clone());
     handle.log.update(|record| {
-        record.spared.insert(intent);
+        record.cancelled_intents.insert(intent);
     });
 }

@@ -28,7 +28,7 @@ pub async fn check_keyspace(
         return Ok(());
     };
 
-    let answers = source.cluster.roll_call().await;
+    let answers = source.cluster.node_versions().await;
     let are_all_up = answers.iter().all(|(_, answer)| answer.is_ok());
     let answer = if are_all_up && !source.cluster.config.direct {
         source.cluster.try_select(table, false).await

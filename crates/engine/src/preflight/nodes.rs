@@ -26,7 +26,7 @@ pub async fn check_target(checks: &mut Checks<'_>) -> bool {
 /// Returns whether every node is up. `why` tells the user what needs them all.
 pub async fn check_all_up(checks: &mut Checks<'_>, why: &str) -> bool {
     let mut are_up = true;
-    for (node, answer) in checks.handle.cluster.roll_call().await {
+    for (node, answer) in checks.handle.cluster.node_versions().await {
         if let Err(error) = answer {
             checks.refuse_for_now(
                 format!("node {} is down or does not answer ({error})", node.address),
@@ -78,7 +78,12 @@ fn check_settings(checks: &mut Checks<'_>) {
 /// Each node's JMX address must lead to that very node.
 async fn check_jmx(checks: &mut Checks<'_>) {
     let nodes = checks.handle.jmx();
-    let answers = join_all(nodes.into_iter().map(|(node, jmx)| jmx.confirm(node.id))).await;
+    let answers = join_all(
+        nodes
+            .into_iter()
+            .map(|(node, jmx)| jmx.confirm_host_id(node.id)),
+    )
+    .await;
 
     for error in answers.into_iter().filter_map(Result::err) {
         let is_transient = matches!(error, JmxError::Unreachable(..));

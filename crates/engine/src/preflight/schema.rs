@@ -63,7 +63,7 @@ pub fn plan_tables(
 ) -> Vec<Arc<TablePlan>> {
     let job = checks.job;
     let rules = &job.rules;
-    let now_millis = checks.handle.log.written() / 1000;
+    let now_millis = checks.handle.log.write_time() / 1000;
     let mut files = |name: &str| rules.file(name);
     let plan =
         block_in_place(|| Plan::new(&rules.ruleset, keyspaces, secret, now_millis, &mut files));

@@ -82,7 +82,7 @@ impl RunLog {
     }
 
     /// The write time of all that the run masks, in microseconds.
-    pub fn written(&self) -> i64 {
+    pub fn write_time(&self) -> i64 {
         self.read(|record| match record.write_time {
             Some(micros) => micros,
             None => record.run.started_at.as_microsecond(),
@@ -92,7 +92,7 @@ impl RunLog {
     /// Takes the nodes' time as the run's write time, unless the run has one already.
     pub fn fix_write_time(&self, micros: i64) {
         self.update(|record| {
-            if record.write_time.is_none() && !record.has_armed {
+            if record.write_time.is_none() && !record.has_truncate_intent {
                 record.write_time = Some(micros);
             }
         });
@@ -179,7 +179,7 @@ impl RunLog {
 
     /// Saves the name of a staging table before anything is written to the cluster.
     /// A node that crashes may keep the table, and forget the claim that names it.
-    pub fn answer_for(&self, staging: &TableName) {
+    pub fn record_staging(&self, staging: &TableName) {
         if self.read(|record| record.stagings.contains(staging)) {
             return;
         }
@@ -191,7 +191,7 @@ impl RunLog {
     }
 
     /// Adds findings to the report.
-    pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
+    pub fn add_findings(&self, findings: impl IntoIterator<Item = Finding>) {
         self.update(|record| {
             for finding in findings {
                 add_once(&mut record.run.findings, finding);

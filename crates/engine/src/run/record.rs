@@ -30,9 +30,11 @@ pub struct RunRecord {
     pub presumed: BTreeSet<TableName>,
     /// Tables that the run meant to truncate, but gave up on before it sent a TRUNCATE. Each comes
     /// with the name of its staging. Their claims may still show the intent.
-    pub spared: BTreeSet<(TableName, String)>,
+    #[serde(rename = "spared")]
+    pub cancelled_intents: BTreeSet<(TableName, String)>,
     /// The run has come so close to a TRUNCATE that it must go on after a crash.
-    pub has_armed: bool,
+    #[serde(rename = "has_armed")]
+    pub has_truncate_intent: bool,
     /// The write time of all that the run masks, in microseconds by the nodes' clock.
     /// Where it is missing, the run's start by the daemon's clock stands for it.
     #[serde(default)]

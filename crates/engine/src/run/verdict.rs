@@ -82,7 +82,7 @@ fn judge(record: &RunRecord, result: Result<(), Failure>) -> Verdict {
 /// How the run ends is not known until then.
 fn has_work_to_finish(record: &RunRecord) -> bool {
     let is_in_place = record.run.source.is_none();
-    let means_to_truncate = record.has_armed && record.spared.is_empty();
+    let means_to_truncate = record.has_truncate_intent && record.cancelled_intents.is_empty();
     let is_past_rollback = is_touched(record) || means_to_truncate;
 
     let goes_on = record.is_copied || (is_in_place && is_past_rollback);

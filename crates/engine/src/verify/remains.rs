@@ -115,7 +115,7 @@ async fn name_incremental_backups(handle: &ClusterHandle) {
             "incremental backups are on, so each table's backups/ folder holds unmasked rows";
         let warning = Finding::warning(message).hint("delete those files on every node");
         handle.log.may_remain(message.into());
-        handle.log.found([warning]);
+        handle.log.add_findings([warning]);
     }
 }
 

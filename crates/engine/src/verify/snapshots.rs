@@ -65,7 +65,9 @@ fn name_snapshots_of_table(handle: &ClusterHandle, table: &TableName, tags: &BTr
     let keyspace = shell_word(&table.keyspace);
     let message = format!("{snapshots} of {table} may hold unmasked rows: {shown}");
     let hint = format!("on each node, `nodetool clearsnapshot -t {tag} -- {keyspace}` removes one");
-    handle.log.found([Finding::warning(message).hint(hint)]);
+    handle
+        .log
+        .add_findings([Finding::warning(message).hint(hint)]);
 }
 
 /// A snapshot holds none if its table is ours, is kept whole, or was masked when it was taken.

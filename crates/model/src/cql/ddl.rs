@@ -24,7 +24,7 @@ static PARTS: LazyLock<Regex> = LazyLock::new(|| {
 /// The statement for the keyspace `to`.
 ///
 /// Server-side masks and named memtables belong to the source's set-up, and are left out.
-pub fn transplant(statement: &str, from: &str, to: &str, is_version_5: bool) -> String {
+pub fn for_keyspace(statement: &str, from: &str, to: &str, is_version_5: bool) -> String {
     let replace = |found: &Captures<'_>| {
         if let Some(keyspace) = found.name("keyspace")
             && name::parse(keyspace.as_str()).is_ok_and(|keyspace| keyspace == from)
@@ -61,7 +61,7 @@ mod tests {
 ) WITH x = 1
     AND comment = 'FROM "Shop".t';"#;
 
-        assert_eq!(transplant(statement, "Shop", "copy", false), moved);
-        assert!(transplant(statement, "Shop", "copy", true).contains("allow_auto_snapshot"));
+        assert_eq!(for_keyspace(statement, "Shop", "copy", false), moved);
+        assert!(for_keyspace(statement, "Shop", "copy", true).contains("allow_auto_snapshot"));
     }
 }

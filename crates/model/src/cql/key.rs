@@ -209,14 +209,14 @@ fn split_unescaped(text: &str) -> Vec<&str> {
 /// as bytes.
 ///
 /// The text has only letters, digits, dots and dashes, so it is safe on any command line.
-pub fn filler(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {
+pub fn probe_value(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {
     let text = match ty {
         CqlType::Text | CqlType::Ascii => format!("cassmask-probe-{n}"),
         CqlType::Boolean => (n % 2 == 1).to_string(),
         CqlType::Blob => format!("ca55{n:02x}"),
         CqlType::Uuid | CqlType::TimeUuid => format!("00000000-0000-1000-8000-0000000000{n:02x}"),
         CqlType::Inet => format!("192.0.2.{n}"),
-        CqlType::Tuple(_) | CqlType::Udt(_) => filler(ty.part(0)?, n)?.0,
+        CqlType::Tuple(_) | CqlType::Udt(_) => probe_value(ty.part(0)?, n)?.0,
         CqlType::List(_) | CqlType::Set(_) | CqlType::Map(..) | CqlType::Vector(..) => {
             let length = match ty {
                 CqlType::Vector(_, dimensions) => *dimensions,
@@ -224,7 +224,7 @@ pub fn filler(ty: &CqlType, n: u8) -> Option<(String, Vec<u8>)> {
                 _ => 1,
             };
             let parts: Vec<_> = (0..length)
-                .map(|index| Some(filler(ty.part(index)?, n)?.1))
+                .map(|index| Some(probe_value(ty.part(index)?, n)?.1))
                 .collect();
             hex::encode(nested::join(ty, &parts).ok()?)
         }

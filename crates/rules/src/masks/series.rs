@@ -115,6 +115,6 @@ fn typical_output(series: &Mask, target: &CqlType) -> Option<Value> {
         return None;
     }
 
-    let (_, bytes) = key::filler(ty, 1)?;
+    let (_, bytes) = key::probe_value(ty, 1)?;
     Value::decode(ty, Some(&bytes)).ok()
 }

@@ -6,10 +6,10 @@ use cassmask_cassandra::cql::{Cluster, CqlError, denylist::TABLE};
 use cassmask_model::text::count;
 use cassmask_schemas::{Finding, Severity, denylist::Settings, service::Checkup};
 
-use crate::denylist::{needs_superuser_or_jmx, settings::Poll};
+use crate::denylist::{needs_superuser_or_jmx, settings::NodeSettings};
 
 pub async fn check(cluster: &Cluster, checkup: &mut Checkup) {
-    let Ok(poll) = Poll::take(cluster).await else {
+    let Ok(poll) = NodeSettings::take(cluster).await else {
         return;
     };
 
@@ -26,7 +26,7 @@ pub async fn check(cluster: &Cluster, checkup: &mut Checkup) {
     check_writing(cluster, &consistency, checkup).await;
 }
 
-fn check_settings(poll: &Poll, checkup: &mut Checkup) {
+fn check_settings(poll: &NodeSettings, checkup: &mut Checkup) {
     let known: Vec<&Settings> = poll.0.values().flatten().collect();
     let Some(first) = known.first() else {
         return;

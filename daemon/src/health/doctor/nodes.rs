@@ -21,7 +21,7 @@ pub async fn check(cluster: &Cluster, checkup: &mut Checkup) {
 }
 
 async fn check_versions(cluster: &Cluster, checkup: &mut Checkup) {
-    for (node, answer) in cluster.roll_call().await {
+    for (node, answer) in cluster.node_versions().await {
         let address = node.address;
         match answer {
             Ok(version) if release_series(&version) == release_series(&cluster.version) => {
@@ -60,7 +60,7 @@ async fn check_jmx(cluster: &Cluster, checkup: &mut Checkup) {
     let nodes = cluster.nodes();
     let confirmations = nodes.iter().map(|node| {
         let address = node.address;
-        Jmx { config, address }.confirm(node.id)
+        Jmx { config, address }.confirm_host_id(node.id)
     });
     let answers = join_all(confirmations).await;
 

@@ -5,7 +5,7 @@
 
 use cassmask_model::cql::{
     ColumnKind, CqlType, TableSchema,
-    key::{self, filler},
+    key::{self, probe_value},
     name::quote,
 };
 use scylla::statement::Consistency;
@@ -43,7 +43,7 @@ impl Cluster {
             Err(CqlError::Guardrail(_) | CqlError::Denylisted(_)) if probe == Probe::Read => {
                 row.is_valid_read_refused().await
             }
-            Err(error) => Err(error.scrubbed()),
+            Err(error) => Err(error.without_values()),
             Ok(_) => Err(CqlError::Malformed),
         }
     }
@@ -161,12 +161,12 @@ impl<'a> ProbedRow<'a> {
         match query.run().await {
             Ok(_) => Ok(false),
             Err(CqlError::Denylisted(_)) => Ok(true),
-            Err(error) => Err(error.scrubbed()),
+            Err(error) => Err(error.without_values()),
         }
     }
 }
 
 fn made_up_value(ty: &CqlType, number: u8) -> Option<Vec<u8>> {
-    let (_text, bytes) = filler(ty, number)?;
+    let (_text, bytes) = probe_value(ty, number)?;
     Some(bytes)
 }

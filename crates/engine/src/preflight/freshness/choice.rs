@@ -96,7 +96,7 @@ fn neighbours(tables: &[SurveyedTable], expects_fresh: bool) -> Neighbours {
 
 /// Refuses a run after which the tables would not join, or that finds masked rows unexpectedly.
 fn refuse_mixtures(checks: &mut Checks<'_>, tables: &[SurveyedTable], goal: &Goal) {
-    let write_time = checks.handle.log.written();
+    let write_time = checks.handle.log.write_time();
     let masked_before = names(tables, |table| {
         let receipt = table.receipt_if_done();
         table.holds_masked_rows() && receipt.is_none_or(|receipt| receipt.written != write_time)

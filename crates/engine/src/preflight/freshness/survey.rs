@@ -119,7 +119,7 @@ fn receipt_of_this_run<'a>(log: &RunLog, task: &'a TableTask) -> Option<&'a Rece
 
     let outcome = log.outcome(&task.plan.schema.name);
     let is_reported_done = matches!(outcome, Outcome::Masked | Outcome::Emptied);
-    let has_our_write_time = receipt.written == log.written() && !receipt.incomplete;
+    let has_our_write_time = receipt.written == log.write_time() && !receipt.incomplete;
     (is_reported_done || has_our_write_time).then_some(receipt)
 }
 

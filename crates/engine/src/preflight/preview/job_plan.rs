@@ -31,7 +31,7 @@ pub struct JobPlan {
 #[derive(Clone, Copy)]
 pub struct PlanOptions {
     /// Whether to scan the tables that have a receipt. A scan says nothing while a run is at work.
-    pub surveys: bool,
+    pub scans_tables: bool,
     pub shows_originals: bool,
 }
 
@@ -56,7 +56,7 @@ pub async fn plan(
 
     let mut checks = Checks::new(&clusters.target, job);
     let (checked, origins) = clusters
-        .check(&mut checks, &secret, options.surveys)
+        .check(&mut checks, &secret, options.scans_tables)
         .await?;
     let mut findings = checks.findings;
 
