@@ -4,11 +4,17 @@ use std::ops::Deref;
 
 use cassmask_model::cql::{CqlType, name};
 
-use super::{Binder, Mask, binder::KEEP_INSTEAD, effect::Effect};
+use super::{
+    Binder, Mask,
+    binder::KEEP_INSTEAD,
+    effect::Effect,
+    series::{self, BindMask},
+};
 use crate::yaml::{Fields, Node};
 
 pub struct Args<'a, 'b> {
     pub(super) binder: &'a mut Binder<'b>,
+    pub(super) bind_mask: BindMask,
     pub(super) fields: Fields<'a>,
     /// The name in the mask's definition, whatever alias the ruleset uses.
     pub(super) name: &'static str,
@@ -104,8 +110,22 @@ impl Args<'_, '_> {
         input: Option<CqlType>,
         target: Option<&CqlType>,
     ) -> Option<Mask> {
-        self.binder
-            .series(self.fields.place("masks"), input, target)
+        self.nested_series(self.fields.place("masks"), input, target)
+    }
+
+    /// Binds masks that this one holds, as a series from `input` to `target`.
+    pub(super) fn nested_series(
+        &mut self,
+        node: &Node,
+        input: Option<CqlType>,
+        target: Option<&CqlType>,
+    ) -> Option<Mask> {
+        series::bind(self.binder, self.bind_mask, node, input, target)
+    }
+
+    /// Binds one mask that this one holds, for the same input.
+    pub(super) fn nested_mask(&mut self, node: &Node) -> Option<Mask> {
+        (self.bind_mask)(self.binder, node, self.input.clone())
     }
 
     /// The position and type of the column that `node` names, which the rule now counts as read.

@@ -1,4 +1,4 @@
-//! Turns a ruleset's masks into `Mask`s, and reports every mistake in them.
+//! What is known, and which mistakes were found, while a ruleset's masks are bound.
 
 use std::{collections::HashMap, io, sync::Arc};
 
@@ -7,12 +7,11 @@ use cassmask_model::{
     cql::{CqlType, TableSchema, name},
     secret::Secret,
     suggest,
-    text::grouped,
 };
 use regex::Regex;
 
-use super::{Args, Mask, Path, limits, lookup, seeds::Seeds, series};
-use crate::yaml::{Fields, Node};
+use super::{Path, limits, seeds::Seeds};
+use crate::yaml::Node;
 
 pub(super) const KEEP_INSTEAD: &str =
     "to leave a column as it is, remove its rule and list it under `keep`";
@@ -109,90 +108,6 @@ impl<'a> Binder<'a> {
         self.refuse(node.error(message).hint(hint))
     }
 
-    /// Binds a rule's `masks` or `fallback_masks`, for the column that `start_rule` named.
-    pub fn column_masks(&mut self, node: &Node) -> Option<Mask> {
-        let ty = self.column_type.clone();
-        let mask = self.series(node, ty.clone(), ty.as_ref())?;
-
-        if !mask.keeps() && !mask.effect.can_change() {
-            let message =
-                "these masks give the column's own value back, so nothing would be masked";
-            let hint = format!("add a mask that changes the value; {KEEP_INSTEAD}");
-            return self.refuse(node.error(message).hint(hint));
-        }
-        Some(mask)
-    }
-
-    /// Binds a series of masks from `input` to `target`, either of which may be unknown.
-    pub(super) fn series(
-        &mut self,
-        node: &Node,
-        input: Option<CqlType>,
-        target: Option<&CqlType>,
-    ) -> Option<Mask> {
-        let mask_nodes = node.series(&["type"]);
-        let Some(last_node) = mask_nodes.last() else {
-            return self.refuse(node.error("`masks` is empty").hint(KEEP_INSTEAD));
-        };
-
-        // Binding goes on after a mistake, so that the later masks' mistakes are reported too.
-        let mut masks = Vec::new();
-        let mut ty = input;
-        for mask_node in &mask_nodes {
-            let mask = self.mask(mask_node, ty.clone());
-            ty = mask.as_ref().and_then(|mask| mask.output_type.given(ty));
-            masks.push(mask);
-        }
-        let masks: Vec<Mask> = masks.into_iter().collect::<Option<_>>()?;
-        self.accept(series::check_growth(node, &masks))?;
-
-        let joined = series::join(masks, ty);
-        if let Some(target) = target {
-            self.accept(series::check_fit(last_node, &joined, target))?;
-        }
-        Some(joined)
-    }
-
-    /// Binds one mask, whose input may be of an unknown type.
-    pub(super) fn mask(&mut self, node: &Node, input: Option<CqlType>) -> Option<Mask> {
-        if self.is_too_large || self.names.len() >= limits::MAX_MASKS {
-            let limit = format!("{} masks", grouped(limits::MAX_MASKS as u64));
-            let hint = "use fewer; nested masks count, and so does each use of an alias";
-            return self.refuse_size(node, &limit, hint);
-        }
-
-        let definition = self.accept(lookup::definition(node))?;
-        let subject = format!("mask `{}`", definition.name);
-        let fields = Fields::check(node, &subject, definition.params, &mut self.findings)?;
-        if let Some(input) = &input {
-            self.accept(lookup::check_input(node, definition, input))?;
-        }
-
-        let occurrence = self
-            .names
-            .iter()
-            .filter(|name| **name == definition.name)
-            .count();
-        self.names.push(definition.name);
-
-        let mut args = Args {
-            binder: self,
-            fields,
-            name: definition.name,
-            input,
-            occurrence,
-        };
-        let mut mask = (definition.bind)(&mut args)?;
-        mask.goes_inside = definition.takes.is_single_value();
-
-        let sizes = mask.extremes.iter().map(limits::size_of);
-        if sizes.clone().any(|size| size > limits::MAX_VALUE_BYTES) {
-            return self.refuse_large_value(node);
-        }
-        self.count_memory(node, sizes.sum())?;
-        Some(mask)
-    }
-
     /// Reads a file beside the ruleset. The table's fingerprint covers the file from then on.
     pub(super) fn read_file(&mut self, file: &str) -> io::Result<Arc<[u8]>> {
         let bytes = (self.files)(file)?;
@@ -219,7 +134,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Aliases can make a short rule very large, so only its first excess is reported.
-    fn refuse_size<T>(&mut self, node: &Node, limit: &str, hint: &str) -> Option<T> {
+    pub(super) fn refuse_size<T>(&mut self, node: &Node, limit: &str, hint: &str) -> Option<T> {
         if self.is_too_large {
             return None;
         }

@@ -11,7 +11,7 @@ use cassmask_model::{
 };
 use uuid::Uuid;
 
-use super::{Binder, Context, Mask, MaskError};
+use super::{Binder, Context, Mask, MaskError, column_masks};
 use crate::yaml;
 
 pub const SECRET: &str = "the secret that the examples are made with";
@@ -74,7 +74,7 @@ impl Trial {
 
         let node = yaml::parse("example", masks.as_bytes()).map_err(|finding| vec![finding])?;
         binder.start_rule(Some("value".into()), Some(ty.clone()));
-        match binder.column_masks(&node) {
+        match column_masks(&mut binder, &node) {
             Some(mask) if binder.findings.is_empty() => Ok(Self {
                 ty,
                 mask,

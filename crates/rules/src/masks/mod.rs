@@ -2,6 +2,7 @@
 
 mod alphabet;
 mod args;
+mod bind;
 mod binder;
 pub mod checksum;
 mod constant;
@@ -34,6 +35,7 @@ mod slice;
 mod tests;
 
 pub use args::Args;
+pub use bind::column_masks;
 pub use binder::{Binder, Files};
 pub use constant::constant;
 pub use context::Context;

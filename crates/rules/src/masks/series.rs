@@ -1,4 +1,4 @@
-//! Joins a series of masks into one, and checks that what the series gives fits where it goes.
+//! Binds a series of masks as one, and checks that what the series gives fits where it goes.
 
 use cassmask_model::{
     Finding,
@@ -7,6 +7,7 @@ use cassmask_model::{
 };
 
 use super::{
+    binder::{Binder, KEEP_INSTEAD},
     context::Context,
     effect::Effect,
     limits,
@@ -14,8 +15,42 @@ use super::{
 };
 use crate::yaml::Node;
 
+/// Binds one mask of any kind. A mask that holds others is given this, and so need not know them.
+pub type BindMask = fn(&mut Binder<'_>, &Node, Option<CqlType>) -> Option<Mask>;
+
+/// Binds a series of masks from `input` to `target`, either of which may be unknown.
+pub fn bind(
+    binder: &mut Binder<'_>,
+    bind_mask: BindMask,
+    node: &Node,
+    input: Option<CqlType>,
+    target: Option<&CqlType>,
+) -> Option<Mask> {
+    let mask_nodes = node.series(&["type"]);
+    let Some(last_node) = mask_nodes.last() else {
+        return binder.refuse(node.error("`masks` is empty").hint(KEEP_INSTEAD));
+    };
+
+    // Binding goes on after a mistake, so that the later masks' mistakes are reported too.
+    let mut masks = Vec::new();
+    let mut ty = input;
+    for mask_node in &mask_nodes {
+        let mask = bind_mask(binder, mask_node, ty.clone());
+        ty = mask.as_ref().and_then(|mask| mask.output_type.given(ty));
+        masks.push(mask);
+    }
+    let masks: Vec<Mask> = masks.into_iter().collect::<Option<_>>()?;
+    binder.accept(check_growth(node, &masks))?;
+
+    let joined = join(masks, ty);
+    if let Some(target) = target {
+        binder.accept(check_fit(last_node, &joined, target))?;
+    }
+    Some(joined)
+}
+
 /// One mask that applies each of these to the output of the one before.
-pub fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
+fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
     let effect = masks
         .iter()
         .fold(Effect::Keeps, |effect, mask| effect.then(mask.effect));
@@ -55,7 +90,7 @@ pub fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
 }
 
 /// Refuses masks that together repeat their input too many times.
-pub fn check_growth(node: &Node, masks: &[Mask]) -> Result<(), Finding> {
+fn check_growth(node: &Node, masks: &[Mask]) -> Result<(), Finding> {
     let growth = masks
         .iter()
         .map(|mask| mask.copies.max(1))
@@ -71,7 +106,7 @@ pub fn check_growth(node: &Node, masks: &[Mask]) -> Result<(), Finding> {
 }
 
 /// Refuses a series that can give a value that `target` cannot hold. The last mask takes the blame.
-pub fn check_fit(last_mask: &Node, series: &Mask, target: &CqlType) -> Result<(), Finding> {
+fn check_fit(last_mask: &Node, series: &Mask, target: &CqlType) -> Result<(), Finding> {
     if let Some(seeds) = &series.seeds {
         seeds.check_cells(target)?;
     }

@@ -8,7 +8,7 @@ use super::{
     rule::{ColumnRule, Fallback, Rule, RuleSummary},
 };
 use crate::{
-    masks::Binder,
+    masks::{Binder, column_masks},
     ruleset::{COLUMN_RULE, IF_RULE},
     yaml::{Fields, Node},
 };
@@ -199,7 +199,7 @@ impl RuleBinder<'_, '_> {
 
         // `binder.reads` grows as the conditions, the masks and `hash_columns` are bound.
         let end_of_condition_reads = self.binder.reads.len();
-        let mask = self.binder.column_masks(fields.place("masks"));
+        let mask = column_masks(self.binder, fields.place("masks"));
         let is_fixed = self.binder.names == ["from_fixed"];
         let end_of_mask_reads = self.binder.reads.len();
 
@@ -263,7 +263,7 @@ impl RuleBinder<'_, '_> {
         hash_list: Option<&Node>,
         column: &BoundColumn,
     ) -> Option<Fallback> {
-        let mask = self.binder.column_masks(masks)?;
+        let mask = column_masks(self.binder, masks)?;
         let hash_columns = if mask.one_to_one {
             Vec::new()
         } else {

@@ -61,7 +61,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 fn bind_parts(args: &mut Args<'_, '_>) -> Option<Vec<Mask>> {
     let mut parts = Vec::new();
     for node in args.place("masks").series(&["type"]) {
-        parts.push(args.binder.mask(node, args.input.clone()));
+        parts.push(args.nested_mask(node));
     }
     parts.into_iter().collect()
 }

@@ -30,10 +30,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     // The fallback is bound even if the masks fail, so that its mistakes are reported too.
     let inner = args.masks(Some(CqlType::Text), None);
     let fallback = match args.get("fallback_masks") {
-        Some(node) => Some(
-            args.binder
-                .series(node, Some(CqlType::Blob), Some(&CqlType::Blob))?,
-        ),
+        Some(node) => Some(args.nested_series(node, Some(CqlType::Blob), Some(&CqlType::Blob))?),
         None => None,
     };
     let inner = inner?;

@@ -5,7 +5,6 @@ use cassmask_model::{Finding, vint};
 use super::prelude::*;
 use crate::{
     masks::{
-        Binder,
         document::{Opened, Side},
         error::check_size,
         limits,
@@ -106,11 +105,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     for node in args.place("transforms").series(&["path"]) {
         transforms.push(Transform::bind(args, node));
     }
+    let input = args.input.clone();
     let fallback = match args.get("fallback_masks") {
-        Some(node) => Some(
-            args.binder
-                .series(node, args.input.clone(), args.input.as_ref())?,
-        ),
+        Some(node) => Some(args.nested_series(node, input.clone(), input.as_ref())?),
         None => None,
     };
 
@@ -167,10 +164,10 @@ fn apply_all(
 }
 
 /// Binds the masks for each type that the path can end at, and returns those for the first type.
-fn bind_for_types(binder: &mut Binder<'_>, masks: &Node, types: &[CqlType]) -> Option<Mask> {
-    let mask = binder.series(masks, types.first().cloned(), types.first())?;
+fn bind_for_types(args: &mut Args<'_, '_>, masks: &Node, types: &[CqlType]) -> Option<Mask> {
+    let mask = args.nested_series(masks, types.first().cloned(), types.first())?;
     for ty in types.iter().skip(1) {
-        binder.series(masks, Some(ty.clone()), Some(ty))?;
+        args.nested_series(masks, Some(ty.clone()), Some(ty))?;
     }
     Some(mask)
 }
@@ -197,7 +194,8 @@ impl Transform {
         };
 
         let outer_path = binder.transform_path.replace(path.clone());
-        let mask = bind_for_types(binder, fields.place("masks"), &types);
+        let mask = bind_for_types(args, fields.place("masks"), &types);
+        let binder = &mut *args.binder;
         binder.transform_path = outer_path;
         let mask = mask?;
 

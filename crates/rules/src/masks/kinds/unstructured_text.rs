@@ -91,8 +91,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
 fn bind_label(args: &mut Args<'_, '_>, node: &Node) -> Option<Mask> {
     let fields = Fields::check(node, "a label's entry", LABELLED, &mut args.binder.findings)?;
-    args.binder
-        .series(fields.place("masks"), Some(CqlType::Text), None)
+    args.nested_series(fields.place("masks"), Some(CqlType::Text), None)
 }
 
 fn bind_hash_sources(args: &mut Args<'_, '_>, labels: &[&str]) -> Option<Vec<HashSource>> {
