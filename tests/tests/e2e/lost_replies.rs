@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use cassmask_tests::{
-    Cluster, Point, Version, crash,
+    Cluster, Point, Scene, Version, crash,
     proxy::{Fate, OVERLOADED},
 };
 
-use crate::{census, held_at, shared, users};
+use crate::{EMAIL, census, held_at, hold_run, mask_t, shared, users};
 
 on_both!(lost_replies_double_no_list);
 
@@ -72,6 +72,53 @@ fn a_truncate_that_lands_late_is_outwaited() {
     gate.open();
     scene.ok("run wait 1");
     assert_eq!(census(&scene), (50, 0));
+}
+
+/// The tables `t` and `u`, which share one staging table.
+fn two_tables() -> Scene<'static> {
+    let scene = shared(Version::V5);
+    users(&scene, 50);
+    scene.cql(
+        "CREATE TABLE $ks.u (id int PRIMARY KEY, email text);
+        INSERT INTO $ks.u (id, email) VALUES (1, 'ada@mail.test')",
+    );
+    let task_for_u = format!("\n- {{type: mask_table, table: u, rules: [{EMAIL}]}}");
+    scene.rules(&(mask_t(EMAIL) + &task_for_u));
+    scene
+}
+
+#[test]
+fn a_table_is_looked_at_again_after_another_of_its_group_was_refilled() {
+    let mut scene = two_tables();
+    let (proxy, verified) = hold_run(&mut scene, Point::RecordVerified.nth(2));
+    scene.cql("TRUNCATE $ks.t");
+    let refill = proxy.hold(Point::WriteRows);
+    verified.open();
+
+    refill.wait_until_reached();
+    scene.cql("TRUNCATE $ks.u");
+    refill.open();
+
+    scene.ok("run wait 1");
+    assert_eq!(census(&scene), (50, 0));
+    assert_eq!(scene.lines("id FROM $ks.u"), ["[1]"]);
+    assert!(!scene.has_staging());
+}
+
+#[test]
+fn staging_stays_for_a_table_that_was_truncated_together_with_the_ledger() {
+    let mut scene = two_tables();
+    let (proxy, verified) = hold_run(&mut scene, Point::RecordVerified.nth(2));
+    scene.cql("TRUNCATE $ks.t");
+    let reopening = proxy.hold(Point::ConfirmTruncate);
+    verified.open();
+
+    reopening.wait_until_reached();
+    scene.cql("TRUNCATE $ks.dm_run_history");
+    reopening.open();
+
+    scene.ctl("run wait 1").exits(6);
+    assert!(scene.has_staging());
 }
 
 #[test]

@@ -85,8 +85,12 @@ pub async fn drop_staging(
         }
     }
 
+    // The ledger alone does not tell, since someone may have emptied it.
+    let is_needed = is_claimed(&staging, &ledger, leaving)
+        || group.iter().any(|claim| claim.manifest.needs_staging());
+
     // A DROP makes every node recycle its commit log, which may still hold original rows.
-    if has_staging && !is_needed(&staging, &ledger, leaving) {
+    if has_staging && !is_needed {
         let dropped = handle.cluster.drop_table(&staging, !has_truncated, retry);
         dropped.await.during("drop", &staging)?;
     } else if has_truncated {
@@ -105,7 +109,7 @@ pub async fn drop_staging(
 }
 
 /// Whether the ledger has a claim on the staging table besides those that are `leaving`.
-fn is_needed(staging: &TableName, ledger: &BTreeMap<String, Entry>, leaving: &[&Claim]) -> bool {
+fn is_claimed(staging: &TableName, ledger: &BTreeMap<String, Entry>, leaving: &[&Claim]) -> bool {
     ledger.iter().any(|(table, entry)| {
         let manifest = entry.manifest.as_ref();
         let uses_staging = manifest.is_some_and(|manifest| manifest.staging == staging.table);

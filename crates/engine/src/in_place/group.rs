@@ -155,6 +155,15 @@ impl<'a> TableGroup<'a> {
     }
 
     async fn take_turn(&mut self, turn: &Turn) -> Result<(), Failure> {
+        // What the other tables have just confirmed will be out of date by the time of the drop.
+        if turn.action == Action::RecordReopened {
+            for claim in &mut self.claims {
+                if claim.next == Some(Action::DropStaging) {
+                    claim.advance(Observed::DropDelayed)?;
+                }
+            }
+        }
+
         let performed = self
             .performer
             .perform(turn.action, &mut self.claims, &turn.tables);

@@ -88,8 +88,12 @@ impl<'a> Performer<'a> {
                 Observed::TruncateIntentRecorded
             }
             Action::RecordReopened => {
-                handle.log.set_outcome(&claim.name, Outcome::Incomplete);
-                claim.record(handle).await?;
+                for claim in select(claims, tables) {
+                    handle.log.set_outcome(&claim.name, Outcome::Incomplete);
+                }
+                for index in tables {
+                    claims[*index].record(handle).await?;
+                }
                 Observed::ReopenedRecorded
             }
             Action::Inspect => {

@@ -62,6 +62,7 @@ impl Action {
         matches!(
             self,
             Self::FlushStaging
+                | Self::RecordReopened
                 | Self::FlushTruncateIntent
                 | Self::FlushTable
                 | Self::FlushVerified

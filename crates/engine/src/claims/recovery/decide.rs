@@ -92,6 +92,10 @@ pub fn decide(manifest: &mut Manifest, progress: &mut Progress, observed: Observ
         Observed::VerifiedFlushed => Perform(Action::ConfirmStillWhole),
         Observed::StillWholeChecked(None) => Perform(Action::DropStaging),
         Observed::StillWholeChecked(Some(truncated_at)) => after_last_look(manifest, &truncated_at),
+        Observed::DropDelayed if manifest.phase == Phase::Verified => {
+            Perform(Action::ConfirmStillWhole)
+        }
+        Observed::DropDelayed => Perform(Action::DropStaging),
         Observed::StagingDropped => Perform(Action::Erase),
         Observed::Erased => Perform(Action::Release),
         Observed::Released => Next::Done,

@@ -9,7 +9,7 @@ use crate::{claims::manifest::Manifest, evidence::write_counts::Activity, failur
 /// By host id, when each node last truncated a table.
 pub type TruncationTimes = BTreeMap<Uuid, i64>;
 
-/// The result of an action that succeeded. There is one variant for each action, in the same order.
+/// The result of an action that succeeded. Each action has one variant, in the same order.
 #[derive(Debug, Clone)]
 pub enum Observed {
     /// No action yet: the claim was found in the ledger.
@@ -46,6 +46,8 @@ pub enum Observed {
     VerifiedFlushed,
     /// With no times if there is no way back: staging is gone, or the table was made anew.
     StillWholeChecked(Option<TruncationTimes>),
+    /// No action: the drop has to wait, because another table of the group needs staging again.
+    DropDelayed,
     StagingDropped,
     Erased,
     Released,
