@@ -172,6 +172,12 @@ impl Runs {
         let mut registry = self.runner.lock_registry();
         let record = registry.find(id)?;
         match record.run.state {
+            // Only `abandon` makes a run active and leaves it interrupted.
+            State::Interrupted if registry.active.contains_key(&record.number) => {
+                let message = format!("run {id} is being abandoned");
+                let hint = "`run abandon --force` waits for that to end";
+                Err(Error::new(Code::Refused, message).hint(hint))
+            }
             State::Interrupted => Ok(self.runner.relaunch(&mut registry, record, force)),
             State::Failed | State::Cancelled => {
                 let Run { state, job, .. } = record.run;

@@ -1,6 +1,6 @@
 //! Runs that are cancelled, stopped, resumed or abandoned.
 
-use std::{fs::File, process::Stdio};
+use std::{fs::File, process::Stdio, thread};
 
 use cassmask_tests::{
     Point, Scene, Version, crash, json,
@@ -110,6 +110,26 @@ fn staging_of_a_truncated_table_outlives_its_claim_until_the_run_is_abandoned() 
 
     scene.ok("run abandon 1 --force");
     assert!(!scene.has_staging());
+}
+
+#[test]
+fn a_run_that_is_being_abandoned_is_not_resumed() {
+    let (scene, proxy) = interrupted();
+    let gate = proxy.hold(Point::DropStaging);
+
+    thread::scope(|scope| {
+        scope.spawn(|| scene.ok("run abandon 1 --force"));
+        gate.wait_until_reached();
+
+        let reply = scene.ctl("run resume 1");
+        gate.open();
+        reply.exits(4).says("is being abandoned");
+    });
+
+    scene
+        .ctl("run resume 1")
+        .exits(4)
+        .says("ended as cancelled");
 }
 
 #[test]
