@@ -70,3 +70,18 @@ pub async fn no_such_table(cluster: &Cluster, table: &TableName) -> Error {
     };
     Error::new(Code::Refused, format!("table {table} does not exist")).hint(hint)
 }
+
+/// Why the list could not be loaded.
+#[derive(Clone)]
+pub enum LoadError {
+    Connect(Error),
+    Read(Error),
+}
+
+impl From<LoadError> for Error {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Connect(error) | LoadError::Read(error) => error,
+        }
+    }
+}

@@ -3,6 +3,7 @@
 use cassmask_model::system::lock;
 use cassmask_schemas::{Code, Finding, Severity, denylist::Standing};
 
+use super::errors::LoadError;
 use super::state::Denylist;
 
 pub struct Health {
@@ -81,10 +82,13 @@ impl Denylist {
     }
 
     fn load_problem(&self) -> Option<Finding> {
-        let failure = lock(&self.load_error).clone()?;
+        // `status` reports a cluster that cannot be reached by itself.
+        let LoadError::Read(failure) = lock(&self.load_error).clone()? else {
+            return None;
+        };
 
         // A role that only masks has no need to read the list.
-        if failure.code == Code::NotAllowed || !failure.message.contains("denylist") {
+        if failure.code == Code::NotAllowed {
             return None;
         }
         Some(Finding {

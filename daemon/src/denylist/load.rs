@@ -8,7 +8,7 @@ use cassmask_schemas::Error;
 use futures::future::try_join_all;
 
 use super::{
-    errors::unreadable_list,
+    errors::{LoadError, unreadable_list},
     settings::NodeSettings,
     snapshot::{Keys, Snapshot},
     state::Denylist,
@@ -53,7 +53,7 @@ impl Denylist {
         }
 
         *lock(&self.load_error) = loaded.as_ref().err().cloned();
-        loaded
+        Ok(loaded?)
     }
 
     /// Falls back on the last snapshot, so that the nodes can be probed although the list cannot be read.
@@ -78,13 +78,13 @@ impl Denylist {
         })
     }
 
-    async fn read_into_cache(&self) -> Result<Loaded, Error> {
-        let cluster = self.cluster().await?;
+    async fn read_into_cache(&self) -> Result<Loaded, LoadError> {
+        let cluster = self.cluster().await.map_err(LoadError::Connect)?;
         let version = self.cache.version();
 
         let (poll, snapshot) = read_list(&cluster)
             .await
-            .map_err(|error| unreadable_list(&cluster, error))?;
+            .map_err(|error| LoadError::Read(unreadable_list(&cluster, error)))?;
         let snapshot = self.cache.apply_load(snapshot, version, &self.doubts);
 
         Ok(Loaded {

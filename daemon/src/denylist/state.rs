@@ -14,6 +14,7 @@ use super::{
     cache::{LoadCounters, SnapshotCache},
     change_log::{ChangeLog, RecordedChange},
     doubts::Doubts,
+    errors::LoadError,
     nodes::ReloadLocks,
     overdue::OverdueBlocks,
     route::Router,
@@ -37,7 +38,7 @@ pub struct Denylist {
 
     pub(super) cache: SnapshotCache,
     pub(super) load_counters: LoadCounters,
-    pub(super) load_error: Mutex<Option<Error>>,
+    pub(super) load_error: Mutex<Option<LoadError>>,
 
     pub(super) doubts: Doubts,
     pub(super) last_audit: Mutex<Vec<NodeStanding>>,

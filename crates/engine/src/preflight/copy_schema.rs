@@ -72,8 +72,7 @@ fn compare_types(checks: &mut Checks<'_>, source: &KeyspaceSchema, target: &Keys
 }
 
 fn check_version(checks: &mut Checks<'_>, source: &TableSchema) {
-    let columns = source.shape();
-    let has_vector = columns.iter().any(|column| column.contains("vector<"));
+    let has_vector = source.columns.iter().any(|column| column.ty.has_vector());
     let has_storage_attached_index = source.indexes.iter().any(|index| index.storage_attached);
     // Cassandra shows the write times of elements from 5.0 on.
     let is_target_5_0 = checks.handle.cluster.has_element_times();

@@ -115,6 +115,18 @@ impl CqlType {
         )
     }
 
+    /// Whether this type is a vector, or holds one at any depth.
+    pub fn has_vector(&self) -> bool {
+        match self {
+            Self::Vector(..) => true,
+            Self::List(element) | Self::Set(element) => element.has_vector(),
+            Self::Map(key, value) => key.has_vector() || value.has_vector(),
+            Self::Tuple(fields) => fields.iter().any(Self::has_vector),
+            Self::Udt(udt) => udt.fields.iter().any(|(_, field)| field.has_vector()),
+            _ => false,
+        }
+    }
+
     /// The type of the `index`th part of a nested value. A map's parts are key, value, key, value.
     pub fn part(&self, index: usize) -> Option<&CqlType> {
         match self {
