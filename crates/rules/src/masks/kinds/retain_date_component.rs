@@ -98,6 +98,11 @@ impl Settings {
             }
             last_resort = Some(month_start.last_of_month());
         }
+
+        // With a range of one year, the kept month and day leave no other date to draw.
+        if self.force_change && last_resort == Some(old) {
+            return old.yesterday().ok();
+        }
         last_resort
     }
 

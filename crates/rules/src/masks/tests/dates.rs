@@ -104,3 +104,13 @@ fn imitate_date_is_one_to_one_at_every_precision() {
         .collect();
     assert_eq!(outputs.len(), inputs.len());
 }
+
+#[test]
+fn a_date_changes_even_if_its_kept_parts_leave_no_other() {
+    let mask = "{type: retain_date_component, month: true, day: true, \
+                minimum_year: 1990, maximum_year: 1990}";
+    let trial = trial("date", mask);
+
+    assert_eq!(trial.run(1, "1990-01-15").unwrap(), "1990-01-31");
+    assert_eq!(trial.run(1, "1990-01-31").unwrap(), "1990-01-30");
+}
