@@ -161,7 +161,13 @@ impl Cluster {
         for node in &self.nodes {
             wait_until("the nodes to see each other", || self.is_whole_for(node));
         }
-        self.cql();
+
+        let cql = self.cql();
+        for node in &self.nodes {
+            for statement in node.advised_schema_repairs() {
+                cql.attempt_on(node, &statement).unwrap();
+            }
+        }
     }
 
     /// Whether the node sees every node up, and all with one schema.

@@ -33,7 +33,7 @@ const OPENS_IN_BASE: &str = "java.io java.lang java.lang.module java.lang.reflec
     java.util.concurrent.locks";
 
 /// The system properties that every node has.
-const PROPERTIES: [&str; 9] = [
+const PROPERTIES: [&str; 10] = [
     "-Dcassandra-foreground=yes",
     "-Djava.net.preferIPv4Stack=true",
     "-Djdk.attach.allowAttachSelf=true",
@@ -43,6 +43,7 @@ const PROPERTIES: [&str; 9] = [
     "-Dcassandra.skip_wait_for_gossip_to_settle=0",
     "-Dcassandra.superuser_setup_delay_ms=0",
     "-Dcassandra.auth_bcrypt_gensalt_log2_rounds=4",
+    "-Dcassandra.ignore_corrupted_schema_tables=true",
 ];
 
 const LOGBACK: &str = r#"<configuration>
@@ -191,6 +192,19 @@ impl Node {
             assert!(!has_died, "a node died:\n{}", self.log());
             TcpStream::connect(self.cql_address()).is_ok()
         });
+    }
+
+    /// The statements that the node's log advises for tables whose DROP a kill has cut in two.
+    /// Without `ignore_corrupted_schema_tables`, such a node would not start at all.
+    pub fn advised_schema_repairs(&self) -> Vec<String> {
+        let log = self.log();
+        let advice = log
+            .lines()
+            .filter(|line| line.contains("No partition columns found for table"))
+            .filter_map(|line| line.split('"').nth(1));
+
+        let statements = advice.flat_map(|quoted| quoted.split_terminator(';'));
+        statements.map(str::to_owned).collect()
     }
 
     fn log(&self) -> String {

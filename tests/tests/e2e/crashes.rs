@@ -11,7 +11,10 @@ use cassmask_tests::{
 
 use crate::hold_run;
 
-on_both!(one_of_three_nodes_is_killed_or_paused);
+on_both!(
+    one_of_three_nodes_is_killed_or_paused,
+    a_node_dies_halfway_through_the_drop,
+);
 
 #[test]
 fn the_daemon_dies_at_every_step_on_5_0() {
@@ -48,6 +51,27 @@ fn a_lone_node_dies_with_its_commit_log_after_the_drop() {
         Moment::After,
         Point::DropStaging,
     );
+}
+
+/// A node flushes the schema's columns before its tables, and a kill can come between the two.
+fn a_node_dies_halfway_through_the_drop(version: Version) {
+    let cluster = Cluster::lone(version);
+    let mut scene = crash::scene(&cluster);
+    let (proxy, _gate) = hold_run(&mut scene, Point::DropStaging);
+    let tables = scene.select("table_name FROM system_schema.tables WHERE keyspace_name = '$ks'");
+    let mut names = tables.iter().filter_map(|row| row["table_name"].as_str());
+    let staging = names.find(|name| name.starts_with("dm_stage_")).unwrap();
+
+    scene.cql(&format!(
+        "DELETE FROM system_schema.columns WHERE keyspace_name = '$ks' AND table_name = '{staging}'"
+    ));
+    cluster.nodes[0].flush("system_schema");
+    cluster.nodes[0].kill_and_lose_commit_log();
+    cluster.heal();
+    proxy.rule(|_| Fate::Pass);
+
+    assert!(!cluster.nodes[0].advised_schema_repairs().is_empty());
+    crash::assert_recovers(&mut scene);
 }
 
 #[test]
