@@ -16,6 +16,17 @@ use crate::figure::Figure;
 const STORAGE_PROXY: &str = "org.apache.cassandra.db:type=StorageProxy";
 const CACHES: &str = "org.apache.cassandra.db:type=Caches";
 const TABLE_METRICS: &str = "org.apache.cassandra.metrics:type=Table";
+const DENYLIST_METRICS: &str =
+    "org.apache.cassandra.metrics:type=StorageProxy,scope=PartitionDenylist";
+
+/// The requests that one of a node's counters of refusals covers.
+#[derive(Debug, Clone, Copy)]
+pub enum Refused {
+    All,
+    Reads,
+    Writes,
+    RangeReads,
+}
 
 /// JMX on one node.
 #[derive(Clone, Copy)]
@@ -182,6 +193,26 @@ impl Jmx<'_> {
             self.read(STORAGE_PROXY, "PartitionDenylistLoadSuccesses")
         )?;
         Ok((attempts.parse().ok(), successes.parse().ok()))
+    }
+
+    /// How many requests the node has refused as their coordinator since it started, in all tables.
+    pub async fn denylist_refusals(self, refused: Refused) -> Result<u64, JmxError> {
+        let metric = match refused {
+            Refused::All => "TotalRejected",
+            Refused::Reads => "ReadRejected",
+            Refused::Writes => "WriteRejected",
+            Refused::RangeReads => "RangeReadRejected",
+        };
+        let bean = format!("{DENYLIST_METRICS},name={metric}");
+
+        self.read_number(&bean, "Count").await
+    }
+
+    /// Calls an operation that changes nothing, which a read-only login may not do either.
+    pub async fn try_denylist_operation(self) -> Result<(), JmxError> {
+        let table = TableName::new("system", "local");
+        self.invoke_with_key("isKeyDenylisted", &table, "local")
+            .await
     }
 
     pub async fn set_denylist(self, attribute: &str, value: &Value) -> Result<(), JmxError> {

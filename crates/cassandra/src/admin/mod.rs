@@ -16,7 +16,7 @@ mod transport;
 pub use command::command;
 pub use config::JmxConfig;
 pub use error::{JmxError, UnsafeKey};
-pub use jmx::Jmx;
+pub use jmx::{Jmx, Refused};
 pub use key::KeyArgument;
 pub use snapshot::Snapshot;
 pub use transport::Sampled;
