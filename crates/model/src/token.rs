@@ -7,10 +7,21 @@ const FIRST_FACTOR: u64 = 0x87c3_7b91_1142_53d5;
 const SECOND_FACTOR: u64 = 0x4cf5_ad43_2745_937f;
 
 /// The token that Murmur3Partitioner gives a serialised partition key.
+pub fn of(partition_key: &[u8]) -> i64 {
+    of_hash(hash(partition_key))
+}
+
+#[inline]
+pub fn of_hash([token, _]: [i64; 2]) -> i64 {
+    // The lowest token stands for the start of the ring, so no key has it.
+    if token == i64::MIN { i64::MAX } else { token }
+}
+
+/// Both halves of a key's Murmur3 hash. The first gives its token, and an SSTable's filter takes both.
 ///
 /// Cassandra takes the bytes after the last whole block as signed, so no library's Murmur3 gives
 /// the same.
-pub fn of(partition_key: &[u8]) -> i64 {
+pub fn hash(partition_key: &[u8]) -> [i64; 2] {
     let mix_low = |word: u64| {
         word.wrapping_mul(FIRST_FACTOR)
             .rotate_left(31)
@@ -51,10 +62,9 @@ pub fn of(partition_key: &[u8]) -> i64 {
 
     low = low.wrapping_add(high);
     high = high.wrapping_add(low);
-    let token = spread_bits(low).wrapping_add(spread_bits(high)) as i64;
-
-    // The lowest token stands for the start of the ring, so no key has it.
-    if token == i64::MIN { i64::MAX } else { token }
+    high = spread_bits(high);
+    low = spread_bits(low).wrapping_add(high);
+    [low as i64, high.wrapping_add(low) as i64]
 }
 
 fn spread_bits(mut word: u64) -> u64 {

@@ -19,6 +19,7 @@ mod value;
 
 pub use error::ValueError;
 pub use name::TableName;
+pub use order::compare;
 pub use schema::{Column, ColumnKind, Index, KeyspaceSchema, TableSchema, View};
 pub use types::{CqlType, Udt, UdtSources};
 pub use value::Value;

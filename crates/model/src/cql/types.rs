@@ -139,8 +139,8 @@ impl CqlType {
         }
     }
 
-    /// The width of this type inside a vector, if it goes there without a length.
-    pub(super) fn fixed_width(&self) -> Option<usize> {
+    /// The width of this type inside a vector or an SSTable, if it goes there without a length.
+    pub fn fixed_width(&self) -> Option<usize> {
         match self {
             Self::Boolean => Some(1),
             Self::Int | Self::Float => Some(4),

@@ -64,6 +64,8 @@ impl Expiry {
 pub struct Stamp {
     pub written: Option<WriteTime>,
     pub expires: Expiry,
+    /// The TTL in seconds as it was written, which only SSTables show. It is 0 if there is none, or if it is unknown.
+    pub ttl: u32,
 }
 
 impl Stamp {
@@ -72,7 +74,13 @@ impl Stamp {
         Self {
             written: Some(written),
             expires,
+            ttl: 0,
         }
+    }
+
+    #[inline]
+    pub fn with_ttl(self, ttl: u32) -> Self {
+        Self { ttl, ..self }
     }
 }
 
@@ -86,5 +94,7 @@ pub enum Marker {
     Present {
         written: WriteTime,
         expires: Expiry,
+        /// As in `Stamp`.
+        ttl: u32,
     },
 }

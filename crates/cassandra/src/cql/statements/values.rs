@@ -79,9 +79,11 @@ impl<'a, F: FnMut(Form, Times, &[Bound<'a>])> Statements<'a, F> {
 
         match self.row.kind {
             RowKind::Static | RowKind::Regular(Marker::Absent) => None,
-            RowKind::Regular(Marker::Present { written, expires }) => {
-                Some(Stamp::new(written, expires.or_never()))
-            }
+            RowKind::Regular(Marker::Present {
+                written,
+                expires,
+                ttl,
+            }) => Some(Stamp::new(written, expires.or_never()).with_ttl(ttl)),
             RowKind::Regular(Marker::Unknown) => {
                 let expires = self.row.expires.or_never();
                 let newest = sorted_stamps

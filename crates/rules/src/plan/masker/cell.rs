@@ -189,7 +189,9 @@ impl Target<'_> {
         };
 
         let expires = old.expires().unwrap_or(self.row.expires);
-        Stamp::new(written, expires.or_never())
+        let longest_lived = old.stamps().find(|stamp| stamp.expires == expires);
+        let ttl = longest_lived.map_or(0, |stamp| stamp.ttl);
+        Stamp::new(written, expires.or_never()).with_ttl(ttl)
     }
 
     /// Each new element gets the expiry of the one that it replaces. One that did not change keeps its write time too.
@@ -222,6 +224,7 @@ impl Target<'_> {
                 element.stamp = old.stamp;
             } else {
                 element.stamp.expires = old.stamp.expires;
+                element.stamp.ttl = old.stamp.ttl;
             }
         }
         Ok(Cell::of_elements(elements))
