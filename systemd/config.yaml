@@ -9,8 +9,9 @@ clusters:
 #    password_file: masker.password   # relative to this file, and readable by the group cassmask
 #    maskable: true                   # only for a cluster whose data may be overwritten
 #    cluster_name: Staging            # as `nodetool describecluster` prints it
-#    jmx:
-#      jolokia: "http://{address}:8778/jolokia"
+#    jmx: {}                          # port 7199 of each node
+#    # A stock node's JMX listens on loopback alone. From another machine, write instead:
+#    # jmx: {tunnel: [ssh, -W, "localhost:{port}", "{address}"]}
 
 jobs:
 #  nightly:

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     certs,
     cql::Cql,
+    listeners::{Listeners, Secured},
     node::Node,
     process::{self, free_port},
     tools::{self, Version},
@@ -65,15 +66,19 @@ impl Cluster {
             };
             let mut options = SMALL.to_vec();
             options.push("-Dcassandra.unsafesystem=true");
-            Self::start(version, 1, settings, &options)
+            Self::lay_out(version, 1, settings, &options, Secured::ByPasswordAndTls).launch()
         })
     }
 
-    /// One node to kill or reconfigure. Its certificate is self-signed.
+    /// One node to kill or reconfigure. Its certificate is self-signed, and Cassandra's own JMX
+    /// port asks for a role.
     pub fn lone(version: Version) -> Lease {
         static LONE: PerVersion = [const { OnceLock::new() }; 2];
 
-        let start = || Self::small(version, with_logins_and_tls("other", false));
+        let start = || {
+            let settings = with_logins_and_tls("other", false);
+            Self::lay_out(version, 1, settings, &SMALL, Secured::ByRoles).launch()
+        };
         LONE[version as usize].get_or_init(start).lease()
     }
 
@@ -93,7 +98,7 @@ impl Cluster {
     pub fn in_datacenters(version: Version, datacenters: &[&str], mut settings: Value) -> Self {
         settings["endpoint_snitch"] = json!("GossipingPropertyFileSnitch");
 
-        let mut cluster = Self::lay_out(version, datacenters.len(), settings, &SMALL);
+        let mut cluster = Self::lay_out(version, datacenters.len(), settings, &SMALL, Secured::Not);
         for (node, datacenter) in cluster.nodes.iter_mut().zip(datacenters) {
             node.place_in(datacenter);
         }
@@ -103,13 +108,19 @@ impl Cluster {
     /// `settings` go into cassandra.yaml, where null brings back the server's default.
     /// `options` go to the JVM.
     pub fn start(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
-        Self::lay_out(version, count, settings, options).launch()
+        Self::lay_out(version, count, settings, options, Secured::Not).launch()
     }
 
     /// Writes each node's files, and starts nothing.
-    fn lay_out(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
+    fn lay_out(
+        version: Version,
+        count: usize,
+        settings: Value,
+        options: &[&str],
+        jmx: Secured,
+    ) -> Self {
         let common_yaml = cluster_yaml(version, &settings);
-        let jolokia_port = free_port();
+        let listeners = Listeners::new(count, jmx);
         let secure_jolokia_port = free_port();
         let has_logins = settings["authenticator"].is_string();
 
@@ -124,7 +135,12 @@ impl Cluster {
                 options.push(secure_jolokia_agent(version, &address, secure_jolokia_port));
             }
 
-            nodes.push(Node::new(version, &yaml, jolokia_port, options));
+            nodes.push(Node::new(
+                version,
+                &yaml,
+                listeners.for_another_node(),
+                options,
+            ));
         }
 
         Self {

@@ -13,6 +13,7 @@ use reqwest::Client;
 use serde_json::{Value, json};
 
 use crate::{
+    listeners::Listeners,
     process::{self, Process, Signal, entries},
     tools::{self, JDK, Version},
     wait::{RUNTIME, wait_until},
@@ -64,7 +65,9 @@ pub struct Node {
     pub folder: PathBuf,
     pub port: u16,
     pub jolokia_port: u16,
-    jmx_port: u16,
+    /// JMX with no login, on the node's address. All nodes of a cluster have the same port.
+    pub jmx_port: u16,
+    pub listeners: Listeners,
     version: Version,
     options: Vec<String>,
     process: Mutex<Option<Process>>,
@@ -72,7 +75,7 @@ pub struct Node {
 
 impl Node {
     /// `yaml` is the node's cassandra.yaml, and `options` go to the JVM.
-    pub fn new(version: Version, yaml: &Value, jolokia_port: u16, options: Vec<String>) -> Self {
+    pub fn new(version: Version, yaml: &Value, listeners: Listeners, options: Vec<String>) -> Self {
         let folder = process::folder("node");
         fs::write(folder.join("cassandra.yaml"), format!("{yaml:#}")).unwrap();
         fs::write(folder.join("logback.xml"), LOGBACK).unwrap();
@@ -81,8 +84,9 @@ impl Node {
             address: yaml["listen_address"].as_str().unwrap().into(),
             folder,
             port: yaml["native_transport_port"].as_u64().unwrap() as u16,
-            jolokia_port,
-            jmx_port: process::free_port(),
+            jolokia_port: listeners.jolokia,
+            jmx_port: listeners.open.unwrap_or(listeners.own),
+            listeners,
             version,
             options,
             process: Mutex::default(),
@@ -133,9 +137,23 @@ impl Node {
             format!("-Dlogback.configurationFile={}", logback.display()),
             "org.apache.cassandra.tools.NodeTool".into(),
             "-p".into(),
-            self.jmx_port.to_string(),
+            self.nodetool_port().to_string(),
         ]);
         words
+    }
+
+    /// nodetool follows the host in a stub, which is 127.0.0.1 on every node.
+    fn nodetool_port(&self) -> u16 {
+        if self.listeners.own_asks_for_role {
+            self.jmx_port
+        } else {
+            self.listeners.own
+        }
+    }
+
+    /// A cluster's `jmx` that goes through the Jolokia agents.
+    pub fn jolokia_jmx(&self) -> Value {
+        json!({"jolokia": format!("http://{{address}}:{}/jolokia", self.jolokia_port)})
     }
 
     /// Starts the node, or wakes it if it is paused.
@@ -153,6 +171,7 @@ impl Node {
         command.args(&java[1..]);
         command.args(self.own_properties()).args(PROPERTIES);
         command.args(&self.options).args(self.agents());
+        command.args(self.listeners.jvm_options(&self.address, &self.folder));
         command.arg("org.apache.cassandra.service.CassandraDaemon");
 
         let log = process::open_log(&self.folder);
@@ -161,7 +180,7 @@ impl Node {
         command
     }
 
-    fn own_properties(&self) -> [String; 6] {
+    fn own_properties(&self) -> [String; 5] {
         let folder = self.folder.display();
         [
             format!("-Dcassandra.config=file://{folder}/cassandra.yaml"),
@@ -169,7 +188,6 @@ impl Node {
             format!("-Dcassandra.logdir={folder}"),
             format!("-Djava.io.tmpdir={folder}"),
             format!("-Dlogback.configurationFile={folder}/logback.xml"),
-            format!("-Dcassandra.jmx.local.port={}", self.jmx_port),
         ]
     }
 

@@ -1,6 +1,11 @@
 //! The configuration file as it is written. These comments are the reference's text.
 
-use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+};
 
 use cassmask_schemas::Duration;
 use schemars::JsonSchema;
@@ -68,7 +73,7 @@ pub struct Cluster {
     pub maskable: bool,
     /// What the cluster must call itself. Needed with `maskable`.
     pub cluster_name: Option<String>,
-    /// How to flush, erase snapshots and reload the denylist on each node.
+    /// How to flush, erase snapshots and reload the denylist on each node. `{}` speaks JMX to port 7199 of each.
     pub jmx: Option<Jmx>,
     /// How often the denylist is read again, and every node probed and repaired. Default: 10m.
     pub denylist_refresh: Option<Duration>,
@@ -92,16 +97,22 @@ pub struct Tls {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Jmx {
-    /// The Jolokia agent's URL. `{address}` stands for each node's address.
-    pub jolokia: Option<String>,
-    /// In place of `jolokia`: a command that runs nodetool against `{address}`, as a list of words.
-    pub nodetool: Option<Vec<String>>,
-    /// For Jolokia's basic authentication.
+    /// The host to connect to for each node. Default: `{address}`, which stands for the node's address.
+    pub host: Option<String>,
+    /// The JMX port, the same on every node. Default: 7199.
+    pub port: Option<NonZeroU16>,
+    /// A command, as a list of words, whose standard input and output lead to `{port}` on the loopback of `{address}`.
+    pub tunnel: Option<Vec<String>>,
+    /// The JMX user or Cassandra role to log in as. With `jolokia`, it is for basic authentication.
     pub username: Option<String>,
     /// Holds its password.
     pub password_file: Option<PathBuf>,
-    /// For an `https` URL.
+    /// Encrypts the connections. With `jolokia`, it is for an `https` URL.
     pub tls: Option<Tls>,
+    /// In place of native JMX: the Jolokia agent's URL, with `{address}` for each node's address.
+    pub jolokia: Option<String>,
+    /// In place of native JMX: a command that runs nodetool against `{address}`, as a list of words.
+    pub nodetool: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

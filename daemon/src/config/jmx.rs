@@ -1,18 +1,27 @@
 //! A cluster's `jmx`, turned into the transport that it names.
 
-use std::time::Duration;
+use std::{num::NonZeroU16, path::Path, time::Duration};
 
-use cassmask_cassandra::config::JmxConfig;
+use cassmask_cassandra::{
+    admin::NativeSettings,
+    config::{JmxConfig, Login},
+};
 use cassmask_model::Finding;
 use cassmask_rules::yaml::Node;
 use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
-use rustls::ClientConfig;
+use rustls::{ClientConfig, pki_types::ServerName};
 
 use super::{
     file, login,
     reader::{Reader, place_of},
     tls,
 };
+
+const DEFAULT_PORT: u16 = 7199;
+/// The keys that only native JMX takes.
+const NATIVE_KEYS: [&str; 3] = ["host", "port", "tunnel"];
+const TUNNEL_EXAMPLE: &str = r#"tunnel: [ssh, -W, "localhost:{port}", "{address}"]"#;
+const NODETOOL_EXAMPLE: &str = r#"nodetool: [ssh, "{address}", nodetool]"#;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -24,14 +33,111 @@ pub fn resolve(
     reader: &mut Reader,
 ) -> Result<JmxConfig, Finding> {
     match (&file.jolokia, &file.nodetool) {
+        (None, None) => native(file, hosts, node, reader),
         (Some(url), None) => jolokia(url, file, hosts, node, reader),
-        (None, Some(command)) if !command.is_empty() => {
-            Ok(JmxConfig::nodetool(reader.command(command.clone())))
-        }
-        _ => Err(node
-            .error("`jmx` needs either `jolokia` or `nodetool`")
-            .hint("for instance jolokia: \"http://{address}:8778/jolokia\"")),
+        (None, Some(words)) => nodetool(words, node, reader),
+        (Some(_), Some(_)) => Err(node
+            .error("`jmx` has both `jolokia` and `nodetool`")
+            .hint("keep one of them, or neither for native JMX")),
     }
+}
+
+fn native(
+    file: &file::Jmx,
+    hosts: &[String],
+    node: &Node,
+    reader: &mut Reader,
+) -> Result<JmxConfig, Finding> {
+    // Taken as absent, a bare `tls:` would send the password in the clear.
+    if node.get("tls").is_some_and(Node::is_null) {
+        return Err(place_of(node, "tls")
+            .error("`tls` is empty")
+            .hint("write `tls: {}` to trust the system's roots, or remove the line"));
+    }
+
+    let host = file.host.as_deref().unwrap_or("{address}");
+    if ServerName::try_from(host.replace("{address}", "127.0.0.1")).is_err() {
+        return Err(place_of(node, "host")
+            .error(format!("`{host}` is not a host name or address"))
+            .hint("a port goes under `port`, and \"{address}\" stands for each node's address"));
+    }
+
+    let mut settings = NativeSettings {
+        host: host.into(),
+        port: file.port.map_or(DEFAULT_PORT, NonZeroU16::get),
+        tunnel: None,
+        login: resolve_login(file, node, reader)?,
+        tls: None,
+    };
+    if let Some(words) = &file.tunnel {
+        settings.tunnel = Some(tunnel(words, node, reader)?);
+    }
+    if let Some(tls) = &file.tls {
+        let tls = tls::client(tls, hosts, place_of(node, "tls"), reader)?;
+        settings.tls = Some(tls.config);
+    }
+    Ok(JmxConfig::native(settings))
+}
+
+fn tunnel(words: &[String], node: &Node, reader: &Reader) -> Result<Vec<String>, Finding> {
+    let node = place_of(node, "tunnel");
+    let command = command(words, TUNNEL_EXAMPLE, node, reader)?;
+
+    if !command.iter().any(|word| word.contains("{port}")) {
+        return Err(node
+            .error("`tunnel` needs `{port}`, since a node names a second port for each session")
+            .hint(format!("for instance {TUNNEL_EXAMPLE}")));
+    }
+    Ok(command)
+}
+
+fn nodetool(words: &[String], node: &Node, reader: &Reader) -> Result<JmxConfig, Finding> {
+    let fix = "remove it, and give nodetool its own options among its words, \
+               such as [nodetool, -h, \"{address}\", -p, \"7199\", -u, USER, -pwf, FILE]";
+    refuse_keys(&NATIVE_KEYS, "nodetool", fix, node)?;
+    refuse_keys(&["username", "password_file", "tls"], "nodetool", fix, node)?;
+
+    let command = command(words, NODETOOL_EXAMPLE, place_of(node, "nodetool"), reader)?;
+    Ok(JmxConfig::nodetool(command))
+}
+
+/// No shell splits a command, so a whole line in one word would be taken for a program's name.
+fn command(
+    words: &[String],
+    example: &str,
+    node: &Node,
+    reader: &Reader,
+) -> Result<Vec<String>, Finding> {
+    let command = reader.command(words.to_vec());
+    let program = command.first().map_or("", String::as_str);
+
+    let is_a_line = program.contains(char::is_whitespace) && !Path::new(program).is_file();
+    if program.is_empty() || is_a_line {
+        return Err(node
+            .error("a command is a list of words, of which the first is the program")
+            .hint(format!("for instance {example}")));
+    }
+    Ok(command)
+}
+
+/// Refuses the settings that a transport would ignore.
+fn refuse_keys(keys: &[&str], transport: &str, fix: &str, node: &Node) -> Result<(), Finding> {
+    for key in keys {
+        if let Some(value) = node.get(key).filter(|value| !value.is_null()) {
+            let message = format!("`{key}` has no effect with `{transport}`");
+            return Err(value.error(message).hint(fix));
+        }
+    }
+    Ok(())
+}
+
+fn resolve_login(
+    file: &file::Jmx,
+    node: &Node,
+    reader: &mut Reader,
+) -> Result<Option<Login>, Finding> {
+    let username = file.username.as_deref();
+    login::resolve(username, file.password_file.as_deref(), node, reader)
 }
 
 fn jolokia(
@@ -41,6 +147,9 @@ fn jolokia(
     node: &Node,
     reader: &mut Reader,
 ) -> Result<JmxConfig, Finding> {
+    let fix = "remove it, since the URL says where the agent is";
+    refuse_keys(&NATIVE_KEYS, "jolokia", fix, node)?;
+
     let url_node = place_of(node, "jolokia");
     let parsed = parse_url(url, url_node)?;
     let is_plain_http = parsed.scheme() == "http";
@@ -62,12 +171,7 @@ fn jolokia(
         .build()
         .map_err(|error| url_node.error(format!("cannot set up HTTP: {error}")))?;
 
-    let login = login::resolve(
-        file.username.as_deref(),
-        file.password_file.as_deref(),
-        node,
-        reader,
-    )?;
+    let login = resolve_login(file, node, reader)?;
     Ok(JmxConfig::jolokia(url.into(), login, client))
 }
 

@@ -32,6 +32,7 @@ pub fn jmx_of<'a>(config: &'a JmxConfig, node: &Node) -> Jmx<'a> {
     Jmx {
         config,
         address: node.address,
+        host_id: node.id,
     }
 }
 

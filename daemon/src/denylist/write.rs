@@ -3,7 +3,7 @@
 use std::{fmt::Display, time::Duration};
 
 use cassmask_cassandra::{
-    admin::{JmxError, KeyArgument},
+    admin::KeyArgument,
     cql::{CqlError, Node, Retry},
 };
 use cassmask_schemas::{
@@ -122,7 +122,7 @@ async fn write_by_mbean(
         ))),
         (Ok(()), Err(error)) => Err(uncertain(format!("the row cannot be read back: {error}"))),
         (Err(_), Ok(listed)) if listed == is_add && listed != was_listed => Ok(()),
-        (Err(error @ JmxError::Failed(..)), Ok(_)) => {
+        (Err(error), Ok(_)) if !error.is_transient() => {
             let message = format!("cannot write to the denylist: {error}");
             Err(Error {
                 message,

@@ -39,7 +39,7 @@ pub fn entry(cluster: &Cluster) -> Value {
         "port": node.port,
         "maskable": true,
         "cluster_name": cluster::NAME,
-        "jmx": {"jolokia": format!("http://{{address}}:{}/jolokia", node.jolokia_port)},
+        "jmx": {"port": node.jmx_port},
     });
 
     if cluster.has_logins {

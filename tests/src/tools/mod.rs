@@ -7,5 +7,5 @@ mod version;
 
 pub use maven::{cassandra, jar, jars};
 pub use programs::{program, root};
-pub use system::{FAKETIME, JDK};
+pub use system::{FAKETIME, JDK, SSHD};
 pub use version::Version;

@@ -30,6 +30,15 @@ pub static FAKETIME: LazyLock<PathBuf> = LazyLock::new(|| {
     })
 });
 
+/// OpenSSH's server, which must be started by its full path.
+pub static SSHD: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = PathBuf::from("/usr/sbin/sshd");
+    if !path.exists() {
+        install("openssh-server", "OpenSSH's server");
+    }
+    path
+});
+
 fn find_jdk() -> Option<PathBuf> {
     let mut homes = Vec::new();
     if let Some(home) = env::var_os("JAVA_HOME") {

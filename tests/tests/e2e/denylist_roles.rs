@@ -13,7 +13,7 @@ use crate::{shared, users};
 
 on_both!(
     the_grants_that_are_printed_are_accepted_and_enough,
-    jolokia_stores_exactly_the_bytes_of_any_key,
+    the_mbean_stores_exactly_the_bytes_of_any_key,
     nodetool_behind_a_shell_gets_a_key_unchanged_or_not_at_all,
 );
 
@@ -144,7 +144,7 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
     assert_eq!(scene.json("denylist log").as_array().unwrap().len(), 2);
 }
 
-fn jolokia_stores_exactly_the_bytes_of_any_key(version: Version) {
+fn the_mbean_stores_exactly_the_bytes_of_any_key(version: Version) {
     let mut scene = shared(version);
     use_ordinary_role(&mut scene);
     scene.cql("CREATE TYPE $ks.pair (a int, b text)");
@@ -179,18 +179,25 @@ fn jolokia_stores_exactly_the_bytes_of_any_key(version: Version) {
         assert_blocks_and_lifts(&scene, "nested", &[&tuple, "2"], &nested(&[&tuple, "2"]));
     }
     assert_blocks_and_lifts(&scene, "paired", &["", ""], &paired(&["''", "''"]));
-    for text in ["[null]", "\"\""] {
+
+    // Jolokia gives two texts a meaning of its own, and must pass any other unchanged.
+    let reserved = ["[null]", "\"\""];
+    for text in reserved {
+        assert_blocks_and_lifts(&scene, "alone", &[text], &alone(&[&format!("'{text}'")]));
+    }
+
+    let native = scene.get("clusters.c.jmx");
+    let jolokia = scene.cluster.nodes[0].jolokia_jmx();
+    scene.set("clusters.c.jmx", jolokia).start();
+    for text in reserved {
         scene
             .ctl_words(&["denylist", "add", "$ks.alone", text])
             .exits(4)
             .says("INSERT INTO");
-        assert_blocks_and_lifts(
-            &scene,
-            "paired",
-            &[text, "a"],
-            &paired(&[&format!("'{text}'"), "'a'"]),
-        );
+        let condition = paired(&[&format!("'{text}'"), "'Zoë 😀'"]);
+        assert_blocks_and_lifts(&scene, "paired", &[text, "Zoë 😀"], &condition);
     }
+    scene.set("clusters.c.jmx", native).start();
 
     // Each is a type, an argument, and the same value in CQL.
     let id = "00000000-0000-1000-8000-00000000000a";

@@ -9,12 +9,12 @@ use uuid::Uuid;
 
 use super::{
     JmxConfig, JmxError, KeyArgument, Sampled, Snapshot,
-    transport::{LONG_TIMEOUT, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
+    transport::{
+        CACHES, LONG_TIMEOUT, Peer, SHORT_TIMEOUT, STORAGE_PROXY, STORAGE_SERVICE, Transport,
+    },
 };
 use crate::figure::Figure;
 
-const STORAGE_PROXY: &str = "org.apache.cassandra.db:type=StorageProxy";
-const CACHES: &str = "org.apache.cassandra.db:type=Caches";
 const TABLE_METRICS: &str = "org.apache.cassandra.metrics:type=Table";
 const DENYLIST_METRICS: &str =
     "org.apache.cassandra.metrics:type=StorageProxy,scope=PartitionDenylist";
@@ -33,6 +33,7 @@ pub enum Refused {
 pub struct Jmx<'a> {
     pub config: &'a JmxConfig,
     pub address: IpAddr,
+    pub host_id: Uuid,
 }
 
 /// The node itself.
@@ -71,15 +72,22 @@ impl<'a> Jmx<'a> {
 
     /// The node's busiest partitions over the next `duration`.
     pub async fn sample(self, duration: Duration, limit: usize) -> Result<Vec<Sampled>, JmxError> {
-        self.transport().sample(self.address, duration, limit).await
+        self.transport().sample(self.peer(), duration, limit).await
     }
 
-    fn transport(self) -> &'a dyn Transport {
+    pub(super) fn peer(self) -> Peer {
+        Peer {
+            address: self.address,
+            host_id: self.host_id,
+        }
+    }
+
+    pub(super) fn transport(self) -> &'a dyn Transport {
         self.config.transport.as_ref()
     }
 
     async fn read(self, bean: &str, attribute: &str) -> Result<String, JmxError> {
-        self.transport().read(self.address, bean, attribute).await
+        self.transport().read(self.peer(), bean, attribute).await
     }
 
     async fn read_number<T: FromStr>(self, bean: &str, attribute: &str) -> Result<T, JmxError> {
@@ -93,7 +101,7 @@ impl<'a> Jmx<'a> {
             .map_err(|_| JmxError::Failed(self.address, not_a_number))
     }
 
-    async fn invoke(
+    pub(super) async fn invoke(
         self,
         bean: &str,
         operation: &str,
@@ -101,7 +109,7 @@ impl<'a> Jmx<'a> {
         timeout: Duration,
     ) -> Result<(), JmxError> {
         self.transport()
-            .invoke(self.address, bean, operation, arguments, timeout)
+            .invoke(self.peer(), bean, operation, arguments, timeout)
             .await
     }
 }
@@ -109,17 +117,17 @@ impl<'a> Jmx<'a> {
 /// The node's files.
 impl Jmx<'_> {
     pub async fn flush(self, keyspace: &str, tables: &[&str]) -> Result<(), JmxError> {
-        self.transport().flush(self.address, keyspace, tables).await
+        self.transport().flush(self.peer(), keyspace, tables).await
     }
 
     /// Writes the table's files anew, which leaves out the cells of dropped columns.
     pub async fn rewrite_files(self, table: &TableName) -> Result<(), JmxError> {
         self.flush(&table.keyspace, &[&table.table]).await?;
-        self.transport().upgrade_sstables(self.address, table).await
+        self.transport().upgrade_sstables(self.peer(), table).await
     }
 
     pub async fn snapshots(self) -> Result<Vec<Snapshot>, JmxError> {
-        self.transport().snapshots(self.address).await
+        self.transport().snapshots(self.peer()).await
     }
 
     pub async fn clear(self, snapshot: &Snapshot) -> Result<(), JmxError> {
@@ -130,7 +138,7 @@ impl Jmx<'_> {
             return Err(JmxError::failed(self.address, "a snapshot has no name"));
         }
         self.transport()
-            .clear_snapshot(self.address, tag, &table.keyspace)
+            .clear_snapshot(self.peer(), tag, &table.keyspace)
             .await
     }
 
@@ -217,7 +225,7 @@ impl Jmx<'_> {
 
     pub async fn set_denylist(self, attribute: &str, value: &Value) -> Result<(), JmxError> {
         self.transport()
-            .write(self.address, STORAGE_PROXY, attribute, value)
+            .write(self.peer(), STORAGE_PROXY, attribute, value)
             .await
     }
 

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::{
     JmxError, Sampled, Snapshot, UnsafeKey,
-    transport::{LONG_TIMEOUT, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
+    error::CHECK_LOGIN,
+    transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
 };
 use crate::{login::Login, verifier::is_wrong_name};
 
@@ -81,10 +82,10 @@ impl Transport for Jolokia {
         Ok(key.to_owned())
     }
 
-    async fn read(&self, address: IpAddr, bean: &str, attribute: &str) -> Result<String, JmxError> {
+    async fn read(&self, peer: Peer, bean: &str, attribute: &str) -> Result<String, JmxError> {
         let request = json!({"type": "read", "mbean": bean, "attribute": attribute});
 
-        match self.post(address, request, SHORT_TIMEOUT).await? {
+        match self.post(peer.address, request, SHORT_TIMEOUT).await? {
             Value::String(text) => Ok(text),
             other => Ok(other.to_string()),
         }
@@ -92,78 +93,71 @@ impl Transport for Jolokia {
 
     async fn write(
         &self,
-        address: IpAddr,
+        peer: Peer,
         bean: &str,
         attribute: &str,
         value: &Value,
     ) -> Result<(), JmxError> {
         let request =
             json!({"type": "write", "mbean": bean, "attribute": attribute, "value": value});
-        self.post(address, request, SHORT_TIMEOUT).await?;
+        self.post(peer.address, request, SHORT_TIMEOUT).await?;
         Ok(())
     }
 
     async fn invoke(
         &self,
-        address: IpAddr,
+        peer: Peer,
         bean: &str,
         operation: &str,
         arguments: &[&str],
         timeout: Duration,
     ) -> Result<(), JmxError> {
         let request = exec_request(bean, operation, json!(arguments));
-        self.post(address, request, timeout).await?;
+        self.post(peer.address, request, timeout).await?;
         Ok(())
     }
 
-    async fn flush(
-        &self,
-        address: IpAddr,
-        keyspace: &str,
-        tables: &[&str],
-    ) -> Result<(), JmxError> {
+    async fn flush(&self, peer: Peer, keyspace: &str, tables: &[&str]) -> Result<(), JmxError> {
         let request = exec_request(STORAGE_SERVICE, FLUSH, json!([keyspace, tables]));
-        self.post(address, request, LONG_TIMEOUT).await?;
+        self.post(peer.address, request, LONG_TIMEOUT).await?;
         Ok(())
     }
 
-    async fn upgrade_sstables(&self, address: IpAddr, table: &TableName) -> Result<(), JmxError> {
+    async fn upgrade_sstables(&self, peer: Peer, table: &TableName) -> Result<(), JmxError> {
         let skips_current_format = false;
         let jobs = 1;
         let arguments = json!([table.keyspace, skips_current_format, jobs, [table.table]]);
         let request = exec_request(STORAGE_SERVICE, UPGRADE_SSTABLES, arguments);
 
-        let status = self.post(address, request, LONG_TIMEOUT).await?;
+        let status = self.post(peer.address, request, LONG_TIMEOUT).await?;
         if status != 0 {
-            return Err(JmxError::failed(address, "it did not rewrite every file"));
+            return Err(JmxError::failed(
+                peer.address,
+                "it did not rewrite every file",
+            ));
         }
         Ok(())
     }
 
-    async fn snapshots(&self, address: IpAddr) -> Result<Vec<Snapshot>, JmxError> {
+    async fn snapshots(&self, peer: Peer) -> Result<Vec<Snapshot>, JmxError> {
         // Jolokia cannot turn the details into JSON, so they are asked for as Java prints them.
         let mut request = exec_request(STORAGE_SERVICE, SNAPSHOT_DETAILS, json!([{}]));
         request["config"] = json!({"maxDepth": 1, "maxCollectionSize": 0, "maxObjects": 0});
 
-        let reply = self.post(address, request, LONG_TIMEOUT).await?;
+        let reply = self.post(peer.address, request, LONG_TIMEOUT).await?;
         parse_snapshots(&reply)
-            .ok_or_else(|| JmxError::failed(address, "its list of snapshots cannot be read"))
+            .ok_or_else(|| JmxError::failed(peer.address, "its list of snapshots cannot be read"))
     }
 
-    async fn clear_snapshot(
-        &self,
-        address: IpAddr,
-        tag: &str,
-        keyspace: &str,
-    ) -> Result<(), JmxError> {
+    async fn clear_snapshot(&self, peer: Peer, tag: &str, keyspace: &str) -> Result<(), JmxError> {
         let request = exec_request(STORAGE_SERVICE, CLEAR_SNAPSHOT, json!([tag, [keyspace]]));
-        self.post(address, request, LONG_TIMEOUT).await?;
+        self.post(peer.address, request, LONG_TIMEOUT).await?;
         Ok(())
     }
 
     async fn sample(
         &self,
-        address: IpAddr,
+        peer: Peer,
         duration: Duration,
         limit: usize,
     ) -> Result<Vec<Sampled>, JmxError> {
@@ -171,7 +165,7 @@ impl Transport for Jolokia {
         let arguments = json!([duration.as_millis(), SAMPLER_CAPACITY, limit, samplers]);
         let request = exec_request(STORAGE_SERVICE, SAMPLE_PARTITIONS, arguments);
         let reply = self
-            .post(address, request, duration + SHORT_TIMEOUT)
+            .post(peer.address, request, duration + SHORT_TIMEOUT)
             .await?;
 
         let mut samples = Vec::new();
@@ -190,7 +184,11 @@ fn exec_request(bean: &str, operation: &str, arguments: Value) -> Value {
 
 fn value_of_reply(address: IpAddr, status: StatusCode, body: &[u8]) -> Result<Value, JmxError> {
     if status == StatusCode::UNAUTHORIZED || status == StatusCode::FORBIDDEN {
-        return Err(JmxError::failed(address, "Jolokia refuses the login"));
+        return Err(JmxError::unusable(
+            address,
+            "Jolokia refuses the login",
+            CHECK_LOGIN,
+        ));
     }
 
     if let Ok(mut reply) = serde_json::from_slice::<Value>(body) {
@@ -198,6 +196,10 @@ fn value_of_reply(address: IpAddr, status: StatusCode, body: &[u8]) -> Result<Va
             return Ok(reply["value"].take());
         }
         if let Some(reason) = reply["error"].as_str() {
+            if reply["status"] == StatusCode::FORBIDDEN.as_u16() {
+                let fix = "allow the call in the agent's jolokia-access.xml";
+                return Err(JmxError::denied(address, reason, fix));
+            }
             return Err(JmxError::failed(address, reason));
         }
     }

@@ -172,6 +172,7 @@ impl ClusterHandle {
         Some(Jmx {
             config: self.cluster.config.jmx.as_ref()?,
             address: node.address,
+            host_id: node.id,
         })
     }
 

@@ -1,9 +1,6 @@
 //! Checks that the cluster as a whole may be written to, and that its nodes are ready.
 
-use cassmask_cassandra::{
-    admin::JmxError,
-    cql::{CqlError, Settings},
-};
+use cassmask_cassandra::cql::{CqlError, Settings};
 use cassmask_model::Error;
 use futures::future::join_all;
 
@@ -86,7 +83,7 @@ async fn check_jmx(checks: &mut Checks<'_>) {
     .await;
 
     for error in answers.into_iter().filter_map(Result::err) {
-        let is_transient = matches!(error, JmxError::Unreachable(..));
+        let is_transient = error.is_transient();
         let finding = Error::from(error).into_finding();
         if is_transient {
             checks.add_transient(finding);

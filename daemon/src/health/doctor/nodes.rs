@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use cassmask_cassandra::{admin::Jmx, cql::Cluster};
+use cassmask_cassandra::{
+    admin::{Jmx, Right},
+    cql::Cluster,
+};
 use cassmask_model::{Error, text::count};
 use cassmask_schemas::{Duration as WireDuration, Finding, service::Checkup};
 use futures::future::join_all;
@@ -52,30 +55,55 @@ async fn check_jmx(cluster: &Cluster, checkup: &mut Checkup) {
     let Some(config) = &cluster.config.jmx else {
         let message = "no JMX is configured, so snapshots cannot be erased, \
                        and a denylist change takes minutes";
-        let hint = "set `jmx` to a Jolokia URL or a nodetool command";
+        let hint = "add `jmx: {}` to the cluster, with a `tunnel` if the nodes' JMX \
+                    listens on loopback alone; see jmx.md";
         checkup.findings.push(Finding::warning(message).hint(hint));
         return;
     };
 
-    let nodes = cluster.nodes();
-    let confirmations = nodes.iter().map(|node| {
-        let address = node.address;
-        Jmx { config, address }.confirm_host_id(node.id)
-    });
-    let answers = join_all(confirmations).await;
+    // Whoever runs `doctor` may just have mended what failed.
+    config.end_backoff();
 
-    for (node, answer) in nodes.iter().zip(answers) {
-        match answer {
-            Ok(()) => {
-                let passed = format!("JMX answers on {}", node.address);
-                checkup.passed.push(passed);
-            }
+    let nodes = cluster.nodes();
+    let checks = nodes.iter().map(|node| {
+        check_jmx_of_node(Jmx {
+            config,
+            address: node.address,
+            host_id: node.id,
+        })
+    });
+    for (passed, findings) in join_all(checks).await {
+        checkup.passed.extend(passed);
+        checkup.findings.extend(findings);
+    }
+}
+
+/// What passed on one node, and what did not.
+async fn check_jmx_of_node(jmx: Jmx<'_>) -> (Vec<String>, Vec<Finding>) {
+    if let Err(error) = jmx.confirm_host_id(jmx.host_id).await {
+        return (Vec::new(), vec![Error::from(error).into_finding().into()]);
+    }
+
+    let mut held = Vec::new();
+    let mut findings = Vec::new();
+    // One at a time, since each may start a JVM.
+    for right in Right::provable_by(jmx) {
+        match right.prove(jmx).await {
+            Ok(()) => held.push(right.purpose()),
             Err(error) => {
-                let finding = Error::from(error).into_finding();
-                checkup.findings.push(finding.into());
+                let mut finding = Finding::from(Error::from(error).into_finding());
+                finding.message = format!("cannot {}: {}", right.purpose(), finding.message);
+                findings.push(finding);
             }
         }
     }
+
+    let address = jmx.address;
+    let mut passed = vec![format!("JMX answers on {address}")];
+    if !held.is_empty() {
+        passed.push(format!("JMX on {address} lets us {}", held.join("; ")));
+    }
+    (passed, findings)
 }
 
 async fn check_clocks(cluster: &Cluster, checkup: &mut Checkup) {

@@ -1,9 +1,10 @@
 //! JMX through a command that runs nodetool.
 
+mod failure;
 mod output;
 mod shell;
 
-use std::{net::IpAddr, process::Stdio, time::Duration};
+use std::{net::IpAddr, process::Stdio, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cassmask_model::cql::TableName;
@@ -11,13 +12,16 @@ use serde_json::Value;
 use tokio::time;
 
 use super::{
-    JmxError, Sampled, Snapshot, UnsafeKey, command,
-    transport::{LONG_TIMEOUT, SAMPLER_CAPACITY, SHORT_TIMEOUT, Transport},
+    JmxError, Sampled, Snapshot, UnsafeKey,
+    backoff::Backoff,
+    command::{cannot_run, command},
+    transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, Transport},
 };
 
 pub struct Nodetool {
     /// The program and its first arguments.
     pub command: Vec<String>,
+    pub backoff: Arc<Backoff>,
 }
 
 impl Nodetool {
@@ -35,6 +39,16 @@ impl Nodetool {
             ));
         }
 
+        let running = self.run_once(address, arguments, timeout);
+        self.backoff.attempt(address, running).await
+    }
+
+    async fn run_once(
+        &self,
+        address: IpAddr,
+        arguments: &[&str],
+        timeout: Duration,
+    ) -> Result<String, JmxError> {
         let host = address.to_string();
         let mut words = self
             .command
@@ -45,11 +59,8 @@ impl Nodetool {
         process.args(words).args(arguments).stdin(Stdio::null());
 
         match time::timeout(timeout, process.output()).await {
-            Ok(Ok(ended)) => output::stdout_or_error(address, &ended),
-            Ok(Err(error)) => {
-                let reason = format!("cannot run {program}: {error}");
-                Err(JmxError::failed(address, &reason))
-            }
+            Ok(Ok(ended)) => failure::stdout_or_error(address, &ended),
+            Ok(Err(error)) => Err(cannot_run(address, &program, &error)),
             Err(_) => Err(JmxError::Unreachable(
                 address,
                 format!("{program} timed out"),
@@ -82,28 +93,28 @@ impl Transport for Nodetool {
         shell::sjk_argument(key).ok_or(UnsafeKey::ForNodetool)
     }
 
-    async fn read(&self, address: IpAddr, bean: &str, attribute: &str) -> Result<String, JmxError> {
+    async fn read(&self, peer: Peer, bean: &str, attribute: &str) -> Result<String, JmxError> {
         let words = ["-mg", "-f", attribute];
-        let printed = self.sjk(address, bean, &words, SHORT_TIMEOUT).await?;
+        let printed = self.sjk(peer.address, bean, &words, SHORT_TIMEOUT).await?;
         Ok(printed.trim().into())
     }
 
     async fn write(
         &self,
-        address: IpAddr,
+        peer: Peer,
         bean: &str,
         attribute: &str,
         value: &Value,
     ) -> Result<(), JmxError> {
         let value = value.to_string();
         let words = ["-ms", "-f", attribute, "-v", &value];
-        self.sjk(address, bean, &words, SHORT_TIMEOUT).await?;
+        self.sjk(peer.address, bean, &words, SHORT_TIMEOUT).await?;
         Ok(())
     }
 
     async fn invoke(
         &self,
-        address: IpAddr,
+        peer: Peer,
         bean: &str,
         operation: &str,
         arguments: &[&str],
@@ -115,54 +126,46 @@ impl Transport for Nodetool {
             words.extend(arguments);
         }
 
-        self.sjk(address, bean, &words, timeout).await?;
+        self.sjk(peer.address, bean, &words, timeout).await?;
         Ok(())
     }
 
-    async fn flush(
-        &self,
-        address: IpAddr,
-        keyspace: &str,
-        tables: &[&str],
-    ) -> Result<(), JmxError> {
+    async fn flush(&self, peer: Peer, keyspace: &str, tables: &[&str]) -> Result<(), JmxError> {
         let mut words = vec!["flush", "--", keyspace];
         words.extend(tables);
 
-        self.run(address, &words, LONG_TIMEOUT).await?;
+        self.run(peer.address, &words, LONG_TIMEOUT).await?;
         Ok(())
     }
 
-    async fn upgrade_sstables(&self, address: IpAddr, table: &TableName) -> Result<(), JmxError> {
+    async fn upgrade_sstables(&self, peer: Peer, table: &TableName) -> Result<(), JmxError> {
         let words = ["upgradesstables", "-a", "--", &table.keyspace, &table.table];
-        self.run(address, &words, LONG_TIMEOUT).await?;
+        self.run(peer.address, &words, LONG_TIMEOUT).await?;
         Ok(())
     }
 
-    async fn snapshots(&self, address: IpAddr) -> Result<Vec<Snapshot>, JmxError> {
-        let listing = self.run(address, &["listsnapshots"], LONG_TIMEOUT).await?;
+    async fn snapshots(&self, peer: Peer) -> Result<Vec<Snapshot>, JmxError> {
+        let listing = self
+            .run(peer.address, &["listsnapshots"], LONG_TIMEOUT)
+            .await?;
         if !listing.contains("Snapshot Details") {
             return Err(JmxError::failed(
-                address,
+                peer.address,
                 "`listsnapshots` printed something else",
             ));
         }
         Ok(output::parse_snapshots(&listing))
     }
 
-    async fn clear_snapshot(
-        &self,
-        address: IpAddr,
-        tag: &str,
-        keyspace: &str,
-    ) -> Result<(), JmxError> {
+    async fn clear_snapshot(&self, peer: Peer, tag: &str, keyspace: &str) -> Result<(), JmxError> {
         let words = ["clearsnapshot", "-t", tag, "--", keyspace];
-        self.run(address, &words, LONG_TIMEOUT).await?;
+        self.run(peer.address, &words, LONG_TIMEOUT).await?;
         Ok(())
     }
 
     async fn sample(
         &self,
-        address: IpAddr,
+        peer: Peer,
         duration: Duration,
         limit: usize,
     ) -> Result<Vec<Sampled>, JmxError> {
@@ -180,7 +183,9 @@ impl Transport for Nodetool {
             &millis,
         ];
 
-        let listing = self.run(address, &words, duration + SHORT_TIMEOUT).await?;
+        let listing = self
+            .run(peer.address, &words, duration + SHORT_TIMEOUT)
+            .await?;
         Ok(output::parse_samples(&listing))
     }
 }

@@ -1,39 +1,8 @@
 //! Reads what nodetool prints.
 
-use std::{net::IpAddr, process::Output};
-
 use cassmask_model::cql::TableName;
 
-use crate::admin::{JmxError, Sampled, Snapshot, error::shortened};
-
-pub fn stdout_or_error(address: IpAddr, ended: &Output) -> Result<String, JmxError> {
-    let stdout = String::from_utf8_lossy(&ended.stdout);
-    let stderr = String::from_utf8_lossy(&ended.stderr);
-
-    // `sjk` exits with 0 when its call fails.
-    if let Some(line) = stderr.lines().find(|line| reports_failure(line)) {
-        return Err(error_of_line(address, line));
-    }
-
-    if !ended.status.success() {
-        let first_line = stderr.lines().chain(stdout.lines()).next();
-        let reason = first_line.unwrap_or("it gave no reason");
-        return Err(error_of_line(address, reason));
-    }
-    Ok(stdout.into_owned())
-}
-
-fn reports_failure(line: &str) -> bool {
-    line.contains("Exception") || line.starts_with("MBean not found") || line.starts_with("No such")
-}
-
-fn error_of_line(address: IpAddr, line: &str) -> JmxError {
-    if line.to_lowercase().contains("connect") {
-        JmxError::Unreachable(address, shortened(line))
-    } else {
-        JmxError::failed(address, line)
-    }
-}
+use crate::admin::{Sampled, Snapshot};
 
 /// Reads the output of `listsnapshots`.
 pub fn parse_snapshots(listing: &str) -> Vec<Snapshot> {
