@@ -17,6 +17,7 @@ pub mod evidence;
 pub mod failure;
 mod in_place;
 pub mod job;
+pub mod leaks;
 mod pipeline;
 pub mod preflight;
 pub mod run;

@@ -8,7 +8,9 @@ use crate::yaml::{Fields, Node};
 /// Binds a rule's `masks` or `fallback_masks`, for the column that `start_rule` named.
 pub fn column_masks(binder: &mut Binder<'_>, node: &Node) -> Option<Mask> {
     let ty = binder.column_type.clone();
-    let mask = series::bind(binder, one_mask, node, ty.clone(), ty.as_ref())?;
+    let earlier_masks = binder.names.len();
+    let mut mask = series::bind(binder, one_mask, node, ty.clone(), ty.as_ref())?;
+    mask.uses_scrub = binder.names[earlier_masks..].contains(&"scrub");
 
     if !mask.keeps() && !mask.effect.can_change() {
         let message = "these masks give the column's own value back, so nothing would be masked";

@@ -2,7 +2,7 @@
 
 use cassmask_model::{cql::Value, row::Cell};
 
-use super::{draw::Draw, error::MaskError, limits, path::Trail};
+use super::{draw::Draw, error::MaskError, limits, path::Trail, scrubber::SearchContext};
 
 /// Spreads the positions of nested matches apart. Every pinned output depends on this number.
 const POSITION_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub(crate) cells: &'a [Cell],
     pub(crate) originals: &'a [Cell],
     pub(crate) trail: Option<&'a Trail<'a>>,
+    /// The originals that `scrub` looks for. Without them it finds patterns only.
+    pub(crate) search: Option<&'a SearchContext>,
     /// Another mask in the series masks the whole value, so a slice that misses leaves no original
     /// behind.
     pub(super) is_covered: bool,
@@ -40,9 +42,14 @@ impl<'a> Context<'a> {
             cells,
             originals,
             trail: None,
+            search: None,
             is_covered: false,
             work,
         }
+    }
+
+    pub(crate) fn with_search(self, search: Option<&'a SearchContext>) -> Self {
+        Self { search, ..self }
     }
 
     pub(super) fn count_work(&self, amount: usize) -> Result<(), MaskError> {

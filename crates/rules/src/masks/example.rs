@@ -11,8 +11,11 @@ use cassmask_model::{
 };
 use uuid::Uuid;
 
-use super::{Binder, Context, Mask, MaskError, column_masks};
-use crate::yaml;
+use super::{Binder, Context, Mask, MaskError, SearchContext, column_masks};
+use crate::{
+    leaks::{Originals, SearchKey},
+    yaml,
+};
 
 pub const SECRET: &str = "the secret that the examples are made with";
 /// 2026-06-01.
@@ -23,6 +26,7 @@ pub struct Trial {
     ty: CqlType,
     mask: Mask,
     cells: [Cell; 2],
+    search: Option<SearchContext>,
 }
 
 /// The table of a trial, and the type of its column `value`.
@@ -79,6 +83,7 @@ impl Trial {
                 ty,
                 mask,
                 cells: [Cell::untimed(Bytes::from_static(b"Ada Byron")), Cell::Null],
+                search: None,
             }),
             _ => Err(binder.findings),
         }
@@ -87,6 +92,12 @@ impl Trial {
     /// The same, in a row with another `name`.
     pub fn named(mut self, name: &str) -> Self {
         self.cells[0] = Cell::untimed(Bytes::copy_from_slice(name.as_bytes()));
+        self
+    }
+
+    /// The same, in a job that has gathered these originals.
+    pub fn with_originals(mut self, key: &SearchKey, originals: Arc<dyn Originals>) -> Self {
+        self.search = Some(SearchContext::new(key, originals));
         self
     }
 
@@ -99,7 +110,8 @@ impl Trial {
     pub fn mask(&self, row: u64, cell: Option<&[u8]>) -> Result<Option<Vec<u8>>, MaskError> {
         let material = row.to_be_bytes();
         let work = std::cell::Cell::new(0);
-        let context = Context::new(&material, false, &self.cells, &self.cells, &work);
+        let context = Context::new(&material, false, &self.cells, &self.cells, &work)
+            .with_search(self.search.as_ref());
 
         let masked = self.mask.apply(Value::decode(&self.ty, cell)?, &context)?;
         masked.encode(&self.ty).map_err(MaskError::Output)

@@ -48,6 +48,7 @@ pub struct Mask {
     pub(super) goes_inside: bool,
     /// The seed file whose cells the mask gives unchanged. Every cell must fit where it goes.
     pub(super) seeds: Option<Source>,
+    pub(super) uses_scrub: bool,
 }
 
 impl Mask {
@@ -64,6 +65,7 @@ impl Mask {
             copies: 1,
             goes_inside: false,
             seeds: None,
+            uses_scrub: false,
         }
     }
 
@@ -126,6 +128,11 @@ impl Mask {
     /// Whether the mask is `do_nothing`.
     pub fn keeps(&self) -> bool {
         self.effect == Effect::Keeps
+    }
+
+    /// Whether `scrub` is among a column's masks, at any depth.
+    pub fn uses_scrub(&self) -> bool {
+        self.uses_scrub
     }
 
     pub fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {

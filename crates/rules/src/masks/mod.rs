@@ -4,7 +4,6 @@ mod alphabet;
 mod args;
 mod bind;
 mod binder;
-pub mod checksum;
 mod constant;
 mod context;
 mod definition;
@@ -27,6 +26,7 @@ mod moment;
 mod path;
 mod pattern;
 mod permutation;
+mod scrubber;
 mod seed_file;
 mod seeds;
 mod series;
@@ -34,6 +34,7 @@ mod slice;
 #[cfg(test)]
 mod tests;
 
+pub use crate::text::checksum;
 pub use args::Args;
 pub use bind::column_masks;
 pub use binder::{Binder, Files};
@@ -46,3 +47,4 @@ pub use kinds::{ALIASES, ALL};
 pub use mask::Mask;
 pub(crate) use path::Path;
 pub use pattern::regex;
+pub(crate) use scrubber::SearchContext;

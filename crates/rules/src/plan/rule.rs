@@ -16,6 +16,20 @@ pub enum Rule {
     },
 }
 
+impl Rule {
+    pub fn uses_scrub(&self) -> bool {
+        match self {
+            Self::Column(rule) => {
+                let fallback = rule.fallback.as_ref();
+                rule.mask.uses_scrub() || fallback.is_some_and(|other| other.mask.uses_scrub())
+            }
+            Self::If {
+                then, otherwise, ..
+            } => then.iter().chain(otherwise).any(Self::uses_scrub),
+        }
+    }
+}
+
 pub struct ColumnRule {
     pub position: usize,
     pub mask: Mask,

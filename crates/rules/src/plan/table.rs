@@ -104,6 +104,11 @@ pub struct TablePlan {
 }
 
 impl TablePlan {
+    pub fn uses_scrub(&self) -> bool {
+        let mut rules = self.passes.iter().flat_map(|pass| &pass.rules);
+        rules.any(Rule::uses_scrub)
+    }
+
     pub fn conditions(&self) -> Vec<&str> {
         self.filters
             .iter()

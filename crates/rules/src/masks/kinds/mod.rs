@@ -47,6 +47,7 @@ mod replace_substring;
 mod retain_age;
 mod retain_date_component;
 mod retain_year;
+mod scrub;
 mod set_checksum;
 mod social_security_number;
 mod take_substring;
@@ -94,6 +95,7 @@ pub const ALL: &[Definition] = &[
     retain_age::DEFINITION,
     retain_date_component::DEFINITION,
     retain_year::DEFINITION,
+    scrub::DEFINITION,
     set_checksum::DEFINITION,
     social_security_number::DEFINITION,
     take_substring::DEFINITION,

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+use unicode_normalization::char::is_combining_mark;
 
-use super::characters::{
-    is_accent, is_dash, is_gap, is_hangul_tail, is_invisible, is_superscript, is_unspaced,
+use crate::text::characters::{
+    fold, is_accent, is_dash, is_gap, is_hangul_tail, is_invisible, is_superscript, is_unspaced,
     plain_apostrophe,
 };
 
@@ -96,33 +96,6 @@ impl Folded {
         let continues_word = before.is_spaced && letter.is_spaced;
         letter.gap != Gap::None || !(continues_character || continues_word)
     }
-}
-
-/// Emits the plain letters and the accents that a character stands for.
-fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
-    if c.is_ascii() {
-        let folded = if case_sensitive {
-            c
-        } else {
-            c.to_ascii_lowercase()
-        };
-        emit(folded);
-        return;
-    }
-
-    decompose_compatible(c, |part| {
-        let part = plain_apostrophe(part);
-        if case_sensitive || is_accent(part) {
-            emit(part);
-            return;
-        }
-
-        // By way of capitals, `ß` meets `SS`, `ς` meets `σ`, and `ı` meets `I`.
-        part.to_lowercase()
-            .flat_map(char::to_uppercase)
-            .flat_map(char::to_lowercase)
-            .for_each(&mut emit);
-    });
 }
 
 fn gap_of(between: &str) -> Gap {

@@ -1,8 +1,6 @@
 //! Finds things in free text, for `unstructured_text`.
 
-mod characters;
 mod folded;
-mod issuers;
 mod numbers;
 mod spellings;
 #[cfg(test)]

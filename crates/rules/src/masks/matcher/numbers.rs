@@ -2,14 +2,12 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{
-    characters::{is_dash, is_invisible},
+use crate::text::{
+    characters::{ascii_digit, is_dash, is_invisible},
+    checksum::Checksum,
     issuers,
 };
-use crate::masks::checksum::Checksum;
 
-/// The zero of the Arabic, Persian, Devanagari, Bengali, Thai and full-width digits.
-const ZEROS: [u32; 6] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
 /// Shorter numbers with points or line breaks in them are more likely prices, dates or addresses.
 const LEAST_LOOSE_LENGTH: usize = 12;
 
@@ -139,15 +137,6 @@ impl NumberKind {
             ascii_digit(c)
         }
     }
-}
-
-fn ascii_digit(c: char) -> Option<char> {
-    if c.is_ascii() {
-        return c.is_ascii_digit().then_some(c);
-    }
-    ZEROS
-        .iter()
-        .find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
 }
 
 /// Whether the group starts with a country's two letters and two check digits.

@@ -5,10 +5,8 @@ use std::{collections::BTreeSet, ops::Range};
 
 use aho_corasick::{AhoCorasick, BuildError};
 
-use super::{
-    characters::is_unspaced,
-    folded::{Folded, Gap, Letter},
-};
+use super::folded::{Folded, Gap, Letter};
+use crate::text::characters::is_unspaced;
 
 /// A number with this many digits is the same number however its digits are grouped.
 const LONG_NUMBER: usize = 7;

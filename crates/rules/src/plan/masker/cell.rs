@@ -10,7 +10,7 @@ use cassmask_model::{
 
 use super::error::RowError;
 use crate::{
-    masks::{Context, Mask, MaskError},
+    masks::{Context, Mask, MaskError, SearchContext},
     plan::{operand::HashColumn, rule::ColumnRule},
 };
 
@@ -23,6 +23,7 @@ pub(super) struct CellMasker<'a> {
     pub original: &'a Row,
     /// The bytes that masks draw their choices from.
     pub material: &'a mut Vec<u8>,
+    pub search: Option<&'a SearchContext>,
 }
 
 impl CellMasker<'_> {
@@ -121,7 +122,8 @@ impl CellMasker<'_> {
             &target.row.cells,
             &self.original.cells,
             &work,
-        );
+        )
+        .with_search(self.search);
 
         let masked = mask.apply(value, &context)?;
         target.cell_of(masked, self.written)

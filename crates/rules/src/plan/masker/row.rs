@@ -10,7 +10,11 @@ use cassmask_model::{
 };
 
 use super::{cell::CellMasker, error::RowError};
-use crate::plan::{TablePlan, rule::Rule};
+use crate::{
+    leaks::{Originals, SearchKey},
+    masks::SearchContext,
+    plan::{TablePlan, rule::Rule},
+};
 
 pub struct Masked {
     pub row: Row,
@@ -38,6 +42,7 @@ pub struct Masker {
     partition: Option<Partition>,
     /// A buffer that is reused, so that no row allocates one.
     buffer: Vec<u8>,
+    search: Option<SearchContext>,
     /// A hash of each masked primary key and partition key. If any repeats, rows would merge.
     pub key_marks: Vec<RowHash>,
 }
@@ -51,9 +56,16 @@ impl Masker {
             masks_key: plan.masks_key(),
             partition: None,
             buffer: Vec::new(),
+            search: None,
             key_marks: Vec::new(),
             plan,
         }
+    }
+
+    /// Gives `scrub` the originals to look for.
+    pub fn with_originals(mut self, key: &SearchKey, originals: Arc<dyn Originals>) -> Self {
+        self.search = Some(SearchContext::new(key, originals));
+        self
     }
 
     /// Returns None for a static row that is left with no cells.
@@ -130,6 +142,7 @@ impl Masker {
             written: self.written,
             original: &scanned.row,
             material: &mut self.buffer,
+            search: self.search.as_ref(),
         };
 
         let mut applied = false;

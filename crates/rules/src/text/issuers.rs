@@ -47,8 +47,14 @@ pub fn is_card(digits: &str) -> bool {
 }
 
 pub fn has_iban_length(number: &str) -> bool {
-    let entry = format!("{}{}", number.get(..2).unwrap_or_default(), number.len());
-    IBANS
+    iban_length(number) == Some(number.len())
+}
+
+/// The length of the IBANs of the country that `number` starts with, in either letter case.
+pub fn iban_length(number: &str) -> Option<usize> {
+    let country = number.get(..2)?;
+    let entry = IBANS
         .split(' ')
-        .any(|known| known.eq_ignore_ascii_case(&entry))
+        .find(|entry| entry[..2].eq_ignore_ascii_case(country))?;
+    entry[2..].parse().ok()
 }

@@ -1,6 +1,9 @@
 //! The classes of characters that decide where a word or a number starts and ends.
 
-use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+
+/// The zero of the Arabic, Persian, Devanagari, Bengali, Thai and full-width digits.
+const ZEROS: [u32; 6] = [0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
 
 pub fn is_gap(c: char) -> bool {
     c.is_whitespace()
@@ -63,4 +66,40 @@ pub fn is_unspaced(c: char) -> bool {
 /// The vowel or last consonant of a Korean syllable.
 pub fn is_hangul_tail(c: char) -> bool {
     matches!(c, '\u{1160}'..='\u{11ff}')
+}
+
+pub fn ascii_digit(c: char) -> Option<char> {
+    if c.is_ascii() {
+        return c.is_ascii_digit().then_some(c);
+    }
+    ZEROS
+        .iter()
+        .find_map(|zero| char::from_digit(u32::from(c).checked_sub(*zero)?, 10))
+}
+
+/// Emits the plain letters and the accents that a character stands for.
+pub fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
+    if c.is_ascii() {
+        let folded = if case_sensitive {
+            c
+        } else {
+            c.to_ascii_lowercase()
+        };
+        emit(folded);
+        return;
+    }
+
+    decompose_compatible(c, |part| {
+        let part = plain_apostrophe(part);
+        if case_sensitive || is_accent(part) {
+            emit(part);
+            return;
+        }
+
+        // By way of capitals, `ß` meets `SS`, `ς` meets `σ`, and `ı` meets `I`.
+        part.to_lowercase()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .for_each(&mut emit);
+    });
 }

@@ -1,0 +1,177 @@
+//! Keeps any number of gathered originals in bounded memory, and looks them up.
+//!
+//! The records lie in a scratch file, in the order of their hashes. A filter answers most lookups,
+//! and a directory tells the others which stretch of the file to read.
+
+mod filter;
+mod runs;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::BTreeMap,
+    io, iter, mem,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use cassmask_rules::leaks::{Census, KeyedHash, Kind, Original, Originals, Outline};
+use filter::Filter;
+use runs::Runs;
+use store::Store;
+
+/// The memory of the records that are sorted at once.
+const RUN_BYTES: usize = 12 << 20;
+/// A lookup reads about this many records, until the directory has reached its size.
+const RECORDS_PER_SLOT: u64 = 16;
+const MAX_SLOTS: u64 = 1 << 20;
+
+pub struct IndexBuilder {
+    scratch: PathBuf,
+    unsorted: Vec<Original>,
+    unsorted_bytes: usize,
+    run_bytes: usize,
+    runs: Runs,
+}
+
+impl IndexBuilder {
+    /// Scratch files are made in the folder `scratch`. They have no name, so none is left behind.
+    pub fn new(scratch: &Path) -> Self {
+        Self {
+            scratch: scratch.into(),
+            unsorted: Vec::new(),
+            unsorted_bytes: 0,
+            run_bytes: RUN_BYTES,
+            runs: Runs::new(scratch),
+        }
+    }
+
+    /// Leaves `originals` empty.
+    pub fn add(&mut self, originals: &mut Vec<Original>) -> io::Result<()> {
+        for original in originals.drain(..) {
+            self.unsorted_bytes += original.size();
+            self.unsorted.push(original);
+            if self.unsorted_bytes >= self.run_bytes {
+                self.write_run()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_run(&mut self) -> io::Result<()> {
+        self.unsorted.sort_unstable();
+        self.unsorted
+            .dedup_by(|later, earlier| later.repeats(earlier));
+        self.runs.add(&self.unsorted)?;
+
+        self.unsorted.clear();
+        self.unsorted_bytes = 0;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<Index> {
+        self.write_run()?;
+        drop(mem::take(&mut self.unsorted));
+
+        let mut index = Index::for_records(self.runs.record_count(), &self.scratch);
+        let mut previous: Option<Original> = None;
+        self.runs.merge(|record| {
+            if !previous
+                .as_ref()
+                .is_some_and(|previous| record.repeats(previous))
+            {
+                index.append(&record)?;
+                previous = Some(record);
+            }
+            Ok(())
+        })?;
+
+        index.starts.resize(index.slots + 1, index.store.len());
+        Ok(index)
+    }
+}
+
+pub struct Index {
+    outline: Outline,
+    census: Census,
+    filter: Filter,
+    /// The hashes are divided into this many equal ranges.
+    slots: usize,
+    /// Where the records of each slot start in `store`, and where the last one's end.
+    starts: Vec<u64>,
+    store: Store,
+    /// The first error that a lookup met.
+    failure: OnceLock<io::Error>,
+}
+
+impl Index {
+    fn for_records(most_records: u64, scratch: &Path) -> Self {
+        let slots = (most_records / RECORDS_PER_SLOT).clamp(1, MAX_SLOTS) as usize;
+        Self {
+            outline: Outline::default(),
+            census: Census::default(),
+            filter: Filter::for_hashes(most_records),
+            slots,
+            starts: Vec::with_capacity(slots + 1),
+            store: Store::new(scratch),
+            failure: OnceLock::new(),
+        }
+    }
+
+    /// Takes the records in order.
+    fn append(&mut self, record: &Original) -> io::Result<()> {
+        self.outline.add(record);
+        self.census.add(record);
+        self.filter.insert(record.hash());
+
+        let slot = filter::slot_of(record.hash(), self.slots);
+        self.starts.resize(slot + 1, self.store.len());
+        self.store.append(record)
+    }
+
+    /// The distinct originals, by origin and kind.
+    pub fn counts(&self) -> BTreeMap<(u32, Kind), u64> {
+        self.census.counts()
+    }
+
+    /// Fails if any lookup has failed. Such a lookup found nothing, which proves nothing.
+    pub fn check(&self) -> io::Result<()> {
+        match self.failure.get() {
+            Some(error) => Err(io::Error::new(error.kind(), error.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    fn read(&self, hash: KeyedHash) -> io::Result<Option<Original>> {
+        let slot = filter::slot_of(hash, self.slots);
+        let mut bytes = Vec::new();
+        self.store
+            .read(self.starts[slot]..self.starts[slot + 1], &mut bytes)?;
+
+        let mut rest = bytes.as_slice();
+        let records = iter::from_fn(|| Original::read(&mut rest));
+        let equal: Vec<Original> = records.filter(|record| record.hash() == hash).collect();
+        if !rest.is_empty() {
+            return Err(store::damaged());
+        }
+        Ok(self.census.choose(equal.into_iter()))
+    }
+}
+
+impl Originals for Index {
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn get(&self, hash: KeyedHash) -> Option<Original> {
+        if !self.filter.may_contain(hash) {
+            return None;
+        }
+
+        self.read(hash).unwrap_or_else(|error| {
+            self.failure.get_or_init(|| error);
+            None
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! The leak search of a run.
+
+pub mod index;

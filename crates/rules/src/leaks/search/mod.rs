@@ -1,0 +1,260 @@
+//! Searches one value for originals, and for the addresses, cards and IBANs that no rule saw.
+
+mod contents;
+mod find;
+mod phrases;
+mod scan;
+
+use cassmask_model::cql::Value;
+pub use find::{Find, Hit};
+use scan::{Mode, Scan};
+
+use super::{
+    binary, codes,
+    hint::Hint,
+    key::{Class, SearchKey},
+    numbers::{LONG_DIGITS, NumberFinder},
+    originals::Originals,
+    plain::{self, Plain},
+};
+
+/// How many characters of a binary format's tags and lengths may cling to each end of a text.
+const MAX_CLINGING: usize = 2;
+/// Only this much of each end of a run of text is searched again without those characters.
+const CLINGING_REACH: usize = 96;
+/// An integer of fewer bits has fewer than twelve digits.
+const MIN_INTEGER_BITS: u64 = 37;
+
+pub struct Searcher {
+    key: SearchKey,
+    plain: Plain,
+    numbers: NumberFinder,
+    buffer: String,
+    finds: Vec<Find>,
+}
+
+impl Searcher {
+    pub fn new(key: &SearchKey) -> Self {
+        Self {
+            key: key.clone(),
+            plain: Plain::default(),
+            numbers: NumberFinder::default(),
+            buffer: String::new(),
+            finds: Vec::new(),
+        }
+    }
+
+    /// Appends the hits in one scalar, in order. Spans are in a blob's bytes, and else in the
+    /// value's text.
+    pub fn search(
+        &mut self,
+        hint: Hint,
+        value: &Value,
+        originals: &dyn Originals,
+        hits: &mut Vec<Hit>,
+    ) {
+        self.find(hint, value, originals);
+        self.take_hits(hits);
+    }
+
+    pub fn search_text(
+        &mut self,
+        hint: Hint,
+        text: &str,
+        originals: &dyn Originals,
+        hits: &mut Vec<Hit>,
+    ) {
+        self.finds.clear();
+        self.scan_text(hint, text, 0, Mode::Text, originals);
+        find::drop_overlaps(&mut self.finds);
+        self.take_hits(hits);
+    }
+
+    pub fn search_bytes(
+        &mut self,
+        hint: Hint,
+        bytes: &[u8],
+        originals: &dyn Originals,
+        hits: &mut Vec<Hit>,
+    ) {
+        self.finds.clear();
+        self.scan_blob(hint, bytes, originals);
+        find::drop_overlaps(&mut self.finds);
+        self.take_hits(hits);
+    }
+
+    /// The hits of `search`, with what `scrub` needs to replace them.
+    pub(crate) fn find(
+        &mut self,
+        hint: Hint,
+        value: &Value,
+        originals: &dyn Originals,
+    ) -> &mut Vec<Find> {
+        self.finds.clear();
+        match value {
+            Value::Text(text) | Value::Json(text) => {
+                self.scan_text(hint, text, 0, Mode::Text, originals);
+            }
+            Value::Blob(bytes) => self.scan_blob(hint, bytes, originals),
+            Value::Uuid(id) => {
+                self.look_up_bytes(id.as_bytes(), uuid::fmt::Hyphenated::LENGTH, originals)
+            }
+            Value::Inet(_) => self.scan_text(hint, &value.text(), 0, Mode::Inet, originals),
+            Value::Int(number) if number.bits() >= MIN_INTEGER_BITS => {
+                self.scan_integer(hint, &value.text(), originals);
+            }
+            Value::Decimal(number) if number.fractional_digit_count() == 0 => {
+                self.scan_integer(hint, &value.text(), originals);
+            }
+            _ => {}
+        }
+
+        find::drop_overlaps(&mut self.finds);
+        &mut self.finds
+    }
+
+    /// The stand-in of the address that was stored in exactly this spelling.
+    pub(crate) fn verbatim_stand_in(
+        &self,
+        address: &str,
+        originals: &dyn Originals,
+    ) -> Option<Box<str>> {
+        originals
+            .get(self.key.hash(Class::Verbatim, address))?
+            .stand_in
+    }
+
+    fn take_hits(&mut self, hits: &mut Vec<Hit>) {
+        if !self.finds.is_empty() {
+            hits.extend(self.finds.drain(..).map(|find| find.hit));
+        }
+    }
+
+    fn scan_integer(&mut self, hint: Hint, text: &str, originals: &dyn Originals) {
+        if text.trim_start_matches('-').len() >= LONG_DIGITS {
+            self.scan_text(hint, text, 0, Mode::Integer, originals);
+        }
+    }
+
+    /// Looks up all of a UUID or a short blob, which may be a digest or a replaced id.
+    fn look_up_bytes(&mut self, bytes: &[u8], span_length: usize, originals: &dyn Originals) {
+        let mut buffer = [0; codes::MAX_LENGTH];
+        if bytes.len() >= 16
+            && originals.outline().has_length(Class::Code, bytes.len() * 2)
+            && let Some(code) = codes::hex(bytes, &mut buffer)
+            && let Some(original) = originals.get(self.key.hash(Class::Code, code))
+        {
+            let mut find = Find::of_original(original, 0..span_length);
+            find.is_raw = true;
+            self.finds.push(find);
+        }
+    }
+
+    fn scan_blob(&mut self, hint: Hint, bytes: &[u8], originals: &dyn Originals) {
+        self.look_up_bytes(bytes, bytes.len(), originals);
+        if let Some(text) = binary::as_text(bytes) {
+            self.scan_text(hint, text, 0, Mode::Text, originals);
+            // A protocol buffer that starts with a line feed is often text by chance.
+            if !text.starts_with('\n') {
+                return;
+            }
+        }
+
+        for (offset, run) in binary::runs(bytes) {
+            self.scan_text(hint, run, offset, Mode::Binary, originals);
+            self.scan_without_clinging(hint, run, offset, originals);
+        }
+    }
+
+    /// Searches a run of text again, as if a letter or two at its ends were not part of it.
+    fn scan_without_clinging(
+        &mut self,
+        hint: Hint,
+        run: &str,
+        offset: usize,
+        originals: &dyn Originals,
+    ) {
+        let is_inside_word = |position: &usize| {
+            let (before, after) = run.split_at(*position);
+            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
+        };
+        let positions = || run.char_indices().skip(1).map(|(position, _)| position);
+        let starts = positions().take(MAX_CLINGING).filter(is_inside_word);
+        let reversed = run.char_indices().rev().map(|(position, _)| position);
+        let ends = reversed.take(MAX_CLINGING).filter(is_inside_word);
+
+        for start in starts.chain([0]) {
+            for end in ends.clone().chain([run.len()]) {
+                let range = match (start > 0, end < run.len()) {
+                    (false, false) => continue,
+                    (true, true) if run.len() > CLINGING_REACH => continue,
+                    (true, true) => start..end,
+                    (true, false) => start..run.floor_char_boundary(CLINGING_REACH),
+                    (false, true) => {
+                        run.floor_char_boundary(end.saturating_sub(CLINGING_REACH))..end
+                    }
+                };
+                if range.len() >= binary::MIN_RUN {
+                    let offset = offset + range.start;
+                    self.scan_text(hint, &run[range], offset, Mode::Trimmed, originals);
+                }
+            }
+        }
+    }
+
+    /// `offset` is where the text stands in its value.
+    fn scan_text(
+        &mut self,
+        hint: Hint,
+        text: &str,
+        offset: usize,
+        mode: Mode,
+        originals: &dyn Originals,
+    ) {
+        for window in plain::windows(text) {
+            let earlier_finds = self.finds.len();
+            let source = &text[window.range.clone()];
+
+            self.plain.read(source);
+            self.scan_window(hint, source, mode, originals);
+            if self.plain.had_escapes && mode != Mode::Trimmed {
+                self.plain.read_literally(source);
+                self.scan_window(hint, source, Mode::Literal, originals);
+            }
+            if self.finds.len() == earlier_finds {
+                continue;
+            }
+
+            for mut find in self.finds.split_off(earlier_finds) {
+                let span = &mut find.hit.span;
+                if window.own.contains(&(window.range.start + span.start)) {
+                    span.start += offset + window.range.start;
+                    span.end += offset + window.range.start;
+                    self.finds.push(find);
+                }
+            }
+        }
+    }
+
+    fn scan_window(&mut self, hint: Hint, source: &str, mode: Mode, originals: &dyn Originals) {
+        let mut scan = Scan {
+            key: &self.key,
+            originals,
+            outline: originals.outline(),
+            hint,
+            mode,
+            source,
+            plain: &self.plain,
+            finds: &mut self.finds,
+        };
+
+        if mode != Mode::Inet {
+            contents::find_addresses(&mut scan);
+            contents::find_numbers(&mut scan, &mut self.numbers);
+            contents::find_codes(&mut scan, &mut self.buffer);
+        }
+        if mode != Mode::Integer {
+            phrases::find(&mut scan, &mut self.buffer);
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Replaces the hits of the leak search in one value, for `scrub`.
+
+mod invented;
+mod spelling;
+
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    mem,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use cassmask_model::{
+    cql::{CqlType, Value, ValueError, nested},
+    secret::Secret,
+};
+use spelling::Surroundings;
+
+use super::{MaskError, context::Context, document::field_name, error::check_size};
+use crate::leaks::{Class, Find, Hint, OriginalSet, Originals, SearchKey, Searcher};
+
+/// An invented stand-in that happens to be an original is drawn again, at most this often.
+const MAX_DRAWS: u64 = 8;
+
+/// The originals of a run, with one worker's means to search for them.
+pub struct SearchContext {
+    originals: Arc<dyn Originals>,
+    /// Masks share their context, so the buffers need a lock. Nothing waits for it.
+    buffers: Mutex<Buffers>,
+}
+
+struct Buffers {
+    searcher: Searcher,
+    /// The hint of each UDT field that has been seen.
+    hints: HashMap<String, Hint>,
+}
+
+impl SearchContext {
+    pub fn new(key: &SearchKey, originals: Arc<dyn Originals>) -> Self {
+        let buffers = Buffers {
+            searcher: Searcher::new(key),
+            hints: HashMap::new(),
+        };
+        Self {
+            originals,
+            buffers: Mutex::new(buffers),
+        }
+    }
+}
+
+pub(super) struct Scrubber {
+    key: [u8; 32],
+    hint: Hint,
+    /// The input's type, if it is known.
+    ty: Option<CqlType>,
+    /// Finds patterns when the context has no originals.
+    without_originals: SearchContext,
+}
+
+impl Scrubber {
+    pub fn new(key: [u8; 32], hint: Hint, ty: Option<CqlType>) -> Self {
+        let unused_key = SearchKey::new(&Secret::placeholder());
+        Self {
+            key,
+            hint,
+            ty,
+            without_originals: SearchContext::new(&unused_key, Arc::new(OriginalSet::default())),
+        }
+    }
+
+    pub fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
+        let search = context.search.unwrap_or(&self.without_originals);
+        let mut buffers = search
+            .buffers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut scrubbing = Scrubbing {
+            key: &self.key,
+            originals: &*search.originals,
+            buffers: &mut buffers,
+        };
+
+        let scrubbed = scrubbing.value(&value, self.hint, self.ty.as_ref())?;
+        Ok(scrubbed.unwrap_or(value))
+    }
+}
+
+/// The work on one cell.
+struct Scrubbing<'a> {
+    key: &'a [u8; 32],
+    originals: &'a dyn Originals,
+    buffers: &'a mut Buffers,
+}
+
+impl Scrubbing<'_> {
+    /// None if the value has no hit.
+    fn value(
+        &mut self,
+        value: &Value,
+        hint: Hint,
+        ty: Option<&CqlType>,
+    ) -> Result<Option<Value>, MaskError> {
+        if let Value::Nested(ty, bytes) = value {
+            return self.members(ty, bytes, hint);
+        }
+
+        let finds = mem::take(self.buffers.searcher.find(hint, value, self.originals));
+        let Some(first) = finds.first() else {
+            return Ok(None);
+        };
+
+        let is_ascii = ty == Some(&CqlType::Ascii);
+        let into_text =
+            |bytes| String::from_utf8(bytes).map_err(|_| ValueError::Invalid(CqlType::Text));
+        Ok(Some(match value {
+            Value::Text(text) => Value::Text(into_text(self.replace(
+                text.as_bytes(),
+                &finds,
+                is_ascii,
+            )?)?),
+            Value::Json(text) => Value::Json(into_text(self.replace(
+                text.as_bytes(),
+                &finds,
+                is_ascii,
+            )?)?),
+            Value::Blob(bytes) if !first.is_raw => Value::Blob(self.replace(bytes, &finds, false)?),
+            _ => self.replace_whole(value, first, ty)?,
+        }))
+    }
+
+    /// Scrubs every element, key and field.
+    fn members(
+        &mut self,
+        ty: &CqlType,
+        bytes: &[u8],
+        hint: Hint,
+    ) -> Result<Option<Value>, MaskError> {
+        let mut parts: Vec<Option<Cow<'_, [u8]>>> = Vec::new();
+        let mut has_changed = false;
+
+        for (index, part) in nested::split(ty, bytes)?.into_iter().enumerate() {
+            let part_type = ty
+                .part(index)
+                .ok_or_else(|| ValueError::Invalid(ty.clone()))?;
+            let hint = field_name(ty, index).map_or(hint, |name| self.hint_of(&name));
+
+            let old = Value::decode(part_type, part)?;
+            match self.value(&old, hint, Some(part_type))? {
+                Some(new) => {
+                    let encoded = new.encode(part_type).map_err(MaskError::Output)?;
+                    parts.push(encoded.map(Cow::from));
+                    has_changed = true;
+                }
+                None => parts.push(part.map(Cow::from)),
+            }
+        }
+
+        if !has_changed {
+            return Ok(None);
+        }
+        Ok(Some(Value::Nested(ty.clone(), nested::join(ty, &parts)?)))
+    }
+
+    fn hint_of(&mut self, field: &str) -> Hint {
+        let hints = &mut self.buffers.hints;
+        if let Some(hint) = hints.get(field) {
+            return *hint;
+        }
+        *hints.entry(field.to_owned()).or_insert(Hint::of(field))
+    }
+
+    fn replace(
+        &mut self,
+        old: &[u8],
+        finds: &[Find],
+        is_ascii: bool,
+    ) -> Result<Vec<u8>, MaskError> {
+        let mut new = Vec::with_capacity(old.len());
+        let mut copied_until = 0;
+        let is_json = spelling::is_json(old);
+
+        for find in finds {
+            let span = find.hit.span.clone();
+            let hit = String::from_utf8_lossy(&old[span.clone()]);
+            let surroundings = Surroundings::of(old, &span, is_json);
+            let spell = |stand_in: &str| spelling::spell(stand_in, find, &hit, surroundings);
+
+            let own = self
+                .own_stand_in(find, &hit)
+                .and_then(|stand_in| spell(&stand_in));
+            let replacement = match own.filter(|text| text.is_ascii() || !is_ascii) {
+                Some(text) => text,
+                None => {
+                    let stand_in = self.invent(find, &hit);
+                    spell(&stand_in).unwrap_or(stand_in)
+                }
+            };
+
+            new.extend_from_slice(&old[copied_until..span.start]);
+            new.extend_from_slice(replacement.as_bytes());
+            copied_until = span.end;
+            check_size(new.len())?;
+        }
+
+        new.extend_from_slice(&old[copied_until..]);
+        Ok(new)
+    }
+
+    /// Replaces a number, a UUID, an inet or a digest's bytes with another of its type.
+    fn replace_whole(
+        &mut self,
+        old: &Value,
+        find: &Find,
+        ty: Option<&CqlType>,
+    ) -> Result<Value, MaskError> {
+        let hit = match old {
+            Value::Blob(bytes) => hex::encode(bytes),
+            _ => old.text().trim_start_matches('-').to_owned(),
+        };
+        let convert = |stand_in: &str| {
+            let text = spelling::spell(stand_in, find, &hit, Surroundings::Number)?;
+            let new = match old {
+                Value::Blob(_) => Value::Blob(hex::decode(text).ok()?),
+                Value::Uuid(_) => Value::parse(&CqlType::Uuid, &text).ok()?,
+                Value::Inet(_) => Value::parse(&CqlType::Inet, &text).ok()?,
+                _ => Value::parse(&CqlType::VarInt, &text).ok()?,
+            };
+            ty.is_none_or(|ty| new.encode(ty).is_ok()).then_some(new)
+        };
+
+        let own = find.stand_in.as_deref().and_then(convert);
+        own.or_else(|| convert(&self.invent(find, &hit)))
+            .ok_or(MaskError::Unfit("no stand-in fits the type of a value"))
+    }
+
+    fn own_stand_in(&self, find: &Find, hit: &str) -> Option<Box<str>> {
+        let stand_in = find.stand_in.clone()?;
+        if find.class != Class::Address {
+            return Some(stand_in);
+        }
+
+        let verbatim = self.buffers.searcher.verbatim_stand_in(hit, self.originals);
+        Some(verbatim.unwrap_or(stand_in))
+    }
+
+    fn invent(&mut self, find: &Find, hit: &str) -> String {
+        let mut stand_in = String::new();
+        for attempt in 0..MAX_DRAWS {
+            stand_in = invented::stand_in(self.key, attempt, find, hit);
+
+            let value = Value::Text(stand_in.clone());
+            let searcher = &mut self.buffers.searcher;
+            if searcher
+                .find(Hint::Phone, &value, self.originals)
+                .is_empty()
+            {
+                break;
+            }
+        }
+        stand_in
+    }
+}
