@@ -2,7 +2,10 @@
 
 use aes::{
     Aes256,
-    cipher::{Array, KeyInit},
+    cipher::{
+        Array, BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser,
+        KeyInit, consts::U16,
+    },
 };
 use cassmask_model::hash::hash;
 
@@ -43,22 +46,26 @@ impl Permutation {
     }
 
     /// Permutes `0..size`, and moves every number: each goes to its successor in the keyed order.
-    pub fn derange(&self, number: u128, size: u128, tweak: u128) -> u128 {
+    pub fn derange(&self, mut number: u128, size: u128, tweak: u128) -> u128 {
         if size < 2 {
             return number;
         }
 
-        let bits = u128::BITS - (size - 1).leading_zeros();
-        let ff1 = Ff1::new(&self.cipher, bits.max(2), tweak);
-
-        let rank = repeat_until_below(size, number, |number| ff1.encrypt(number));
-        let next_rank = (rank + 1) % size;
-        repeat_until_below(size, next_rank, |rank| ff1.decrypt(rank))
+        self.cipher.encrypt_with_backend(Step {
+            number: &mut number,
+            size,
+            tweak,
+        });
+        number
     }
 
     /// Permutes a string of digits. Every digit of the result depends on all of the input.
     pub fn derange_digits(&self, digits: &mut [Digit], tweak: u128) {
         let pieces = split_into_pieces(digits);
+
+        if let [piece] = pieces.as_slice() {
+            return write_digits(self.derange(piece.number, piece.size, tweak), digits);
+        }
 
         // A piece's tweak covers the results before it and the inputs after it, so the whole can be
         // undone from the end.
@@ -86,13 +93,37 @@ impl Permutation {
     }
 }
 
-/// Narrows a permutation of a wider range to `0..size`, which is known as cycle walking.
-fn repeat_until_below(size: u128, start: u128, permute: impl Fn(u128) -> u128) -> u128 {
-    let mut number = permute(start);
-    while number >= size {
-        number = permute(number);
+/// Moves a number to its successor. It is one call into the cipher, which sets its keys up anew for
+/// each call.
+struct Step<'a> {
+    number: &'a mut u128,
+    size: u128,
+    tweak: u128,
+}
+
+impl BlockSizeUser for Step<'_> {
+    type BlockSize = U16;
+}
+
+impl BlockCipherEncClosure for Step<'_> {
+    #[inline(always)]
+    fn call<Aes: BlockCipherEncBackend<BlockSize = U16>>(self, cipher: &Aes) {
+        let bits = u128::BITS - (self.size - 1).leading_zeros();
+        let ff1 = Ff1::new(cipher, bits.max(2), self.tweak);
+
+        // Repeating FF1 until it gives a number below `size` narrows it to that range, which is
+        // known as cycle walking.
+        let mut rank = ff1.encrypt(*self.number);
+        while rank >= self.size {
+            rank = ff1.encrypt(rank);
+        }
+
+        let mut successor = ff1.decrypt((rank + 1) % self.size);
+        while successor >= self.size {
+            successor = ff1.decrypt(successor);
+        }
+        *self.number = successor;
     }
-    number
 }
 
 fn split_into_pieces(digits: &[Digit]) -> Vec<Piece> {
@@ -121,8 +152,9 @@ fn split_into_pieces(digits: &[Digit]) -> Vec<Piece> {
 fn write_digits(mut number: u128, digits: &mut [Digit]) {
     for digit in digits.iter_mut().rev() {
         let radix = u128::from(digit.radix);
-        digit.value = (number % radix) as u32;
-        number /= radix;
+        let rest = number / radix;
+        digit.value = (number - rest * radix) as u32;
+        number = rest;
     }
 }
 

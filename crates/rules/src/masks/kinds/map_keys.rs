@@ -1,7 +1,5 @@
 //! The mask `map_keys`: applies masks to the keys of a map or JSON object.
 
-use std::collections::HashSet;
-
 use super::prelude::*;
 use crate::masks::{
     document::{Opened, Side},
@@ -41,6 +39,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let one_to_one = inner.one_to_one;
 
     let mask = Mask::transformer(move |value, context| {
+        if let Value::Nested(..) = value {
+            return mask_keys(&inner, &value, context);
+        }
+
         let document = Opened::document(&value)?;
         let masked = mask_keys(&inner, &document, context)?;
         Ok(Opened::stored(&value, masked))
@@ -56,7 +58,6 @@ fn mask_keys(mask: &Mask, document: &Value, context: &Context<'_>) -> Result<Val
     }
 
     let mut edits = Vec::new();
-    let mut seen = HashSet::new();
     let mut size = 0;
     for index in 0..opened.count() {
         let old = opened.key(index)?.ok_or(NO_KEYS)?;
@@ -65,11 +66,17 @@ fn mask_keys(mask: &Mask, document: &Value, context: &Context<'_>) -> Result<Val
         size += limits::size_of(&new);
         check_size(size)?;
 
-        if !seen.insert(new.text().into_owned()) {
-            return Err(KEYS_COLLIDE);
-        }
         edits.push((index, new));
     }
 
+    if have_equal_keys(&edits) {
+        return Err(KEYS_COLLIDE);
+    }
     opened.edited(Side::Key, edits)
+}
+
+fn have_equal_keys(edits: &[(usize, Value)]) -> bool {
+    let mut keys: Vec<_> = edits.iter().map(|(_, key)| key.text()).collect();
+    keys.sort_unstable();
+    keys.windows(2).any(|pair| pair[0] == pair[1])
 }
