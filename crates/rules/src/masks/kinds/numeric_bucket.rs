@@ -59,6 +59,14 @@ struct Buckets {
 }
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    if args
+        .number("max")
+        .is_some_and(|max| billionths(&max).is_none())
+    {
+        let message = "`max` is beyond the limit of 10^27";
+        return args.refuse("max", message, "give a smaller one, or remove it");
+    }
+
     let Some(buckets) = Buckets::read(args) else {
         let hint =
             "give two or more ascending numbers, or one and `max`; `scale_to` must be above 0";

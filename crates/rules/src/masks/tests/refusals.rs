@@ -150,3 +150,9 @@ fn a_mask_that_cannot_fit_is_refused_when_it_is_bound() {
         assert!(refusal.contains(message), "{refusal}");
     }
 }
+
+#[test]
+fn a_bucket_s_max_beyond_the_limit_is_refused() {
+    let mask = "{type: numeric_bucket, buckets: [0, 10], max: 1e30}";
+    assert!(refusal("varint", mask).contains("`max` is beyond the limit"));
+}
