@@ -54,6 +54,7 @@ mod scans;
 mod schedules;
 mod setup;
 mod shapes;
+mod stand_ins;
 mod systemd;
 mod upgrade;
 mod values;

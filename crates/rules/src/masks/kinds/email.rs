@@ -4,14 +4,25 @@ use std::ops::Range;
 
 use cassmask_model::hash::hash;
 
-use super::prelude::*;
+use super::{name::Renamer, prelude::*};
 
 pub const DEFINITION: Definition = Definition {
     name: "email",
     summary: "Maps any text to a valid ASCII address at a reserved domain. It is a 120-bit keyed \
-              hash, so it is one-to-one for every practical purpose and fit for keys.",
+              hash, so it is one-to-one for every practical purpose and fit for keys.\n\n\
+              With `style: name` the address starts with the stand-ins that the mask `name` gives \
+              for its words, in ASCII and under the same `seed`. So `ada.lovelace@` agrees with \
+              `Ada Lovelace`. A 70-bit keyed hash of the whole address follows them, and keeps it \
+              one-to-one: of ten million addresses with the same words, two collide with a chance \
+              of 1 in 20 million.",
     takes: Takes::TEXT,
     params: &[
+        Param::or(
+            "style",
+            Shape::OneOf(&["hash", "name"]),
+            "hash",
+            "`name` gives an address that reads as a person's.",
+        ),
         Param::or(
             "domain",
             Shape::Text,
@@ -54,6 +65,10 @@ const LETTERS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 
 /// Each letter of an address spells five bits of the hash.
 const LOCAL_PART_LENGTH: usize = 24;
+/// The letters of the hash that follow a name.
+const SUFFIX_LENGTH: usize = 14;
+/// A local part has at most 64 characters. This is what the suffix and its dot leave of them.
+const MAX_NAME_LENGTH: usize = 64 - SUFFIX_LENGTH - 1;
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let domain = args.text("domain")?.to_lowercase();
@@ -65,7 +80,11 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         );
     }
 
-    let key = args.key();
+    let renamer = (args.word("style") == Some("name")).then(|| Renamer::new(args));
+    let key = match renamer {
+        Some(_) => args.key_for("name"),
+        None => args.key(),
+    };
     let folds_case = args.flag("fold_case");
     let folds_tag = args.flag("fold_tag");
 
@@ -79,7 +98,17 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         }
 
         let bits = hash(&key, address.as_bytes());
-        Ok(Value::Text(spell_address(bits, &domain)))
+        let mut masked = String::with_capacity(64 + 1 + domain.len());
+        if let Some(renamer) = &renamer {
+            write_name(renamer, &address, &mut masked);
+            write_hash(bits, SUFFIX_LENGTH, &mut masked);
+        } else {
+            write_hash(bits, LOCAL_PART_LENGTH, &mut masked);
+        }
+
+        masked.push('@');
+        masked.push_str(&domain);
+        Ok(Value::Text(masked))
     });
     Some(mask.with_one_to_one(!folds_case && !folds_tag))
 }
@@ -102,15 +131,32 @@ fn find_tag(address: &str) -> Option<Range<usize>> {
     (start < end).then_some(start..end)
 }
 
-fn spell_address(mut bits: u128, domain: &str) -> String {
-    let mut address = String::with_capacity(LOCAL_PART_LENGTH + 1 + domain.len());
-    for _ in 0..LOCAL_PART_LENGTH {
+/// Writes the stand-ins for the words before the address's tag and domain, each with a dot after it.
+fn write_name(renamer: &Renamer, address: &str, output: &mut String) {
+    let local_part = address.chars().take_while(|c| !matches!(c, '@' | '+'));
+    let without_digits = local_part.map(|c| if c.is_numeric() { '.' } else { c });
+    let words: String = without_digits.take(64).collect();
+
+    let renamed = renamer.rename(&words.to_lowercase());
+    let ascii = deunicode::deunicode_with_tofu_cow(&renamed, "");
+    for word in ascii.split(|c: char| !c.is_ascii_alphabetic() && c != '\'') {
+        if output.len() + word.len() > MAX_NAME_LENGTH {
+            break;
+        }
+
+        let start = output.len();
+        let letters = word.chars().filter(char::is_ascii_alphabetic);
+        output.extend(letters.map(|c| c.to_ascii_lowercase()));
+        if output.len() > start {
+            output.push('.');
+        }
+    }
+}
+
+fn write_hash(mut bits: u128, length: usize, output: &mut String) {
+    for _ in 0..length {
         let letter = LETTERS[bits as usize % LETTERS.len()];
-        address.push(char::from(letter));
+        output.push(char::from(letter));
         bits >>= 5;
     }
-
-    address.push('@');
-    address.push_str(domain);
-    address
 }

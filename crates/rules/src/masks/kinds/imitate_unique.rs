@@ -60,7 +60,7 @@ pub const DEFINITION: Definition = Definition {
 const LONG_INTEGER_DIGITS: usize = 38;
 const WHOLE_TEXT: Range<usize> = 0..usize::MAX;
 
-struct Imitation {
+pub(super) struct Imitation {
     permutation: Permutation,
     /// The ruleset's `groups`. Without any, those of `alphabet` apply.
     groups: Vec<Group>,
@@ -138,6 +138,28 @@ impl Imitation {
             skip_letters: args.flag("skip_letters"),
             skip_digits: args.flag("skip_digits"),
         })
+    }
+
+    /// Replaces every letter and digit.
+    pub fn of_everything(key: [u8; 32]) -> Self {
+        Self {
+            permutation: Permutation::new(key),
+            groups: Vec::new(),
+            kept_prefix: 0,
+            kept_suffix: 0,
+            skip_letters: false,
+            skip_digits: false,
+        }
+    }
+
+    /// Permutes the texts that are not `is_taken`, of which `text` must be one. The taken ones are
+    /// left for another permutation.
+    pub fn move_avoiding(&self, text: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let mut moved = self.move_whole(text);
+        while is_taken(&moved) {
+            moved = self.move_whole(&moved);
+        }
+        moved
     }
 
     fn skips(&self, c: char) -> bool {

@@ -67,7 +67,7 @@ fn unpack_free_bits(packed: u128) -> u128 {
 }
 
 /// The UUID with dashes and in capitals if the original has them.
-fn spell_like(original: &str, id: Uuid) -> String {
+pub(super) fn spell_like(original: &str, id: Uuid) -> String {
     let text = if original.contains('-') {
         id.to_string()
     } else {

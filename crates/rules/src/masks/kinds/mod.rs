@@ -18,6 +18,7 @@ mod prelude {
 mod chain;
 mod concat;
 mod credit_card;
+mod digest;
 mod do_nothing;
 mod email;
 mod from_blob;
@@ -33,6 +34,7 @@ mod from_random_datetime;
 mod from_random_number;
 mod from_random_text;
 mod from_random_vector;
+mod iban;
 mod imitate;
 mod imitate_date;
 mod imitate_inet;
@@ -41,7 +43,9 @@ mod imitate_uuid;
 mod in_blob;
 mod json;
 mod map_keys;
+mod name;
 mod numeric_bucket;
+mod phone;
 mod replace_regex;
 mod replace_substring;
 mod retain_age;
@@ -49,6 +53,7 @@ mod retain_date_component;
 mod retain_year;
 mod scrub;
 mod set_checksum;
+mod shift_time;
 mod social_security_number;
 mod take_substring;
 mod transform_case;
@@ -66,6 +71,7 @@ pub const ALL: &[Definition] = &[
     chain::DEFINITION,
     concat::DEFINITION,
     credit_card::DEFINITION,
+    digest::DEFINITION,
     do_nothing::DEFINITION,
     email::DEFINITION,
     from_blob::DEFINITION,
@@ -81,6 +87,7 @@ pub const ALL: &[Definition] = &[
     from_random_number::DEFINITION,
     from_random_text::DEFINITION,
     from_random_vector::DEFINITION,
+    iban::DEFINITION,
     imitate::DEFINITION,
     imitate_date::DEFINITION,
     imitate_inet::DEFINITION,
@@ -89,7 +96,9 @@ pub const ALL: &[Definition] = &[
     in_blob::DEFINITION,
     json::DEFINITION,
     map_keys::DEFINITION,
+    name::DEFINITION,
     numeric_bucket::DEFINITION,
+    phone::DEFINITION,
     replace_regex::DEFINITION,
     replace_substring::DEFINITION,
     retain_age::DEFINITION,
@@ -97,6 +106,7 @@ pub const ALL: &[Definition] = &[
     retain_year::DEFINITION,
     scrub::DEFINITION,
     set_checksum::DEFINITION,
+    shift_time::DEFINITION,
     social_security_number::DEFINITION,
     take_substring::DEFINITION,
     transform_case::DEFINITION,

@@ -3,6 +3,8 @@
 //! Addresses and companies are put together from common words, and describe no real place or firm
 //! on purpose.
 
+pub(super) mod people;
+
 use super::checksum::Checksum;
 
 pub const NAMES: &[&str] = &[

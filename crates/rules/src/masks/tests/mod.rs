@@ -1,12 +1,17 @@
 //! Tests that run whole masks on values, and the helpers that they share.
 
 mod dates;
+mod digests;
+mod ibans;
 mod idle;
 mod json;
 mod limits;
+mod names;
 mod outputs;
+mod phones;
 mod properties;
 mod refusals;
+mod shifts;
 
 use super::example::{SECRET, Trial};
 
