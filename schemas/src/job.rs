@@ -50,6 +50,9 @@ pub struct PlannedTable {
     /// `mask`, `empty` or `keep`.
     pub action: String,
     pub estimated_rows: u64,
+    /// How many of those rows a copy keeps. Only when the ruleset has a `subset`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimated_rows_staying: Option<u64>,
     pub estimated_staging_bytes: u64,
     /// What the table, its staging and its snapshot take together on the fullest node. 0 unless it is masked in place.
     pub estimated_peak_bytes: u64,

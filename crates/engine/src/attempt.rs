@@ -9,6 +9,7 @@ use crate::{
     copy,
     environment::Environment,
     failure::{Cause, Failure},
+    identities,
     in_place::{self, recover},
     job::Job,
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
@@ -137,6 +138,7 @@ async fn write(
     secret: &Secret,
 ) -> Result<(), Failure> {
     let target = &clusters.target;
+    resolve_identities(clusters, &checked, origins.as_ref()).await?;
     recover::evict(target, &mut checked.tasks).await?;
 
     match (&clusters.source, origins) {
@@ -147,6 +149,23 @@ async fn write(
     }
 
     remains::name_all(target).await;
+    Ok(())
+}
+
+async fn resolve_identities(
+    clusters: &Clusters,
+    checked: &Checked,
+    origins: Option<&Origins>,
+) -> Result<(), Failure> {
+    if checked.tasks.is_empty() {
+        return Ok(());
+    }
+
+    let sources = clusters.sources(origins);
+    let reading = sources.reading();
+    let resolving = identities::resolve(&checked.plans, &reading);
+    let warnings = clusters.target.unless_cancelled(resolving).await?;
+    clusters.target.log.add_findings(warnings);
     Ok(())
 }
 

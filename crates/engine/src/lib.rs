@@ -4,7 +4,7 @@
 //! one direction:
 //!
 //! ```text
-//! attempt -> copy, in_place -> verify -> preflight -> claims -> cluster -> pipeline
+//! attempt -> copy, in_place -> verify -> preflight -> claims, identities -> cluster -> pipeline
 //!         -> environment -> run -> evidence, failure, job
 //! ```
 
@@ -15,6 +15,7 @@ mod copy;
 pub mod environment;
 pub mod evidence;
 pub mod failure;
+mod identities;
 mod in_place;
 pub mod job;
 pub mod leaks;

@@ -78,6 +78,9 @@ pub fn plan(tables: &[PlannedTable]) -> String {
 fn planned_table(plan: &PlannedTable) -> String {
     let rows = count(plan.estimated_rows, "row");
     let mut heading = format!("{}: {}, about {rows}", plan.name, plan.action);
+    if let Some(staying) = plan.estimated_rows_staying {
+        heading += &format!(", of which {} will stay", grouped(staying));
+    }
     if plan.estimated_staging_bytes > 0 {
         let staging = grouped(plan.estimated_staging_bytes.div_ceil(1024));
         let peak = grouped(plan.estimated_peak_bytes.div_ceil(1024));

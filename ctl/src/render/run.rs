@@ -88,6 +88,8 @@ pub fn details(run: &Run) -> String {
     parts.extend([
         findings(run),
         tables(&run.tables),
+        subset(&run.tables),
+        exempted(&run.tables),
         steps(&run.steps),
         bullets("Erased:", &run.erased),
         remaining_originals(run),
@@ -163,6 +165,23 @@ fn table_row(table: &Table) -> [String; 8] {
         number_if(is_masked, table.cells_equal),
         or_dash(was_truncated.then(|| seconds(table.seconds_incomplete))),
     ]
+}
+
+fn subset(tables: &[Table]) -> String {
+    let line = |table: &Table| {
+        let left = grouped(table.rows.saturating_sub(table.rows_dropped));
+        format!("{left} of {} of {}", count(table.rows, "row"), table.name)
+    };
+    let cut = tables.iter().filter(|table| table.rows_cut > 0);
+    let lines: Vec<_> = cut.map(line).collect();
+    bullets("The subset keeps:", &lines)
+}
+
+fn exempted(tables: &[Table]) -> String {
+    let line = |table: &Table| format!("{} of {}", count(table.rows_exempted, "row"), table.name);
+    let homes = tables.iter().filter(|table| table.rows_exempted > 0);
+    let lines: Vec<_> = homes.map(line).collect();
+    bullets("Left unmasked under `exempt`:", &lines)
 }
 
 fn steps(steps: &[StepTime]) -> String {

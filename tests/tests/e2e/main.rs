@@ -38,6 +38,7 @@ mod erasing;
 mod expiries;
 mod guardrails;
 mod history;
+mod identities;
 mod interruptions;
 mod job_check;
 mod lost_replies;

@@ -45,9 +45,15 @@ pub struct Manifest {
     pub blocks: u64,
     pub rows: u64,
     pub rows_masked: u64,
-    /// Rows outside a `where`, left out under `others: drop`.
+    /// Rows that were left out, under `others: drop` or by the subset.
     #[serde(default)]
     pub rows_dropped: u64,
+    /// Those of them that the subset left out.
+    #[serde(default)]
+    pub rows_cut: u64,
+    /// The home rows of the values that `exempt` lists.
+    #[serde(default)]
+    pub rows_exempted: u64,
     /// Cells of masked columns that came out as they were.
     #[serde(default)]
     pub cells_equal: u64,

@@ -38,6 +38,8 @@ pub fn keep(handle: &ClusterHandle, claim: &mut Claim, schema: &TableSchema, tot
     manifest.rows = totals.rows;
     manifest.rows_masked = totals.rows_masked;
     manifest.rows_dropped = totals.rows_dropped;
+    manifest.rows_cut = totals.rows_cut;
+    manifest.rows_exempted = totals.rows_exempted;
     manifest.cells_equal = totals.cells.values().map(|counts| counts.equal).sum();
 
     manifest.receipt.evidence = mem::take(&mut totals.evidence);
@@ -127,7 +129,13 @@ fn warnings(claim: &Claim, schema: &TableSchema, totals: &Totals) -> Vec<Finding
         }
     }
 
-    if totals.rows_dropped > 0 && totals.rows_dropped == totals.rows {
+    let has_lost_all_rows = totals.rows > 0 && totals.rows_dropped == totals.rows;
+    if has_lost_all_rows && totals.rows_cut > 0 {
+        let rows = count(totals.rows, "row");
+        let message = format!("the subset leaves none of the {rows} of {table}");
+        let hint = "a row stays only if every identity value that it names does";
+        warnings.push(Finding::warning(message).hint(hint));
+    } else if has_lost_all_rows {
         let rows = count(totals.rows, "row");
         let message = format!("`others: drop` leaves none of the {rows} of {table}");
         let hint = "a row stays only if every `where` with `others: drop` selects it";

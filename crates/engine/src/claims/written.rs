@@ -77,6 +77,8 @@ pub fn report(handle: &ClusterHandle, claim: &mut Claim) {
         table.rows = manifest.rows;
         table.rows_masked = manifest.rows_masked;
         table.rows_dropped = manifest.rows_dropped;
+        table.rows_cut = manifest.rows_cut;
+        table.rows_exempted = manifest.rows_exempted;
         table.cells_equal = manifest.cells_equal;
         table.outcome = outcome(manifest);
     });

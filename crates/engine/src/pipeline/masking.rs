@@ -59,6 +59,12 @@ impl MaskStep {
         self.settings.plan.drops(scanned.selected)
     }
 
+    /// Whether the subset leaves this row out.
+    pub fn cuts(&self, row: &Row) -> Result<bool, Failure> {
+        let is_cut = self.settings.plan.identities.cuts(row);
+        is_cut.map_err(|error| self.unmaskable(row, &error.into()))
+    }
+
     /// Returns None for a static row that is left with no cells.
     pub fn mask(
         &mut self,
@@ -74,8 +80,8 @@ impl MaskStep {
         self.check_writable(&masked.row)
             .map_err(|error| self.unmaskable(original, &error))?;
 
-        if masked.selected {
-            self.count_cells(original, &masked.row, totals);
+        if masked.selected && !masked.is_exempt {
+            self.count_cells(original, &masked, totals);
         }
         totals.note_row_weight(self.settings.layout.weight(&masked.row));
         Ok(Some(masked))
@@ -109,18 +115,25 @@ impl MaskStep {
         Ok(())
     }
 
-    /// Null and zero-length cells have nothing to hide, so they do not count as equal.
-    fn count_cells(&self, original: &Row, masked: &Row, totals: &mut Totals) {
-        for position in self.settings.layout.key_and_own(masked) {
+    /// Null, zero-length and exempt cells have nothing to hide, so they do not count as equal.
+    fn count_cells(&self, original: &Row, masked: &Masked, totals: &mut Totals) {
+        let is_exempt = |position| {
+            masked
+                .exempt_values
+                .iter()
+                .any(|(column, _)| *column == position)
+        };
+
+        for position in self.settings.layout.key_and_own(&masked.row) {
             if !self.settings.plan.columns[position].masked {
                 continue;
             }
 
             let counts = totals.cells.entry(position).or_default();
             let cell = &original.cells[position];
-            if !cell.has_same_value(&masked.cells[position]) {
+            if !cell.has_same_value(&masked.row.cells[position]) {
                 counts.changed += 1;
-            } else if cell.size() > 0 {
+            } else if cell.size() > 0 && !is_exempt(position) {
                 counts.equal += 1;
             }
         }

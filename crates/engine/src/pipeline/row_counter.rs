@@ -20,6 +20,13 @@ impl RowCounter {
         self.dropped > 0 && self.dropped == self.rows
     }
 
+    /// Comes before `count_kept` for the same row.
+    pub fn count_exempted(&self, row: &Row, totals: &mut Totals) {
+        if !row.is_static() || self.rows == 0 {
+            totals.rows_exempted += 1;
+        }
+    }
+
     pub fn count_kept(&mut self, is_static: bool, is_masked: bool, totals: &mut Totals) {
         if is_static {
             self.count_kept_statics(is_masked, totals);
@@ -48,7 +55,7 @@ impl RowCounter {
         }
     }
 
-    pub fn count_dropped(&mut self, row: &Row, totals: &mut Totals) {
+    pub fn count_dropped(&mut self, row: &Row, is_cut: bool, totals: &mut Totals) {
         if row.is_static() {
             let partition = mem::take(self);
             if partition.rows > 0 {
@@ -61,5 +68,8 @@ impl RowCounter {
 
         totals.rows += 1;
         totals.rows_dropped += 1;
+        if is_cut {
+            totals.rows_cut += 1;
+        }
     }
 }

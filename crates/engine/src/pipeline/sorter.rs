@@ -126,6 +126,21 @@ impl SortedHashes {
         Ok(repeats)
     }
 
+    /// Visits the hashes in order, each of them once.
+    pub fn each_distinct(
+        &self,
+        mut visit: impl FnMut(RowHash) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut hashes = self.merge();
+        let mut previous = None;
+        for hash in &mut hashes {
+            if previous.replace(hash) != Some(hash) {
+                visit(hash)?;
+            }
+        }
+        hashes.status
+    }
+
     fn merge(&self) -> Merge<'_> {
         let mut readers = vec![RunReader {
             ready: self.in_memory.clone().into_iter(),

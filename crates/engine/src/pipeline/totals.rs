@@ -25,6 +25,10 @@ pub struct Totals {
     pub rows: u64,
     pub rows_masked: u64,
     pub rows_dropped: u64,
+    /// Those of the dropped rows that the subset left out.
+    pub rows_cut: u64,
+    /// The home rows of the values that `exempt` lists.
+    pub rows_exempted: u64,
     /// Rows with a part that shows no expiry, and that is taken to have none.
     pub rows_taken_as_lasting: u64,
     /// By the position of each masked column.
@@ -55,6 +59,8 @@ impl Totals {
         self.rows += other.rows;
         self.rows_masked += other.rows_masked;
         self.rows_dropped += other.rows_dropped;
+        self.rows_cut += other.rows_cut;
+        self.rows_exempted += other.rows_exempted;
         self.rows_taken_as_lasting += other.rows_taken_as_lasting;
         self.largest_row = self.largest_row.max(other.largest_row);
         self.bytes += other.bytes;

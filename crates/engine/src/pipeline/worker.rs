@@ -220,11 +220,13 @@ impl RowSteps {
 
         // A partition's static cells go with the last of its rows.
         let has_lost_its_rows = original.is_static() && self.counter.has_only_dropped_rows();
-        if mask_step.drops(&scanned) || has_lost_its_rows {
+        let is_cut = mask_step.cuts(original)?;
+        if is_cut || mask_step.drops(&scanned) || has_lost_its_rows {
             for observer in &shared.observers {
                 observer.on_dropped(original, &mut self.notes);
             }
-            self.counter.count_dropped(original, &mut self.notes.totals);
+            self.counter
+                .count_dropped(original, is_cut, &mut self.notes.totals);
             return Ok(Outcome::Dropped);
         }
 
@@ -234,9 +236,13 @@ impl RowSteps {
         for observer in &shared.observers {
             observer.on_masked(original, &masked, &mut self.notes);
         }
+        if masked.is_exempt {
+            self.counter
+                .count_exempted(original, &mut self.notes.totals);
+        }
         Ok(Outcome::Kept {
             row: masked.row,
-            is_masked: masked.selected,
+            is_masked: masked.selected && !masked.is_exempt,
         })
     }
 

@@ -8,7 +8,10 @@ use super::{
     in_place::{self, Checked},
     origins::Origins,
 };
-use crate::{cluster::ClusterHandle, environment::Environment, failure::Failure, job::Job};
+use crate::{
+    cluster::ClusterHandle, environment::Environment, failure::Failure, identities::LiveSources,
+    job::Job,
+};
 
 pub struct Clusters {
     pub target: ClusterHandle,
@@ -39,6 +42,14 @@ impl Clusters {
             target,
             source: Some(handle),
         })
+    }
+
+    /// The tables that hold the job's original rows.
+    pub fn sources<'a>(&'a self, origins: Option<&'a Origins>) -> LiveSources<'a> {
+        LiveSources {
+            handle: self.source.as_ref().unwrap_or(&self.target),
+            origins: origins.map(|origins| &origins.tables),
+        }
     }
 
     /// Makes every check of the job's route. Only a copy job has origins.

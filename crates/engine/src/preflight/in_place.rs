@@ -34,6 +34,7 @@ pub async fn check(
 ) -> Result<Checked, Failure> {
     let timer = checks.handle.log.step(Step::Check, None);
 
+    refuse_subset(checks);
     let keyspaces = read_keyspaces(checks).await?;
     let plans = schema::plan_tables(checks, &keyspaces, secret);
     for plan in &plans {
@@ -68,6 +69,14 @@ pub async fn check(
 
     check_disks(checks, &tables_to_mask(&tasks)).await;
     Ok(Checked { plans, tasks })
+}
+
+fn refuse_subset(checks: &mut Checks<'_>) {
+    if let Some(subset) = &checks.job.rules.ruleset.identities.subset {
+        let message = "a job that masks in place cannot take a subset, since rows would be lost";
+        let hint = "give the job a `source` to copy from, or remove `subset`";
+        checks.add(subset.node.error(message).hint(hint));
+    }
 }
 
 async fn read_keyspaces(

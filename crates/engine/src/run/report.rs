@@ -192,11 +192,17 @@ pub struct Table {
     pub name: String,
     pub outcome: Outcome,
     pub rows: u64,
-    /// Rows that a rule applied to. The others are exempt, through `where`, `if` or `skip`.
+    /// Rows that a rule applied to. The others are exempt, through `where`, `if`, `skip` or `exempt`.
     pub rows_masked: u64,
-    /// Rows outside a `where`, left out under `others: drop`. They count among `rows`.
+    /// Rows that were left out, under `others: drop` or by the subset. They count among `rows`.
     #[serde(default)]
     pub rows_dropped: u64,
+    /// Those of the dropped rows that the subset left out.
+    #[serde(default)]
+    pub rows_cut: u64,
+    /// Those of the exempt rows that are the home of a value under `exempt`.
+    #[serde(default)]
+    pub rows_exempted: u64,
     /// Values of masked columns that came out as they were, in rows that a rule applied to.
     #[serde(default)]
     pub cells_equal: u64,
@@ -213,6 +219,8 @@ impl Table {
             rows: 0,
             rows_masked: 0,
             rows_dropped: 0,
+            rows_cut: 0,
+            rows_exempted: 0,
             cells_equal: 0,
             seconds_incomplete: 0.0,
             columns: Vec::new(),

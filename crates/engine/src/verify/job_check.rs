@@ -189,7 +189,11 @@ async fn classify(
         return Ok(Contents::Refilled);
     }
 
-    if has_cell_of_the_run || (plan.masks_key() && receipt.had_rows()) {
+    // A table that only loses rows to the subset has nothing to show but the lack of those.
+    let is_only_cut = plan.action == TableAction::Mask
+        && plan.identities.is_cut()
+        && receipt.masked_columns.is_empty();
+    if has_cell_of_the_run || is_only_cut || (plan.masks_key() && receipt.had_rows()) {
         Ok(Contents::Masked)
     } else {
         Ok(Contents::OnlyNewRows)
@@ -212,6 +216,7 @@ fn judge(sampled: &SampledTable<'_>, is_any_masked: bool) -> Option<Finding> {
     let may_have_expired = receipt.had_rows() && receipt.digest == Digest::default();
 
     let cause = match sampled.contents {
+        Contents::Empty if plan.identities.is_cut() => return None,
         Contents::Empty if receipt.had_rows() && !is_emptied => return Some(lost_all_rows(table)),
         Contents::Masked if receipt.originals.is_none() => {
             let message = format!(

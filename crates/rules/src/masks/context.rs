@@ -76,7 +76,7 @@ impl<'a> Context<'a> {
     }
 
     /// A context that draws from `material` alone.
-    pub(super) fn hashing<'b>(&self, material: &'b [u8]) -> Context<'b>
+    pub(crate) fn hashing<'b>(&self, material: &'b [u8]) -> Context<'b>
     where
         'a: 'b,
     {

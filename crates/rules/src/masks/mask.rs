@@ -125,6 +125,15 @@ impl Mask {
         Self { extremes, ..self }
     }
 
+    /// A mask that leaves it to `apply` where and how this one is applied.
+    pub(crate) fn applied_by(
+        self,
+        apply: impl Fn(&Self, Value, &Context<'_>) -> Result<Value, MaskError> + Send + Sync + 'static,
+    ) -> Self {
+        let effect = self.effect;
+        Self::new(move |value, context| apply(&self, value, context)).with_effect(effect)
+    }
+
     /// Whether the mask is `do_nothing`.
     pub fn keeps(&self) -> bool {
         self.effect == Effect::Keeps

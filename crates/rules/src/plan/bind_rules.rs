@@ -232,6 +232,7 @@ impl RuleBinder<'_, '_> {
             skip: skip?,
             keeps_write_time: fields.word("write_time") == Some("keep"),
             is_wildcard: is_wildcard(fields),
+            is_of_identity: false,
         };
 
         // These masks draw nothing from `hash_columns`.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use cassmask_model::cql::{TableSchema, name};
 
 use super::{
+    bind_identities,
     bind_rules::bind_rules,
     checks,
     rule::{KeptColumn, RuleSummary},
     table::{ColumnPlan, Filter, Others, Pass, TableAction, TablePlan, Treatment},
 };
 use crate::{
+    identities::TableIdentities,
     masks::Binder,
     ruleset::{Ruleset, Task},
     yaml::Node,
@@ -21,6 +23,7 @@ pub fn bind_table(
     binder: &mut Binder<'_>,
     ruleset: &Ruleset,
     schema: &Arc<TableSchema>,
+    identities: TableIdentities,
 ) -> TablePlan {
     binder.schema = Some(schema.clone());
     binder.fingerprint = blake3::Hasher::new();
@@ -29,6 +32,8 @@ pub fn bind_table(
         binder,
         ruleset,
         schema,
+        identities,
+        identity_summaries: Vec::new(),
         kept: Vec::new(),
         keeps_all: false,
         passes: Vec::new(),
@@ -37,12 +42,15 @@ pub fn bind_table(
         named: Vec::new(),
     };
     table.bind_keep_lines();
+    table.bind_identities();
     for task in table.tasks().filter(|task| !task.empties) {
         table.bind_task(task);
     }
+    table.check_against_identities();
 
     // From here on, a rule that leaves its column as it is does not count as masking it.
     table.summaries.retain(|rule| !rule.keeps);
+    table.identity_summaries.retain(|rule| !rule.keeps);
     let action = table.action();
     table.check(action);
     table.into_plan(action)
@@ -52,6 +60,9 @@ struct TableBinder<'a, 'b> {
     binder: &'a mut Binder<'b>,
     ruleset: &'a Ruleset,
     schema: &'a Arc<TableSchema>,
+    identities: TableIdentities,
+    /// What the identities' masks do. `summaries` has the rules of tasks.
+    identity_summaries: Vec<RuleSummary>,
     kept: Vec<KeptColumn<'a>>,
     /// A line under `keep` says `"*"`.
     keeps_all: bool,
@@ -86,6 +97,25 @@ impl<'a> TableBinder<'a, '_> {
         }
     }
 
+    /// The identities' masks come before all tasks, so that no rule copies an original from them.
+    fn bind_identities(&mut self) {
+        let (rules, summaries) =
+            bind_identities::bind_rules(self.binder, self.ruleset, &self.identities);
+        self.identity_summaries = summaries;
+
+        if !rules.is_empty() {
+            let filter = None;
+            self.passes.push(Pass { filter, rules });
+        }
+        self.named.extend(self.identities.whole_columns());
+    }
+
+    fn check_against_identities(&mut self) {
+        let conflicts =
+            bind_identities::conflicts(self.schema, &self.identities, &self.summaries, &self.kept);
+        self.binder.findings.extend(conflicts);
+    }
+
     fn bind_task(&mut self, task: &Task) {
         // The columns under `key` only have to exist.
         for column in task.node.get("key").map_or(&[][..], Node::items) {
@@ -94,8 +124,10 @@ impl<'a> TableBinder<'a, '_> {
         self.add_to_fingerprint(task);
 
         let skip_defaults = self.ruleset.skip_defaults.as_ref();
-        let kept = self.kept.iter().map(|kept| kept.position).collect();
-        let bound = bind_rules(self.binder, &task.node, skip_defaults, kept);
+        let kept = self.kept.iter().map(|kept| kept.position);
+        let decided = kept.chain(self.identities.whole_columns()).collect();
+        let mut bound = bind_rules(self.binder, &task.node, skip_defaults, decided);
+        bound.named.extend(self.identities.whole_columns());
         let filter = self.bind_filter(task);
 
         let findings = &mut self.binder.findings;
@@ -133,7 +165,7 @@ impl<'a> TableBinder<'a, '_> {
         if let Some(skip_defaults) = &self.ruleset.skip_defaults {
             skip_defaults.fingerprint(hasher);
         }
-        if others_of(task) == Some(Others::Drop) {
+        if task.drops_others() {
             hasher.update(b"others: drop");
         }
     }
@@ -164,10 +196,11 @@ impl<'a> TableBinder<'a, '_> {
             .filters
             .iter()
             .any(|filter| filter.others == Some(Others::Drop));
+        let masks_nothing = self.all_summaries().next().is_none();
 
         if self.tasks().any(|task| task.empties) {
             TableAction::Empty
-        } else if self.summaries.is_empty() && !drops_rows {
+        } else if masks_nothing && !drops_rows && !self.identities.is_cut() {
             TableAction::Keep
         } else {
             TableAction::Mask
@@ -175,26 +208,35 @@ impl<'a> TableBinder<'a, '_> {
     }
 
     fn check(&mut self, action: TableAction) {
-        let mut findings = checks::statics(self.schema, &self.summaries);
+        let all_summaries: Vec<_> = self.all_summaries().cloned().collect();
+        let mut findings = checks::statics(self.schema, &all_summaries);
         findings.extend(checks::masked_and_kept(
             self.schema,
             &self.summaries,
             &self.kept,
         ));
 
-        if action != TableAction::Empty
-            && let Some(task) = self.tasks().next()
-        {
-            for finding in checks::maskable(self.schema, self.filters.len()) {
-                findings.push(finding.at(&task.node.place));
+        let first_task = self.tasks().next().map(|task| &task.node);
+        let first_identity = self.identity_summaries.first().map(|rule| &rule.node);
+        match (action, first_task.or(first_identity)) {
+            (TableAction::Empty, _) | (TableAction::Keep, None) => {}
+            (_, Some(node)) => {
+                for finding in checks::maskable(self.schema, self.filters.len()) {
+                    findings.push(finding.at(&node.place));
+                }
             }
+            // The table only loses rows to the subset, as a counter table may.
+            (TableAction::Mask, None) => findings.extend(checks::readable(self.schema)),
         }
         self.binder.findings.extend(findings);
     }
 
+    fn all_summaries(&self) -> impl Iterator<Item = &RuleSummary> {
+        self.identity_summaries.iter().chain(&self.summaries)
+    }
+
     fn rules_for(&self, position: usize) -> impl Iterator<Item = &RuleSummary> {
-        self.summaries
-            .iter()
+        self.all_summaries()
             .filter(move |rule| rule.position == position)
     }
 
@@ -255,6 +297,7 @@ impl<'a> TableBinder<'a, '_> {
             columns,
             mappings,
             unlisted,
+            identities: self.identities,
             passes: self.passes,
         }
     }

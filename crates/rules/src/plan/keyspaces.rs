@@ -13,8 +13,9 @@ use cassmask_model::{
     text::{count, list},
 };
 
-use super::{bind_rules::bind_rules, bind_table::bind_table, table::TablePlan};
+use super::{bind_identities, bind_rules::bind_rules, bind_table::bind_table, table::TablePlan};
 use crate::{
+    identities,
     masks::{Binder, Files},
     ruleset::Ruleset,
     yaml::{self, Node},
@@ -56,10 +57,15 @@ impl Plan {
                 .position(|task| task.table == schema.name);
             first_task.unwrap_or(usize::MAX)
         });
-        let tables = schemas
-            .iter()
-            .map(|schema| Arc::new(bind_table(&mut binder, ruleset, schema)))
-            .collect();
+
+        let identities = identities::bind(ruleset, &schemas, secret, &mut binder.findings);
+        let mut tables = Vec::new();
+        for (schema, identities) in schemas.iter().zip(identities) {
+            let table = bind_table(&mut binder, ruleset, schema, identities);
+            tables.push(Arc::new(table));
+        }
+        let uneven = bind_identities::uneven_masking(ruleset, &tables);
+        binder.findings.extend(uneven);
 
         // The rules of a missing table may have further mistakes.
         let is_missing = |table: &TableName| schemas.iter().all(|schema| schema.name != *table);
@@ -117,6 +123,7 @@ pub fn check_offline(ruleset: &Ruleset, now: i64, files: &mut Files<'_>) -> Vec<
     let mut binder = Binder::new(&secret, now, &mut files);
     binder.findings = ruleset.findings.clone();
     bind_without_schema(&mut binder, ruleset, |_| true);
+    identities::bind_masks_without_schema(&mut binder, ruleset);
     without_repeats(binder.findings)
 }
 
@@ -145,9 +152,11 @@ fn missing_tables(ruleset: &Ruleset, keyspaces: &BTreeMap<String, KeyspaceSchema
         .iter()
         .map(|task| (&task.table, task.node.get("table").unwrap_or(&task.node)));
     let under_keep = ruleset.keep.iter().map(|keep| (&keep.table, &keep.node));
+    let columns = ruleset.identities.columns();
+    let of_identities = columns.map(|column| (&column.table, &column.node));
 
     let mut findings = Vec::new();
-    for (table, node) in in_tasks.chain(under_keep) {
+    for (table, node) in in_tasks.chain(under_keep).chain(of_identities) {
         if let Some(keyspace) = keyspaces.get(&table.keyspace)
             && !keyspace.tables.contains_key(&table.table)
         {

@@ -1,10 +1,13 @@
 //! Binds a ruleset to keyspaces, and finds all that is wrong with it at once.
 
+mod bind_identities;
 mod bind_rules;
 mod bind_table;
 mod checks;
 mod condition;
 mod fit;
+#[cfg(test)]
+mod identity_tests;
 mod keyspaces;
 mod masker;
 mod operand;

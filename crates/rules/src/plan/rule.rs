@@ -38,6 +38,8 @@ pub struct ColumnRule {
     pub skip: Vec<Test>,
     pub keeps_write_time: bool,
     pub is_wildcard: bool,
+    /// The masks are an identity's, and not a task's.
+    pub is_of_identity: bool,
 }
 
 /// Masks the values that a rule's own masks cannot take.
@@ -48,6 +50,7 @@ pub struct Fallback {
 }
 
 /// What a rule does to one column, for the checks across rules.
+#[derive(Clone)]
 pub struct RuleSummary {
     pub position: usize,
     pub node: Node,

@@ -8,7 +8,7 @@ use cassmask_model::{
 };
 
 use super::rule::Rule;
-use crate::yaml::Place;
+use crate::{identities::TableIdentities, yaml::Place};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TableAction {
@@ -100,6 +100,7 @@ pub struct TablePlan {
     pub mappings: Vec<Option<blake3::Hash>>,
     /// Columns with neither a rule nor a line under `keep`.
     pub unlisted: Vec<String>,
+    pub identities: TableIdentities,
     pub(super) passes: Vec<Pass>,
 }
 

@@ -17,6 +17,13 @@ const HASH_COLUMNS: Param = Param::optional(
     "The columns whose original values decide what masks draw.",
 );
 
+const WRITE_TIME: Param = Param::or(
+    "write_time",
+    Shape::OneOf(&["run", "keep"]),
+    "run",
+    "The write time of a masked cell: the run's, or its own.",
+);
+
 pub const TOP: &[Param] = &[
     Param::required("version", Shape::Text, "Always \"1.0\"."),
     Param::optional("tasks", Shape::Tasks, "What to do."),
@@ -24,6 +31,21 @@ pub const TOP: &[Param] = &[
         "keep",
         Shape::Any,
         "Per table, the columns that are fine as they are: a list, or \"*\".",
+    ),
+    Param::optional(
+        "identities",
+        Shape::Any,
+        "By name, the things that many columns name: their `columns`, and their `masks`.",
+    ),
+    Param::optional(
+        "subset",
+        Shape::Object(SUBSET),
+        "Copy only some values of an identity, with all that belongs to them.",
+    ),
+    Param::optional(
+        "exempt",
+        Shape::Object(EXEMPT),
+        "Values of an identity, such as test accounts, that stay unmasked.",
     ),
     Param::optional(
         "skip_defaults",
@@ -44,6 +66,42 @@ pub const TOP: &[Param] = &[
     ignored("random_seed"),
     ignored("auto_manage_triggers"),
     ignored("disable_warning_on_glacier_storage"),
+];
+
+pub const IDENTITY: &[Param] = &[
+    Param::required(
+        "columns",
+        Shape::Any,
+        "Each as `table.column` or `keyspace.table.column`. The first is the home.",
+    ),
+    Param::optional("masks", Shape::Masks, "The masks for all of the columns."),
+    Param::optional(
+        "fallback_masks",
+        Shape::Masks,
+        "For a value that `masks` cannot take. Default: it stops the run.",
+    ),
+    WRITE_TIME,
+];
+
+const IDENTITY_NAME: Param = Param::required("identity", Shape::Text, "A name under `identities`.");
+
+pub const SUBSET: &[Param] = &[
+    IDENTITY_NAME,
+    Param::optional("percent", Shape::Number, "The share of its values to keep."),
+    Param::optional(
+        "values",
+        Shape::Any,
+        "The values to keep, in place of `percent`.",
+    ),
+];
+
+pub const EXEMPT: &[Param] = &[
+    IDENTITY_NAME,
+    Param::required(
+        "values",
+        Shape::Any,
+        "The values whose home rows stay unmasked.",
+    ),
 ];
 
 pub const MASK_TABLE: &[Param] = &[
@@ -107,12 +165,7 @@ pub const COLUMN_RULE: &[Param] = &[
         Shape::Any,
         "Values to leave alone, or `{matches: REGEX}`. Replaces `skip_defaults`.",
     ),
-    Param::or(
-        "write_time",
-        Shape::OneOf(&["run", "keep"]),
-        "run",
-        "The write time of a masked cell: the run's, or its own.",
-    ),
+    WRITE_TIME,
 ];
 
 pub const IF_RULE: &[Param] = &[

@@ -8,7 +8,7 @@ use cassmask_model::{
     suggest,
 };
 
-use super::{grammar, library::Libraries};
+use super::{grammar, identities::IdentityRules, library::Libraries};
 use crate::{
     masks::Files,
     yaml::{self, Fields, Node, Param},
@@ -22,6 +22,14 @@ pub struct Task {
     /// `truncate_table`, rather than `mask_table`.
     pub empties: bool,
     pub node: Node,
+}
+
+impl Task {
+    /// Whether the task says `others: drop`.
+    pub fn drops_others(&self) -> bool {
+        let others = self.node.get("others").and_then(Node::text);
+        others.is_some_and(|word| word.eq_ignore_ascii_case("drop"))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +46,7 @@ pub struct Ruleset {
     /// With groups flattened.
     pub tasks: Vec<Task>,
     pub keep: Vec<Keep>,
+    pub identities: IdentityRules,
     pub skip_defaults: Option<Node>,
     pub allows_duplicates: bool,
     pub findings: Vec<Finding>,
@@ -67,6 +76,8 @@ impl Ruleset {
         let mut keyspaces = BTreeSet::from([self.keyspace.clone()]);
         keyspaces.extend(self.tasks.iter().map(|task| task.table.keyspace.clone()));
         keyspaces.extend(self.keep.iter().map(|keep| keep.table.keyspace.clone()));
+        let columns = self.identities.columns();
+        keyspaces.extend(columns.map(|column| column.table.keyspace.clone()));
         keyspaces
     }
 
@@ -77,7 +88,8 @@ impl Ruleset {
 
         let in_tasks = moved.tasks.iter_mut().map(|task| &mut task.table);
         let under_keep = moved.keep.iter_mut().map(|keep| &mut keep.table);
-        for table in in_tasks.chain(under_keep) {
+        let of_identities = moved.identities.tables_mut();
+        for table in in_tasks.chain(under_keep).chain(of_identities) {
             if table.keyspace == self.keyspace {
                 table.keyspace = keyspace.into();
             }
@@ -95,7 +107,7 @@ impl Ruleset {
 
         match root.get("tasks") {
             Some(tasks) => self.read_tasks(tasks),
-            None if keep.is_some() => self.is_partial = false,
+            None if keep.is_some() || root.get("identities").is_some() => self.is_partial = false,
             None => {
                 self.is_partial = true;
                 // A root that is no map has been reported already.
@@ -106,6 +118,18 @@ impl Ruleset {
                 }
             }
         }
+
+        self.read_identities(root);
+    }
+
+    fn read_identities(&mut self, root: &Node) {
+        let in_tasks = self.tasks.iter().map(|task| task.table.clone());
+        let under_keep = self.keep.iter().map(|keep| keep.table.clone());
+        let named = in_tasks.chain(under_keep).collect();
+
+        let known_findings = self.findings.len();
+        self.identities = IdentityRules::read(root, &self.keyspace, named, &mut self.findings);
+        self.is_partial |= self.findings.len() > known_findings;
     }
 
     fn read_settings(&mut self, root: &Node) {
@@ -235,9 +259,8 @@ fn refuse_task_type(node: &Node, typed: &str) -> Finding {
     let hint = match typed {
         "mask_unique_key" => "use `mask_table` with the `imitate_unique` mask",
         "run_data_discovery" | "run_schema_discovery" => "use `cassmaskctl discover`",
-        "run_sql" | "build_temp_table" | "subset" | "mask_file" | "mask_tabular_file" => {
-            "remove the task"
-        }
+        "subset" => "use the top-level keys `identities` and `subset`",
+        "run_sql" | "build_temp_table" | "mask_file" | "mask_tabular_file" => "remove the task",
         _ => {
             let finding = node.error(format!("unknown task type `{typed}`"));
             return finding.hint(suggest::hint(typed, TASK_TYPES));

@@ -45,14 +45,14 @@ impl TakeDigest {
 
 impl Observer for TakeDigest {
     fn on_read(&self, scanned: &Scanned, notes: &mut Notes) {
-        let Notes { totals, hashes } = notes;
+        let Notes { totals, hashes, .. } = notes;
         self.digester.add(&scanned.row, &mut totals.digest, hashes);
         self.digester.add_selection(scanned, hashes);
         self.note_write_times(&scanned.row, totals);
     }
 
     fn on_written(&self, row: &Row, notes: &mut Notes) {
-        let Notes { totals, hashes } = notes;
+        let Notes { totals, hashes, .. } = notes;
         self.digester.add(row, &mut totals.digest, hashes);
     }
 }

@@ -2,7 +2,7 @@
 
 use cassmask_model::{
     hash::RowHash,
-    row::{Row, Scanned},
+    row::{Cell, Row, Scanned},
 };
 use cassmask_rules::plan::Masked;
 
@@ -29,4 +29,6 @@ pub struct Notes {
     pub totals: Totals,
     /// The hashes of what may expire. They go to the pass's sorter after each chunk.
     pub hashes: Vec<RowHash>,
+    /// For an observer that must tell where a partition begins.
+    pub last_partition_key: Vec<Cell>,
 }

@@ -17,6 +17,7 @@ use crate::{
     cluster::{ClusterHandle, room},
     environment::Environment,
     failure::Failure,
+    identities::{self, Reading},
     job::Job,
     preflight::{checks::Checks, clusters::Clusters, origins::Origins},
     run::log::RunLog,
@@ -60,6 +61,11 @@ pub async fn plan(
         .await?;
     let mut findings = checks.findings;
 
+    let sources = clusters.sources(origins.as_ref());
+    let reading = sources.reading();
+    let is_resolved = resolve_identities(job, &checked.plans, &reading, &mut findings).await;
+    let shows_subset = is_resolved && job.rules.ruleset.identities.subset.is_some();
+
     let mut samples = Vec::new();
     let mut tables = Vec::new();
     for plan in &checked.plans {
@@ -76,6 +82,10 @@ pub async fn plan(
                 peak_bytes(&clusters.target, &plan.schema.name, staging_bytes).await;
         }
 
+        if shows_subset && let Err(failure) = count_staying(plan, &reading, &mut table).await {
+            findings.push(failure.error.into_finding());
+        }
+
         tables.push(table);
         samples.push(sampled.sample);
     }
@@ -90,6 +100,54 @@ async fn connect(environment: &Environment, job: &Job) -> Result<Clusters, Failu
     let log = Arc::new(RunLog::detached());
     let target = ClusterHandle::open(environment, &job.cluster, &log, Some(job)).await?;
     Clusters::with_source(target, environment, job).await
+}
+
+/// Reads the home tables as a run would. Returns whether that was done.
+async fn resolve_identities(
+    job: &Job,
+    plans: &[Arc<TablePlan>],
+    reading: &Reading<'_>,
+    findings: &mut Vec<Finding>,
+) -> bool {
+    let is_subset_in_place = job.source.is_none() && job.rules.ruleset.identities.subset.is_some();
+    if is_subset_in_place || !job.rules.is_sound() {
+        return false;
+    }
+
+    match identities::resolve(plans, reading).await {
+        Ok(warnings) => {
+            findings.extend(warnings);
+            true
+        }
+        Err(failure) => {
+            findings.push(failure.error.into_finding());
+            false
+        }
+    }
+}
+
+/// Fills in how many of the table's rows stay. Both numbers become exact if the table is small.
+async fn count_staying(
+    plan: &Arc<TablePlan>,
+    reading: &Reading<'_>,
+    table: &mut PlannedTable,
+) -> Result<(), Failure> {
+    if plan.action == TableAction::Empty {
+        table.estimated_rows_staying = Some(0);
+        return Ok(());
+    }
+    if !plan.identities.is_cut() && !plan.may_drop_rows() {
+        table.estimated_rows_staying = Some(table.estimated_rows);
+        return Ok(());
+    }
+
+    let count = identities::count_staying(plan, reading).await?;
+    if count.is_whole_table || count.read > table.estimated_rows {
+        table.estimated_rows = count.read;
+    }
+    let share = count.staying as f64 / count.read.max(1) as f64;
+    table.estimated_rows_staying = Some((share * table.estimated_rows as f64).round() as u64);
+    Ok(())
 }
 
 /// Samples the table that a run would read. If that fails, the failure becomes a finding.

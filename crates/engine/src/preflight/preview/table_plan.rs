@@ -9,7 +9,8 @@ use cassmask_model::{
 };
 use cassmask_rules::{
     discover::Sample,
-    plan::{Masker, TableAction, TablePlan},
+    identities::IdentityError,
+    plan::{Masker, RowError, TableAction, TablePlan},
 };
 
 use super::sampling::{TableSample, token_of};
@@ -22,6 +23,8 @@ pub struct PlannedTable {
     pub name: String,
     pub action: TableAction,
     pub estimated_rows: u64,
+    /// How many of them a subset keeps. None if the job takes no subset.
+    pub estimated_rows_staying: Option<u64>,
     pub estimated_staging_bytes: u64,
     pub estimated_peak_bytes: u64,
     pub columns: Vec<PlannedColumn>,
@@ -43,7 +46,7 @@ struct MaskedRow {
     masked: Row,
 }
 
-/// The caller fills in the peak size, which only the nodes know.
+/// The caller fills in the peak size and the rows that stay, which only the nodes know.
 pub fn describe(
     plan: &Arc<TablePlan>,
     sampled: &TableSample,
@@ -72,6 +75,7 @@ pub fn describe(
         name: plan.schema.name.to_string(),
         action: plan.action,
         estimated_rows: sampled.estimated_rows,
+        estimated_rows_staying: None,
         estimated_staging_bytes: staging_bytes(&rows, sampled),
         estimated_peak_bytes: 0,
         columns,
@@ -95,6 +99,9 @@ fn mask_sample(
                 original: original.row,
             }),
             Ok(None) => {}
+            // Another finding says why.
+            Err(RowError::Identity(IdentityError::Unresolved)) => break,
+            Err(_) if plan.identities.cuts(&original.row) == Ok(true) => {}
             Err(error) => {
                 let table = &plan.schema.name;
                 let token = token_of(layout, &original.row);

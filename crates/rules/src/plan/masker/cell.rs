@@ -1,6 +1,6 @@
 //! Applies one rule to one cell, and gives the result its write time and expiry.
 
-use std::cell::Cell as Counter;
+use std::{borrow::Cow, cell::Cell as Counter};
 
 use bytes::Bytes;
 use cassmask_model::{
@@ -8,8 +8,9 @@ use cassmask_model::{
     row::{Cell, Element, Layout, Row, Stamp, WriteTime},
 };
 
-use super::error::RowError;
+use super::{error::RowError, exemptions::Exemptions};
 use crate::{
+    identities::TableIdentities,
     masks::{Context, Mask, MaskError, SearchContext},
     plan::{operand::HashColumn, rule::ColumnRule},
 };
@@ -21,6 +22,8 @@ pub(super) struct CellMasker<'a> {
     pub written: WriteTime,
     /// The row as it was read.
     pub original: &'a Row,
+    pub identities: &'a TableIdentities,
+    pub exemptions: &'a Exemptions,
     /// The bytes that masks draw their choices from.
     pub material: &'a mut Vec<u8>,
     pub search: Option<&'a SearchContext>,
@@ -34,6 +37,10 @@ impl CellMasker<'_> {
         column: &Column,
         row: &mut Row,
     ) -> Result<bool, RowError> {
+        if self.exemptions.spare(self.identities, rule, self.original) {
+            return Ok(false);
+        }
+
         let target = Target { rule, column, row };
         let value = target.value()?;
 
@@ -54,8 +61,21 @@ impl CellMasker<'_> {
             },
         };
 
+        if !rule.is_of_identity {
+            self.identities
+                .check_inner_values(rule.position, target.cell(), &cell)?;
+        }
         row.cells[rule.position] = cell;
         Ok(true)
+    }
+
+    /// The row as earlier rules left it, with the originals of the columns that identities mask.
+    pub fn for_conditions<'r>(&self, row: &'r Row) -> Cow<'r, [Cell]> {
+        let mut cells = Cow::from(&row.cells);
+        for position in self.identities.masked_columns() {
+            cells.to_mut()[position] = self.original.cells[position].clone();
+        }
+        cells
     }
 
     /// Masks a cell on which the rule's masks have failed. Returns None if `fallback_masks` keep the cell.
@@ -125,7 +145,12 @@ impl CellMasker<'_> {
         )
         .with_search(self.search);
 
-        let masked = mask.apply(value, &context)?;
+        let mut masked = mask.apply(value, &context)?;
+        if mask.one_to_one {
+            let again = |value| mask.apply(value, &context);
+            let position = target.rule.position;
+            masked = self.identities.step_past_exempt(position, masked, again)?;
+        }
         target.cell_of(masked, self.written)
     }
 }

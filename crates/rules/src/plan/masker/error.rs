@@ -1,6 +1,6 @@
 //! Why a row cannot be masked.
 
-use crate::masks::MaskError;
+use crate::{identities::IdentityError, masks::MaskError};
 
 /// No message quotes a value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +26,9 @@ pub enum RowError {
          mask the key by its own value alone, in every row"
     )]
     SplitPartition,
+
+    #[error(transparent)]
+    Identity(#[from] IdentityError),
 
     /// The row cannot be read as its types say, or the table would not take it.
     #[error("{0}")]

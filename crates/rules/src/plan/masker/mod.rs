@@ -2,6 +2,7 @@
 
 mod cell;
 mod error;
+mod exemptions;
 mod row;
 
 pub use error::RowError;

@@ -9,7 +9,7 @@ use cassmask_model::{
     vint,
 };
 
-use super::{cell::CellMasker, error::RowError};
+use super::{cell::CellMasker, error::RowError, exemptions::Exemptions};
 use crate::{
     leaks::{Originals, SearchKey},
     masks::SearchContext,
@@ -22,6 +22,11 @@ pub struct Masked {
     pub selected: bool,
     /// Some value differs from the original.
     pub changed: bool,
+    /// The row is the home of a value that `exempt` lists.
+    pub is_exempt: bool,
+    /// The values that pass unmasked because they are exempt, each with its column's position. One
+    /// may be an element or a field of a cell whose other values are masked.
+    pub exempt_values: Vec<(usize, Value)>,
 }
 
 /// What the earlier rows of a partition have settled for the later ones.
@@ -68,7 +73,8 @@ impl Masker {
         self
     }
 
-    /// Returns None for a static row that is left with no cells.
+    /// Returns None for a static row that is left with no cells. The caller leaves out the rows that
+    /// the plan drops or its identities cut.
     pub fn mask(&mut self, scanned: &Scanned) -> Result<Option<Masked>, RowError> {
         let original = &scanned.row;
         let key = self.layout.partition.clone();
@@ -78,7 +84,10 @@ impl Masker {
             .filter(|partition| partition.original_key == original.cells[key.clone()]);
 
         let mut row = original.clone();
-        let selected = self.mask_cells(scanned, partition.as_ref(), &mut row)?;
+        self.plan.identities.clear_references(&mut row)?;
+        let exemptions = Exemptions::of(&self.plan.identities, original)?;
+
+        let selected = self.mask_cells(scanned, &exemptions, partition.as_ref(), &mut row)?;
         if let Some(partition) = &partition
             && partition.masked_key != row.cells[key]
         {
@@ -99,6 +108,8 @@ impl Masker {
             row,
             selected,
             changed,
+            is_exempt: exemptions.is_home_row,
+            exempt_values: exemptions.values,
         }))
     }
 
@@ -106,6 +117,7 @@ impl Masker {
     fn mask_cells(
         &mut self,
         scanned: &Scanned,
+        exemptions: &Exemptions,
         partition: Option<&Partition>,
         row: &mut Row,
     ) -> Result<bool, RowError> {
@@ -115,7 +127,7 @@ impl Masker {
                 ColumnKind::Clustering,
                 ColumnKind::Regular,
             ];
-            return self.mask_columns(&kinds, scanned, row);
+            return self.mask_columns(&kinds, scanned, exemptions, row);
         }
 
         // Static cells are masked after the key, which a partition without rows has not had masked yet.
@@ -124,9 +136,9 @@ impl Masker {
             row.cells[self.layout.partition.clone()].clone_from_slice(&partition.masked_key);
             row.expires = self.layout.longest_lived(row).unwrap_or(partition.expires);
         } else {
-            applied = self.mask_columns(&[ColumnKind::Partition], scanned, row)?;
+            applied = self.mask_columns(&[ColumnKind::Partition], scanned, exemptions, row)?;
         }
-        applied |= self.mask_columns(&[ColumnKind::Static], scanned, row)?;
+        applied |= self.mask_columns(&[ColumnKind::Static], scanned, exemptions, row)?;
         Ok(applied)
     }
 
@@ -135,12 +147,15 @@ impl Masker {
         &mut self,
         kinds: &[ColumnKind],
         scanned: &Scanned,
+        exemptions: &Exemptions,
         row: &mut Row,
     ) -> Result<bool, RowError> {
         let mut cells = CellMasker {
             layout: &self.layout,
             written: self.written,
             original: &scanned.row,
+            identities: &self.plan.identities,
+            exemptions,
             material: &mut self.buffer,
             search: self.search.as_ref(),
         };
@@ -238,7 +253,7 @@ fn apply_rules(
                 };
 
                 let holds = condition
-                    .holds(&row.cells)
+                    .holds(&cells.for_conditions(row))
                     .map_err(|source| RowError::Condition {
                         column: name::show(&target.name),
                         source,

@@ -1,0 +1,120 @@
+//! When two values of an identity are the same one, whatever their columns' types.
+
+use std::borrow::Cow;
+
+use cassmask_model::{
+    cql::{CqlType, Value},
+    hash::hash,
+};
+use uuid::Uuid;
+
+use crate::yaml::Node;
+
+/// A keyed hash of one value of one identity.
+pub type ValueKey = u128;
+
+/// Whether a value of one type can be the same as a value of the other.
+pub(super) fn are_comparable(left: &CqlType, right: &CqlType) -> bool {
+    let spells = |text: &CqlType, other: &CqlType| {
+        text.is_text() && (other.is_text() || other.is_integer() || is_uuid(other))
+    };
+
+    left == right
+        || (left.is_integer() && right.is_integer())
+        || (is_uuid(left) && is_uuid(right))
+        || spells(left, right)
+        || spells(right, left)
+}
+
+pub(super) fn is_uuid(ty: &CqlType) -> bool {
+    matches!(ty, CqlType::Uuid | CqlType::TimeUuid)
+}
+
+/// The differences between two texts that an identity's masks ignore.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Folding {
+    case: bool,
+    /// The `+news` in `ada+news@x`.
+    tag: bool,
+    /// Dashes and letter case, in a text that is a UUID.
+    pub uuid: bool,
+}
+
+impl Folding {
+    /// Only the masks that see the original count: the first, and those after a change of case.
+    pub fn of(masks: Option<&Node>) -> Self {
+        let mut folding = Self::default();
+        for mask in masks.map_or_else(Vec::new, |masks| masks.series(&["type"])) {
+            let flag = |name| mask.get(name).and_then(Node::flag) == Some(true);
+            let kind = mask.get("type").and_then(Node::text).unwrap_or_default();
+
+            match kind.to_lowercase().as_str() {
+                "transform_case" => {
+                    folding.case = true;
+                    continue;
+                }
+                "email" => {
+                    folding.case |= flag("fold_case");
+                    folding.tag = flag("fold_tag");
+                }
+                "imitate_uuid" => folding.uuid = true,
+                _ => {}
+            }
+            break;
+        }
+        folding
+    }
+
+    /// Whether masks that are one-to-one on what they see are not so on the stored values.
+    pub fn merges_values(self) -> bool {
+        self.case || self.tag
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Comparison {
+    pub secret_key: [u8; 32],
+    /// The identity's place in the ruleset.
+    pub index: usize,
+    pub folding: Folding,
+}
+
+impl Comparison {
+    /// The one spelling that all equal values have.
+    pub fn text<'a>(&self, value: &'a Value) -> Cow<'a, str> {
+        let text = match value {
+            Value::Text(text) => text,
+            Value::Decimal(number) => return number.normalized().to_string().into(),
+            other => return other.text(),
+        };
+        if self.folding.uuid
+            && let Ok(id) = Uuid::try_parse(text)
+        {
+            return id.to_string().into();
+        }
+
+        let mut text = Cow::from(text);
+        if self.folding.case {
+            text = text.to_lowercase().into();
+        }
+        if self.folding.tag
+            && let (Some(start), Some(end)) = (text.find('+'), text.rfind('@'))
+            && start < end
+        {
+            text.to_mut().replace_range(start..end, "");
+        }
+        text
+    }
+
+    /// The index alters only the lowest bits. It keeps user 7 apart from order 7, and has no part
+    /// in `draw`.
+    pub fn key(&self, value: &Value) -> ValueKey {
+        hash(&self.secret_key, self.text(value).as_bytes()) ^ self.index as u128
+    }
+}
+
+/// The number by which a subset chooses a value. It depends on the secret and the value alone, and
+/// users' subsets change if it does.
+pub(super) fn draw(key: ValueKey) -> u64 {
+    (key >> u64::BITS) as u64
+}
