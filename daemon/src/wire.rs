@@ -1,5 +1,7 @@
 //! Turns what the engine gives into the types of the JSON-RPC API.
 
+mod search;
+
 use cassmask_engine::{preflight::preview, run::report};
 use cassmask_rules::{discover, plan::TableAction};
 use cassmask_schemas::{Finding, job, run};
@@ -24,6 +26,7 @@ pub fn run(report: report::Run) -> run::Run {
         ruleset_hash: report.ruleset_hash,
         erased: report.erased,
         may_remain: report.may_remain,
+        search: report.search.map(search::search),
     }
 }
 
@@ -67,6 +70,15 @@ fn column(column: report::Column) -> run::Column {
         cql_type: column.cql_type,
         masked: column.masked,
         treatment: column.treatment,
+        fields: column.fields.into_iter().map(field).collect(),
+    }
+}
+
+fn field(field: report::Field) -> run::Field {
+    run::Field {
+        path: field.path,
+        masked: field.masked,
+        treatment: field.treatment,
     }
 }
 
@@ -85,6 +97,8 @@ fn state(value: report::State) -> run::State {
 fn step(value: report::Step) -> run::Step {
     match value {
         report::Step::Check => run::Step::Check,
+        report::Step::Gather => run::Step::Gather,
+        report::Step::Search => run::Step::Search,
         report::Step::Claim => run::Step::Claim,
         report::Step::Stage => run::Step::Stage,
         report::Step::Flush => run::Step::Flush,

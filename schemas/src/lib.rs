@@ -9,6 +9,7 @@ pub mod mbean;
 mod method;
 pub mod openrpc;
 pub mod run;
+pub mod search;
 pub mod service;
 mod words;
 

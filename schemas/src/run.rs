@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Error, Finding, method::method, words::display_as_words};
+use crate::{Duration, Error, Finding, method::method, search::Search, words::display_as_words};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -44,8 +44,12 @@ impl State {
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Check,
+    /// Reading the originals that the leak search looks for.
+    Gather,
     Claim,
     Stage,
+    /// Searching a table that no pass has masked yet.
+    Search,
     Flush,
     ReadBack,
     Rescan,
@@ -110,6 +114,9 @@ pub struct Run {
     pub erased: Vec<String>,
     /// Where original values may still be.
     pub may_remain: Vec<String>,
+    /// The leak search. Null for a run that did not get that far.
+    #[serde(default)]
+    pub search: Option<Search>,
 }
 
 impl Run {
@@ -203,7 +210,18 @@ pub struct Column {
     #[serde(rename = "type")]
     pub cql_type: String,
     pub masked: bool,
-    /// The masks' names, `keep`, `unlisted` or `emptied`.
+    /// The masks' names, `keep`, `unlisted` or `emptied`. For a column with `fields`, each path with its treatment.
+    pub treatment: String,
+    /// Empty unless the ruleset treats parts of the column apart.
+    #[serde(default)]
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Field {
+    /// The column and the path inside it, such as `ship.name`.
+    pub path: String,
+    pub masked: bool,
     pub treatment: String,
 }
 

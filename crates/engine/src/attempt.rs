@@ -12,6 +12,8 @@ use crate::{
     identities,
     in_place::{self, recover},
     job::Job,
+    job_tables::JobTables,
+    leaks::LeakSearch,
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
     run::{log::RunLog, report::Step, verdict::is_touched},
     verify::remains,
@@ -43,8 +45,18 @@ pub async fn attempt(
     let clusters = Clusters::with_source(target, environment, job).await?;
 
     let (checked, origins) = check(&clusters, job, &secret).await?;
-    let result = write(&clusters, job, checked, origins, &secret).await;
-    result.map_err(as_failed_run)
+    let tables = JobTables {
+        clusters: &clusters,
+        origins: origins.as_ref(),
+    };
+    let search = gather_originals(&tables, job, &checked, &secret).await;
+    let search = search.map_err(as_failed_run)?;
+
+    let Err(failure) = write(&tables, job, checked, &search, &secret).await else {
+        return Ok(());
+    };
+    let explained = async { Err(search.explain(as_failed_run(failure), &tables).await) };
+    clusters.target.unless_cancelled(explained).await
 }
 
 /// Finishes or rolls back what a run that has ended left in its cluster.
@@ -130,22 +142,44 @@ async fn check(
     }
 }
 
+async fn gather_originals(
+    tables: &JobTables<'_>,
+    job: &Job,
+    checked: &Checked,
+    secret: &Secret,
+) -> Result<Arc<LeakSearch>, Failure> {
+    let target = &tables.clusters.target;
+    let scratch = target.state.scratch_folder().to_owned();
+
+    // Which values are exempt, and so no originals, follows from the identities.
+    resolve_identities(tables.clusters, checked, tables.origins).await?;
+
+    let gathering = async {
+        let searched = tables.list(checked).await?;
+        LeakSearch::gather(job, searched, tables, secret, &target.log, scratch).await
+    };
+    Ok(Arc::new(target.unless_cancelled(gathering).await?))
+}
+
 async fn write(
-    clusters: &Clusters,
+    tables: &JobTables<'_>,
     job: &Job,
     mut checked: Checked,
-    origins: Option<Origins>,
+    search: &Arc<LeakSearch>,
     secret: &Secret,
 ) -> Result<(), Failure> {
-    let target = &clusters.target;
-    resolve_identities(clusters, &checked, origins.as_ref()).await?;
+    let target = &tables.clusters.target;
     recover::evict(target, &mut checked.tasks).await?;
+    for task in &mut checked.tasks {
+        task.search = Some(search.clone());
+    }
 
-    match (&clusters.source, origins) {
+    match (&tables.clusters.source, tables.origins) {
         (Some(source), Some(origins)) => {
+            target.unless_cancelled(search.finish(tables)).await?;
             copy::run(target, source, job, checked, origins, secret).await?;
         }
-        _ => in_place::run(target, job, checked, secret).await?,
+        _ => in_place::run(target, job, checked, secret, search, tables).await?,
     }
 
     remains::name_all(target).await;
@@ -157,10 +191,6 @@ async fn resolve_identities(
     checked: &Checked,
     origins: Option<&Origins>,
 ) -> Result<(), Failure> {
-    if checked.tasks.is_empty() {
-        return Ok(());
-    }
-
     let sources = clusters.sources(origins);
     let reading = sources.reading();
     let resolving = identities::resolve(&checked.plans, &reading);
@@ -169,9 +199,11 @@ async fn resolve_identities(
     Ok(())
 }
 
-/// Once the checks have passed, whatever stops the run is a failure of it, unless it is our bug.
+/// Once the checks have passed, whatever stops the run is a failure of it, unless it is our bug or
+/// a refusal by the leak search.
 fn as_failed_run(mut failure: Failure) -> Failure {
-    if failure.error.code != Code::Internal {
+    let is_refusal = failure.error.code == Code::Refused && !failure.error.findings.is_empty();
+    if failure.error.code != Code::Internal && !is_refusal {
         failure.error.code = Code::Failed;
     }
     failure

@@ -18,6 +18,7 @@ pub struct Job {
     pub snapshots: Snapshots,
     pub on_changed: OnChanged,
     pub on_denylisted: OnDenylisted,
+    pub on_leak: OnLeak,
     pub max_rows_per_second: Option<NonZeroU32>,
     pub page_rows: Option<NonZeroU32>,
 }
@@ -30,7 +31,7 @@ pub struct Source {
     pub max_rows_per_second: Option<NonZeroU32>,
 }
 
-/// What to do about columns with neither a rule nor a line under `keep`.
+/// What to do about columns and fields with neither a rule nor a line under `keep`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unlisted {
     Refuse,
@@ -57,6 +58,13 @@ pub enum OnChanged {
 pub enum OnDenylisted {
     Refuse,
     Drop,
+}
+
+/// What to do about a hit of the leak search that `allow` does not name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnLeak {
+    Refuse,
+    Warn,
 }
 
 /// A ruleset, and the files that it read, as they were at one moment.

@@ -4,8 +4,8 @@
 //! one direction:
 //!
 //! ```text
-//! attempt -> copy, in_place -> verify -> preflight -> claims, identities -> cluster -> pipeline
-//!         -> environment -> run -> evidence, failure, job
+//! attempt -> copy, in_place, job_tables -> verify -> preflight -> claims, identities
+//!         -> cluster, leaks -> pipeline -> environment -> run -> evidence, failure, job
 //! ```
 
 pub mod attempt;
@@ -18,6 +18,7 @@ pub mod failure;
 mod identities;
 mod in_place;
 pub mod job;
+mod job_tables;
 pub mod leaks;
 mod pipeline;
 pub mod preflight;

@@ -3,7 +3,10 @@
 use cassmask_model::text::{count, grouped};
 use cassmask_schemas::job::{Freshness, Job, PlannedColumn, PlannedTable, Sample};
 
-use super::layout::{DASH, or_dash, paragraphs, table, time};
+use super::{
+    layout::{DASH, or_dash, paragraphs, table, time},
+    run::treatments,
+};
 
 pub fn list(jobs: &[Job]) -> String {
     if jobs.is_empty() {
@@ -88,19 +91,25 @@ fn planned_table(plan: &PlannedTable) -> String {
     }
 
     let header = ["COLUMN", "TYPE", "TREATMENT", "SAMPLES"];
-    let columns = table(header, plan.columns.iter().map(column_row));
+    let columns = table(header, plan.columns.iter().flat_map(column_rows));
     format!("{heading}\n{columns}")
 }
 
-fn column_row(planned: &PlannedColumn) -> [String; 4] {
-    let column = &planned.column;
+/// The samples stand in the column's own row, which is the first.
+fn column_rows(planned: &PlannedColumn) -> Vec<[String; 4]> {
     let samples: Vec<_> = planned.samples.iter().map(sample).collect();
-    [
-        column.name.clone(),
-        column.cql_type.clone(),
-        column.treatment.clone(),
-        samples.join(" | "),
-    ]
+    let mut samples = Some(samples.join(" | "));
+
+    let mut rows = Vec::new();
+    for [path, cql_type, treatment] in treatments(&planned.column) {
+        rows.push([
+            path,
+            cql_type,
+            treatment,
+            samples.take().unwrap_or_default(),
+        ]);
+    }
+    rows
 }
 
 fn sample(sample: &Sample) -> String {

@@ -6,5 +6,6 @@ pub mod job;
 mod layout;
 pub mod manual;
 pub mod run;
+mod search;
 pub mod service;
 pub mod verdict;

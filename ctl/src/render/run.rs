@@ -3,11 +3,13 @@
 use cassmask_model::text::{count, grouped};
 use cassmask_schemas::{
     Duration,
-    run::{Outcome, Progress, Run, StepTime, Table},
+    run::{Column, Outcome, Progress, Run, StepTime, Table},
+    search::Search,
 };
 
 use super::{
     layout::{DASH, bullets, or_dash, paragraphs, seconds, table, time},
+    search,
     verdict::{seconds_taken, verdict},
 };
 
@@ -19,7 +21,8 @@ pub fn goes_on(run: &Run) -> String {
 }
 
 pub fn conclusion(run: &Run) -> String {
-    paragraphs([verdict(run), remaining_originals(run)])
+    let summary = search::summary(run).unwrap_or_default();
+    paragraphs([verdict(run), summary, remaining_originals(run)])
 }
 
 pub fn abandoned(run: &Run) -> String {
@@ -72,7 +75,15 @@ fn run_row(run: &Run) -> [String; 7] {
 
 /// The details of the run, and what it did to each column.
 pub fn report(run: &Run) -> String {
-    let mut parts = vec![details(run), columns(&run.tables)];
+    let mut parts = vec![details(run)];
+    for concern in search::concerns(run) {
+        parts.push(bullets(&format!("{}:", concern.heading), &concern.items));
+    }
+    if let Some(search) = &run.search {
+        parts.extend([originals(search), searched_tables(search)]);
+    }
+
+    parts.push(columns(&run.tables));
     if let Some(hash) = &run.ruleset_hash {
         parts.push(format!("Ruleset (BLAKE3): {hash}"));
     }
@@ -86,6 +97,7 @@ pub fn details(run: &Run) -> String {
     }
 
     parts.extend([
+        search::summary(run).unwrap_or_default(),
         findings(run),
         tables(&run.tables),
         subset(&run.tables),
@@ -196,15 +208,50 @@ fn columns(tables: &[Table]) -> String {
     let mut rows = Vec::new();
     for table in tables {
         for column in &table.columns {
-            rows.push([
-                table.name.clone(),
-                column.name.clone(),
-                column.cql_type.clone(),
-                column.treatment.clone(),
-            ]);
+            for [path, cql_type, treatment] in treatments(column) {
+                rows.push([table.name.clone(), path, cql_type, treatment]);
+            }
         }
     }
     table(["TABLE", "COLUMN", "TYPE", "TREATMENT"], rows)
+}
+
+/// The name, type and treatment of the column, and then of each part of it that is treated apart.
+pub(super) fn treatments(column: &Column) -> Vec<[String; 3]> {
+    let own_treatment = if column.fields.is_empty() {
+        column.treatment.clone()
+    } else {
+        String::new()
+    };
+
+    let mut rows = vec![[column.name.clone(), column.cql_type.clone(), own_treatment]];
+    for field in &column.fields {
+        rows.push([field.path.clone(), String::new(), field.treatment.clone()]);
+    }
+    rows
+}
+
+fn originals(search: &Search) -> String {
+    if search.originals.is_empty() {
+        return String::new();
+    }
+    let rows = search.originals.iter().map(|originals| {
+        let distinct = grouped(originals.count);
+        [originals.path.clone(), originals.kind.clone(), distinct]
+    });
+    table(["ORIGINALS FROM", "KIND", "DISTINCT"], rows)
+}
+
+fn searched_tables(search: &Search) -> String {
+    if search.tables.is_empty() {
+        return String::new();
+    }
+    let rows = search.tables.iter().map(|searched| {
+        let hits = searched.hits.iter().map(|hit| hit.count).sum();
+        let values = grouped(searched.values_searched);
+        [searched.name.clone(), values, grouped(hits)]
+    });
+    table(["SEARCHED IN", "UNCHANGED VALUES", "HITS"], rows)
 }
 
 fn remaining_originals(run: &Run) -> String {

@@ -147,6 +147,9 @@ pub struct Job {
     /// For denylisted partitions in a table that is to be truncated or copied. Default: `refuse`.
     #[serde(default)]
     pub on_denylisted: OnDenylisted,
+    /// For an original that the leak search finds: `refuse` stops the run, and `warn` only reports it. Default: `refuse`.
+    #[serde(default)]
+    pub on_leak: OnLeak,
     /// Limits each scan and each write. Default: as fast as the cluster goes.
     pub max_rows_per_second: Option<NonZeroU32>,
     /// The most rows to ask a node for at once. Default: as many as the table's size statistics allow.
@@ -200,4 +203,12 @@ pub enum OnDenylisted {
     #[default]
     Refuse,
     Drop,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnLeak {
+    #[default]
+    Refuse,
+    Warn,
 }

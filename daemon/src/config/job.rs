@@ -88,6 +88,10 @@ impl JobConfig {
                 file::OnDenylisted::Refuse => job::OnDenylisted::Refuse,
                 file::OnDenylisted::Drop => job::OnDenylisted::Drop,
             },
+            on_leak: match file.on_leak {
+                file::OnLeak::Refuse => job::OnLeak::Refuse,
+                file::OnLeak::Warn => job::OnLeak::Warn,
+            },
             max_rows_per_second: file.max_rows_per_second,
             page_rows: file.page_rows,
         }

@@ -1,6 +1,9 @@
 //! The records of runs, and the indexes that find them.
 
-use cassmask_engine::run::record::RunRecord;
+use cassmask_engine::{
+    leaks,
+    run::{record::RunRecord, report::State},
+};
 
 use super::{
     database::Store,
@@ -19,6 +22,12 @@ impl Store {
     pub fn save_run(&self, record: &RunRecord) -> Result<(), StoreError> {
         let name = padded(record.number);
         let job = &record.run.job;
+
+        // A run that has ended for good has no further attempt to keep its originals for.
+        let state = record.run.state;
+        if !state.is_active() && state != State::Interrupted {
+            leaks::forget(&self.folder, &record.run.id);
+        }
 
         let mut batch = Batch::default();
         batch.put((RUN, "", &name), record);

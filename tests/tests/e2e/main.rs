@@ -41,6 +41,7 @@ mod history;
 mod identities;
 mod interruptions;
 mod job_check;
+mod leaks;
 mod lost_replies;
 mod nights;
 mod on_finish;

@@ -24,6 +24,7 @@ use crate::{
         write_counts::WriteCounts,
     },
     failure::{During, Failure},
+    leaks::LeakSearch,
     pipeline::Tally,
     run::report::Step,
 };
@@ -41,6 +42,8 @@ pub struct TableTask {
     pub is_remasked: bool,
     /// For a copy's target that has held no original since this time, in milliseconds.
     pub masked_since: Option<i64>,
+    /// None until the originals have been gathered.
+    pub search: Option<Arc<LeakSearch>>,
 }
 
 impl TableTask {
@@ -72,6 +75,8 @@ pub struct Claim {
     pub plan: Option<Arc<TablePlan>>,
     /// None in a recovery, like the plan.
     pub secret: Option<Secret>,
+    /// None in a recovery too.
+    pub search: Option<Arc<LeakSearch>>,
     /// The receipt before this one.
     pub earlier: Option<Receipt>,
 
@@ -134,6 +139,7 @@ impl Claim {
             next: Some(Action::Stage),
             plan: Some(plan),
             secret: Some(secret.clone()),
+            search: task.search,
             earlier: task.earlier,
             ..Self::found(name, task.entry, manifest)
         }
@@ -150,6 +156,7 @@ impl Claim {
             is_lost: false,
             plan: None,
             secret: None,
+            search: None,
             earlier: None,
             counts_before_staging: WriteCounts::default(),
             disk_bytes: Vec::new(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cassmask_cassandra::cql::scan::Level;
-use cassmask_model::cql::TableSchema;
+use cassmask_model::{Code, Error, cql::TableSchema};
 use cassmask_rules::plan::TablePlan;
 
 use super::{
@@ -46,7 +46,7 @@ pub async fn stage(
 
     let pass = handle
         .reading(schema, source, hash_key, Purpose::Found)
-        .mask(masking(handle, claim, schema))
+        .mask(masking(handle, claim, schema)?)
         .write_to(sink);
     handle.run(pass, timer).await
 }
@@ -157,13 +157,14 @@ pub async fn copy(
         level: Level::LocalQuorum,
         denied: &origin.denied,
         known: None,
+        columns: None,
     };
     let source = origin.handle.table(origin.schema, scan).await?;
 
     let receipt = &claim.manifest.receipt;
     let pass = handle
         .reading(schema, source, receipt.salt, Purpose::Written)
-        .mask(masking(handle, claim, schema))
+        .mask(masking(handle, claim, schema)?)
         .write_to(handle.writer(schema, receipt.written).await?);
     handle.run(pass, timer).await
 }
@@ -210,16 +211,27 @@ async fn staged_rows(handle: &ClusterHandle, claim: &Claim) -> Result<Box<dyn So
     handle.staged_blocks(&claim.staging(), blocks).await
 }
 
-/// None in a recovery, which masks nothing.
-fn masking(handle: &ClusterHandle, claim: &Claim, schema: &TableSchema) -> Option<Masking> {
+fn masking(
+    handle: &ClusterHandle,
+    claim: &Claim,
+    schema: &TableSchema,
+) -> Result<Masking, Failure> {
     let receipt = &claim.manifest.receipt;
-    Some(Masking {
-        plan: claim.plan.clone()?,
+    let recognizer = results::recognizer(claim, schema);
+    let (Some(plan), Some(search), Some(recognizer)) = (&claim.plan, &claim.search, recognizer)
+    else {
+        let message = format!("{} was to be masked without its rules", claim.name);
+        return Err(Error::new(Code::Internal, message).into());
+    };
+
+    Ok(Masking {
+        plan: plan.clone(),
         written: receipt.written,
         limits: handle.limits.clone(),
         denied: claim.manifest.denied.clone(),
         examiner: handle.examiner(receipt, schema),
-        recognizer: results::recognizer(claim, schema)?,
+        recognizer,
+        leak_work: search.work(),
     })
 }
 

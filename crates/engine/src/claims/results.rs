@@ -33,7 +33,16 @@ pub fn discount_originals(claim: &mut Claim, masked: &Totals) {
 }
 
 /// Moves the results of the pass that masked the table into its manifest.
-pub fn keep(handle: &ClusterHandle, claim: &mut Claim, schema: &TableSchema, totals: &mut Totals) {
+pub fn keep(
+    handle: &ClusterHandle,
+    claim: &mut Claim,
+    schema: &TableSchema,
+    totals: &mut Totals,
+) -> Result<(), Failure> {
+    if let Some(search) = &claim.search {
+        search.record(&claim.name, mem::take(&mut totals.found))?;
+    }
+
     let manifest = &mut claim.manifest;
     manifest.rows = totals.rows;
     manifest.rows_masked = totals.rows_masked;
@@ -54,6 +63,7 @@ pub fn keep(handle: &ClusterHandle, claim: &mut Claim, schema: &TableSchema, tot
     keep_originals(claim, gathered, schema, saw_originals);
 
     handle.log.add_findings(warnings(claim, schema, totals));
+    Ok(())
 }
 
 /// A table that is only emptied is never scanned, so its originals are known from a sample.

@@ -46,6 +46,8 @@ pub struct Scan<'a> {
     pub denied: &'a [i64],
     /// What an earlier pass over the same rows saw.
     pub known: Option<&'a Totals>,
+    /// If given, only the key and the columns that are true are read, and no times.
+    pub columns: Option<&'a [bool]>,
 }
 
 impl<'a> Scan<'a> {
@@ -55,6 +57,7 @@ impl<'a> Scan<'a> {
             level: Level::All,
             denied,
             known: None,
+            columns: None,
         }
     }
 }
@@ -74,6 +77,7 @@ impl ClusterHandle {
             step_rows: page_size::MOST_ROWS,
             clock: self.clock,
             is_live: self.is_live,
+            columns: None,
         }
     }
 
@@ -106,6 +110,7 @@ impl ClusterHandle {
         scan: Scan<'_>,
     ) -> Result<Box<dyn Source>, Failure> {
         let mut settings = self.scan_settings(scan.filters, scan.level);
+        settings.columns = scan.columns;
         settings.page_rows = self.largest_safe_page(schema, scan.known).await;
         if let Some(rate) = self.rate {
             let rows_per_step = rate.get() as usize / STEPS_PER_SECOND;

@@ -33,7 +33,7 @@ struct Copier<'a> {
     target: &'a ClusterHandle,
     source: &'a ClusterHandle,
     job: &'a Job,
-    origins: Origins,
+    origins: &'a Origins,
     secret: &'a Secret,
 }
 
@@ -42,7 +42,7 @@ pub async fn run(
     source: &ClusterHandle,
     job: &Job,
     checked: Checked,
-    origins: Origins,
+    origins: &Origins,
     secret: &Secret,
 ) -> Result<(), Failure> {
     let copier = Copier {
@@ -194,7 +194,7 @@ impl Copier<'_> {
         table::empty(target, claim, is_new).await?;
         let copy = table::copy(target, claim, origin);
         target.unless_cancelled(copy).await?;
-        source::confirm_unchanged(self.source, schema, &self.origins).await
+        source::confirm_unchanged(self.source, schema, self.origins).await
     }
 
     /// The originals are in the source, unless only the target has the table.

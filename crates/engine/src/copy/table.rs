@@ -101,7 +101,7 @@ pub async fn copy(
     }
     let mut tally = passes::copy(handle, claim, &plan, &schema, &origin, &timer).await?;
 
-    results::keep(handle, claim, &schema, &mut tally.totals);
+    results::keep(handle, claim, &schema, &mut tally.totals)?;
     claim.manifest.receipt.evidence.forget_keys();
     written::finish_writing(handle, claim, tally);
     Ok(())

@@ -52,6 +52,7 @@ impl Sources for LiveSources<'_> {
             level,
             denied: &self.handle.denied_tokens(schema).await,
             known: None,
+            columns: None,
         };
         self.handle.table(schema, scan).await
     }

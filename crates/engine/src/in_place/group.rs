@@ -114,6 +114,16 @@ impl<'a> TableGroup<'a> {
         Ok(bytes)
     }
 
+    /// No table is truncated before the leak search has passed for all tables of the job.
+    pub async fn await_search(&mut self, search: impl Future<Output = Result<(), Failure>>) {
+        if self.failure.is_some() {
+            return;
+        }
+        if let Err(failure) = self.handle.unless_cancelled(search).await {
+            self.stop(failure, &[]).await;
+        }
+    }
+
     /// Performs actions until every table is done with, rolled back or left to a later attempt.
     pub async fn finish(mut self) -> Result<(), Failure> {
         let mut last_alone = None;

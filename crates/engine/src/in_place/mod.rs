@@ -18,6 +18,7 @@ use crate::{
     cluster::ClusterHandle,
     failure::{During, Failure},
     job::{Job, Snapshots},
+    leaks::{LeakSearch, Reader},
     preflight::in_place::Checked,
 };
 
@@ -26,8 +27,14 @@ pub async fn run(
     job: &Job,
     checked: Checked,
     secret: &Secret,
+    search: &LeakSearch,
+    tables: &dyn Reader,
 ) -> Result<(), Failure> {
     let erases_snapshots = job.snapshots == Snapshots::Erase && handle.cluster.config.jmx.is_some();
+
+    if checked.tasks.is_empty() {
+        return handle.unless_cancelled(search.finish(tables)).await;
+    }
 
     for (keyspace, tasks) in TableTask::by_keyspace(checked.tasks) {
         let created = handle.cluster.create_ledger(&keyspace, handle.retry());
@@ -37,6 +44,7 @@ pub async fn run(
         while !waiting.is_empty() {
             let mut group = TableGroup::empty(handle, erases_snapshots);
             group.stage_some(&keyspace, &mut waiting, secret).await;
+            group.await_search(search.finish(tables)).await;
             group.finish().await?;
         }
     }

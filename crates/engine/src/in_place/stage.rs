@@ -40,7 +40,7 @@ pub async fn stage(handle: &ClusterHandle, claim: &mut Claim) -> Result<u64, Fai
     manifest.blocks = tally.blocks;
     manifest.max_write_time = tally.totals.max_write_time.unwrap_or(i64::MIN);
     manifest.lasting_times = tally.totals.lasting_times;
-    results::keep(handle, claim, &schema, &mut tally.totals);
+    results::keep(handle, claim, &schema, &mut tally.totals)?;
 
     let bytes = tally.totals.bytes;
     claim.original = Some(Original { tally, hash_key });

@@ -11,13 +11,16 @@ use cassmask_model::{
 };
 use cassmask_rules::plan::{Limits, Masked, Masker, RowError, TablePlan};
 
-use super::totals::Totals;
+use super::{
+    leak_step::{LeakStep, LeakWork, MaskedRow},
+    totals::Totals,
+};
 use crate::{
     evidence::{originals::Recognizer, receipt::Examiner},
     failure::Failure,
 };
 
-/// How a pass is to mask. The examiner and the recognizer are required, so that no masking goes without a receipt.
+/// How a pass is to mask. No part is optional, so that no masking goes without a receipt or unsearched.
 pub struct Masking {
     pub plan: Arc<TablePlan>,
     /// The run's write time.
@@ -27,6 +30,7 @@ pub struct Masking {
     pub denied: Vec<i64>,
     pub examiner: Examiner,
     pub recognizer: Recognizer,
+    pub leak_work: LeakWork,
 }
 
 /// What the workers of a pass mask by.
@@ -36,6 +40,13 @@ pub(super) struct MaskSettings {
     pub layout: Layout,
     pub plan: Arc<TablePlan>,
     pub written: WriteTime,
+    pub leak_work: LeakWork,
+    /// None in a pass of the leak search alone, which writes no row.
+    pub destination: Option<Destination>,
+}
+
+/// What the table takes.
+pub(super) struct Destination {
     pub limits: Limits,
     pub denied: Vec<i64>,
 }
@@ -44,13 +55,27 @@ pub(super) struct MaskSettings {
 pub(super) struct MaskStep {
     settings: Arc<MaskSettings>,
     masker: Masker,
+    is_dry: bool,
+    leak_step: LeakStep,
 }
 
 impl MaskStep {
     pub fn new(settings: &Arc<MaskSettings>) -> Self {
+        let MaskSettings {
+            plan, leak_work, ..
+        } = &**settings;
+
+        let is_dry = settings.destination.is_none() && leak_work.needs_no_masking(plan);
+        let mut masker = leak_work.equip(Masker::new(plan.clone(), settings.written));
+        if is_dry {
+            masker = masker.dry();
+        }
+
         Self {
             settings: settings.clone(),
-            masker: Masker::new(settings.plan.clone(), settings.written),
+            masker,
+            is_dry,
+            leak_step: LeakStep::new(leak_work, plan),
         }
     }
 
@@ -77,7 +102,25 @@ impl MaskStep {
             Ok(None) => return Ok(None),
             Err(error) => return Err(self.unmaskable(original, &error)),
         };
-        self.check_writable(&masked.row)
+
+        let row = MaskedRow {
+            plan: &self.settings.plan,
+            scanned,
+            masked: &masked,
+            masker: &self.masker,
+            is_dry: self.is_dry,
+        };
+        let is_clean = self.leak_step.on_masked(row, &mut totals.found);
+        let Some(destination) = &self.settings.destination else {
+            // Only the pass that writes the rows looks for keys that collide.
+            self.masker.key_marks.clear();
+            return Ok(Some(masked));
+        };
+
+        if !is_clean {
+            return Err(self.unclean(original));
+        }
+        self.check_writable(&masked.row, destination)
             .map_err(|error| self.unmaskable(original, &error))?;
 
         if masked.selected && !masked.is_exempt {
@@ -92,14 +135,13 @@ impl MaskStep {
         &mut self.masker.key_marks
     }
 
-    fn check_writable(&self, row: &Row) -> Result<(), RowError> {
-        let MaskSettings {
-            schema,
-            layout,
-            limits,
-            denied,
-            ..
-        } = &*self.settings;
+    pub fn leak_step(&mut self) -> &mut LeakStep {
+        &mut self.leak_step
+    }
+
+    fn check_writable(&self, row: &Row, destination: &Destination) -> Result<(), RowError> {
+        let MaskSettings { schema, layout, .. } = &*self.settings;
+        let Destination { limits, denied } = destination;
 
         limits.check(schema, layout, row)?;
         if !fits_one_request(schema, layout, row, limits.request_bytes()) {
@@ -137,6 +179,11 @@ impl MaskStep {
                 counts.equal += 1;
             }
         }
+    }
+
+    fn unclean(&self, row: &Row) -> Failure {
+        let cause = "the leak search found an original, or a path that nothing decides";
+        self.unmaskable(row, &RowError::Unfit(cause.into()))
     }
 
     /// The failure names the row by its token, which finds it and gives no value away.

@@ -4,6 +4,7 @@
 //! rows and fill in the `Totals`, and a sink takes what is left. `worker` is where a row goes through these steps.
 
 pub mod block;
+mod leak_step;
 mod masking;
 pub mod observers;
 mod pass;
@@ -16,9 +17,11 @@ mod tally;
 mod totals;
 mod worker;
 
+pub use leak_step::LeakWork;
 pub use masking::Masking;
 pub use pass::{Pass, worker_count};
 pub use sinks::Sink;
+pub use sorter::scratch_failure;
 pub use sources::Source;
 pub use spilled_set::{SpilledSet, SpilledSetBuilder};
 pub use tally::Tally;

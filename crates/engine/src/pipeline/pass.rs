@@ -10,12 +10,20 @@ use std::{
 };
 
 use cassmask_cassandra::cql::Clock;
-use cassmask_model::{Code, Error, cql::TableSchema, row::Layout, system::lock, text::count};
+use cassmask_model::{
+    Code, Error,
+    cql::TableSchema,
+    row::{Layout, WriteTime},
+    system::lock,
+    text::count,
+};
+use cassmask_rules::plan::TablePlan;
 use tokio::task::{JoinError, JoinSet, block_in_place, spawn_blocking};
 use tracing::Instrument;
 
 use super::{
-    masking::{MaskSettings, Masking},
+    leak_step::LeakWork,
+    masking::{Destination, MaskSettings, Masking},
     observers::{
         Observer,
         originals::{FindOriginals, GatherOriginals},
@@ -89,25 +97,37 @@ impl Pass {
         }
     }
 
-    /// Masks the rows, if there is a masking, and gathers what its receipt needs.
-    pub fn mask(mut self, masking: Option<Masking>) -> Self {
-        let Some(masking) = masking else {
-            return self;
-        };
-
+    /// Masks and searches the rows, and gathers what their receipt needs.
+    pub fn mask(mut self, masking: Masking) -> Self {
         let layout = Layout::of(&self.schema);
         self.masking = Some(Arc::new(MaskSettings {
             schema: self.schema.clone(),
             layout: layout.clone(),
             plan: masking.plan,
             written: masking.written,
-            limits: masking.limits,
-            denied: masking.denied,
+            leak_work: masking.leak_work,
+            destination: Some(Destination {
+                limits: masking.limits,
+                denied: masking.denied,
+            }),
         }));
 
         let recognizer = masking.recognizer;
         self.observe(GatherEvidence(masking.examiner))
             .observe(GatherOriginals { recognizer, layout })
+    }
+
+    /// Takes the rows through the masker for the leak search alone. `written` is the run's write time.
+    pub fn examine(mut self, plan: &Arc<TablePlan>, written: WriteTime, work: LeakWork) -> Self {
+        self.masking = Some(Arc::new(MaskSettings {
+            schema: self.schema.clone(),
+            layout: Layout::of(&self.schema),
+            plan: plan.clone(),
+            written,
+            leak_work: work,
+            destination: None,
+        }));
+        self.guess_expiries(false)
     }
 
     pub fn write_to(mut self, sink: Sink) -> Self {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use cassmask_model::row::WriteTime;
+use cassmask_rules::plan::fields::Found;
 
 use crate::evidence::{
     digest::Digest,
@@ -21,6 +22,8 @@ pub struct Totals {
     pub survey: Survey,
     pub originals: Gathered,
     pub signs: Signs,
+    /// What the leak search has found.
+    pub found: Found,
 
     pub rows: u64,
     pub rows_masked: u64,
@@ -55,6 +58,7 @@ impl Totals {
         self.survey.merge(other.survey);
         self.originals.merge(other.originals);
         self.signs.merge(other.signs);
+        self.found.merge(other.found);
 
         self.rows += other.rows;
         self.rows_masked += other.rows_masked;

@@ -227,6 +227,7 @@ impl RowSteps {
             }
             self.counter
                 .count_dropped(original, is_cut, &mut self.notes.totals);
+            mask_step.leak_step().on_dropped(original);
             return Ok(Outcome::Dropped);
         }
 
@@ -255,6 +256,7 @@ impl RowSteps {
             lock(&shared.key_hashes)
                 .add(mask_step.key_hashes())
                 .map_err(scratch_failure)?;
+            mask_step.leak_step().hand_over()?;
         }
 
         let output = collector.into_output();

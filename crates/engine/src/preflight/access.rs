@@ -129,6 +129,13 @@ fn report_unfinished_run(
     }
 }
 
+/// Checks that the leak search may read a table that the run does not write.
+pub async fn check_searchable(checks: &mut Checks<'_>, schema: &TableSchema) {
+    let handle = checks.handle;
+    let answer = handle.cluster.try_select(schema, true).await;
+    check_probe(checks, handle, answer, "SELECT", &schema.name.keyspace);
+}
+
 /// Checks that the table's rows can be read in full, and as they are stored.
 pub async fn check_readable(
     checks: &mut Checks<'_>,
@@ -251,5 +258,6 @@ pub async fn prepare_task(
         earlier,
         is_remasked: false,
         masked_since: None,
+        search: None,
     })
 }

@@ -53,7 +53,9 @@ pub async fn check(
     }
     let mut tasks = Vec::new();
     for plan in &plans {
-        if plan.action != TableAction::Keep {
+        if plan.action == TableAction::Keep {
+            access::check_searchable(checks, &plan.schema).await;
+        } else {
             tasks.push(check_table(checks, plan).await?);
         }
     }

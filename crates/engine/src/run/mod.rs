@@ -4,5 +4,6 @@ pub mod log;
 pub(crate) mod meter;
 pub mod record;
 pub mod report;
+pub mod search;
 pub mod state;
 pub mod verdict;

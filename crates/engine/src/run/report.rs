@@ -7,6 +7,8 @@ use cassmask_rules::plan::ColumnPlan;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::search::Search;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -44,8 +46,12 @@ impl State {
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Check,
+    /// Reading the originals that the leak search looks for.
+    Gather,
     Claim,
     Stage,
+    /// Searching a table that no pass has masked yet.
+    Search,
     Flush,
     ReadBack,
     Rescan,
@@ -131,6 +137,9 @@ pub struct Run {
     pub erased: Vec<String>,
     /// Where original values may still be.
     pub may_remain: Vec<String>,
+    /// None until the originals have been gathered.
+    #[serde(default)]
+    pub search: Option<Search>,
 }
 
 impl Run {
@@ -245,15 +254,41 @@ pub struct Column {
     pub masked: bool,
     /// The masks' names, `keep`, `unlisted` or `emptied`.
     pub treatment: String,
+    /// Empty unless the ruleset treats parts of the column apart.
+    #[serde(default)]
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    pub path: String,
+    pub masked: bool,
+    pub treatment: String,
 }
 
 impl From<&ColumnPlan> for Column {
     fn from(plan: &ColumnPlan) -> Self {
+        let mut fields = Vec::new();
+        for field in &plan.fields {
+            fields.push(Field {
+                path: field.path.clone(),
+                masked: field.masked,
+                treatment: field.treatment.clone(),
+            });
+        }
+
+        let treatment = if fields.is_empty() {
+            plan.treatment.to_string()
+        } else {
+            let describe = |field: &Field| format!("{}: {}", field.path, field.treatment);
+            fields.iter().map(describe).collect::<Vec<_>>().join("; ")
+        };
         Self {
             name: plan.name.clone(),
             cql_type: plan.cql_type.clone(),
             masked: plan.masked,
-            treatment: plan.treatment.to_string(),
+            treatment,
+            fields,
         }
     }
 }

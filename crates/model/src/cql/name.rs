@@ -45,7 +45,7 @@ pub fn parse(text: &str) -> Result<String, NameError> {
 }
 
 /// Splits off the quoted text that `text` starts with, in which a doubled quote stands for itself.
-pub(super) fn unquote(text: &str, quote: char) -> Option<(String, &str)> {
+pub fn unquote(text: &str, quote: char) -> Option<(String, &str)> {
     let mut content = String::new();
     let mut rest = text.strip_prefix(quote)?;
     loop {

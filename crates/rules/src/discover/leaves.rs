@@ -191,7 +191,7 @@ impl Leaves {
         if let Some(text) = text_in_blob(&value) {
             return self.descend(path, Step::Text, Some(&CqlType::Text), is_distinct, text);
         }
-        if let Some(document) = json_in_text(&value) {
+        if let Some(document) = Opened::json_inside(&value) {
             return self.descend(path, Step::Json, None, is_distinct, document);
         }
 
@@ -268,15 +268,6 @@ fn text_in_blob(value: &Value) -> Option<Value> {
     let text = str::from_utf8(bytes).ok()?;
     let is_printable = text.chars().all(|c| c.is_whitespace() || !c.is_control());
     is_printable.then(|| Value::Text(text.into()))
-}
-
-fn json_in_text(value: &Value) -> Option<Value> {
-    match value {
-        Value::Text(text) if text.trim_start().starts_with(['{', '[']) => {
-            Opened::document(value).ok()
-        }
-        _ => None,
-    }
 }
 
 fn shortened(value: Value) -> Value {

@@ -14,4 +14,4 @@ mod values;
 
 pub use examine::{Sample, Verdict};
 pub use proposal::{DiscoveredColumn, Discovery, propose};
-pub use review::review;
+pub use review::{KeptPersonal, kept_personal, looks_personal_warning, review};

@@ -31,6 +31,13 @@ pub fn bind_leaf_mask(
         Some(masks) if !masks.is_null() => Some(bind_series(binder, masks)?),
         _ => None,
     };
+    let mask = mask?;
+
+    let path = column.site.path();
+    let mut reaches = Vec::new();
+    for reach in &mask.reaches {
+        reaches.push(reach.clone().or_else(fallback.as_ref()).under(&path));
+    }
 
     let masker = LeafMasker {
         job: table.job.clone(),
@@ -38,7 +45,8 @@ pub fn bind_leaf_mask(
         site: column.site.clone(),
         fallback,
     };
-    Some(mask?.applied_by(move |mask, value, context| masker.mask_cell(mask, value, context)))
+    let mask = mask.applied_by(move |mask, value, context| masker.mask_cell(mask, value, context));
+    Some(mask.with_reaches(reaches))
 }
 
 fn bind_series(binder: &mut Binder<'_>, masks: &Node) -> Option<Mask> {

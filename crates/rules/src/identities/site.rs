@@ -11,7 +11,10 @@ use cassmask_model::{
 };
 
 use super::comparison::are_comparable;
-use crate::{masks::MaskError, yaml::Node};
+use crate::{
+    masks::{self, MaskError, Target},
+    yaml::Node,
+};
 
 /// One step into a nested value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,6 +89,30 @@ impl Site {
             site.steps.push(step);
             site.ty = ty;
         }
+    }
+
+    /// The site as a path that `keep` would take.
+    pub(super) fn path(&self) -> Vec<masks::Step> {
+        let mut path = Vec::new();
+        let mut ty = Some(&self.column_type);
+        for step in &self.steps {
+            let (target, part) = match (step, ty) {
+                (Step::Keys, _) => (Target::Keys, 0),
+                (Step::Elements, _) => (Target::Member("*".into()), 0),
+                (Step::Values, _) => (Target::Member("*".into()), 1),
+                (Step::Field(index), Some(CqlType::Udt(udt))) => {
+                    (Target::Member(udt.fields[*index].0.clone()), *index)
+                }
+                (Step::Field(index), _) => (Target::Member(index.to_string()), *index),
+            };
+
+            ty = ty.and_then(|ty| ty.part(part));
+            path.push(masks::Step {
+                target,
+                opens_text: false,
+            });
+        }
+        path
     }
 
     /// Whether the column holds nothing but the identity's values.

@@ -94,9 +94,16 @@ impl Args<'_, '_> {
 
     pub(super) fn key_for(&self, subject: &str) -> [u8; 32] {
         let seed = self.text("seed").unwrap_or_default();
-        self.binder
-            .secret
-            .derive(&["mask", self.name, seed, subject])
+        self.derive(self.name, seed, subject)
+    }
+
+    /// The key that another mask has when it is given no seed.
+    pub(super) fn unseeded_key_of(&self, mask: &str) -> [u8; 32] {
+        self.derive(mask, "", "")
+    }
+
+    fn derive(&self, mask: &str, seed: &str, subject: &str) -> [u8; 32] {
+        self.binder.secret.derive(&["mask", mask, seed, subject])
     }
 
     /// The run's start, in milliseconds.

@@ -2,7 +2,7 @@
 
 use cassmask_model::{cql::CqlType, text::grouped};
 
-use super::{Args, Binder, Mask, binder::KEEP_INSTEAD, limits, lookup, series};
+use super::{Args, Binder, Mask, Reach, binder::KEEP_INSTEAD, limits, lookup, series};
 use crate::yaml::{Fields, Node};
 
 /// Binds a rule's `masks` or `fallback_masks`, for the column that `start_rule` named.
@@ -41,6 +41,7 @@ fn one_mask(binder: &mut Binder<'_>, node: &Node, input: Option<CqlType>) -> Opt
         .filter(|name| **name == definition.name)
         .count();
     binder.names.push(definition.name);
+    let borrowings = binder.borrowings;
 
     let mut args = Args {
         binder,
@@ -52,6 +53,10 @@ fn one_mask(binder: &mut Binder<'_>, node: &Node, input: Option<CqlType>) -> Opt
     };
     let mut mask = (definition.bind)(&mut args)?;
     mask.goes_inside = definition.takes.is_single_value();
+    if mask.reaches.is_empty() {
+        let borrows = binder.borrowings > borrowings;
+        mask.reaches = vec![Reach::whole(vec![definition.name], &mask, borrows)];
+    }
 
     let sizes = mask.extremes.iter().map(limits::size_of);
     if sizes.clone().any(|size| size > limits::MAX_VALUE_BYTES) {

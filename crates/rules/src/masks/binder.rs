@@ -10,7 +10,7 @@ use cassmask_model::{
 };
 use regex::Regex;
 
-use super::{Path, limits, seeds::Seeds};
+use super::{Path, Step, limits, seeds::Seeds};
 use crate::yaml::Node;
 
 pub(super) const KEEP_INSTEAD: &str =
@@ -28,6 +28,14 @@ pub struct Binder<'a> {
     pub(crate) reads: Vec<usize>,
     /// The current rule's masks.
     pub(crate) names: Vec<&'static str>,
+    /// How many masks have been bound that copy from another column or place.
+    pub(super) borrowings: usize,
+    /// How many of the current table's rules have been bound.
+    pub(crate) rule_count: usize,
+    /// The paths under the current table's `keep`, each with the name of its column.
+    pub(crate) kept_paths: Vec<(String, Vec<Step>)>,
+    /// The way from the column to the value that the mask being bound is given.
+    pub(super) place: Vec<Step>,
     /// Covers the current table's rules, and the files that they read.
     pub(crate) fingerprint: blake3::Hasher,
     /// The seed files that have been parsed, by file, column and filter column.
@@ -55,6 +63,10 @@ impl<'a> Binder<'a> {
             findings: Vec::new(),
             reads: Vec::new(),
             names: Vec::new(),
+            borrowings: 0,
+            rule_count: 0,
+            kept_paths: Vec::new(),
+            place: Vec::new(),
             fingerprint: blake3::Hasher::new(),
             seeds: HashMap::new(),
             patterns: HashMap::new(),
@@ -78,6 +90,12 @@ impl<'a> Binder<'a> {
         self.is_too_large = false;
     }
 
+    /// The number of the table's next rule.
+    pub(crate) fn number_rule(&mut self) -> usize {
+        self.rule_count += 1;
+        self.rule_count - 1
+    }
+
     pub fn refuse<T>(&mut self, finding: Finding) -> Option<T> {
         self.findings.push(finding);
         None
@@ -93,18 +111,26 @@ impl<'a> Binder<'a> {
     /// The position and type of the column that `node` names. Without a schema, any name will do.
     pub fn column(&mut self, node: &Node) -> Option<(usize, Option<CqlType>)> {
         let column = self.accept(parse_column_name(node))?;
+        self.column_named(&column, node)
+    }
 
+    /// Likewise, for a name that is only a part of `node`.
+    pub(crate) fn column_named(
+        &mut self,
+        column: &str,
+        node: &Node,
+    ) -> Option<(usize, Option<CqlType>)> {
         let Some(schema) = &self.schema else {
             return Some((0, None));
         };
-        if let Some(position) = schema.position(&column) {
+        if let Some(position) = schema.position(column) {
             let ty = schema.columns[position].ty.clone();
             return Some((position, Some(ty)));
         }
 
         let known_names = schema.columns.iter().map(|known| known.name.as_str());
-        let hint = suggest::name_hint(&column, known_names);
-        let message = format!("column `{}` is not in {}", name::show(&column), schema.name);
+        let hint = suggest::name_hint(column, known_names);
+        let message = format!("column `{}` is not in {}", name::show(column), schema.name);
         self.refuse(node.error(message).hint(hint))
     }
 

@@ -71,6 +71,19 @@ impl<'a> Opened<'a> {
         }
     }
 
+    /// The object or array that a text or a blob holds, if it holds one.
+    pub fn json_inside(value: &Value) -> Option<Value> {
+        let bytes = match value {
+            Value::Text(text) => text.as_bytes(),
+            Value::Blob(bytes) => bytes,
+            _ => return None,
+        };
+        if !matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]) {
+            return None;
+        }
+        Self::document(value).ok()
+    }
+
     /// The inverse of `document`.
     pub fn stored(original: &Value, document: Value) -> Value {
         let print = |old: &[u8]| match (old.trim_ascii_start(), &document) {
@@ -145,6 +158,15 @@ impl<'a> Opened<'a> {
                 Ok(Value::decode(part_type, bytes)?)
             }
         }
+    }
+
+    /// None inside JSON.
+    pub fn member_type(&self, index: usize) -> Option<&'a CqlType> {
+        let Self::Nested { ty, .. } = self else {
+            return None;
+        };
+        let (_, member_type) = locate(ty, index, Side::Value).ok()?;
+        Some(member_type)
     }
 
     /// The members that one step of a path selects. A JSON object can have a key twice.

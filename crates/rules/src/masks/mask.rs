@@ -8,6 +8,7 @@ use super::{
     effect::Effect,
     error::{MaskError, check_size},
     limits,
+    reach::Reach,
     seeds::Source,
 };
 
@@ -49,6 +50,8 @@ pub struct Mask {
     /// The seed file whose cells the mask gives unchanged. Every cell must fit where it goes.
     pub(super) seeds: Option<Source>,
     pub(super) uses_scrub: bool,
+    /// The places that the mask works on. A mask that sets none takes the value as a whole.
+    pub(crate) reaches: Vec<Reach>,
 }
 
 impl Mask {
@@ -66,6 +69,7 @@ impl Mask {
             goes_inside: false,
             seeds: None,
             uses_scrub: false,
+            reaches: Vec::new(),
         }
     }
 
@@ -132,6 +136,10 @@ impl Mask {
     ) -> Self {
         let effect = self.effect;
         Self::new(move |value, context| apply(&self, value, context)).with_effect(effect)
+    }
+
+    pub(crate) fn with_reaches(self, reaches: Vec<Reach>) -> Self {
+        Self { reaches, ..self }
     }
 
     /// Whether the mask is `do_nothing`.

@@ -12,6 +12,7 @@ use super::{
     effect::Effect,
     limits,
     mask::{Mask, OutputType},
+    reach,
 };
 use crate::yaml::Node;
 
@@ -66,6 +67,7 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
     let copies = masks.iter().map(|mask| mask.copies).product();
     let one_to_one = masks.iter().all(|mask| mask.one_to_one);
     let generates = masks.iter().any(|mask| mask.generates);
+    let reaches: Vec<_> = masks.iter().map(|mask| mask.reaches.clone()).collect();
 
     let joined = Mask::new(move |mut value, context| {
         let context = Context {
@@ -78,7 +80,7 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
         Ok(value)
     });
 
-    Mask {
+    let joined = Mask {
         extremes,
         effect,
         seeds,
@@ -86,7 +88,9 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
         one_to_one,
         generates,
         ..joined.yielding(output_type)
-    }
+    };
+    let reaches = reach::of_series(&reaches, &joined);
+    joined.with_reaches(reaches)
 }
 
 /// Refuses masks that together repeat their input too many times.

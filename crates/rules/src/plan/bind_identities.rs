@@ -34,12 +34,16 @@ pub fn bind_rules(
         let mapping = mapping(declared);
         add_column_to_fingerprint(&mut binder.fingerprint, column, declared);
 
+        let number = binder.number_rule();
         summaries.push(RuleSummary {
+            number,
             position: column.position,
             node: column.node.clone(),
             outermost: column.node.clone(),
             reads: Vec::new(),
             masks: binder.names.clone(),
+            reaches: mask.reaches.clone(),
+            has_hash_columns: false,
             keeps: mask.keeps(),
             is_wildcard: false,
             is_conditional: false,
@@ -48,6 +52,7 @@ pub fn bind_rules(
 
         let write_time = declared.node.get("write_time").and_then(Node::text);
         rules.push(Rule::Column(ColumnRule {
+            number,
             position: column.position,
             mask,
             hash_columns: Vec::new(),

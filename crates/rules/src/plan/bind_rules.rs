@@ -222,6 +222,7 @@ impl RuleBinder<'_, '_> {
             return None;
         }
         let mut rule = ColumnRule {
+            number: self.binder.number_rule(),
             position,
             mask: mask?,
             hash_columns: hash_columns?,
@@ -303,11 +304,14 @@ impl RuleBinder<'_, '_> {
         reads.retain(|read| *read != rule.position);
 
         self.summaries.push(RuleSummary {
+            number: rule.number,
             position: rule.position,
             node: node.clone(),
             outermost: outermost.unwrap_or(node).clone(),
             reads,
             masks: self.binder.names.clone(),
+            reaches: rule.mask.reaches.clone(),
+            has_hash_columns: !rule.hash_columns.is_empty(),
             keeps: rule.mask.keeps(),
             is_wildcard: rule.is_wildcard,
             is_conditional: outermost.is_some() || self.task.get("where").is_some(),

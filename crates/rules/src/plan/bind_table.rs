@@ -8,6 +8,7 @@ use super::{
     bind_identities,
     bind_rules::bind_rules,
     checks,
+    fields::FieldLines,
     rule::{KeptColumn, RuleSummary},
     table::{ColumnPlan, Filter, Others, Pass, TableAction, TablePlan, Treatment},
 };
@@ -18,15 +19,18 @@ use crate::{
     yaml::Node,
 };
 
-/// The table's plan. Mistakes go to the binder's findings.
+/// The table's plan. `tables` are all those of the job. Mistakes go to the binder's findings.
 pub fn bind_table(
     binder: &mut Binder<'_>,
     ruleset: &Ruleset,
     schema: &Arc<TableSchema>,
     identities: TableIdentities,
+    tables: &[&Arc<TableSchema>],
 ) -> TablePlan {
     binder.schema = Some(schema.clone());
     binder.fingerprint = blake3::Hasher::new();
+    binder.rule_count = 0;
+    binder.kept_paths.clear();
 
     let mut table = TableBinder {
         binder,
@@ -36,6 +40,7 @@ pub fn bind_table(
         identity_summaries: Vec::new(),
         kept: Vec::new(),
         keeps_all: false,
+        field_lines: FieldLines::default(),
         passes: Vec::new(),
         filters: Vec::new(),
         summaries: Vec::new(),
@@ -43,6 +48,9 @@ pub fn bind_table(
     };
     table.bind_keep_lines();
     table.bind_identities();
+    table
+        .field_lines
+        .allow(table.binder, ruleset, schema, tables);
     for task in table.tasks().filter(|task| !task.empties) {
         table.bind_task(task);
     }
@@ -66,6 +74,7 @@ struct TableBinder<'a, 'b> {
     kept: Vec<KeptColumn<'a>>,
     /// A line under `keep` says `"*"`.
     keeps_all: bool,
+    field_lines: FieldLines<'a>,
     passes: Vec<Pass>,
     filters: Vec<Filter>,
     summaries: Vec<RuleSummary>,
@@ -90,7 +99,7 @@ impl<'a> TableBinder<'a, '_> {
                 continue;
             };
             for node in columns {
-                if let Some((position, _)) = self.binder.column(node) {
+                if let Some(position) = self.field_lines.keep(self.binder, node) {
                     self.kept.push(KeptColumn { position, node });
                 }
             }
@@ -215,6 +224,7 @@ impl<'a> TableBinder<'a, '_> {
             &self.summaries,
             &self.kept,
         ));
+        findings.extend(self.field_lines.check(&all_summaries));
 
         let first_task = self.tasks().next().map(|task| &task.node);
         let first_identity = self.identity_summaries.first().map(|rule| &rule.node);
@@ -253,16 +263,24 @@ impl<'a> TableBinder<'a, '_> {
             };
         }
 
-        let is_under_keep =
-            self.keeps_all || self.kept.iter().any(|kept| kept.position == position);
-        if is_under_keep || self.named.contains(&position) {
+        if self.is_kept_whole(position) || self.field_lines.keeps_part_of(position) {
             Treatment::Kept
         } else {
             Treatment::Unlisted
         }
     }
 
-    fn into_plan(self, action: TableAction) -> TablePlan {
+    /// Whether all that no rule masks in the column is kept.
+    fn is_kept_whole(&self, position: usize) -> bool {
+        let has_only_idle_rules =
+            self.named.contains(&position) && self.rules_for(position).next().is_none();
+        let is_listed = self.kept.iter().any(|kept| kept.position == position);
+        self.keeps_all || is_listed || has_only_idle_rules
+    }
+
+    fn into_plan(mut self, action: TableAction) -> TablePlan {
+        let rules: Vec<_> = self.all_summaries().cloned().collect();
+
         let mut columns = Vec::new();
         let mut mappings = Vec::new();
         let mut unlisted = Vec::new();
@@ -279,6 +297,13 @@ impl<'a> TableBinder<'a, '_> {
                 unlisted.push(name.clone());
             }
 
+            let keeps_rest = self.is_kept_whole(position);
+            let mut described = self.field_lines.add_column(column, &rules, keeps_rest);
+            if action == TableAction::Empty {
+                described = Default::default();
+            }
+            unlisted.extend(described.unlisted);
+
             let last_rule = self.rules_for(position).last();
             mappings.push(last_rule.and_then(|rule| rule.mapping));
             columns.push(ColumnPlan {
@@ -286,6 +311,7 @@ impl<'a> TableBinder<'a, '_> {
                 cql_type: column.declared.clone(),
                 masked,
                 treatment,
+                fields: described.fields,
             });
         }
 
@@ -298,6 +324,7 @@ impl<'a> TableBinder<'a, '_> {
             mappings,
             unlisted,
             identities: self.identities,
+            fields: self.field_lines.finish(self.binder.rule_count),
             passes: self.passes,
         }
     }

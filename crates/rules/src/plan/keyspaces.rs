@@ -13,7 +13,9 @@ use cassmask_model::{
     text::{count, list},
 };
 
-use super::{bind_identities, bind_rules::bind_rules, bind_table::bind_table, table::TablePlan};
+use super::{
+    bind_identities, bind_rules::bind_rules, bind_table::bind_table, fields, table::TablePlan,
+};
 use crate::{
     identities,
     masks::{Binder, Files},
@@ -61,11 +63,17 @@ impl Plan {
         let identities = identities::bind(ruleset, &schemas, secret, &mut binder.findings);
         let mut tables = Vec::new();
         for (schema, identities) in schemas.iter().zip(identities) {
-            let table = bind_table(&mut binder, ruleset, schema, identities);
+            let table = bind_table(&mut binder, ruleset, schema, identities, &schemas);
             tables.push(Arc::new(table));
         }
         let uneven = bind_identities::uneven_masking(ruleset, &tables);
         binder.findings.extend(uneven);
+
+        // A keyspace that is missing has been reported already.
+        if ruleset.keyspaces().len() <= keyspaces.len() {
+            let findings = fields::unplaced_exceptions(ruleset, &schemas);
+            binder.findings.extend(findings);
+        }
 
         // The rules of a missing table may have further mistakes.
         let is_missing = |table: &TableName| schemas.iter().all(|schema| schema.name != *table);

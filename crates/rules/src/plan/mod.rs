@@ -5,6 +5,7 @@ mod bind_rules;
 mod bind_table;
 mod checks;
 mod condition;
+pub mod fields;
 mod fit;
 #[cfg(test)]
 mod identity_tests;

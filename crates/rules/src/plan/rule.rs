@@ -4,7 +4,10 @@ use super::{
     condition::{Condition, Test},
     operand::HashColumn,
 };
-use crate::{masks::Mask, yaml::Node};
+use crate::{
+    masks::{Mask, Reach},
+    yaml::Node,
+};
 
 pub enum Rule {
     Column(ColumnRule),
@@ -31,6 +34,8 @@ impl Rule {
 }
 
 pub struct ColumnRule {
+    /// Counts the table's rules, in the order in which they are applied.
+    pub number: usize,
     pub position: usize,
     pub mask: Mask,
     pub hash_columns: Vec<HashColumn>,
@@ -52,6 +57,7 @@ pub struct Fallback {
 /// What a rule does to one column, for the checks across rules.
 #[derive(Clone)]
 pub struct RuleSummary {
+    pub number: usize,
     pub position: usize,
     pub node: Node,
     /// The top-level rule that this is, or is a part of.
@@ -59,6 +65,8 @@ pub struct RuleSummary {
     /// Other columns that decide the result.
     pub reads: Vec<usize>,
     pub masks: Vec<&'static str>,
+    pub reaches: Vec<Reach>,
+    pub has_hash_columns: bool,
     /// The masks leave every value as it is.
     pub keeps: bool,
     pub is_wildcard: bool,

@@ -7,7 +7,10 @@ use cassmask_model::{
     text::list,
 };
 
-use super::rule::Rule;
+use super::{
+    fields::{Field, TableFields},
+    rule::Rule,
+};
 use crate::{identities::TableIdentities, yaml::Place};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub struct ColumnPlan {
     pub cql_type: String,
     pub masked: bool,
     pub treatment: Treatment,
+    /// Empty unless the ruleset treats parts of the column apart.
+    pub fields: Vec<Field>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,9 +103,10 @@ pub struct TablePlan {
     pub columns: Vec<ColumnPlan>,
     /// Per masked column: equal for columns that turn equal values into equal results.
     pub mappings: Vec<Option<blake3::Hash>>,
-    /// Columns with neither a rule nor a line under `keep`.
+    /// Columns and UDT fields with neither a rule nor a line under `keep`.
     pub unlisted: Vec<String>,
     pub identities: TableIdentities,
+    pub fields: TableFields,
     pub(super) passes: Vec<Pass>,
 }
 
@@ -121,6 +127,31 @@ impl TablePlan {
     pub fn drops(&self, selected: u64) -> bool {
         let mut filters = self.filters.iter().enumerate();
         filters.any(|(bit, filter)| filter.others == Some(Others::Drop) && selected >> bit & 1 == 0)
+    }
+
+    /// Whether the table has rules, and the row that these filters select is outside the `where` of each.
+    pub fn is_outside(&self, selected: u64) -> bool {
+        let misses = |pass: &Pass| pass.filter.is_some_and(|bit| selected >> bit & 1 == 0);
+        self.action == TableAction::Mask
+            && !self.passes.is_empty()
+            && self.passes.iter().all(misses)
+    }
+
+    /// Whether it takes no masking to tell which values of a row are replaced.
+    pub fn is_predictable(&self) -> bool {
+        let is_plain = |rule: &Rule| matches!(rule, Rule::Column(rule) if rule.fallback.is_none());
+        let mut rules = self.passes.iter().flat_map(|pass| &pass.rules);
+        rules.all(is_plain) && self.fields.replaces_whole_values()
+    }
+
+    /// Whether the rules can pass a value on purpose.
+    pub fn may_pass_values(&self) -> bool {
+        let may_pass = |rule: &Rule| match rule {
+            Rule::Column(rule) => !rule.skip.is_empty(),
+            Rule::If { .. } => true,
+        };
+        let mut rules = self.passes.iter().flat_map(|pass| &pass.rules);
+        !self.filters.is_empty() || self.identities.has_exempt_values() || rules.any(may_pass)
     }
 
     pub fn may_drop_rows(&self) -> bool {

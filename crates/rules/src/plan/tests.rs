@@ -17,7 +17,7 @@ use crate::ruleset::Ruleset;
 const LIBRARY: &str = "{version: '1.0', masks: {x: {type: from_fixed, value: x}, again: {$ref: '#masks/x'}, loop: {$ref: '#masks/loop'}}}";
 const X: &str = "masks: [{type: from_fixed, value: x}]";
 
-fn plan(columns: &str, text: &str) -> (Plan, Ruleset) {
+pub(super) fn plan(columns: &str, text: &str) -> (Plan, Ruleset) {
     let tables = BTreeMap::from([("t".to_owned(), Arc::new(table(columns)))]);
     let keyspaces = BTreeMap::from([(
         "shop".into(),

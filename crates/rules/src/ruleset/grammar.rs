@@ -30,7 +30,12 @@ pub const TOP: &[Param] = &[
     Param::optional(
         "keep",
         Shape::Any,
-        "Per table, the columns that are fine as they are: a list, or \"*\".",
+        "Per table, the columns, fields and JSON paths that are fine as they are: a list, or \"*\".",
+    ),
+    Param::optional(
+        "allow",
+        Shape::Any,
+        "Per column or path, why a hit of the leak search there is no leak: a text, or `kinds` and `reason`.",
     ),
     Param::optional(
         "identities",

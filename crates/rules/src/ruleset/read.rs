@@ -8,7 +8,12 @@ use cassmask_model::{
     suggest,
 };
 
-use super::{grammar, identities::IdentityRules, library::Libraries};
+use super::{
+    allow::{self, Allow},
+    grammar,
+    identities::IdentityRules,
+    library::Libraries,
+};
 use crate::{
     masks::Files,
     yaml::{self, Fields, Node, Param},
@@ -47,6 +52,7 @@ pub struct Ruleset {
     pub tasks: Vec<Task>,
     pub keep: Vec<Keep>,
     pub identities: IdentityRules,
+    pub allow: Vec<Allow>,
     pub skip_defaults: Option<Node>,
     pub allows_duplicates: bool,
     pub findings: Vec<Finding>,
@@ -99,6 +105,7 @@ impl Ruleset {
 
     fn read(&mut self, root: &Node) {
         self.read_settings(root);
+        self.allow = allow::read(root, &mut self.findings);
 
         let keep = root.get("keep").filter(|node| !node.is_null());
         if let Some(keep) = keep {
@@ -107,7 +114,7 @@ impl Ruleset {
 
         match root.get("tasks") {
             Some(tasks) => self.read_tasks(tasks),
-            None if keep.is_some() || root.get("identities").is_some() => self.is_partial = false,
+            None if keep.is_some() || root.get("identities").is_some() => {}
             None => {
                 self.is_partial = true;
                 // A root that is no map has been reported already.

@@ -10,4 +10,4 @@ pub use deserialize::deserialize;
 pub use fields::{Fields, Param, Shape};
 pub use node::{Content, MAX_DEPTH, MAX_NODES, Node, Place};
 pub use parse::{MAX_FILE_BYTES, parse};
-pub(crate) use quote::quote_name;
+pub use quote::quote_name;

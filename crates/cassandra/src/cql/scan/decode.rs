@@ -14,8 +14,15 @@ use crate::cql::query::number;
 pub(super) struct RowDecoder {
     schema: Arc<TableSchema>,
     pub layout: Layout,
-    /// For each column, whether CQL shows its write time and TTL.
-    shows_times: Vec<bool>,
+    selected: Vec<Selected>,
+}
+
+/// What is asked for of one column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Selected {
+    Nothing,
+    Value,
+    ValueAndTimes,
 }
 
 /// The answers to WRITETIME and TTL. For a collection or UDT that is not frozen, each is a list.
@@ -26,39 +33,55 @@ struct RawTimes<'a> {
 }
 
 impl RowDecoder {
-    pub fn new(schema: &Arc<TableSchema>, shows_element_times: bool) -> Self {
-        let shows_times = |column: &Column| {
-            let is_hidden = column.multi_cell && !shows_element_times;
-            !column.is_key() && column.ty != CqlType::Counter && !is_hidden
+    /// With `wanted`, no times are read, and the other columns outside the key are null.
+    pub fn new(
+        schema: &Arc<TableSchema>,
+        shows_element_times: bool,
+        wanted: Option<&[bool]>,
+    ) -> Self {
+        let select = |(position, column): (usize, &Column)| {
+            let hides_times =
+                column.ty == CqlType::Counter || (column.multi_cell && !shows_element_times);
+            match wanted {
+                _ if column.is_key() => Selected::Value,
+                Some(wanted) if wanted[position] => Selected::Value,
+                Some(_) => Selected::Nothing,
+                None if hides_times => Selected::Value,
+                None => Selected::ValueAndTimes,
+            }
         };
 
         Self {
             schema: schema.clone(),
             layout: Layout::of(schema),
-            shows_times: schema.columns.iter().map(shows_times).collect(),
+            selected: schema.columns.iter().enumerate().map(select).collect(),
         }
     }
 
     /// The list after SELECT.
     pub fn selectors(&self) -> String {
-        list(self.columns().map(|(column, shows_times)| {
+        list(self.columns().filter_map(|(column, selected)| {
             let name = quote(&column.name);
-            if shows_times {
-                format!("{name}, WRITETIME({name}), TTL({name})")
-            } else {
-                name
+            match selected {
+                Selected::Nothing => None,
+                Selected::Value => Some(name),
+                Selected::ValueAndTimes => Some(format!("{name}, WRITETIME({name}), TTL({name})")),
             }
         }))
     }
 
     /// None if the answer is malformed. TTLs count from `read_at`.
     pub fn decode(&self, mut answer: ColumnIterator<'_, '_>, read_at: u32) -> Option<Row> {
-        let mut cells = Vec::with_capacity(self.shows_times.len());
-        for (column, shows_times) in self.columns() {
+        let mut cells = Vec::with_capacity(self.selected.len());
+        for (column, selected) in self.columns() {
+            if selected == Selected::Nothing {
+                cells.push(Cell::Null);
+                continue;
+            }
             let value = answer.next()?.ok()?.slice;
 
             let mut times = RawTimes::default();
-            if shows_times {
+            if selected == Selected::ValueAndTimes {
                 times.written = answer.next()?.ok()?.slice.map(|slice| slice.as_slice());
                 times.ttl = answer.next()?.ok()?.slice.map(|slice| slice.as_slice());
             }
@@ -68,9 +91,9 @@ impl RowDecoder {
         Some(self.layout.row(cells))
     }
 
-    fn columns(&self) -> impl Iterator<Item = (&Column, bool)> {
-        let shows_times = self.shows_times.iter().copied();
-        self.schema.columns.iter().zip(shows_times)
+    fn columns(&self) -> impl Iterator<Item = (&Column, Selected)> {
+        let selected = self.selected.iter().copied();
+        self.schema.columns.iter().zip(selected)
     }
 }
 

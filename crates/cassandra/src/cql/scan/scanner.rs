@@ -47,6 +47,8 @@ pub struct Settings<'a> {
     pub clock: Clock,
     /// Others may be writing, and no second scan will notice.
     pub is_live: bool,
+    /// If given, only the key and the columns that are true are read, and no times.
+    pub columns: Option<&'a [bool]>,
 }
 
 /// Where a scan stands in one range.
@@ -104,7 +106,7 @@ impl Scanner {
             },
         };
 
-        let decoder = RowDecoder::new(schema, cluster.has_element_times());
+        let decoder = RowDecoder::new(schema, cluster.has_element_times(), settings.columns);
         let rows = Pager::of_rows(&reading, &decoder.selectors(), settings.page_rows).await?;
 
         let conditions = settings.filters.iter();

@@ -31,10 +31,13 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     };
 
     // The other column may still hold an original, so a copy of it does not count as masked.
-    let effect = if args.is_masked_column(args.place("source_column")) {
-        Effect::Restores
-    } else {
-        Effect::Edits
-    };
-    Some(Mask::new(copy).yielding(ty).with_effect(effect))
+    args.binder.borrowings += 1;
+    let mask = Mask::new(copy).yielding(ty);
+    if args.is_masked_column(args.place("source_column")) {
+        return Some(mask.with_effect(Effect::Restores));
+    }
+    Some(Mask {
+        copies: 0,
+        ..mask.with_effect(Effect::Edits)
+    })
 }

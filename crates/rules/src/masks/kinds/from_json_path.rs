@@ -26,6 +26,8 @@ pub const DEFINITION: Definition = Definition {
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let path = args.binder.accept(Path::parse(args.place("path")))?;
 
+    args.binder.borrowings += 1;
+
     let root = Path(Vec::new());
     let effect = match &args.binder.transform_path {
         Some(place) if path.leads_back_to(place) => Effect::Restores,

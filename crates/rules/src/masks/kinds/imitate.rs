@@ -82,6 +82,19 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     Some(mask.with_effect(effect))
 }
 
+/// What `{type: imitate}` is for a value inside JSON.
+pub(super) fn with_defaults(args: &Args<'_, '_>) -> Mask {
+    let imitation = Imitation {
+        key: args.unseeded_key_of(DEFINITION.name),
+        force_change: false,
+        uppercase: true,
+        lowercase: true,
+        digits: true,
+        input: None,
+    };
+    Mask::transformer(move |value, context| imitation.apply(value, context))
+}
+
 impl Imitation {
     fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
         if let Value::Bool(flag) = value {

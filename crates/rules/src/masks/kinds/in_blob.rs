@@ -37,6 +37,10 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
     let nesting = args.nesting([&inner].into_iter().chain(&fallback))?;
     let one_to_one = inner.one_to_one && fallback.is_none();
+    let reaches = inner.reaches.iter().cloned();
+    let reaches = reaches
+        .map(|reach| reach.or_else(fallback.as_ref()))
+        .collect();
 
     let mask = Mask::transformer(move |value, context| {
         if let Value::Blob(bytes) = &value
@@ -51,7 +55,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
             None => Err(MaskError::Unfit("a blob is not UTF-8 text")),
         }
     });
-    Some(nesting.around(mask).with_one_to_one(one_to_one))
+    let mask = nesting.around(mask).with_one_to_one(one_to_one);
+    Some(mask.with_reaches(reaches))
 }
 
 fn into_blob(value: Value) -> Value {

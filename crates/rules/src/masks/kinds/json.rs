@@ -2,12 +2,14 @@
 
 use cassmask_model::{Finding, vint};
 
-use super::prelude::*;
+use super::{imitate, prelude::*};
 use crate::{
     masks::{
+        Action, OtherPaths, Reach, Step, Target, below,
         document::{Opened, Side},
         error::check_size,
         limits,
+        other_paths::OtherPathsMask,
         path::{Path, Trail},
     },
     yaml::Fields,
@@ -22,10 +24,16 @@ pub const DEFINITION: Definition = Definition {
         test: |ty| ty.is_text() || ty.is_nested() || *ty == CqlType::Blob,
     },
     params: &[
-        Param::required(
+        Param::optional(
             "transforms",
             Shape::Objects(TRANSFORM),
             "The places and their masks, in order.",
+        ),
+        Param::optional(
+            "others",
+            Shape::OneOf(&["mask", "keep"]),
+            "For the paths that neither a transform nor `keep` names: `mask` applies `imitate` to \
+             each text and number, and `keep` leaves them. Default: such a path stops the run.",
         ),
         Param::optional(
             "fallback_masks",
@@ -102,8 +110,10 @@ struct Transform {
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     // Everything is bound before anything fails, so that all mistakes are reported.
     let mut transforms = Vec::new();
-    for node in args.place("transforms").series(&["path"]) {
-        transforms.push(Transform::bind(args, node));
+    if let Some(list) = args.get("transforms") {
+        for node in list.series(&["path"]) {
+            transforms.push(Transform::bind(args, node));
+        }
     }
     let input = args.input.clone();
     let fallback = match args.get("fallback_masks") {
@@ -112,18 +122,27 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     };
 
     let transforms: Vec<Transform> = transforms.into_iter().collect::<Option<_>>()?;
-    if transforms.is_empty() {
+    let other_paths = match args.word("others") {
+        Some("mask") => OtherPaths::Mask,
+        Some(_) => OtherPaths::Keep,
+        None => OtherPaths::Undecided,
+    };
+    if transforms.is_empty() && other_paths != OtherPaths::Mask {
         return args.refuse(
             "transforms",
             "`transforms` is empty",
-            "give a `path` and its `masks`",
+            "give a `path` and its `masks`, or write `others: mask`",
         );
     }
+
+    let mut reaches: Vec<Reach> = transforms.iter().flat_map(Transform::reaches).collect();
+    let others = (other_paths == OtherPaths::Mask).then(|| bind_others(args, &reaches));
 
     let inner: Vec<&Mask> = transforms
         .iter()
         .map(|transform| &transform.mask)
         .chain(&fallback)
+        .chain(others.iter().map(|others| &others.imitate))
         .collect();
     let one_to_one = inner.iter().all(|mask| mask.one_to_one);
     let nesting = args.nesting(inner)?;
@@ -132,14 +151,60 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         Mask::transformer(
             move |value, context| match (Opened::document(&value), &fallback) {
                 (Ok(document), _) => {
-                    let masked = apply_all(&transforms, document, context)?;
+                    let mut masked = apply_all(&transforms, document, context)?;
+                    if let Some(others) = &others {
+                        masked = others.apply(masked, context)?;
+                    }
                     Ok(Opened::stored(&value, masked))
                 }
                 (Err(_), Some(fallback)) => fallback.apply(value, context),
                 (Err(error), None) => Err(error),
             },
         );
-    Some(nesting.around(mask).with_one_to_one(one_to_one))
+    let mask = nesting.around(mask).with_one_to_one(one_to_one);
+
+    reaches.push(Reach {
+        action: Action::Opens(other_paths),
+        generates: false,
+        one_to_one: false,
+        ..Reach::whole(vec![DEFINITION.name], &mask, false)
+    });
+    Some(mask.with_reaches(reaches))
+}
+
+/// `reaches` are those of the transforms.
+fn bind_others(args: &mut Args<'_, '_>, reaches: &[Reach]) -> OtherPathsMask {
+    let mut decided = Vec::new();
+    for reach in reaches {
+        if reach.action != Action::Opens(OtherPaths::Undecided) {
+            decided.push(reach.path.clone());
+        }
+    }
+
+    let binder = &mut *args.binder;
+    for (column, kept) in &binder.kept_paths {
+        if binder.column_name.as_ref() == Some(column)
+            && let Some(rest) = below(kept, &binder.place)
+        {
+            // What the mask replaces now depends on `keep`, so a change there is a change of the rules.
+            Step::fingerprint(rest, &mut binder.fingerprint);
+            decided.push(rest.to_vec());
+        }
+    }
+
+    OtherPathsMask {
+        imitate: imitate::with_defaults(args),
+        decided,
+    }
+}
+
+/// Only the first step goes into a text. JSON inside a text further down takes another `json` mask.
+fn steps_of(path: &Path) -> Vec<Step> {
+    let step = |(index, name): (usize, &String)| Step {
+        target: Target::Member(name.clone()),
+        opens_text: index == 0,
+    };
+    path.0.iter().enumerate().map(step).collect()
 }
 
 fn apply_all(
@@ -194,8 +259,11 @@ impl Transform {
         };
 
         let outer_path = binder.transform_path.replace(path.clone());
+        let outer_depth = binder.place.len();
+        binder.place.extend(steps_of(&path));
         let mask = bind_for_types(args, fields.place("masks"), &types);
         let binder = &mut *args.binder;
+        binder.place.truncate(outer_depth);
         binder.transform_path = outer_path;
         let mask = mask?;
 
@@ -215,6 +283,21 @@ impl Transform {
             advance_hash: fields.flag("advance_hash"),
             hash_sources: binder.accept(hash_sources.collect())?,
         })
+    }
+
+    fn reaches(&self) -> Vec<Reach> {
+        let steps = steps_of(&self.path);
+        let has_own_material = !self.hash_sources.is_empty() || self.force_consistency;
+
+        let mut reaches = Vec::new();
+        for inner in &self.mask.reaches {
+            let mut reach = inner.under(&steps);
+            if has_own_material && !reach.one_to_one {
+                reach.generates = !self.hash_sources.is_empty();
+            }
+            reaches.push(reach);
+        }
+        reaches
     }
 
     /// The value at the trail's end with everything under `steps` masked; none if nothing changed.

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::masks::{
+    Step, Target,
     document::{Opened, Side},
     error::check_size,
     limits,
@@ -38,6 +39,13 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let nesting = args.nesting([&inner])?;
     let one_to_one = inner.one_to_one;
 
+    let to_keys = [Step {
+        target: Target::Keys,
+        opens_text: true,
+    }];
+    let reaches = inner.reaches.iter().map(|reach| reach.under(&to_keys));
+    let reaches = reaches.collect();
+
     let mask = Mask::transformer(move |value, context| {
         if let Value::Nested(..) = value {
             return mask_keys(&inner, &value, context);
@@ -47,7 +55,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         let masked = mask_keys(&inner, &document, context)?;
         Ok(Opened::stored(&value, masked))
     });
-    Some(nesting.around(mask).with_one_to_one(one_to_one))
+    let mask = nesting.around(mask).with_one_to_one(one_to_one);
+    Some(mask.with_reaches(reaches))
 }
 
 fn mask_keys(mask: &Mask, document: &Value, context: &Context<'_>) -> Result<Value, MaskError> {

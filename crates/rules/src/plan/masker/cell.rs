@@ -12,7 +12,7 @@ use super::{error::RowError, exemptions::Exemptions};
 use crate::{
     identities::TableIdentities,
     masks::{Context, Mask, MaskError, SearchContext},
-    plan::{operand::HashColumn, rule::ColumnRule},
+    plan::{fields::RuleUse, operand::HashColumn, rule::ColumnRule},
 };
 
 /// Masks the cells of one row.
@@ -27,6 +27,10 @@ pub(super) struct CellMasker<'a> {
     /// The bytes that masks draw their choices from.
     pub material: &'a mut Vec<u8>,
     pub search: Option<&'a SearchContext>,
+    /// What became of each rule in this row.
+    pub uses: &'a mut [RuleUse],
+    /// The rules are only tried, and change no cell.
+    pub is_dry: bool,
 }
 
 impl CellMasker<'_> {
@@ -40,6 +44,10 @@ impl CellMasker<'_> {
         if self.exemptions.spare(self.identities, rule, self.original) {
             return Ok(false);
         }
+        if self.is_dry && rule.skip.is_empty() {
+            self.uses[rule.number] = RuleUse::Applied;
+            return Ok(true);
+        }
 
         let target = Target { rule, column, row };
         let value = target.value()?;
@@ -48,6 +56,10 @@ impl CellMasker<'_> {
             || rule.skip.iter().any(|test| test.passes(&value));
         if is_skipped {
             return Ok(false);
+        }
+        self.uses[rule.number] = RuleUse::Applied;
+        if self.is_dry {
+            return Ok(true);
         }
 
         let masked = self
@@ -84,6 +96,8 @@ impl CellMasker<'_> {
         first: MaskError,
         target: &Target<'_>,
     ) -> Result<Option<Cell>, RowError> {
+        self.uses[target.rule.number] = RuleUse::FellBack;
+
         let column = target.column;
         let Some(fallback) = &target.rule.fallback else {
             return Err(RowError::Mask {

@@ -13,7 +13,7 @@ use super::{cell::CellMasker, error::RowError, exemptions::Exemptions};
 use crate::{
     leaks::{Originals, SearchKey},
     masks::SearchContext,
-    plan::{TablePlan, rule::Rule},
+    plan::{TablePlan, fields::RuleUse, rule::Rule},
 };
 
 pub struct Masked {
@@ -48,6 +48,9 @@ pub struct Masker {
     /// A buffer that is reused, so that no row allocates one.
     buffer: Vec<u8>,
     search: Option<SearchContext>,
+    /// What became of each rule in the last row.
+    uses: Vec<RuleUse>,
+    is_dry: bool,
     /// A hash of each masked primary key and partition key. If any repeats, rows would merge.
     pub key_marks: Vec<RowHash>,
 }
@@ -62,6 +65,8 @@ impl Masker {
             partition: None,
             buffer: Vec::new(),
             search: None,
+            uses: vec![RuleUse::Passed; plan.fields.rule_count],
+            is_dry: false,
             key_marks: Vec::new(),
             plan,
         }
@@ -73,6 +78,19 @@ impl Masker {
         self
     }
 
+    /// A masker that only finds out which rules apply to each row.
+    pub fn dry(self) -> Self {
+        Self {
+            is_dry: true,
+            masks_key: false,
+            ..self
+        }
+    }
+
+    pub fn uses(&self) -> &[RuleUse] {
+        &self.uses
+    }
+
     /// Returns None for a static row that is left with no cells. The caller leaves out the rows that
     /// the plan drops or its identities cut.
     pub fn mask(&mut self, scanned: &Scanned) -> Result<Option<Masked>, RowError> {
@@ -82,6 +100,11 @@ impl Masker {
             .partition
             .take()
             .filter(|partition| partition.original_key == original.cells[key.clone()]);
+
+        // A static row has the key that the partition's last row was given.
+        if !original.is_static() || partition.is_none() {
+            self.uses.fill(RuleUse::Passed);
+        }
 
         let mut row = original.clone();
         self.plan.identities.clear_references(&mut row)?;
@@ -158,6 +181,8 @@ impl Masker {
             exemptions,
             material: &mut self.buffer,
             search: self.search.as_ref(),
+            uses: &mut self.uses,
+            is_dry: self.is_dry,
         };
 
         let mut applied = false;

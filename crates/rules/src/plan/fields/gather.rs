@@ -1,0 +1,298 @@
+//! Takes the originals out of a row: the values that its rules replace, and that could pick out a person.
+
+use std::{mem, sync::Arc};
+
+use cassmask_model::{
+    cql::Value,
+    row::{Layout, Row},
+};
+
+use super::{
+    lines::{Fate, RuleLine, RuleUse, Uses},
+    walk::{Leaf, Subject, Walker},
+};
+use crate::{
+    leaks::{Gatherer, Hint, Original, SearchKey},
+    plan::table::TablePlan,
+};
+
+/// The origin of a value that the ruleset passes on purpose. Such a value is no hit, unless a rule replaces it elsewhere.
+pub(super) const PASSED: u32 = u32::MAX;
+
+/// With more first or last names than this in a row, only neighbours are joined.
+const MAX_NAMES_CROSSED: usize = 4;
+
+#[derive(Clone)]
+pub struct GatherSettings {
+    pub key: SearchKey,
+    /// The job's number for the first of the table's origins.
+    pub first_origin: u32,
+    /// The mask `scrub` needs to know what each original is replaced by.
+    pub keeps_stand_ins: bool,
+    /// The table was masked by an earlier run, so its masked columns hold no originals.
+    pub is_masked_already: bool,
+}
+
+pub struct RowGatherer {
+    plan: Arc<TablePlan>,
+    layout: Layout,
+    walker: Walker,
+    all_applied: Vec<RuleUse>,
+    collector: Collector,
+}
+
+/// A value that a mask has had or made.
+struct Touched {
+    value: Value,
+    hint: Hint,
+    rule: RuleLine,
+    is_replaced: bool,
+}
+
+impl Touched {
+    fn of(leaf: &Leaf<'_>) -> Option<Self> {
+        let (rule, is_replaced) = masking_of(leaf)?;
+        Some(Self {
+            value: leaf.value.clone(),
+            hint: leaf.hint,
+            rule,
+            is_replaced,
+        })
+    }
+}
+
+/// The rule that takes an original from this value, and whether it replaces all of it.
+fn masking_of(leaf: &Leaf<'_>) -> Option<(RuleLine, bool)> {
+    // The keys of a replaced document are its structure, unless `map_keys` says that they are data.
+    if leaf.is_key && !leaf.is_masked_key() {
+        return None;
+    }
+    match leaf.fate {
+        Fate::Replaced(rule) | Fate::Edited(rule) if rule.only_scrubs => None,
+        Fate::Replaced(rule) => Some((rule, true)),
+        Fate::Edited(rule) => Some((rule, false)),
+        Fate::Kept | Fate::Passed | Fate::Undecided => None,
+    }
+}
+
+impl RowGatherer {
+    pub fn new(plan: Arc<TablePlan>, settings: GatherSettings) -> Self {
+        Self {
+            layout: Layout::of(&plan.schema),
+            walker: Walker::default(),
+            all_applied: vec![RuleUse::Applied; plan.fields.rule_count],
+            collector: Collector {
+                gatherer: Gatherer::new(&settings.key),
+                settings,
+                first_names: Vec::new(),
+                last_names: Vec::new(),
+                originals: Vec::new(),
+            },
+            plan,
+        }
+    }
+
+    /// What has been gathered since this was last emptied.
+    pub fn originals(&mut self) -> &mut Vec<Original> {
+        &mut self.collector.originals
+    }
+
+    /// The people in a row that is left out must not be found in the rows that stay.
+    pub fn gather_dropped(&mut self, original: &Row) {
+        let rules = mem::take(&mut self.all_applied);
+        let uses = Uses {
+            rules: &rules,
+            exempt: &[],
+        };
+        self.gather(original, None, uses);
+        self.all_applied = rules;
+    }
+
+    /// Without `masked`, each value that a rule applied to is taken to be replaced whole.
+    pub fn gather(&mut self, original: &Row, masked: Option<&Row>, uses: Uses<'_>) {
+        let Self {
+            plan,
+            walker,
+            collector,
+            ..
+        } = self;
+
+        for position in self.layout.key_and_own(original) {
+            let column = &plan.fields.columns[position];
+            if column.rules.is_empty() || !column.is_searchable {
+                continue;
+            }
+            let subject = Subject {
+                cell: &original.cells[position],
+                ty: &plan.schema.columns[position].ty,
+                column,
+                uses,
+                is_masked: false,
+            };
+
+            match masked {
+                Some(masked) if !column.is_passed(uses) => {
+                    let result = Subject {
+                        cell: &masked.cells[position],
+                        is_masked: true,
+                        ..subject
+                    };
+                    collector.add_changes(walker, subject, result);
+                }
+                Some(_) | None => walker.walk(subject, &mut |leaf| collector.add_leaf(leaf)),
+            }
+        }
+        collector.join_names();
+    }
+}
+
+struct Name {
+    text: String,
+    stand_in: Option<String>,
+    origin: u32,
+}
+
+struct Collector {
+    settings: GatherSettings,
+    gatherer: Gatherer,
+    /// Those of the row in hand.
+    first_names: Vec<Name>,
+    last_names: Vec<Name>,
+    originals: Vec<Original>,
+}
+
+impl Collector {
+    fn add_leaf(&mut self, leaf: &Leaf<'_>) {
+        if let Some((rule, _)) = masking_of(leaf) {
+            self.add_replaced(leaf.value, leaf.hint, rule, None);
+        }
+        self.add_if_passed(leaf);
+    }
+
+    fn add_if_passed(&mut self, leaf: &Leaf<'_>) {
+        if matches!(leaf.fate, Fate::Passed) && !leaf.is_key {
+            let value = as_text(leaf.value);
+            let value = value.as_ref().unwrap_or(leaf.value);
+            self.gatherer
+                .gather(leaf.hint, value, None, PASSED, &mut self.originals);
+        }
+    }
+
+    fn add_changes(&mut self, walker: &mut Walker, original: Subject<'_>, masked: Subject<'_>) {
+        let mut before = Vec::new();
+        walker.walk(original, &mut |leaf| {
+            before.extend(Touched::of(leaf));
+            self.add_if_passed(leaf);
+        });
+
+        let mut after = Vec::new();
+        if self.settings.keeps_stand_ins || before.iter().any(|old| !old.is_replaced) {
+            walker.walk(masked, &mut |leaf| after.extend(Touched::of(leaf)));
+        }
+
+        let is_same_place = |(old, new): (&Touched, &Touched)| old.rule.origin == new.rule.origin;
+        let are_paired = before.len() == after.len()
+            && (original.column.keeps_order || before.len() == 1)
+            && before.iter().zip(&after).all(is_same_place);
+
+        for (index, old) in before.iter().enumerate() {
+            let knows_stand_in = self.settings.keeps_stand_ins && are_paired;
+            let stand_in = (knows_stand_in && old.rule.is_by_value).then(|| &after[index].value);
+            if old.is_replaced {
+                self.add_replaced(&old.value, old.hint, old.rule, stand_in);
+            }
+        }
+        self.add_edited(&before, &after);
+    }
+
+    /// Of a value that was only edited, the originals are those that the result no longer has.
+    fn add_edited(&mut self, before: &[Touched], after: &[Touched]) {
+        if self.settings.is_masked_already || before.iter().all(|old| old.is_replaced) {
+            return;
+        }
+
+        let mut originals_of = |values: &[Touched]| {
+            let mut originals = Vec::new();
+            for touched in values.iter().filter(|touched| !touched.is_replaced) {
+                let text = as_text(&touched.value);
+                let value = text.as_ref().unwrap_or(&touched.value);
+                let origin = self.settings.first_origin + touched.rule.origin;
+                self.gatherer
+                    .gather(touched.hint, value, None, origin, &mut originals);
+            }
+            originals
+        };
+        let mut removed = originals_of(before);
+        let mut left = originals_of(after);
+
+        left.sort_unstable();
+        removed.retain(|original| left.binary_search(original).is_err());
+        self.originals.append(&mut removed);
+    }
+
+    fn add_replaced(&mut self, value: &Value, hint: Hint, rule: RuleLine, new: Option<&Value>) {
+        if self.settings.is_masked_already {
+            return;
+        }
+
+        let text = as_text(value);
+        let value = text.as_ref().unwrap_or(value);
+        let new_text = new.and_then(as_text);
+        let stand_in = new_text.as_ref().or(new);
+        let origin = self.settings.first_origin + rule.origin;
+        self.gatherer
+            .gather(hint, value, stand_in, origin, &mut self.originals);
+
+        let names = if hint.is_first_name() {
+            &mut self.first_names
+        } else if hint.is_last_name() {
+            &mut self.last_names
+        } else {
+            return;
+        };
+        if let Value::Text(text) = value {
+            names.push(Name {
+                text: text.clone(),
+                stand_in: stand_in.map(|stand_in| stand_in.text().into_owned()),
+                origin,
+            });
+        }
+    }
+
+    /// A first and a last name pick out a person only together.
+    fn join_names(&mut self) {
+        let crosses = self.first_names.len().max(self.last_names.len()) <= MAX_NAMES_CROSSED;
+
+        for (index, first) in self.first_names.iter().enumerate() {
+            let last_names = if crosses {
+                &self.last_names[..]
+            } else {
+                self.last_names.get(index..=index).unwrap_or_default()
+            };
+
+            for last in last_names {
+                let stand_ins = first.stand_in.as_deref().zip(last.stand_in.as_deref());
+                self.gatherer.gather_name(
+                    &first.text,
+                    &last.text,
+                    stand_ins,
+                    last.origin,
+                    &mut self.originals,
+                );
+            }
+        }
+
+        self.first_names.clear();
+        self.last_names.clear();
+    }
+}
+
+/// The text that a blob holds.
+fn as_text(value: &Value) -> Option<Value> {
+    let Value::Blob(bytes) = value else {
+        return None;
+    };
+    str::from_utf8(bytes)
+        .ok()
+        .map(|text| Value::Text(text.into()))
+}
