@@ -184,7 +184,7 @@ fn a_review_names_kept_personal_columns_and_broken_joins() {
     assert!(
         messages
             .iter()
-            .any(|message| message.starts_with("users.mobile is kept, but looks personal")),
+            .any(|message| message.starts_with("shop.users.mobile is kept, but looks personal")),
         "{messages:?}"
     );
     assert!(

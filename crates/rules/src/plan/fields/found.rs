@@ -2,10 +2,17 @@
 
 use std::{collections::BTreeMap, mem};
 
-use cassmask_model::row::Row;
+use bytes::Bytes;
+use cassmask_model::row::{Cell, Row};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::path::{Segment, Site};
 use crate::leaks::Kind;
+
+const SAMPLE_ROWS: usize = 600;
+const SAMPLE_BYTES: usize = 2 << 20;
+/// The sample comes from at least this many places of the ring.
+const SAMPLE_PARTS: usize = 4;
 
 /// Past this many places, a new one is noted without its JSON keys.
 const MAX_SITES: usize = 1000;
@@ -14,7 +21,7 @@ const MAX_RARE_KEYS: usize = 8;
 /// A key is rare if it comes in no more than one of so many rows.
 const ROWS_PER_RARE_KEY: u64 = 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HitPlace {
     pub site: Site,
     pub kind: Kind,
@@ -24,7 +31,7 @@ pub struct HitPlace {
     pub exception: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     pub count: u64,
     /// The token of one row that has such a value.
@@ -39,18 +46,38 @@ impl Seen {
     }
 }
 
-#[derive(Default)]
+/// A copy keeps this in the checkpoint of each split, but for the sample.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Found {
     pub rows: u64,
     pub values_searched: u64,
     /// The values that the ruleset passes on purpose.
     pub values_passed: u64,
+    #[serde(serialize_with = "to_pairs", deserialize_with = "from_pairs")]
     pub hits: BTreeMap<HitPlace, Seen>,
     /// The paths with neither a mask nor a place under `keep`.
+    #[serde(serialize_with = "to_pairs", deserialize_with = "from_pairs")]
     pub undecided: BTreeMap<Site, Seen>,
-    /// The first rows of each worker, by which kept columns are judged.
+    /// The first rows of the first splits, by which kept columns are judged.
+    #[serde(skip)]
     pub sample: Vec<Row>,
-    pub(super) sample_bytes: usize,
+    #[serde(skip)]
+    sample_bytes: usize,
+}
+
+/// JSON has no map whose keys are structs.
+fn to_pairs<P: Serialize, S: Serializer>(
+    places: &BTreeMap<P, Seen>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(places)
+}
+
+fn from_pairs<'de, P: Deserialize<'de> + Ord, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<P, Seen>, D::Error> {
+    let pairs = Vec::<(P, Seen)>::deserialize(deserializer)?;
+    Ok(pairs.into_iter().collect())
 }
 
 impl Found {
@@ -58,7 +85,10 @@ impl Found {
         self.rows += other.rows;
         self.values_searched += other.values_searched;
         self.values_passed += other.values_passed;
-        self.sample.extend(other.sample);
+        if self.sample.len() < SAMPLE_ROWS && self.sample_bytes < SAMPLE_BYTES {
+            self.sample.extend(other.sample);
+            self.sample_bytes += other.sample_bytes;
+        }
 
         for (place, seen) in other.hits {
             self.add_hit(place, seen);
@@ -66,6 +96,28 @@ impl Found {
         for (site, seen) in other.undecided {
             self.add_undecided(site, seen);
         }
+    }
+
+    pub(super) fn add_to_sample(&mut self, row: &Row) {
+        let is_full = self.sample.len() >= SAMPLE_ROWS / SAMPLE_PARTS
+            || self.sample_bytes >= SAMPLE_BYTES / SAMPLE_PARTS;
+        if is_full {
+            return;
+        }
+
+        // The row's own bytes would keep the whole page in memory.
+        let mut row = row.clone();
+        for cell in &mut row.cells {
+            self.sample_bytes += cell.size();
+            if let Cell::Whole(bytes, _) = cell {
+                *bytes = Bytes::copy_from_slice(bytes);
+            }
+            for element in cell.elements_mut() {
+                element.key = Bytes::copy_from_slice(&element.key);
+                element.value = Bytes::copy_from_slice(&element.value);
+            }
+        }
+        self.sample.push(row);
     }
 
     pub(super) fn add_hit(&mut self, mut place: HitPlace, seen: Seen) {

@@ -21,9 +21,6 @@ use crate::{
     plan::table::TablePlan,
 };
 
-const SAMPLE_ROWS: usize = 150;
-const SAMPLE_BYTES: usize = 512 << 10;
-
 #[derive(Clone)]
 pub struct SearchSettings {
     pub key: SearchKey,
@@ -93,7 +90,7 @@ impl RowSearcher {
         found: &mut Found,
     ) -> bool {
         found.rows += 1;
-        self.add_to_sample(original, found);
+        found.add_to_sample(original);
         for position in self.layout.key_and_own(masked) {
             self.search_cell(position, original, masked, uses, found);
         }
@@ -117,13 +114,6 @@ impl RowSearcher {
             found.add_undecided(site, Seen { count: 1, token });
         }
         !is_refused
-    }
-
-    fn add_to_sample(&self, row: &Row, found: &mut Found) {
-        if found.sample.len() < SAMPLE_ROWS && found.sample_bytes < SAMPLE_BYTES {
-            found.sample_bytes += self.layout.weight(row);
-            found.sample.push(row.clone());
-        }
     }
 
     fn search_cell(

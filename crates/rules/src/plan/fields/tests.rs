@@ -248,9 +248,9 @@ fn an_exception_covers_its_path_and_kinds_alone() {
     let doc = r#"2|{"title": "Rose Gold by rose@example.com", "owner": "Rose Gold"}"#;
     let (found, _) = search(&plan, &["1||rose@example.com|Rose|Gold", doc]);
     let expected = [
-        "name in doc.owner from last_name",
         "email in doc.title from email",
         "name in doc.title from last_name, allowed",
+        "name in doc.owner from last_name",
     ];
     assert_eq!(found, expected);
 }
