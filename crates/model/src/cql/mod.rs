@@ -12,6 +12,7 @@ pub mod nested;
 mod number;
 mod order;
 mod schema;
+pub mod script;
 pub mod slice;
 pub mod temporal;
 mod types;

@@ -81,6 +81,19 @@ pub struct Index {
     pub cosine: bool,
 }
 
+impl Index {
+    /// `class` and `similarity` are empty where the index has none.
+    pub fn new(name: String, column: String, class: &str, similarity: &str) -> Self {
+        let class = class.to_lowercase();
+        Self {
+            name,
+            column,
+            storage_attached: class == "sai" || class.ends_with("storageattachedindex"),
+            cosine: similarity.is_empty() || similarity.eq_ignore_ascii_case("cosine"),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct View {
     pub name: String,

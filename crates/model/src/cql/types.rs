@@ -6,7 +6,7 @@ use super::name;
 use crate::text::list;
 
 /// Bounds the recursion of everything that walks a type.
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
 /// A column's type. Whether it is frozen is the column's business: the bytes are the same.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -166,15 +166,12 @@ pub(super) fn index(row: &Record) -> Index {
     let option = |name: &str| options.get(name).map_or("", String::as_str);
 
     let column = indexed_column(option("target"));
-    let class = option("class_name").to_lowercase();
-    let similarity = option("similarity_function").to_lowercase();
-
-    Index {
-        name: row.text("index_name"),
-        column: name::parse(column).unwrap_or_default(),
-        storage_attached: class == "sai" || class.ends_with("storageattachedindex"),
-        cosine: similarity.is_empty() || similarity == "cosine",
-    }
+    Index::new(
+        row.text("index_name"),
+        name::parse(column).unwrap_or_default(),
+        option("class_name"),
+        option("similarity_function"),
+    )
 }
 
 /// An index's target is a column, or a part of one, such as `keys(column)`.
