@@ -1,7 +1,7 @@
 TARGET = $(or $(CARGO_TARGET_DIR),target)
 BIN = $(TARGET)/debug
 # With --workspace every target uses the same build of each dependency.
-BUILD = cargo build --workspace --bin cassmaskd --bin cassmaskctl
+BUILD = cargo build --workspace --bin cassmaskd --bin cassmaskctl --bin cassmask
 
 .PHONY: demo playground test deny bench soak deb generate
 

@@ -1,6 +1,6 @@
-//! Calls the daemon, over a WebSocket on its Unix socket.
+//! Calls the daemon over a WebSocket on its Unix socket, or the same services in this process.
 
-use std::{fmt::Display, io::ErrorKind, path::PathBuf, time::Duration};
+use std::{fmt::Display, io::ErrorKind, path::PathBuf, pin::Pin, time::Duration};
 
 use cassmask_schemas::{Code, Error, MAX_REQUEST_BYTES, Method};
 use jsonrpsee::{
@@ -12,7 +12,10 @@ use jsonrpsee::{
     },
     types::ErrorObjectOwned,
 };
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 use tokio::{net::UnixStream, sync::OnceCell, time::timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,7 +24,46 @@ const FOR_EVER: Duration = Duration::from_secs(3650 * 86_400);
 /// JSON-RPC adds no more than this around a method's parameters.
 const ENVELOPE_BYTES: usize = 200;
 
-pub struct Client {
+pub enum Client {
+    Daemon(Daemon),
+    InProcess(Box<dyn InProcess>),
+}
+
+/// Answers methods without a daemon.
+pub trait InProcess: Send + Sync {
+    fn call(&self, method: &'static str, params: Value) -> Answer<'_>;
+}
+
+pub type Answer<'a> = Pin<Box<dyn Future<Output = Result<Value, Error>> + Send + 'a>>;
+
+impl Client {
+    /// The client connects at its first call.
+    pub fn of_socket(socket: PathBuf) -> Self {
+        Self::Daemon(Daemon {
+            socket,
+            connection: OnceCell::new(),
+        })
+    }
+
+    /// Whether work goes on after this process has ended.
+    pub fn has_daemon(&self) -> bool {
+        matches!(self, Self::Daemon(_))
+    }
+
+    pub async fn call<M: Method + Sync>(&self, request: M) -> Result<M::Output, Error> {
+        let services = match self {
+            Self::Daemon(daemon) => return daemon.call(request).await,
+            Self::InProcess(services) => services,
+        };
+
+        let internal = |error: serde_json::Error| Error::new(Code::Internal, error.to_string());
+        let params = serde_json::to_value(request).map_err(internal)?;
+        let result = services.call(M::NAME, params).await?;
+        serde_json::from_value(result).map_err(internal)
+    }
+}
+
+pub struct Daemon {
     socket: PathBuf,
     connection: OnceCell<Connection>,
 }
@@ -34,16 +76,8 @@ impl<M: Method> ToRpcParams for NamedParams<'_, M> {
     }
 }
 
-impl Client {
-    /// The client connects at its first call.
-    pub fn new(socket: PathBuf) -> Self {
-        Self {
-            socket,
-            connection: OnceCell::new(),
-        }
-    }
-
-    pub async fn call<M: Method + Sync>(&self, request: M) -> Result<M::Output, Error> {
+impl Daemon {
+    async fn call<M: Method + Sync>(&self, request: M) -> Result<M::Output, Error> {
         if is_too_large(&request) {
             let message = "the request is larger than the daemon's limit of 1 MiB";
             return Err(Error::new(Code::Usage, message));

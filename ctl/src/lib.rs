@@ -9,4 +9,4 @@ pub mod output;
 pub mod render;
 mod start;
 
-pub use start::run;
+pub use start::{parse_arguments, run};

@@ -9,16 +9,32 @@ use serde_json::json;
 
 pub struct Output {
     pub json: bool,
+    /// What stands for `cassmaskctl` in the commands that a text advises, if that is another program.
+    pub program: Option<String>,
 }
 
 impl Output {
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            program: None,
+        }
+    }
+
+    fn finish(&self, text: &str) -> String {
+        match &self.program {
+            Some(program) => printable(&text.replace("`cassmaskctl ", &format!("`{program} "))),
+            None => printable(text),
+        }
+    }
+
     /// Prints the value as JSON, or else the text that puts it into words.
     pub fn show(&self, value: &impl Serialize, text: &str) -> Result<(), Error> {
         let text = if self.json {
             serde_json::to_string_pretty(value)
                 .map_err(|error| Error::new(Code::Internal, error.to_string()))?
         } else {
-            printable(text)
+            self.finish(text)
         };
         if text.is_empty() {
             return Ok(());
@@ -38,7 +54,7 @@ impl Output {
     /// Prints a message, except beside JSON, whose one value has it all.
     pub fn say(&self, message: impl ToString) {
         if !self.json {
-            _ = writeln!(io::stderr(), "{}", printable(&message.to_string()));
+            _ = writeln!(io::stderr(), "{}", self.finish(&message.to_string()));
         }
     }
 

@@ -3,30 +3,36 @@
 use std::{env, process::ExitCode};
 
 use cassmask_schemas::{Code, Error};
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::{arguments::Arguments, client::Client, commands, context::Context, output::Output};
 
 pub async fn run() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
+    let arguments: Arguments = match parse_arguments(Arguments::command()) {
         Ok(arguments) => arguments,
-        Err(error) if error.use_stderr() && wants_json() => {
-            let output = Output { json: true };
-            return output.fail(&usage_error(&error)).into();
-        }
-        Err(error) => error.exit(),
+        Err(exit_code) => return exit_code,
     };
 
     let context = Context {
-        client: Client::new(arguments.socket),
-        output: Output {
-            json: arguments.json,
-        },
+        client: Client::of_socket(arguments.socket),
+        output: Output::new(arguments.json),
         cluster: arguments.cluster,
     };
     match commands::dispatch(arguments.command, &context).await {
         Ok(exit_code) => exit_code.into(),
         Err(error) => context.output.fail(&error).into(),
+    }
+}
+
+/// Reads the process's command line. A mistake in it is printed, as JSON if that was asked for.
+pub fn parse_arguments<A: FromArgMatches>(grammar: clap::Command) -> Result<A, ExitCode> {
+    let matches = grammar.try_get_matches();
+    match matches.and_then(|matches| A::from_arg_matches(&matches)) {
+        Ok(arguments) => Ok(arguments),
+        Err(error) if error.use_stderr() && wants_json() => {
+            Err(Output::new(true).fail(&usage_error(&error)).into())
+        }
+        Err(error) => error.exit(),
     }
 }
 

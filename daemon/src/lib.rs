@@ -12,9 +12,11 @@ mod runs;
 mod schedule;
 mod scheduler;
 mod services;
+pub mod standalone;
 mod store;
 mod wire;
 
-pub use config::{Config, Files, live::LiveConfig};
+pub use config::{Config, Files, live::LiveConfig, read_ruleset};
 pub use rpc::Listeners;
 pub use services::{Services, open_store};
+pub use store::create_secret;

@@ -46,6 +46,11 @@ impl Signals {
         })
     }
 
+    /// Waits for SIGTERM or SIGINT. A SIGHUP, as from a terminal that has closed, is passed over.
+    pub async fn next_stop(&mut self) {
+        while let SignalRequest::Reload = self.next_request().await {}
+    }
+
     async fn next_request(&mut self) -> SignalRequest {
         tokio::select! {
             _ = self.hangup.recv() => SignalRequest::Reload,

@@ -260,6 +260,7 @@ fn cluster_yaml(version: Version, settings: &Value) -> Value {
         "storage_port": free_port(),
         "native_transport_port": free_port(),
         "materialized_views_enabled": true,
+        "user_defined_functions_enabled": true,
         "partition_denylist_enabled": true,
         "denylist_refresh": "2s",
         "denylist_initial_load_retry": "1s",

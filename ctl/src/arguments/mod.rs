@@ -14,7 +14,7 @@ const EXAMPLES: &str = "Examples:
   cassmaskctl job run nightly
   cassmaskctl denylist add shop.orders 42 --for 2h --reason 'hot partition'";
 
-const EXIT_CODES: &str = "Exit codes:
+pub const EXIT_CODES: &str = "Exit codes:
   0 done, or already so     5 failed; nothing is lost
   1 a check says no         6 incomplete: a run is interrupted, or a change is not in force everywhere
   2 usage                   7 timed out waiting

@@ -78,7 +78,10 @@ async fn poll(
         };
         tokio::select! {
             reply = context.client.call(request) => *run = reply?,
-            _ = &mut interrupt => return Ok(Waited::GaveUp { exit_code: exit::DETACHED }),
+            // Without a daemon there is nothing to leave the run to, so Ctrl-C cancels it instead.
+            _ = &mut interrupt, if context.client.has_daemon() => {
+                return Ok(Waited::GaveUp { exit_code: exit::DETACHED });
+            }
         }
     }
     Ok(Waited::RunEnded)

@@ -4,13 +4,17 @@ mod denylist;
 mod discover;
 mod follow;
 mod job;
-mod reference;
+pub mod reference;
 mod run;
 mod service;
 
 use cassmask_schemas::Error;
+use clap::CommandFactory;
 
-use crate::{arguments::Command, context::Context};
+use crate::{
+    arguments::{Arguments, Command},
+    context::Context,
+};
 
 pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> {
     match command {
@@ -21,7 +25,11 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> 
         Command::Discover(arguments) => discover::discover(arguments, context).await,
         Command::Denylist(command) => denylist::dispatch(command, context).await,
         Command::Sync { id, timeout } => denylist::sync(id, timeout, context).await,
-        Command::Completions { shell } => reference::completions(shell, context),
-        Command::Manual { format } => reference::manual(format, context),
+        Command::Completions { shell } => {
+            reference::completions(Arguments::command(), shell, &context.output)
+        }
+        Command::Manual { format } => {
+            reference::manual(Arguments::command(), format, &context.output)
+        }
     }
 }

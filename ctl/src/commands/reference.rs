@@ -1,32 +1,29 @@
 //! `completions` and `manual`, which describe the command line and need no daemon.
 
 use cassmask_schemas::Error;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::{Shell, generate};
 
-use crate::{
-    arguments::{Arguments, ManualFormat},
-    context::Context,
-    exit, render,
-};
+use crate::{arguments::ManualFormat, exit, output::Output, render};
 
-pub fn completions(shell: Shell, context: &Context) -> Result<u8, Error> {
+pub fn completions(mut root: Command, shell: Shell, output: &Output) -> Result<u8, Error> {
     let mut script = Vec::new();
-    generate(shell, &mut Arguments::command(), "cassmaskctl", &mut script);
+    let program = root.get_name().to_owned();
+    generate(shell, &mut root, program, &mut script);
     let script = String::from_utf8_lossy(&script);
 
-    context.output.show(&script, script.trim_end())?;
+    output.show(&script, script.trim_end())?;
     Ok(exit::SUCCESS)
 }
 
-pub fn manual(format: ManualFormat, context: &Context) -> Result<u8, Error> {
-    let mut root = Arguments::command().disable_help_subcommand(true);
+pub fn manual(root: Command, format: ManualFormat, output: &Output) -> Result<u8, Error> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let page = match format {
         ManualFormat::Markdown => render::manual::markdown(&root),
         ManualFormat::Man => render::manual::man_page(root),
     };
 
-    context.output.show(&page, page.trim_end())?;
+    output.show(&page, page.trim_end())?;
     Ok(exit::SUCCESS)
 }

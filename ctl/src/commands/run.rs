@@ -90,7 +90,7 @@ async fn report(id: String, format: ReportFormat, context: &Context) -> Result<u
     match format {
         ReportFormat::Text => context.output.show(&run, &render::run::report(&run))?,
         ReportFormat::Html => context.output.show(&run, &render::html::report(&run))?,
-        ReportFormat::Json => Output { json: true }.show(&run, "")?,
+        ReportFormat::Json => Output::new(true).show(&run, "")?,
     }
     Ok(exit::SUCCESS)
 }

@@ -10,9 +10,10 @@ use crate::{context::Context, exit, render};
 pub async fn status(context: &Context) -> Result<u8, Error> {
     let status = context.client.call(Status {}).await?;
 
-    context
-        .output
-        .show(&status, &render::service::status(&status))?;
+    context.output.show(
+        &status,
+        &render::service::status(&status, context.client.has_daemon()),
+    )?;
     Ok(exit::SUCCESS)
 }
 

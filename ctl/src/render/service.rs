@@ -7,9 +7,16 @@ use super::{
     layout::{bullets, or_dash, paragraphs, table, time},
 };
 
-pub fn status(status: &DaemonStatus) -> String {
+pub fn status(status: &DaemonStatus, has_daemon: bool) -> String {
     let since = time(status.started_at);
-    let heading = format!("cassmaskd {}, running since {since}", status.version);
+    let heading = if has_daemon {
+        format!("cassmaskd {}, running since {since}", status.version)
+    } else {
+        format!(
+            "cassmask {}, with no daemon: no schedule fires",
+            status.version
+        )
+    };
     let mut parts = vec![heading, clusters(&status.clusters)];
 
     if !status.jobs.is_empty() {

@@ -13,9 +13,11 @@ pub mod reference;
 mod root;
 mod rules;
 mod secrets;
+mod standalone;
 mod tls;
 
 pub use job::JobConfig;
 pub use listening::Listening;
 pub use reader::Files;
 pub use root::Config;
+pub use standalone::read_ruleset;

@@ -44,7 +44,11 @@ impl Config {
     }
 
     /// Goes on past a mistake in one part, so that the user sees those of all parts at once.
-    fn resolve(file: file::File, root: &Node, reader: &mut Reader) -> Result<Self, Vec<Finding>> {
+    pub(super) fn resolve(
+        file: file::File,
+        root: &Node,
+        reader: &mut Reader,
+    ) -> Result<Self, Vec<Finding>> {
         let mut findings = Vec::new();
 
         let listening = ok_or_report(Listening::resolve(&file, root, reader), &mut findings);

@@ -6,6 +6,7 @@ mod budget;
 mod connection;
 mod dispatch;
 mod listen;
+mod local;
 mod meter;
 mod methods;
 mod post;
@@ -15,4 +16,5 @@ mod socket;
 mod websocket;
 
 pub use listen::Listeners;
+pub use local::LocalCaller;
 pub use methods::openrpc;

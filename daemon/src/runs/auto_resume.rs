@@ -43,7 +43,7 @@ pub fn after_restart(runs: &Runs) -> Result<(), StoreError> {
 }
 
 /// A copy goes on once its rows are copied, and a run in place once it may have changed a table.
-fn must_go_on(record: &RunRecord) -> bool {
+pub(super) fn must_go_on(record: &RunRecord) -> bool {
     let is_in_place = record.run.source.is_none();
     let is_under_way = record.has_truncate_intent || record.options.take_over || is_touched(record);
     record.is_copied || (is_in_place && is_under_way)
@@ -121,7 +121,7 @@ fn save_and_list_idle_runs(runner: &Runner) -> Vec<RunRecord> {
 }
 
 /// Whether the cluster may still be masked, and all of its nodes answer.
-async fn is_cluster_ready(runner: &Runner, name: &str) -> bool {
+pub(super) async fn is_cluster_ready(runner: &Runner, name: &str) -> bool {
     let Some(config) = runner.config.get().clusters.get(name).cloned() else {
         return false;
     };
@@ -159,7 +159,7 @@ fn resume_or_clean_up(runner: &Arc<Runner>, id: &str) {
 }
 
 /// Removes the staging and claims of a run that has ended.
-async fn clean_up(runner: Arc<Runner>, record: RunRecord) {
+pub(super) async fn clean_up(runner: Arc<Runner>, record: RunRecord) {
     let config = runner.config.get();
     let _held_locks = runner.locks.take(&config, &record, None).await;
 

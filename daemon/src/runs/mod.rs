@@ -11,5 +11,6 @@ mod record;
 mod registry;
 mod runner;
 mod service;
+pub mod standalone;
 
 pub use service::{Runs, Trigger};

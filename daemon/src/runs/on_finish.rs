@@ -38,9 +38,11 @@ pub async fn run(program: &str, arguments: &[String], run: &Run) -> Result<(), R
     let mut line = serde_json::to_vec(run).map_err(io::Error::from)?;
     line.push(b'\n');
 
+    // Standard output is for the data that `cassmask` prints.
     let mut child = admin::command(program)
         .args(arguments)
         .stdin(Stdio::piped())
+        .stdout(io::stderr())
         .spawn()?;
     let feed_and_wait = async {
         if let Some(mut input) = child.stdin.take() {

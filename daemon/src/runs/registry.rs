@@ -59,6 +59,11 @@ impl Registry {
         }
     }
 
+    /// Has the record shown in place of the stored one, which stays as it is.
+    pub fn keep_unsaved(&mut self, record: RunRecord) {
+        self.unsaved.insert(record.number, record);
+    }
+
     /// Tries again to save the records that stayed in memory.
     pub fn save_unsaved(&mut self) {
         self.unsaved

@@ -180,7 +180,7 @@ impl Runner {
             }
             None => Err(Failure {
                 cause: Cause::Cancelled,
-                ..Failure::permanent("the daemon was stopped".into(), "")
+                ..Failure::permanent("the process was stopped".into(), "")
             }),
         }
     }

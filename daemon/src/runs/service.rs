@@ -26,7 +26,7 @@ const SCHEDULE: &str = "schedule";
 /// How long a stop waits for rollbacks, and for tables that are nearly done.
 const STOP_GRACE: Duration = Duration::from_secs(20);
 /// How long a stop then waits for the halted runs to be recorded.
-const HALT_GRACE: Duration = Duration::from_secs(5);
+pub(super) const HALT_GRACE: Duration = Duration::from_secs(5);
 
 pub struct Runs {
     pub(super) runner: Arc<Runner>,
@@ -223,7 +223,7 @@ fn join_active_run(active: &RunLog, options: &Options) -> Result<Run, Error> {
     Ok(active.run())
 }
 
-fn request_cancel(log: &RunLog, reason: String) {
+pub(super) fn request_cancel(log: &RunLog, reason: String) {
     log.update(|record| record.run.reason = Some(reason));
     log.cancel.cancel();
 }

@@ -78,6 +78,9 @@ impl Scheduler {
         {
             let _guard = lock(&self.job_state_lock);
             let mut state = self.store.job_state(&job.name)?;
+            if state.paused == paused {
+                return Ok(());
+            }
             state.paused = paused;
             self.store.save_job_state(&job.name, &state)?;
         }

@@ -54,6 +54,18 @@ impl Store {
         })
     }
 
+    /// A store that ends with the process.
+    pub fn in_memory() -> Result<Self, StoreError> {
+        let database =
+            file::in_memory().map_err(|error| StoreError::disk(Path::new("memory"), error))?;
+
+        Ok(Self {
+            folder: PathBuf::new(),
+            id: Uuid::nil(),
+            database: Mutex::new(Some(database)),
+        })
+    }
+
     /// Closes the file, so that the next start need not repair it.
     pub fn close(&self) {
         let mut slot = lock(&self.database);

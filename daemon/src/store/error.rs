@@ -9,7 +9,7 @@ use cassmask_model::{Code, Error};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("{0} is in use by another cassmaskd")]
+    #[error("{0} is in use by another cassmaskd, or by cassmask")]
     InUse(PathBuf),
     #[error("{0} is damaged, or is not a state file of cassmask; it was left as it is")]
     Damaged(PathBuf),

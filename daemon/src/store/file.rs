@@ -5,7 +5,7 @@ use std::{error::Error, fs::File, ops::Bound, panic, path::Path};
 use cassmask_model::system::random;
 use redb::{
     Database, DatabaseError, ReadOnlyDatabase, ReadableDatabase, ReadableTable, StorageError,
-    TableDefinition,
+    TableDefinition, backends::InMemoryBackend,
 };
 use serde::{
     Serialize,
@@ -82,6 +82,14 @@ pub fn create(path: &Path) -> Result<(), Box<dyn Error>> {
     draft.persist_noclobber(path)?;
     File::open(folder)?.sync_all()?;
     Ok(())
+}
+
+pub fn in_memory() -> Result<Database, redb::Error> {
+    let database = Database::builder().create_with_backend(InMemoryBackend::new())?;
+
+    // The first write makes the table, without which a read fails.
+    write(&database, &Batch::default())?;
+    Ok(database)
 }
 
 pub fn open(path: &Path) -> Result<Database, StoreError> {

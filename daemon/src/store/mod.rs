@@ -20,3 +20,4 @@ pub use change::ChangeRecord;
 pub use database::Store;
 pub use error::StoreError;
 pub use jobs::JobState;
+pub use secret::create_secret;

@@ -1,9 +1,9 @@
-//! The secret that the daemon makes for itself, once.
+//! The secret in `state_dir`, which the daemon makes for itself, once.
 
 use std::{
     fs::{self, File},
     io::{self, ErrorKind, Write},
-    path::Path,
+    path::{self, Path},
 };
 
 use cassmask_model::{Code, Error, secret::Secret, system::random};
@@ -18,46 +18,66 @@ const FINGERPRINT_KEY: Key = ("meta", "", "secret");
 impl Store {
     /// `configured` is the content of `secret_file`, if there is one.
     pub fn secret(&self, configured: Option<&Secret>) -> Result<Secret, Error> {
-        let path = self.folder.join(FILE_NAME);
-        let fingerprint: Option<String> = self.get(FINGERPRINT_KEY)?;
-        let is_first_use = fingerprint.is_none();
-
+        let has_had_secret = self.has_had_secret()?;
         let secret = match configured {
             Some(secret) => secret.clone(),
-            None => read_or_create(&self.folder, &path, is_first_use)
-                .map_err(|error| StoreError::disk(&path, error))?
-                .ok_or_else(|| missing(&path))?,
+            None => read(&self.folder.join(FILE_NAME), has_had_secret)?,
         };
 
-        if is_first_use {
+        if !has_had_secret {
             self.put(FINGERPRINT_KEY, &secret.fingerprint())?;
         }
         Ok(secret)
     }
+
+    /// Does nothing if there has been a secret, since a new one would mask every value differently.
+    pub fn make_first_secret(&self) -> Result<(), Error> {
+        let path = self.folder.join(FILE_NAME);
+        if !self.has_had_secret()? && !path.exists() {
+            create_secret(&path).map_err(|error| StoreError::disk(&path, error))?;
+        }
+        Ok(())
+    }
+
+    fn has_had_secret(&self) -> Result<bool, StoreError> {
+        let fingerprint: Option<String> = self.get(FINGERPRINT_KEY)?;
+        Ok(fingerprint.is_some())
+    }
 }
 
-/// Returns None if the secret is cut short, or is gone although there has been one.
-fn read_or_create(folder: &Path, path: &Path, is_first_use: bool) -> io::Result<Option<Secret>> {
-    let text = match fs::read_to_string(path) {
-        Ok(text) => text,
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-        Err(_) if is_first_use => create(folder, path)?,
-        Err(_) => return Ok(None),
-    };
-    Ok(Secret::new(&text))
+fn read(path: &Path, has_had_secret: bool) -> Result<Secret, Error> {
+    match fs::read_to_string(path) {
+        Ok(text) => Secret::new(&text).ok_or_else(|| missing(path)),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(StoreError::disk(path, error).into())
+        }
+        Err(_) if has_had_secret => Err(missing(path)),
+        Err(_) => Err(never_made()),
+    }
 }
 
-/// Writes the file under another name first, so that a crash cannot leave half a secret.
-fn create(folder: &Path, path: &Path) -> io::Result<String> {
-    let text = hex::encode(random::<32>());
+/// Writes a new secret that only its owner can read, and never over a file that exists.
+///
+/// The file gets another name first, so that a crash cannot leave half a secret.
+pub fn create_secret(path: &Path) -> io::Result<()> {
+    let path = path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
 
     let mut draft = NamedTempFile::new_in(folder)?;
-    writeln!(draft, "{text}")?;
+    writeln!(draft, "{}", hex::encode(random::<32>()))?;
     draft.as_file().sync_all()?;
 
-    draft.persist_noclobber(path).map_err(|error| error.error)?;
-    File::open(folder)?.sync_all()?;
-    Ok(text)
+    draft
+        .persist_noclobber(&path)
+        .map_err(|error| error.error)?;
+    File::open(folder)?.sync_all()
+}
+
+fn never_made() -> Error {
+    Error::new(Code::Refused, "there is no masking secret").hint(
+        "make one with `cassmask secret FILE`, and name that file as `secret_file`. \
+         Keep it: values mask alike from one run to the next only under the same secret",
+    )
 }
 
 fn missing(path: &Path) -> Error {

@@ -12,7 +12,7 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// `cassmaskd` or `cassmaskctl`, built just now in the same profile as the caller.
+/// `cassmaskd`, `cassmaskctl` or `cassmask`, built just now in the same profile as the caller.
 pub fn program(name: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         build();
@@ -25,7 +25,14 @@ fn build() {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root());
     cargo.args(["build", "--quiet", "--workspace"]);
-    cargo.args(["--bin", "cassmaskd", "--bin", "cassmaskctl"]);
+    cargo.args([
+        "--bin",
+        "cassmaskd",
+        "--bin",
+        "cassmaskctl",
+        "--bin",
+        "cassmask",
+    ]);
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }

@@ -122,6 +122,8 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
         "etc/cassmask/config.yaml",
         "usr/share/man/man1/cassmaskctl.1.gz",
         "usr/share/bash-completion/completions/cassmaskctl",
+        "usr/share/man/man1/cassmask.1.gz",
+        "usr/share/bash-completion/completions/cassmask",
     ] {
         assert!(system.join(file).metadata().unwrap().len() > 200, "{file}");
     }
@@ -143,6 +145,10 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
     run(&mut ctl).exits(0);
     assert_eq!(census(&scene), (5, 0));
     assert_eq!(scene.stop(), Some(0));
+
+    let mut standalone = Command::new(system.join("usr/bin/cassmask"));
+    standalone.args(["job", "check", "j", "--max-age", "1h", "--config"]);
+    run(standalone.arg(scene.folder.join("config.yaml"))).exits(0);
 
     dpkg(&system, &["--remove", "cassmask"]);
     assert!(state.join("state.redb").exists());

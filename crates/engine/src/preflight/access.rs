@@ -158,7 +158,7 @@ pub async fn check_readable(
         warn_of_lost_element_times(checks, schema);
     }
     if schema.time_windowed {
-        warn_of_time_windows(checks, plan);
+        checks.add(time_windows_warning(plan));
     }
     Ok(())
 }
@@ -223,14 +223,14 @@ fn warn_of_lost_element_times(checks: &mut Checks<'_>, schema: &TableSchema) {
     checks.warn(message, hint);
 }
 
-fn warn_of_time_windows(checks: &mut Checks<'_>, plan: &TablePlan) {
+pub fn time_windows_warning(plan: &TablePlan) -> Finding {
     let message = format!(
         "{} uses TimeWindowCompactionStrategy, and its rows are written back in no order of time: \
          they will share files in the newest window, which stay until their last row expires",
         plan.schema.name
     );
     let hint = "leave room on disk for old rows to outstay their windows";
-    checks.warn(message, hint);
+    Finding::warning(message).hint(hint)
 }
 
 /// Makes the task for a table, and checks that the table can be written to if it exists already.

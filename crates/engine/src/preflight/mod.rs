@@ -10,6 +10,7 @@ mod copy_target;
 pub(crate) mod freshness;
 pub(crate) mod in_place;
 pub(crate) mod nodes;
+pub mod offline;
 pub mod origins;
 pub mod preview;
 pub(crate) mod schema;

@@ -15,7 +15,7 @@ use super::checks::Checks;
 use crate::{
     cluster::ClusterHandle,
     failure::{During, Failure},
-    job::Unlisted,
+    job::{Rules, Unlisted},
     run::report::Column,
 };
 
@@ -62,18 +62,28 @@ pub fn plan_tables(
     secret: &Secret,
 ) -> Vec<Arc<TablePlan>> {
     let job = checks.job;
-    let rules = &job.rules;
     let now_millis = checks.handle.log.write_time() / 1000;
-    let mut files = |name: &str| rules.file(name);
-    let plan =
-        block_in_place(|| Plan::new(&rules.ruleset, keyspaces, secret, now_millis, &mut files));
+    let plan = block_in_place(|| bind(&job.rules, job.unlisted, keyspaces, secret, now_millis));
 
-    let unlisted = plan.unlisted(&rules.ruleset);
     checks.findings.extend(plan.findings);
-    if job.unlisted == Unlisted::Refuse
-        && let Some(finding) = unlisted
+    plan.tables
+}
+
+/// The plan, with every finding that follows from the rules and the schema alone.
+pub fn bind(
+    rules: &Rules,
+    unlisted: Unlisted,
+    keyspaces: &BTreeMap<String, KeyspaceSchema>,
+    secret: &Secret,
+    now_millis: i64,
+) -> Plan {
+    let mut files = |name: &str| rules.file(name);
+    let mut plan = Plan::new(&rules.ruleset, keyspaces, secret, now_millis, &mut files);
+
+    if unlisted == Unlisted::Refuse
+        && let Some(finding) = plan.unlisted(&rules.ruleset)
     {
-        checks.add(finding);
+        plan.findings.push(finding);
     }
 
     let keeps_all = plan
@@ -81,12 +91,11 @@ pub fn plan_tables(
         .iter()
         .all(|table| table.action == TableAction::Keep);
     if rules.is_sound() && keeps_all {
-        checks.warn(
-            "no rule masks any table",
-            "`cassmaskctl discover` proposes rules for a keyspace",
-        );
+        let warning = Finding::warning("no rule masks any table")
+            .hint("`cassmaskctl discover` proposes rules for a keyspace");
+        plan.findings.push(warning);
     }
-    plan.tables
+    plan
 }
 
 /// Lists the table in the run's report, with the treatment of each column.

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::failure::{Cause, Failure};
 
-const GOES_ON: &str = "the daemon goes on by itself as soon as it can";
+const GOES_ON: &str =
+    "the daemon goes on by itself as soon as it can; without one, run the job again";
 
 enum Verdict {
     Succeeded,

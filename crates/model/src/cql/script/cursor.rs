@@ -89,7 +89,8 @@ impl<'a> Cursor<'a> {
             return Ok(self.advance().source);
         }
 
-        let is_part = |token: &Token<'_>| token.kind == Kind::Word || token.is_any(&["-", "+", "."]);
+        let is_part =
+            |token: &Token<'_>| token.kind == Kind::Word || token.is_any(&["-", "+", "."]);
         if !is_part(&self.next) {
             return Err(self.expected("a value"));
         }

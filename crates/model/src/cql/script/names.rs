@@ -29,7 +29,9 @@ fn is_reserved(word: &str) -> bool {
 
 /// The columns that a WHERE clause compares with something.
 pub fn columns_in_condition(condition: &str) -> Vec<String> {
-    compared(condition).filter_map(|token| token.name()).collect()
+    compared(condition)
+        .filter_map(|token| token.name())
+        .collect()
 }
 
 /// The condition after one of its columns has been renamed.

@@ -22,8 +22,8 @@ const UNNAMED_KEYSPACE: &str = "default";
 
 /// Statements that open with one of these words change no table.
 const SKIPPED: [&str; 14] = [
-    "INSERT", "UPDATE", "DELETE", "SELECT", "TRUNCATE", "BEGIN", "APPLY", "GRANT", "REVOKE", "LIST",
-    "ADD", "COPY", "DESCRIBE", "DESC",
+    "INSERT", "UPDATE", "DELETE", "SELECT", "TRUNCATE", "BEGIN", "APPLY", "GRANT", "REVOKE",
+    "LIST", "ADD", "COPY", "DESCRIBE", "DESC",
 ];
 /// Nor does creating, altering or dropping one of these.
 const SKIPPED_NOUNS: [&str; 7] = [
@@ -136,7 +136,10 @@ impl Script {
             keyspace.views.insert(name, ViewDefinition::read(cursor)?);
         } else {
             cursor.expect("WITH")?;
-            keyspace.options.insert(Options::default()).read_all(cursor)?;
+            keyspace
+                .options
+                .insert(Options::default())
+                .read_all(cursor)?;
         }
         Ok(())
     }
@@ -165,9 +168,8 @@ impl Script {
             table_statements::find(&place, table, &index.column)?;
         }
 
-        let is_same = |other: &IndexDefinition| {
-            other.target == index.target && other.class == index.class
-        };
+        let is_same =
+            |other: &IndexDefinition| other.target == index.target && other.class == index.class;
         if may_exist && (is_name_taken || table.indexes.iter().any(is_same)) {
             return Ok(());
         }
@@ -176,7 +178,9 @@ impl Script {
         }
 
         table.indexes.push(index);
-        table.indexes.sort_by(|left, right| left.name.cmp(&right.name));
+        table
+            .indexes
+            .sort_by(|left, right| left.name.cmp(&right.name));
         Ok(())
     }
 

@@ -36,8 +36,14 @@ pub fn create(
     };
     let properties = Properties::read(cursor)?;
 
-    let partition = key.partition.iter().map(|name| (name, ColumnKind::Partition));
-    let clustering = key.clustering.iter().map(|name| (name, ColumnKind::Clustering));
+    let partition = key
+        .partition
+        .iter()
+        .map(|name| (name, ColumnKind::Partition));
+    let clustering = key
+        .clustering
+        .iter()
+        .map(|name| (name, ColumnKind::Clustering));
     for (name, kind) in partition.chain(clustering) {
         // Moving each key column to the end puts them in the key's order.
         let mut column = table.columns.remove(find(&start, &table, name)?);
@@ -115,7 +121,11 @@ fn add_column(
             mask,
         });
     } else if !may_exist {
-        let message = format!("column `{}` is in {} already", name::show(&name), table.name);
+        let message = format!(
+            "column `{}` is in {} already",
+            name::show(&name),
+            table.name
+        );
         return Err(place.error(message));
     }
     Ok(name)

@@ -41,14 +41,20 @@ fn a_snapshot_gives_the_id_the_options_and_what_was_dropped() {
     let table = &keyspace.tables["t"];
     let schema = keyspace.table_schema(table);
 
-    assert_eq!(schema.id.to_string(), "5a1c395e-b41f-11e5-9f22-ba0be0483c18");
+    assert_eq!(
+        schema.id.to_string(),
+        "5a1c395e-b41f-11e5-9f22-ba0be0483c18"
+    );
     assert_eq!(schema.default_ttl, 60);
     assert_eq!(table.options.map("compression")["chunk_length_in_kb"], "16");
     assert_eq!(columns(SNAPSHOT), "id order back home");
 
     let gone = &table.dropped[1];
     assert_eq!(gone.dropped_at, Some(1_700_000_000_000_001));
-    assert_eq!(gone.column.resolve(&keyspace.types).shape(), "gone set<int> (static)");
+    assert_eq!(
+        gone.column.resolve(&keyspace.types).shape(),
+        "gone set<int> (static)"
+    );
     assert_eq!(schema.dropped[0], ("back".into(), 1_700_000_000_000_002));
 }
 
@@ -81,11 +87,20 @@ CREATE INDEX by_back ON k.t (back);"
 fn only_statements_that_apply_change_the_columns() {
     for (text, expected) in [
         ("alter table T add B int", "id a b"),
-        ("-- ALTER TABLE t ADD b int;\rALTER TABLE t ADD c int", "id a c"),
+        (
+            "-- ALTER TABLE t ADD b int;\rALTER TABLE t ADD c int",
+            "id a c",
+        ),
         ("/* ; ' */ // '\n\u{feff}ALTER TABLE t DROP a;;", "id"),
-        ("INSERT INTO t (id, a) VALUES (1, '; DROP TABLE t; --')", "id a"),
+        (
+            "INSERT INTO t (id, a) VALUES (1, '; DROP TABLE t; --')",
+            "id a",
+        ),
         ("CREATE FUNCTION f() AS $$ '; DROP TABLE t; $$;", "id a"),
-        ("BEGIN BATCH DELETE FROM t WHERE id = 1; APPLY BATCH;", "id a"),
+        (
+            "BEGIN BATCH DELETE FROM t WHERE id = 1; APPLY BATCH;",
+            "id a",
+        ),
         ("GRANT CREATE, DROP ON KEYSPACE k TO r; DROP ROLE r", "id a"),
         ("CONSISTENCY ALL\nALTER TABLE t ADD b int", "id a b"),
         ("USE other; CREATE TABLE t (x int PRIMARY KEY)", "id a"),
@@ -134,7 +149,8 @@ fn a_mistake_is_named_with_its_place() {
 
 #[test]
 fn a_condition_names_its_columns() {
-    let condition = "A = 'b = 1' and \"C\"['x'] > now() AND token(id) > 0 AND d IN (1) AND e = true";
+    let condition =
+        "A = 'b = 1' and \"C\"['x'] > now() AND token(id) > 0 AND d IN (1) AND e = true";
     assert_eq!(columns_in_condition(condition), ["a", "C", "d", "e"]);
 }
 

@@ -91,7 +91,9 @@ fn measure(text: &str) -> (Kind, usize) {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
 
     if let Some(body) = text.strip_prefix("$$") {
-        return body.find("$$").map_or(unclosed, |end| (Kind::Text, end + 4));
+        return body
+            .find("$$")
+            .map_or(unclosed, |end| (Kind::Text, end + 4));
     }
     match text.chars().next() {
         None => (Kind::End, 0),

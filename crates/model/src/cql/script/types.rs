@@ -21,7 +21,8 @@ fn read_nested(
     if depth > MAX_DEPTH {
         return Err(cursor.error(format!("a type is nested more than {MAX_DEPTH} deep")));
     }
-    let inner = |cursor: &mut Cursor<'_>, is_frozen| read_nested(cursor, types, is_frozen, depth + 1);
+    let inner =
+        |cursor: &mut Cursor<'_>, is_frozen| read_nested(cursor, types, is_frozen, depth + 1);
 
     let text = if cursor.accept("frozen <") {
         inner(cursor, true)?

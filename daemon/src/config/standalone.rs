@@ -1,0 +1,30 @@
+//! Reads a configuration or a ruleset that a command line gives, and no file.
+
+use std::path::Path;
+
+use cassmask_engine::job::Rules;
+use cassmask_model::Finding;
+use cassmask_rules::yaml::{self, Node};
+use serde_json::{Value, json};
+
+use super::{Config, reader::Reader, rules};
+
+impl Config {
+    /// `settings` has the keys of a configuration file. Its paths start at the working directory.
+    pub fn of_settings(settings: &Value) -> Result<Self, Vec<Finding>> {
+        let root = to_node(settings).map_err(|finding| vec![finding])?;
+        let file = yaml::deserialize(&root).map_err(|finding| vec![finding])?;
+        Self::resolve(file, &root, &mut Reader::new(Path::new("")))
+    }
+}
+
+/// Reads a ruleset that belongs to no job. Its mistakes are among its findings.
+pub fn read_ruleset(path: &Path, keyspace: &str) -> Result<Rules, Finding> {
+    let node = to_node(&json!({}))?;
+    let mut reader = Reader::new(Path::new(""));
+    Ok(rules::read(path, keyspace, &node, &mut reader))
+}
+
+fn to_node(settings: &Value) -> Result<Node, Finding> {
+    yaml::parse("command line", settings.to_string().as_bytes())
+}
