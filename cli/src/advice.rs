@@ -3,11 +3,17 @@
 use cassmask_schemas::Error;
 use serde_json::Value;
 
+use crate::host_advice::in_terms_of_options;
+
 const CTL: &str = "cassmaskctl ";
 
-/// This program, with the options that say where it works.
 #[derive(Clone)]
-pub struct Invocation(pub String);
+pub struct Invocation {
+    /// This program, with the options that say where it works.
+    pub program: String,
+    /// False with `--host`.
+    pub has_configuration: bool,
+}
 
 impl Invocation {
     /// Only hints and commands change. Other fields may hold a user's own text.
@@ -35,10 +41,15 @@ impl Invocation {
 
     /// A command is the whole text, or stands in backquotes. Its arguments stay as they are.
     pub fn adapt(&self, text: &mut String) {
-        let program = &self.0;
-        *text = match text.strip_prefix(CTL) {
-            Some(arguments) => format!("{program} {arguments}"),
-            None => text.replace(&format!("`{CTL}"), &format!("`{program} ")),
-        };
+        let program = &self.program;
+        if let Some(arguments) = text.strip_prefix(CTL) {
+            *text = format!("{program} {arguments}");
+            return;
+        }
+
+        if !self.has_configuration {
+            *text = in_terms_of_options(text);
+        }
+        *text = text.replace(&format!("`{CTL}"), &format!("`{program} "));
     }
 }

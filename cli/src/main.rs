@@ -4,6 +4,7 @@ mod advice;
 mod arguments;
 mod check;
 mod host;
+mod host_advice;
 mod schema_files;
 mod secret;
 mod session;

@@ -27,7 +27,9 @@ use cassmaskd::{
 };
 use serde_json::{Value, json};
 
-use crate::{advice::Invocation, arguments::Options, host::Connection};
+use crate::{
+    advice::Invocation, arguments::Options, host::Connection, host_advice::in_terms_of_options,
+};
 
 #[derive(Clone)]
 struct Session {
@@ -56,7 +58,7 @@ pub async fn run(command: Command, options: Options) -> Result<u8, Error> {
         client: Client::InProcess(Box::new(session.clone())),
         output: Output {
             json: options.json,
-            program: Some(session.invocation.0.clone()),
+            program: Some(session.invocation.program.clone()),
         },
         cluster: options.cluster,
     };
@@ -153,13 +155,16 @@ fn open_configured(
     let (config, _) = Config::load(path);
     let services = Standalone::open(config.map_err(invalid)?, purpose, None)?;
 
-    let mut invocation = format!("cassmask --config {}", shell_word(&path.to_string_lossy()));
+    let mut program = format!("cassmask --config {}", shell_word(&path.to_string_lossy()));
     if let Some(cluster) = cluster {
-        invocation += &format!(" --cluster {}", shell_word(cluster));
+        program += &format!(" --cluster {}", shell_word(cluster));
     }
     Ok(Session {
         services: Arc::new(services),
-        invocation: Invocation(invocation),
+        invocation: Invocation {
+            program,
+            has_configuration: true,
+        },
     })
 }
 
@@ -175,13 +180,18 @@ fn open_host(command: &Command, connection: &Connection) -> Result<Session, Erro
         // The places are in settings that the user never saw.
         for finding in &mut findings {
             finding.place = None;
+            finding.message = in_terms_of_options(&finding.message);
+            finding.hint = finding.hint.as_deref().map(in_terms_of_options);
         }
         invalid(findings)
     })?;
 
     Ok(Session {
         services: Arc::new(Standalone::in_memory(config, None)?),
-        invocation: Invocation(format!("cassmask {}", connection.words())),
+        invocation: Invocation {
+            program: format!("cassmask {}", connection.words()),
+            has_configuration: false,
+        },
     })
 }
 
