@@ -10,6 +10,7 @@ const MAX_LOCAL_BYTES: usize = 128;
 const MAX_DOMAIN_BYTES: usize = 255;
 
 /// The longest stretch around an `@` that can be an address.
+#[derive(Clone)]
 pub struct Address<'a> {
     text: &'a str,
     pub start: usize,

@@ -17,12 +17,14 @@ use crate::leaks::{
 const MAX_ADDRESS_EDGES: usize = 24;
 
 pub fn find_addresses(scan: &mut Scan<'_>) {
-    if scan.mode == Mode::Trimmed {
+    if scan.mode.is_trimmed() {
         return;
     }
 
     for address in addresses::find(scan.plain) {
-        let real_end = address.real_end();
+        let real_end = address
+            .real_end()
+            .or_else(|| real_end_before_tag(scan, &address));
         if let Some((original, range)) = original_address(scan, &address, real_end) {
             scan.add_original(original, range);
         } else if let Some(end) = real_end
@@ -32,6 +34,30 @@ pub fn find_addresses(scan: &mut Scan<'_>) {
             scan.add_pattern(Kind::Email, Class::Address, address.start..end);
         }
     }
+}
+
+/// In binary data the next field's tag may cling to a domain, as in `ada@x.orgB`.
+fn real_end_before_tag(scan: &Scan<'_>, address: &Address<'_>) -> Option<usize> {
+    if scan.mode != Mode::Binary || address.is_reserved() {
+        return None;
+    }
+
+    // A small letter is a tag only after a long ending, since `.png` is no `.pn`.
+    let [.., before_ending, _, _, last] = *scan.spelled(address.range()).as_bytes() else {
+        return None;
+    };
+    let is_tag = !last.is_ascii_lowercase() || before_ending != b'.';
+    if !is_tag
+        || !address
+            .domain()
+            .ends_with(|c: char| c.is_ascii_alphanumeric())
+    {
+        return None;
+    }
+
+    let mut shorter = address.clone();
+    shorter.end -= 1;
+    shorter.real_end()
 }
 
 /// The longest original around the `@`. Other words may cling to it, as in `key_ada@x.org.pdf`.

@@ -18,10 +18,6 @@ use super::{
     plain::{self, Plain},
 };
 
-/// How many characters of a binary format's tags and lengths may cling to each end of a text.
-const MAX_CLINGING: usize = 2;
-/// Only this much of each end of a run of text is searched again without those characters.
-const CLINGING_REACH: usize = 96;
 /// An integer of fewer bits has fewer than twelve digits.
 const MIN_INTEGER_BITS: u64 = 37;
 
@@ -160,10 +156,15 @@ impl Searcher {
             }
         }
 
+        let earlier_finds = self.finds.len();
         for (offset, run) in binary::runs(bytes) {
             self.scan_text(hint, run, offset, Mode::Binary, originals);
             self.scan_without_clinging(hint, run, offset, originals);
         }
+
+        let mut in_runs = self.finds.split_off(earlier_finds);
+        in_runs.retain(|find| binary::is_deliberate(bytes, &find.hit.span));
+        self.finds.append(&mut in_runs);
     }
 
     /// Searches a run of text again, as if a letter or two at its ends were not part of it.
@@ -174,31 +175,23 @@ impl Searcher {
         offset: usize,
         originals: &dyn Originals,
     ) {
-        let is_inside_word = |position: &usize| {
-            let (before, after) = run.split_at(*position);
-            before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)
-        };
-        let positions = || run.char_indices().skip(1).map(|(position, _)| position);
-        let starts = positions().take(MAX_CLINGING).filter(is_inside_word);
-        let reversed = run.char_indices().rev().map(|(position, _)| position);
-        let ends = reversed.take(MAX_CLINGING).filter(is_inside_word);
-
-        for start in starts.chain([0]) {
-            for end in ends.clone().chain([run.len()]) {
-                let range = match (start > 0, end < run.len()) {
-                    (false, false) => continue,
-                    (true, true) if run.len() > CLINGING_REACH => continue,
-                    (true, true) => start..end,
-                    (true, false) => start..run.floor_char_boundary(CLINGING_REACH),
-                    (false, true) => {
-                        run.floor_char_boundary(end.saturating_sub(CLINGING_REACH))..end
-                    }
-                };
-                if range.len() >= binary::MIN_RUN {
-                    let offset = offset + range.start;
-                    self.scan_text(hint, &run[range], offset, Mode::Trimmed, originals);
-                }
-            }
+        for range in binary::trimmings(run) {
+            let is_between_digits = |position: usize| {
+                let (before, after) = run.as_bytes().split_at(position);
+                matches!((before, after), ([.., b'0'..=b'9'], [b'0'..=b'9', ..]))
+            };
+            let mode = if is_between_digits(range.start) || is_between_digits(range.end) {
+                Mode::CutNumber
+            } else {
+                Mode::Trimmed
+            };
+            self.scan_text(
+                hint,
+                &run[range.clone()],
+                offset + range.start,
+                mode,
+                originals,
+            );
         }
     }
 
@@ -217,7 +210,7 @@ impl Searcher {
 
             self.plain.read(source);
             self.scan_window(hint, source, mode, originals);
-            if self.plain.had_escapes && mode != Mode::Trimmed {
+            if self.plain.had_escapes && !mode.is_trimmed() {
                 self.plain.read_literally(source);
                 self.scan_window(hint, source, Mode::Literal, originals);
             }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::find::Find;
 use crate::leaks::{
-    binary,
     hint::Hint,
     key::{Class, SearchKey},
     kind::Kind,
@@ -26,6 +25,14 @@ pub enum Mode {
     Binary,
     /// Such a run without a letter or two at its ends.
     Trimmed,
+    /// Such a run, cut between two digits.
+    CutNumber,
+}
+
+impl Mode {
+    pub fn is_trimmed(self) -> bool {
+        matches!(self, Self::Trimmed | Self::CutNumber)
+    }
 }
 
 pub struct Scan<'a> {
@@ -51,9 +58,9 @@ impl<'a> Scan<'a> {
     /// Whether to look for what no rule saw. Other readings would find it by chance too often.
     pub fn finds_patterns(&self) -> bool {
         match self.mode {
-            Mode::Text | Mode::Binary => true,
+            Mode::Text | Mode::Binary | Mode::Trimmed => true,
             Mode::Integer => self.hint == Hint::Card,
-            Mode::Literal | Mode::Inet | Mode::Trimmed => false,
+            Mode::Literal | Mode::Inet | Mode::CutNumber => false,
         }
     }
 
@@ -63,18 +70,17 @@ impl<'a> Scan<'a> {
     }
 
     pub fn add_original(&mut self, original: Original, range: Range<usize>) {
-        let is_in_binary = matches!(self.mode, Mode::Binary | Mode::Trimmed);
-        if is_in_binary && range.len() < binary::MIN_RUN {
-            return;
-        }
-
-        let mut find = Find::of_original(original, self.plain.source_of(range));
-        find.is_second_reading = matches!(self.mode, Mode::Literal | Mode::Trimmed);
-        self.finds.push(find);
+        let span = self.plain.source_of(range);
+        self.add(Find::of_original(original, span));
     }
 
     pub fn add_pattern(&mut self, kind: Kind, class: Class, range: Range<usize>) {
         let span = self.plain.source_of(range);
-        self.finds.push(Find::of_pattern(kind, class, span));
+        self.add(Find::of_pattern(kind, class, span));
+    }
+
+    fn add(&mut self, mut find: Find) {
+        find.is_second_reading = self.mode == Mode::Literal || self.mode.is_trimmed();
+        self.finds.push(find);
     }
 }

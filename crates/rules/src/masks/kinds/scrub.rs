@@ -21,7 +21,7 @@ pub const DEFINITION: Definition = Definition {
         column: "text",
         params: "",
         input: "Write to ada@lovelace.org today.",
-        output: "Write to x@example.com today.",
+        output: "Write to zzdrcghqpcymyrpiypzr@example.com today.",
     },
     bind,
 };
