@@ -129,9 +129,9 @@ fn user_name_form(plain: &Plain, hint: Hint) -> Option<Form> {
     }
 
     let is_distinct = if has_digit {
-        let is_short_hex =
-            text.len() <= codes::MIN_LENGTH && words.iter().all(|word| word.is_hex());
-        text.len() >= MIN_DISTINCT_BYTES && !is_short_hex
+        let is_short_hex = words.len() == 1 && words[0].is_hex() && text.len() <= codes::MIN_LENGTH;
+        let is_numbered_name = vocabulary::is_first_name(text.trim_end_matches(char::is_numeric));
+        text.len() >= MIN_DISTINCT_BYTES && (!is_short_hex || is_numbered_name)
     } else if words[0].is_unspaced() {
         if hint == Hint::Person {
             return None;

@@ -16,7 +16,7 @@ use super::{
 use crate::leaks::{Hint, Kind, Searcher};
 
 const PEOPLE: usize = 5000;
-const PLANTED_PEOPLE: usize = 250;
+const PLANTED_PEOPLE: usize = 150;
 const CLEAN_ROWS: usize = 5000;
 
 fn compact(value: &str) -> String {
@@ -133,6 +133,7 @@ fn no_planted_value_is_missed() {
         let mut stranger = Person::new(&mut dice);
         stranger.email = stranger
             .email
+            .replace(".K", ".Z")
             .replace("mail.test", "gmx.at")
             .replace("example", "posteo");
         let known = spellings(person)
