@@ -4,6 +4,7 @@
 //! and a directory tells the others which stretch of the file to read.
 
 mod filter;
+mod order;
 mod runs;
 mod store;
 #[cfg(test)]
@@ -21,8 +22,8 @@ use filter::Filter;
 use runs::Runs;
 use store::Store;
 
-/// The memory of the records that are sorted at once.
-const RUN_BYTES: usize = 12 << 20;
+/// The memory of the records that are sorted at once. More would not fit the processor's cache.
+const RUN_BYTES: usize = 3 << 20;
 /// A lookup reads about this many records, until the directory has reached its size.
 const RECORDS_PER_SLOT: u64 = 16;
 const MAX_SLOTS: u64 = 1 << 20;
@@ -60,9 +61,6 @@ impl IndexBuilder {
     }
 
     fn write_run(&mut self) -> io::Result<()> {
-        self.unsorted.sort_unstable();
-        self.unsorted
-            .dedup_by(|later, earlier| later.repeats(earlier));
         self.runs.add(&self.unsorted)?;
 
         self.unsorted.clear();
@@ -75,17 +73,7 @@ impl IndexBuilder {
         drop(mem::take(&mut self.unsorted));
 
         let mut index = Index::for_records(self.runs.record_count(), &self.scratch);
-        let mut previous: Option<Original> = None;
-        self.runs.merge(|record| {
-            if !previous
-                .as_ref()
-                .is_some_and(|previous| record.repeats(previous))
-            {
-                index.append(&record)?;
-                previous = Some(record);
-            }
-            Ok(())
-        })?;
+        self.runs.merge(|record| index.append(record))?;
 
         index.starts.resize(index.slots + 1, index.store.len());
         Ok(index)

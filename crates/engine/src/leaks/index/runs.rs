@@ -1,20 +1,20 @@
 //! Sorted runs of records, and their merge into one order.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, binary_heap::PeekMut},
-    io, mem,
-    ops::Range,
-    path::Path,
-};
+use std::{io, ops::Range, path::Path};
 
 use cassmask_rules::leaks::Original;
 
-use super::store::{self, Store};
+use super::{
+    filter::slot_of,
+    order,
+    store::{self, Store},
+};
 
 /// The memory that the readers of all runs share.
 const READ_AHEAD_BYTES: u64 = 8 << 20;
 const READ_BYTES: Range<u64> = 512..64 << 10;
+/// The runs are merged a range of hashes at a time, which has about this many bytes of records.
+const PART_BYTES: u64 = 256 << 10;
 
 pub struct Runs {
     store: Store,
@@ -35,9 +35,10 @@ impl Runs {
         self.record_count
     }
 
-    pub fn add(&mut self, sorted: &[Original]) -> io::Result<()> {
+    pub fn add(&mut self, records: &[Original]) -> io::Result<()> {
+        let sorted = order::distinct(records, 1);
         let start = self.store.len();
-        for record in sorted {
+        for record in &sorted {
             self.store.append(record)?;
         }
 
@@ -46,13 +47,12 @@ impl Runs {
         Ok(())
     }
 
-    /// Visits the records of all runs in order.
-    pub fn merge(self, mut visit: impl FnMut(Original) -> io::Result<()>) -> io::Result<()> {
+    /// Visits the records of all runs in order, without those that repeat the one before.
+    pub fn merge(self, mut visit: impl FnMut(&Original) -> io::Result<()>) -> io::Result<()> {
         let share = READ_AHEAD_BYTES / self.runs.len().max(1) as u64;
         let read_bytes = share.clamp(READ_BYTES.start, READ_BYTES.end);
 
         let mut readers = Vec::new();
-        let mut heads = BinaryHeap::new();
         for unread in self.runs {
             let mut reader = Reader {
                 store: &self.store,
@@ -61,22 +61,29 @@ impl Runs {
                 buffer: Vec::new(),
                 used: 0,
             };
-            if let Some(record) = reader.next()? {
-                heads.push(Reverse((record, readers.len())));
-                readers.push(reader);
-            }
+            readers.push((reader.next()?, reader));
         }
 
-        while let Some(mut head) = heads.peek_mut() {
-            let Reverse((record, reader)) = &mut *head;
-            let smallest = match readers[*reader].next()? {
-                Some(next) => mem::replace(record, next),
-                None => {
-                    let Reverse((last, _)) = PeekMut::pop(head);
-                    last
+        let parts = self.store.len().div_ceil(PART_BYTES) as usize;
+        let mut records = Vec::new();
+        for part in 0..parts {
+            let is_in_part = |record: &mut Original| slot_of(record.hash(), parts) == part;
+            for (head, reader) in &mut readers {
+                while let Some(record) = head.take_if(is_in_part) {
+                    records.push(record);
+                    *head = reader.next()?;
                 }
-            };
-            visit(smallest)?;
+            }
+
+            for record in order::distinct(&records, parts) {
+                visit(record)?;
+            }
+            records.clear();
+        }
+
+        // Only a run that is out of order has records left.
+        if readers.iter().any(|(head, _)| head.is_some()) {
+            return Err(store::damaged());
         }
         Ok(())
     }
