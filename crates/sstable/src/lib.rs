@@ -14,6 +14,8 @@ mod order;
 pub mod packed;
 mod parser;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use error::{Problem, ReadError, Unsupported, WriteError};

@@ -206,7 +206,13 @@ impl Merge {
 
     fn merge_row(&mut self) -> Result<Option<Row>, ReadError> {
         let mut cells = Vec::with_capacity(self.schema.columns.len());
-        cells.extend_from_slice(&self.partition.key);
+
+        // Without clustering columns this is the partition's only row.
+        if self.layout.clustering.is_empty() {
+            cells.append(&mut self.partition.key);
+        } else {
+            cells.extend_from_slice(&self.partition.key);
+        }
 
         let first = &self.cursors[self.sources[0]];
         cells.extend(first.clustering.iter().map(|span| match span {

@@ -1,6 +1,6 @@
 //! Decides, as Cassandra does, which versions of a row's cells are live.
 
-use std::sync::Arc;
+use std::{iter, sync::Arc};
 
 use bytes::Bytes;
 use cassmask_model::{
@@ -13,7 +13,7 @@ use super::{
     cursor::Cursor,
     versions::{Version, Versions},
 };
-use crate::{counter::Shards, error::ReadError, order, parser::Span};
+use crate::{counter::Shards, error::ReadError, format::NO_DELETION, order, parser::Span};
 
 /// What is live of a row, apart from its cells.
 pub struct Live {
@@ -25,6 +25,7 @@ pub struct Live {
 pub struct Reconciler {
     schema: Arc<TableSchema>,
     now: u32,
+    is_counter: bool,
     /// For each column, whether the caller wants its values.
     wanted: Vec<bool>,
     versions: Versions,
@@ -38,6 +39,7 @@ impl Reconciler {
         Self {
             schema: schema.clone(),
             now,
+            is_counter: schema.is_counter(),
             wanted: (0..schema.columns.len()).map(is_wanted).collect(),
             versions: Versions::new(),
             sort_keys: Vec::new(),
@@ -56,13 +58,22 @@ impl Reconciler {
         cells: &mut [Cell],
     ) -> Result<Live, ReadError> {
         self.versions.reset(deletion);
+        let mut is_shared = false;
         for source in sources {
+            let known = self.versions.cells.len();
             self.versions.add(&cursors[*source], *source)?;
+
+            // Replicas mostly agree. Old kinds of counter shards add up even if they are equal.
+            let (earlier, added) = self.versions.cells.split_at(known);
+            if added.is_empty() || (!self.is_counter && are_equal(cursors, earlier, added)) {
+                self.versions.cells.truncate(known);
+            } else {
+                is_shared |= known > 0;
+            }
         }
         self.remove_deleted();
 
         // Within one file each cell has one version, and elements are in order.
-        let is_shared = sources.len() > 1;
         if is_shared {
             self.sort_versions(cursors)?;
         }
@@ -78,10 +89,9 @@ impl Reconciler {
         for rivals in self.versions.cells.chunk_by(is_same_cell) {
             let position = rivals[0].position;
             let column = &self.schema.columns[position];
-            let is_counter = matches!(column.ty, CqlType::Counter);
 
             // An expired winner still hides the older versions, so expiry is looked at only now.
-            let winner = winner(cursors, rivals, is_counter);
+            let winner = winner(cursors, rivals, self.is_counter);
             let Some(stamp) = winner.times.live_stamp(self.now) else {
                 continue;
             };
@@ -96,7 +106,7 @@ impl Reconciler {
                     &mut cells[position],
                     element(cursor, &column.ty, winner, stamp)?,
                 );
-            } else if is_counter {
+            } else if self.is_counter {
                 cells[position] = Cell::Whole(total(&mut self.shards, cursors, rivals)?, stamp);
             } else {
                 cells[position] = Cell::Whole(cursor.buffer().slice(winner.value.range()), stamp);
@@ -113,6 +123,9 @@ impl Reconciler {
     fn remove_deleted(&mut self) {
         let row_deletion = self.versions.deletion;
         let column_deletions = &self.versions.column_deletions;
+        if row_deletion == NO_DELETION && column_deletions.is_empty() {
+            return;
+        }
 
         self.versions.cells.retain(|cell| {
             let covers = |(position, deletion): &(usize, i64)| {
@@ -162,6 +175,20 @@ impl Reconciler {
             _ => Marker::Absent,
         }
     }
+}
+
+fn are_equal(cursors: &[Cursor], left: &[Version], right: &[Version]) -> bool {
+    let is_equal = |(left, right): (&Version, &Version)| {
+        let ours = cursors[left.source].buffer();
+        let theirs = cursors[right.source].buffer();
+        let has_paths = !left.path.range().is_empty() || !right.path.range().is_empty();
+
+        left.position == right.position
+            && left.times == right.times
+            && ours[left.value.range()] == theirs[right.value.range()]
+            && (!has_paths || ours[left.path.range()] == theirs[right.path.range()])
+    };
+    left.len() == right.len() && iter::zip(left, right).all(is_equal)
 }
 
 /// The times decide, and then the greater value. But a counter's tombstone wins even over later writes.

@@ -12,7 +12,7 @@ use super::{
     chunks::DataFile,
     compressor::Decompressor,
     data::Data,
-    files::Components,
+    files::{Buffered, Components, InputFile},
     header::{Header, UnknownColumns},
     summary::Summary,
     trie::Trie,
@@ -79,6 +79,9 @@ impl SsTable {
         class_name::check_supported(schema)
             .map_err(|reason| refuse(Problem::Unsupported(reason)))?;
         components.require_listed()?;
+        if let Some(filter) = components.get(component::FILTER) {
+            check_filter_size(filter)?;
+        }
 
         let data = DataFile::open(components)?;
         let header = Header::read(components.require(component::STATISTICS)?, schema, unknown)?;
@@ -191,4 +194,18 @@ impl SsTable {
         }
         Err(self.index_mismatch())
     }
+}
+
+/// Nothing here reads the filter, but one that is cut short shows that the backup is not sound.
+fn check_filter_size(filter: &InputFile) -> Result<(), ReadError> {
+    // A table that wants no filter can have an empty file.
+    if filter.size() == 0 {
+        return Ok(());
+    }
+
+    let words = u32::from_be_bytes(Buffered::new(filter, 0).array(4)?);
+    if filter.size() != 8 + 8 * u64::from(words) {
+        return Err(filter.damaged("its size is not the one in its header"));
+    }
+    Ok(())
 }

@@ -50,11 +50,14 @@ impl Summary {
         let mut offset = HEADER_BYTES + size;
         let first = bounding_token(&mut summary, &mut offset)?;
         let last = bounding_token(&mut summary, &mut offset)?;
-        Ok(Self {
+        let summary = Self {
             index: index.clone(),
             entries,
             tokens: first..=last,
-        })
+        };
+
+        summary.check_last_entry()?;
+        Ok(summary)
     }
 
     /// The position of the first partition with a greater token. There must be one.
@@ -64,20 +67,43 @@ impl Summary {
 
         let mut index = Buffered::new(&self.index, INDEX_BLOCK_BYTES);
         loop {
-            let key = index.key(offset)?;
-            let is_after = token::of(key) > token;
-            offset += 2 + key.len() as u64;
-
-            let mut parser = Parser::new(index.at_least(offset, TWO_VINTS)?);
-            let Some((position, row_index_bytes)) = parser.vint().zip(parser.vint()) else {
-                return Err(self.index.damaged("its last entry is not whole"));
-            };
-            if is_after {
+            let (found, position) = next_entry(&mut index, &mut offset)?;
+            if found > token {
                 return Ok(position);
             }
-            offset = (offset + parser.position() as u64).saturating_add(row_index_bytes);
         }
     }
+
+    /// Notices an Index.db that was cut short, even if no split would look at its end.
+    fn check_last_entry(&self) -> Result<(), ReadError> {
+        let mut offset = self.entries.last().map_or(0, |entry| entry.1);
+        let mut index = Buffered::new(&self.index, INDEX_BLOCK_BYTES);
+
+        let mut last_token = None;
+        while offset < self.index.size() {
+            last_token = Some(next_entry(&mut index, &mut offset)?.0);
+        }
+        if offset != self.index.size() || last_token != Some(*self.tokens.end()) {
+            return Err(self
+                .index
+                .damaged("it does not end with the last key of Summary.db"));
+        }
+        Ok(())
+    }
+}
+
+/// A partition's token and its position in Data.db. Moves `offset` to the next entry of Index.db.
+fn next_entry(index: &mut Buffered, offset: &mut u64) -> Result<(i64, u64), ReadError> {
+    let key = index.key(*offset)?;
+    let token = token::of(key);
+    *offset += 2 + key.len() as u64;
+
+    let mut parser = Parser::new(index.at_least(*offset, TWO_VINTS)?);
+    let Some((position, row_index_bytes)) = parser.vint().zip(parser.vint()) else {
+        return Err(index.file.damaged("its last entry is not whole"));
+    };
+    *offset = (*offset + parser.position() as u64).saturating_add(row_index_bytes);
+    Ok((token, position))
 }
 
 /// Where each entry that is to be kept starts and ends, counted from the end of the header.

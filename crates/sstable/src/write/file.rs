@@ -74,9 +74,10 @@ impl OpenFile {
         self.data.memory() + self.index.memory() + self.keys.memory()
     }
 
+    /// At most what Data.db would take if it ended now, but for a few bytes.
     #[inline]
     pub fn stored_bytes(&self) -> u64 {
-        self.data.stored_bytes()
+        self.data.stored_bytes() + self.data.plain.len() as u64
     }
 
     /// How much `send` would send.

@@ -8,6 +8,12 @@ static BOUNDS: LazyLock<Vec<u64>> = LazyLock::new(|| {
     iter::successors(Some(1), next).take(155).collect()
 });
 
+/// The bucket of each small size. Searching the bounds twice for each partition would slow a table of narrow ones.
+static SMALL_BUCKETS: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let bucket_of = |size| BOUNDS.partition_point(|bound| *bound < size) as u8;
+    (0..1024).map(bucket_of).collect()
+});
+
 /// Counts partitions by their bytes or by their cells.
 pub struct SizeHistogram {
     /// The last bucket takes what is above all bounds.
@@ -29,8 +35,11 @@ impl SizeHistogram {
 
     #[inline]
     pub fn add(&mut self, size: u64) {
-        let bounds = &BOUNDS[..self.buckets.len() - 1];
-        self.buckets[bounds.partition_point(|bound| *bound < size)] += 1;
+        let bucket = match SMALL_BUCKETS.get(size as usize) {
+            Some(bucket) => usize::from(*bucket),
+            None => BOUNDS[..self.buckets.len() - 1].partition_point(|bound| *bound < size),
+        };
+        self.buckets[bucket] += 1;
     }
 
     pub fn put(&self, out: &mut Vec<u8>) {

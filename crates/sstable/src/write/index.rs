@@ -37,6 +37,7 @@ struct Block {
 #[derive(Default)]
 pub struct RowIndex {
     full: Vec<Block>,
+    full_memory: usize,
     /// The first and last clustering and the bytes of the block that is being filled.
     first: Vec<u8>,
     last: Vec<u8>,
@@ -57,6 +58,7 @@ impl RowIndex {
     }
 
     fn close_block(&mut self) {
+        self.full_memory += size_of::<Block>() + self.first.len() + self.last.len();
         self.full.push(Block {
             first: self.first.clone(),
             last: self.last.clone(),
@@ -80,6 +82,7 @@ impl RowIndex {
         self.close_block();
         vint::put_bytes(out, &self.serialise(head_bytes));
         self.full.clear();
+        self.full_memory = 0;
     }
 
     fn serialise(&self, head_bytes: u64) -> Vec<u8> {
@@ -128,6 +131,7 @@ impl IndexWriter {
     #[inline]
     pub fn memory(&self) -> usize {
         self.pending.capacity()
+            + self.rows.full_memory
             + self.summary_entries.capacity()
             + 4 * self.summary_offsets.capacity()
     }
