@@ -25,6 +25,26 @@ groups:
         for: 2m
         annotations:
           summary: "The denylist is not in force on every node of {{ $labels.cluster }}"
+      - alert: CassmaskDenylistOff
+        expr: cassmask_denylist_nodes_off > 0
+        for: 5m
+        annotations:
+          summary: "The denylist is switched off on a node of {{ $labels.cluster }}; see cassmaskctl status"
+      - alert: CassmaskDenylistNoQuorum
+        expr: cassmask_denylist_no_quorum == 1
+        for: 5m
+        annotations:
+          summary: "The denylist of {{ $labels.cluster }} cannot be read, so no partition can be blocked"
+      - alert: CassmaskDenylistJmxFailing
+        expr: cassmask_denylist_nodes_jmx_failing > 0
+        for: 10m
+        annotations:
+          summary: "JMX is broken or read-only on a node of {{ $labels.cluster }}; see cassmaskctl status"
+      - alert: CassmaskDenylistBlockOverdue
+        expr: cassmask_denylist_overdue_blocks > 0
+        for: 5m
+        annotations:
+          summary: "A timed block in {{ $labels.cluster }} has run out and is not lifted; see cassmaskctl status"
       - alert: CassmaskBadConfiguration
         expr: cassmask_config_ok == 0
         for: 15m

@@ -2,9 +2,9 @@
 
 use std::{fmt::Display, io::ErrorKind, path::PathBuf, pin::Pin, time::Duration};
 
-use cassmask_schemas::{Code, Error, MAX_REQUEST_BYTES, Method};
+use cassmask_schemas::{Code, Error, MAX_REQUEST_BYTES, Method, PERSON_HEADER};
 use jsonrpsee::{
-    client_transport::ws::{Url, WsTransportClientBuilder},
+    client_transport::ws::{HeaderMap, HeaderValue, Url, WsTransportClientBuilder},
     core::{
         ClientError,
         client::{Client as Connection, ClientBuilder, ClientT},
@@ -17,6 +17,8 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 use tokio::{net::UnixStream, sync::OnceCell, time::timeout};
+
+use crate::login;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The daemon ends every wait by itself, so a request needs no timeout.
@@ -101,6 +103,7 @@ impl Daemon {
             .map_err(|error| self.cannot_reach(Code::Internal, error))?;
 
         let (sender, receiver) = WsTransportClientBuilder::default()
+            .set_headers(person_header())
             .max_response_size(u32::MAX)
             .build_with_stream(url, stream)
             .await
@@ -128,6 +131,16 @@ impl Daemon {
         let socket = self.socket.display();
         Error::new(code, format!("cannot reach cassmaskd at {socket}: {cause}"))
     }
+}
+
+fn person_header() -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Some(person) = login::person()
+        && let Ok(name) = HeaderValue::from_bytes(person.as_bytes())
+    {
+        headers.insert(PERSON_HEADER, name);
+    }
+    headers
 }
 
 fn is_too_large(request: &impl Method) -> bool {

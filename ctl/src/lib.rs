@@ -5,6 +5,7 @@ pub mod client;
 pub mod commands;
 pub mod context;
 pub mod exit;
+pub mod login;
 pub mod output;
 pub mod render;
 mod start;

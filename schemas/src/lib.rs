@@ -20,5 +20,7 @@ pub use method::{Access, Method};
 
 /// Where the packaged daemon listens.
 pub const DEFAULT_SOCKET: &str = "/run/cassmask/cassmask.sock";
+/// In this header, root names the person on whose behalf it calls.
+pub const PERSON_HEADER: &str = "cassmask-person";
 /// The daemon refuses a larger request.
 pub const MAX_REQUEST_BYTES: u32 = 1 << 20;

@@ -47,7 +47,7 @@ key_methods! {
 
 macro_rules! setters {
     ($($name:literal $type:ident($field:ident: $field_type:ty);)*) => {$(method! {
-        /// Changes this setting on every node through JMX, and reads it back.
+        /// Changes this setting on every node through JMX, reads it back, and sets it again on a node that restarts.
         Write $name $type { $field: $field_type, cluster: Option<String> } -> ()
     })*};
 }

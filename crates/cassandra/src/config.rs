@@ -22,6 +22,8 @@ pub struct ClusterConfig {
     /// What the cluster must call itself.
     pub cluster_name: Option<String>,
     pub jmx: Option<JmxConfig>,
+    /// False if nobody blocks partitions here, so that a denylist which is off is no problem.
+    pub uses_denylist: bool,
     pub denylist_refresh: Duration,
     /// The fingerprint changes when a connection must be made anew.
     pub fingerprint: blake3::Hash,

@@ -1,7 +1,15 @@
 //! The grammar of `denylist`.
 
-use cassmask_schemas::{Duration, denylist::Key};
-use clap::{Args, Subcommand};
+use std::ffi::OsStr;
+
+use cassmask_schemas::{
+    Duration,
+    denylist::{Key, SETTING_NAMES},
+};
+use clap::{
+    Arg, Args, Subcommand,
+    builder::{PossibleValue, StringValueParser, TypedValueParser},
+};
 
 #[derive(Subcommand)]
 #[command(
@@ -11,12 +19,7 @@ pub enum Command {
     /// Deny a partition, and return when every live node refuses it
     Add(Add),
     /// Allow a partition again, and return when every live node serves it
-    Remove {
-        #[command(flatten)]
-        partition: Partition,
-        #[command(flatten)]
-        waiting: Waiting,
-    },
+    Remove(Remove),
     /// Exit 0 if a partition is denied
     Check(Partition),
     /// List the denied partitions, whoever added them
@@ -35,20 +38,28 @@ pub enum Command {
     Status,
     /// List the changes, newest first
     Log {
+        /// Only those to this table's keys
+        #[arg(value_name = "KEYSPACE.TABLE")]
+        table: Option<String>,
         /// How many, up to 1000
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
-    /// Change a setting on every node, until it restarts
+    /// Change a setting on every node, and set it again on a node that restarts
     Set {
-        /// enabled, writes, reads, range_reads, max_keys_per_table or max_keys_total
-        setting: String,
+        #[command(flatten)]
+        setting: Setting,
         /// true, false or a number
         #[arg(allow_negative_numbers = true)]
         value: String,
     },
+    /// Forget a setting, so that each node takes it from cassandra.yaml at its next restart
+    Unset(Setting),
     /// Sample the busiest partitions on all nodes
     Top {
+        /// Only this table's
+        #[arg(value_name = "KEYSPACE.TABLE")]
+        table: Option<String>,
         /// How long to sample
         #[arg(long, default_value = "3s")]
         duration: Duration,
@@ -77,6 +88,57 @@ pub struct Add {
     pub force: bool,
     #[command(flatten)]
     pub waiting: Waiting,
+}
+
+#[derive(Args)]
+#[group(skip)]
+#[command(
+    mut_arg("table", |table| table.required(false).required_unless_present("change")),
+    mut_arg("key", |key| key.required_unless_present("change"))
+)]
+pub struct Remove {
+    #[command(flatten)]
+    pub partition: Option<Partition>,
+    /// In place of the table and the key: the id of the add that made the block
+    #[arg(long, value_name = "ID", conflicts_with_all = ["table", "key", "key_string", "hex"])]
+    pub change: Option<u64>,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Setting {
+    /// enabled, writes, reads, range_reads, max_keys_per_table or max_keys_total
+    #[arg(value_name = "SETTING", value_parser = SettingName, hide_possible_values = true)]
+    pub name: String,
+    /// Why, for the log
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+/// Offers the settings' names to the shell, and takes any text, since the daemon knows other names for them too.
+#[derive(Clone)]
+struct SettingName;
+
+impl TypedValueParser for SettingName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(SETTING_NAMES.into_iter().map(PossibleValue::new)))
+    }
 }
 
 #[derive(Args)]

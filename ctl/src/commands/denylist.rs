@@ -2,12 +2,13 @@
 
 use cassmask_schemas::{
     Duration, Error,
-    denylist::{self, Change, DenylistStatus},
+    denylist::{self, Action, Change, DenylistStatus},
     mbean::SyncId,
 };
 
+use super::progress::with_progress;
 use crate::{
-    arguments::denylist::{Add, Command, Partition, Waiting},
+    arguments::denylist::{Add, Command, Partition, Remove, Setting},
     context::Context,
     exit, render,
 };
@@ -15,14 +16,19 @@ use crate::{
 pub async fn dispatch(command: Command, context: &Context) -> Result<u8, Error> {
     match command {
         Command::Add(arguments) => add(arguments, context).await,
-        Command::Remove { partition, waiting } => remove(partition, waiting, context).await,
+        Command::Remove(arguments) => remove(arguments, context).await,
         Command::Check(partition) => check(partition, context).await,
         Command::List { table } => list(table, context).await,
         Command::Reload { force } => reload(force, context).await,
         Command::Status => status(context).await,
-        Command::Log { limit } => log(limit, context).await,
+        Command::Log { table, limit } => log(table, limit, context).await,
         Command::Set { setting, value } => set(setting, value, context).await,
-        Command::Top { duration, limit } => top(duration, limit, context).await,
+        Command::Unset(setting) => unset(setting, context).await,
+        Command::Top {
+            table,
+            duration,
+            limit,
+        } => top(table, duration, limit, context).await,
     }
 }
 
@@ -39,21 +45,28 @@ async fn add(arguments: Add, context: &Context) -> Result<u8, Error> {
         dry_run: arguments.dry_run,
         force: arguments.force,
     };
-    let change = context.client.call(request).await?;
+    let is_add = |change: &Change| change.action == Action::Add;
+    let change = with_progress(context.client.call(request), is_add, context).await?;
 
     show_change(&change, context)
 }
 
-async fn remove(partition: Partition, waiting: Waiting, context: &Context) -> Result<u8, Error> {
-    let (table, key) = partition.into_table_and_key();
+async fn remove(arguments: Remove, context: &Context) -> Result<u8, Error> {
+    let (table, key) = arguments
+        .partition
+        .map(Partition::into_table_and_key)
+        .unzip();
     let request = denylist::Remove {
         table,
         key,
         cluster: context.cluster.clone(),
-        no_wait: waiting.no_wait,
-        timeout: Some(waiting.timeout),
+        no_wait: arguments.waiting.no_wait,
+        timeout: Some(arguments.waiting.timeout),
+        reason: arguments.reason,
+        change_id: arguments.change,
     };
-    let change = context.client.call(request).await?;
+    let is_removal = |change: &Change| change.action == Action::Remove;
+    let change = with_progress(context.client.call(request), is_removal, context).await?;
 
     show_change(&change, context)
 }
@@ -100,10 +113,11 @@ async fn status(context: &Context) -> Result<u8, Error> {
     show_status(&status, context)
 }
 
-async fn log(limit: usize, context: &Context) -> Result<u8, Error> {
+async fn log(table: Option<String>, limit: usize, context: &Context) -> Result<u8, Error> {
     let request = denylist::Log {
         cluster: context.cluster.clone(),
         limit: Some(limit),
+        table,
     };
     let changes = context.client.call(request).await?;
 
@@ -113,22 +127,40 @@ async fn log(limit: usize, context: &Context) -> Result<u8, Error> {
     Ok(exit::SUCCESS)
 }
 
-async fn set(setting: String, value: String, context: &Context) -> Result<u8, Error> {
+async fn set(setting: Setting, value: String, context: &Context) -> Result<u8, Error> {
     let request = denylist::Set {
-        setting,
+        setting: setting.name,
         value,
         cluster: context.cluster.clone(),
+        reason: setting.reason,
     };
     let status = context.client.call(request).await?;
 
     show_status(&status, context)
 }
 
-async fn top(duration: Duration, limit: usize, context: &Context) -> Result<u8, Error> {
+async fn unset(setting: Setting, context: &Context) -> Result<u8, Error> {
+    let request = denylist::Unset {
+        setting: setting.name,
+        cluster: context.cluster.clone(),
+        reason: setting.reason,
+    };
+    let status = context.client.call(request).await?;
+
+    show_status(&status, context)
+}
+
+async fn top(
+    table: Option<String>,
+    duration: Duration,
+    limit: usize,
+    context: &Context,
+) -> Result<u8, Error> {
     let request = denylist::Top {
         cluster: context.cluster.clone(),
         duration: Some(duration),
         limit: Some(limit),
+        table,
     };
     let top = context.client.call(request).await?;
 
@@ -145,7 +177,8 @@ pub async fn sync(id: u64, timeout: Duration, context: &Context) -> Result<u8, E
         protocol_version: None,
         timeout: Some(timeout),
     };
-    let synced = context.client.call(request).await?;
+    let is_awaited = |change: &Change| change.change_id <= Some(id);
+    let synced = with_progress(context.client.call(request), is_awaited, context).await?;
 
     context
         .output
@@ -164,7 +197,7 @@ fn show_change(change: &Change, context: &Context) -> Result<u8, Error> {
 fn show_status(status: &DenylistStatus, context: &Context) -> Result<u8, Error> {
     context
         .output
-        .show(status, &render::denylist::status(status))?;
+        .show(status, &render::denylist_status::status(status))?;
     context.output.findings(&status.findings);
     Ok(exit::SUCCESS)
 }

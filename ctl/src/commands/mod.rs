@@ -4,6 +4,7 @@ mod denylist;
 mod discover;
 mod follow;
 mod job;
+mod progress;
 pub mod reference;
 mod run;
 mod service;

@@ -1,11 +1,11 @@
 //! The texts of `denylist` and `sync`.
 
-use cassmask_model::text::{count, grouped};
+use cassmask_model::text::{count, grouped, list};
 use cassmask_schemas::{
-    Duration,
+    Duration, Error,
     denylist::{
-        Action, Answer, Change, DenylistStatus, Entry, HotPartition, NodeStatus, Settings, Stage,
-        Standing,
+        Action, Answer, Change, Entry, HotPartition, LogEntry, Partition, Refusals, SettingChange,
+        Stage, Standing,
     },
 };
 
@@ -29,6 +29,40 @@ const ALLOW: Verbs = Verbs {
     seen_on_nodes: "served",
 };
 
+fn verbs(action: Action) -> Verbs {
+    match action {
+        Action::Add => DENY,
+        Action::Remove | Action::Expire => ALLOW,
+    }
+}
+
+/// A caller who may only read is given the token, and not the key.
+fn named(partition: &Partition) -> String {
+    if partition.hex.is_empty() {
+        return format!("{} (token {})", partition.name, partition.token);
+    }
+    partition.arguments()
+}
+
+/// How far a change that is under way has come.
+pub fn progress(change: &Change) -> String {
+    let id = or_dash(change.change_id);
+    let subject = format!("Change {id} ({})", named(&change.partition));
+    if change.nodes.is_empty() {
+        return format!("{subject} is {}.", change.stage);
+    }
+
+    let seen = verbs(change.action).seen_on_nodes;
+    let mut text = format!("{subject}: {seen} by {} so far.", nodes_in_step(change));
+    for node in &change.nodes {
+        if matches!(node.standing, Standing::OutOfStep | Standing::Unreachable) {
+            let detail = node.detail.as_deref().unwrap_or_default();
+            text += &format!("\n  Waiting for {}: {detail}", node.address);
+        }
+    }
+    text
+}
+
 pub fn change(change: &Change) -> String {
     let mut text = headline(change);
     for node in &change.nodes {
@@ -44,10 +78,7 @@ fn headline(change: &Change) -> String {
         planned,
         done,
         seen_on_nodes,
-    } = match change.action {
-        Action::Add => DENY,
-        Action::Remove | Action::Expire => ALLOW,
-    };
+    } = verbs(change.action);
     let id = or_dash(change.change_id);
     let token = &change.partition.token;
     let mut what = change.partition.arguments();
@@ -86,16 +117,63 @@ fn nodes_in_step(change: &Change) -> String {
 pub fn answer(answer: &Answer) -> String {
     let partition = answer.partition.arguments();
     let token = &answer.partition.token;
+    let nodes = count(answer.nodes.len(), "node");
+    let refusing = answer
+        .nodes
+        .iter()
+        .filter(|node| node.refuses == Some(true))
+        .count();
+    let is_any_unknown = answer.nodes.iter().any(|node| node.refuses.is_none());
+
     let state = if answer.denied {
-        "denied"
+        format!("denied: refused by {refusing} of {nodes}")
+    } else if refusing > 0 {
+        format!("refused by {refusing} of {nodes}")
+    } else if is_any_unknown && answer.detail.is_some() {
+        "not known to be denied".into()
     } else {
-        "not denied"
+        "not denied".into()
     };
 
-    match &answer.detail {
+    let mut text = match &answer.detail {
         Some(detail) => format!("{partition} (token {token}) is {state}; {detail}."),
         None => format!("{partition} (token {token}) is {state}."),
+    };
+    for node in &answer.nodes {
+        let state = match node.refuses {
+            Some(true) => "refuses it",
+            Some(false) => "serves it",
+            None => "is not known",
+        };
+        if let Some(detail) = &node.detail {
+            text += &format!("\n  {} {state}: {detail}", node.address);
+        }
     }
+    if let Some(counts) = &answer.refusals {
+        text += &format!("\n{}", refusals(counts));
+    }
+    text
+}
+
+fn refusals(refusals: &Refusals) -> String {
+    let mut kinds = Vec::new();
+    for (number, kind) in [
+        (refusals.reads, "read"),
+        (refusals.writes, "write"),
+        (refusals.range_reads, "range read"),
+    ] {
+        kinds.extend(number.map(|number| count(number, kind)));
+    }
+
+    let mut text = format!(
+        "Clients' requests refused by {} since starting, for any key: {}",
+        count(refusals.nodes, "node"),
+        grouped(refusals.total)
+    );
+    if refusals.total > 0 && !kinds.is_empty() {
+        text += &format!(" ({})", list(kinds));
+    }
+    text + "."
 }
 
 pub fn synced(id: u64) -> String {
@@ -106,11 +184,14 @@ pub fn entries(entries: &[Entry]) -> String {
     if entries.is_empty() {
         return "No partition is denied.".into();
     }
-    let header = ["PARTITION", "TOKEN", "UNTIL", "BY", "REASON"];
-    table(header, entries.iter().map(entry_row))
+    let header = ["PARTITION", "TOKEN", "UNTIL", "CHANGE", "BY", "REASON"];
+    let rows = table(header, entries.iter().map(entry_row));
+
+    let counts = entries.iter().find_map(|entry| entry.refusals.as_ref());
+    paragraphs([rows, counts.map(refusals).unwrap_or_default()])
 }
 
-fn entry_row(entry: &Entry) -> [String; 5] {
+fn entry_row(entry: &Entry) -> [String; 6] {
     let mut notes = Vec::new();
     if let Some(problem) = &entry.problem {
         notes.push(format!("[{problem}]"));
@@ -120,40 +201,61 @@ fn entry_row(entry: &Entry) -> [String; 5] {
     }
 
     [
-        entry.partition.arguments(),
+        named(&entry.partition),
         entry.partition.token.clone(),
         or_dash(entry.until.map(time)),
+        or_dash(entry.change_id),
         or_dash(entry.author.as_ref()),
         notes.join(" "),
     ]
 }
 
-pub fn log(changes: &[Change]) -> String {
-    if changes.is_empty() {
+pub fn log(entries: &[LogEntry]) -> String {
+    if entries.is_empty() {
         return "There are no changes.".into();
     }
-    let header = ["ID", "WHEN", "WHO", "WHAT", "PARTITION", "OUTCOME", "NOTE"];
-    table(header, changes.iter().map(change_row))
+
+    let header = ["ID", "WHEN", "WHO", "WHAT", "SUBJECT", "OUTCOME", "NOTE"];
+    let rows = entries.iter().map(|entry| match entry {
+        LogEntry::Key(change) => change_row(change),
+        LogEntry::Setting(change) => setting_row(change),
+    });
+    table(header, rows)
 }
 
 fn change_row(change: &Change) -> [String; 7] {
-    let mut notes = Vec::new();
-    if let Some(reason) = &change.reason {
-        notes.push(reason.as_str());
-    }
-    if let Some(error) = &change.error {
-        notes.push(error.message.as_str());
-    }
-
     [
         or_dash(change.change_id),
         time(change.at),
         change.author.clone(),
         change.action.to_string(),
-        change.partition.arguments(),
+        named(&change.partition),
         change.stage.to_string(),
-        notes.join("; "),
+        note(change.reason.as_deref(), change.error.as_ref()),
     ]
+}
+
+fn setting_row(change: &SettingChange) -> [String; 7] {
+    let mut subject = change.setting.clone();
+    if !change.value.is_null() {
+        subject += &format!(" {}", change.value);
+    }
+
+    [
+        DASH.into(),
+        time(change.at),
+        change.author.clone(),
+        change.action.to_string(),
+        subject,
+        change.stage.to_string(),
+        note(change.reason.as_deref(), change.error.as_ref()),
+    ]
+}
+
+fn note(reason: Option<&str>, error: Option<&Error>) -> String {
+    let failure = error.map(|error| error.message.as_str());
+    let notes: Vec<&str> = reason.into_iter().chain(failure).collect();
+    notes.join("; ")
 }
 
 pub fn top(partitions: &[HotPartition], sampled_for: Duration) -> String {
@@ -164,65 +266,5 @@ pub fn top(partitions: &[HotPartition], sampled_for: Duration) -> String {
     table(
         ["READS", "WRITES", "TO BLOCK IT"],
         partitions.iter().map(row),
-    )
-}
-
-pub fn status(status: &DenylistStatus) -> String {
-    let summary = format!(
-        "{} denied; changes processed up to {} of {}.",
-        count(status.keys, "partition"),
-        status.last_processed,
-        status.last_change
-    );
-    let header = [
-        "NODE",
-        "STATE",
-        "BLOCKS",
-        "KEY LIMITS",
-        "LOAD ATTEMPTS / SUCCESSES",
-        "NOTE",
-    ];
-    paragraphs([summary, table(header, status.nodes.iter().map(node_row))])
-}
-
-fn node_row(status: &NodeStatus) -> [String; 6] {
-    let settings = status.settings.as_ref();
-    let loads = match (status.load_attempts, status.load_successes) {
-        (Some(attempts), Some(successes)) => format!("{attempts} / {successes}"),
-        _ => DASH.into(),
-    };
-
-    [
-        status.node.address.clone(),
-        status.node.standing.to_string(),
-        or_dash(settings.map(blocked_requests)),
-        or_dash(settings.map(limits)),
-        loads,
-        status.node.detail.clone().unwrap_or_default(),
-    ]
-}
-
-fn blocked_requests(settings: &Settings) -> String {
-    let mut blocked = Vec::new();
-    if settings.reads {
-        blocked.push("reads");
-    }
-    if settings.writes {
-        blocked.push("writes");
-    }
-    if settings.range_reads {
-        blocked.push("range_reads");
-    }
-
-    if !settings.enabled || blocked.is_empty() {
-        return "nothing".into();
-    }
-    blocked.join(", ")
-}
-
-fn limits(settings: &Settings) -> String {
-    format!(
-        "{} a table, {} in all",
-        settings.max_keys_per_table, settings.max_keys_total
     )
 }

@@ -1,6 +1,7 @@
 //! Puts the daemon's answers into words. Nothing here calls the daemon or prints.
 
 pub mod denylist;
+pub mod denylist_status;
 pub mod html;
 pub mod job;
 mod layout;

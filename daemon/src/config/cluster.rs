@@ -71,6 +71,7 @@ pub fn resolve(
         maskable: file.maskable,
         cluster_name: file.cluster_name,
         jmx: jmx.transpose()?,
+        uses_denylist: file.denylist.unwrap_or(true),
         denylist_refresh,
         fingerprint,
     })

@@ -77,6 +77,8 @@ pub struct Cluster {
     pub jmx: Option<Jmx>,
     /// How often the denylist is read again, and every node probed and repaired. Default: 10m.
     pub denylist_refresh: Option<Duration>,
+    /// With false, `status`, `doctor` and the alerts do not ask whether a partition could be blocked here. Default: true.
+    pub denylist: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Instant,
 };
 
 use cassmask_cassandra::cql::Cluster;
@@ -27,14 +26,11 @@ impl Denylist {
         let doubted = self.doubts.current();
         let expectations = expectations(loaded, &doubted).await;
 
+        let expectations = || expectations.clone();
         let round = Round {
-            cluster: &loaded.cluster,
-            poll: &loaded.poll,
-            reload_locks: &self.reload_locks,
             reload,
             needs_proof: false,
-            deadline: Instant::now(),
-            expectations: &|| expectations.clone(),
+            ..self.round(&loaded.cluster, &loaded.poll, &expectations)
         };
         let nodes = round.run().await;
 
@@ -43,6 +39,14 @@ impl Denylist {
             self.doubts.remove(&doubted);
         }
         *lock(&self.last_audit) = nodes.clone();
+
+        let is_any_behind =
+            any_node_is(Standing::OutOfStep, &nodes) || any_node_is(Standing::Unreachable, &nodes);
+        if loaded.stale_because.is_none() && !is_any_behind {
+            self.review_incomplete_changes(loaded).await;
+        }
+        self.see_generations(&loaded.cluster, &loaded.poll).await;
+        self.change_log.save();
         nodes
     }
 }
@@ -85,7 +89,7 @@ async fn expectations(loaded: &Loaded, doubted: &DoubtedKeys) -> Vec<Arc<Expecta
                 });
             }
         }
-        expectations.push(Arc::new(Expectation { schema, keys }));
+        expectations.push(Expectation::new(schema, keys));
     }
     expectations
 }

@@ -101,6 +101,11 @@ impl LoadCounters {
     pub async fn read(&self) -> (u64, u64) {
         let mut updates = self.has_first_load_ended.subscribe();
         _ = updates.wait_for(|has_ended| *has_ended).await;
+        self.so_far()
+    }
+
+    /// Returns the attempts and the successes.
+    pub fn so_far(&self) -> (u64, u64) {
         (self.attempts.load(Relaxed), self.successes.load(Relaxed))
     }
 }

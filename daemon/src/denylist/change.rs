@@ -1,29 +1,54 @@
 //! Takes a change through its stages: recorded on our disk, stored in the cluster, enforced by every node.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use cassmask_model::{cql::TableName, system::lock};
 use cassmask_schemas::{
     Code, Error,
     denylist::{Action, Change, Stage, Standing},
 };
-use tokio::sync::watch;
-use tracing::{error, info};
+use tokio::{sync::watch, time::timeout};
+use tracing::info;
 
 use super::{
     change_log::RecordedChange,
-    draft::Draft,
+    displacement::key_at_risk,
+    draft::{Draft, orphan_warnings},
+    enforce::Stored,
+    mistyped::RowSearch,
     request::Request,
     snapshot::Keys,
-    state::{Denylist, WriteLock},
+    state::{Denylist, RECHECKED_CHANGES, WriteLock},
     target::Target,
     write::write_row,
 };
+
+/// A stored change waits this long at most for those that are queued behind it, so that one reload serves them all.
+const LONGEST_WAIT_TO_SHARE: Duration = Duration::from_millis(250);
 
 /// What must be read from the cluster before a change's row can be written.
 pub struct Prepared {
     pub target: Target,
     /// The table's keys before the change.
     pub listed: Vec<Vec<u8>>,
+    /// The other tables that have rows on the list, where an add has read them.
+    pub other_tables: Vec<TableName>,
+    pub row_search: RowSearch,
+}
+
+impl Prepared {
+    /// This is for a change that comes from the record alone, and that nobody waits to be warned about.
+    pub fn new(target: Target, listed: Vec<Vec<u8>>) -> Self {
+        Self {
+            target,
+            listed,
+            other_tables: Vec::new(),
+            row_search: RowSearch::default(),
+        }
+    }
 }
 
 impl Denylist {
@@ -34,49 +59,57 @@ impl Denylist {
     ) -> Result<watch::Receiver<Change>, Error> {
         let started = Instant::now();
         let target = self.target_of_request(&request).await?;
+        let row_search = self.search_for_row(&request, &target);
 
         let mut write_lock = self.write_lock().await;
         let (draft, now) = tokio::join!(self.draft(request, &target), target.cluster.write_time());
-        let Draft { change, listed } = draft?;
+        let Draft {
+            change,
+            listed,
+            other_tables,
+            keeps_earlier_block,
+        } = draft?;
         let now = now.map_err(|error| error.during("read the nodes' time"))?;
 
         // Each change gets a later write time than the one before, whatever the nodes' clocks say.
         let write_time = now.max(*write_lock + 1);
         *write_lock = write_time;
 
-        let record = self.record(change, write_time, target.is_through_mbean())?;
-        let prepared = Prepared { target, listed };
+        let record = self.record(RecordedChange {
+            id: self.next_id(),
+            change,
+            written: write_time,
+            through_mbean: target.is_through_mbean(),
+            keeps_earlier_block,
+        });
+        let prepared = Prepared {
+            target,
+            listed,
+            other_tables,
+            row_search,
+        };
         Ok(self.execute_in_background(record, Ok(prepared), write_lock, started))
     }
 
-    pub(super) async fn target_of_change(&self, change: &Change) -> Result<Target, Error> {
-        let cluster = self.cluster().await?;
-        Target::of_change(change, cluster, &self.router).await
+    /// The caller holds the write lock until it has recorded the change.
+    pub(super) fn next_id(&self) -> u64 {
+        self.barrier.last_issued() + 1
     }
 
-    /// Gives the change its id and saves it. From then on it is replayed if the daemon dies.
-    pub(super) fn record(
-        &self,
-        mut change: Change,
-        written: i64,
-        through_mbean: bool,
-    ) -> Result<RecordedChange, Error> {
-        let id = self.barrier.last_issued() + 1;
-        change.change_id = Some(id);
-        change.stage = Stage::Recorded;
+    /// Saves the change, which from then on is replayed if the daemon dies. A disk that fails does not stop it.
+    pub(super) fn record(&self, mut record: RecordedChange) -> RecordedChange {
+        record.change.change_id = Some(record.id);
+        record.change.stage = Stage::Recorded;
 
-        let record = RecordedChange {
-            id,
-            change,
-            written,
-            through_mbean,
-        };
-        self.change_log.save(&record)?;
-        self.barrier.issue(id);
-        Ok(record)
+        self.change_log.note(&record);
+        self.change_log.save();
+        record.change.warnings.extend(self.save_warning());
+
+        self.barrier.issue(record.id);
+        record
     }
 
-    /// The receiver gets an update when the change is stored, and one when it has ended.
+    /// The receiver gets an update when the change is stored, as nodes answer, and when the change has ended.
     pub(super) fn execute_in_background(
         self: &Arc<Self>,
         mut record: RecordedChange,
@@ -85,112 +118,151 @@ impl Denylist {
         started: Instant,
     ) -> watch::Receiver<Change> {
         let (updates, receiver) = watch::channel(record.change.clone());
+        lock(&self.under_way).insert(record.id, receiver.clone());
         let denylist = self.clone();
 
         tokio::spawn(async move {
+            let target = prepared
+                .as_ref()
+                .ok()
+                .map(|prepared| prepared.target.clone());
             let outcome = denylist
                 .execute(&mut record, prepared, write_lock, started, &updates)
                 .await;
             denylist.finish(&mut record, outcome, started);
-            updates.send_replace(record.change);
+
+            let answer = || {
+                lock(&denylist.under_way).remove(&record.id);
+                denylist.barrier.end(record.id);
+                updates.send_replace(record.change.clone());
+            };
+
+            // The daemon saves after it has answered: if it dies first, a replay does no harm. A command that has no
+            // daemon ends with its answer.
+            if denylist.has_daemon() {
+                answer();
+                denylist.save_after_probes(target.as_ref()).await;
+            } else {
+                denylist.save_after_probes(target.as_ref()).await;
+                answer();
+            }
         });
         receiver
     }
 
+    async fn save_after_probes(&self, target: Option<&Target>) {
+        // On the daemon's worker, this lets the answer go out before the disk is waited for.
+        tokio::task::yield_now().await;
+        self.change_log.save();
+
+        if let Some(target) = target {
+            self.see_generations(&target.cluster, &target.poll).await;
+            self.change_log.save();
+        }
+        if self.change_log.save_failure().is_some() {
+            self.wake_upkeep.notify_one();
+        }
+    }
+
     /// Returns the stage at which the change ends.
     async fn execute(
-        &self,
+        self: &Arc<Self>,
         record: &mut RecordedChange,
         prepared: Result<Prepared, Error>,
         write_lock: WriteLock,
         started: Instant,
         updates: &watch::Sender<Change>,
     ) -> Result<Stage, Error> {
-        let Prepared { target, mut listed } = prepared.map_err(cut_off)?;
+        let Prepared {
+            target,
+            listed,
+            other_tables,
+            row_search,
+        } = prepared.map_err(cut_off)?;
 
-        if record.change.stage == Stage::Recorded {
-            listed = self.store_row(record, &target, listed).await?;
-            self.mark_stored(record)?;
+        let mut at_risk = None;
+        if record.change.action == Action::Add {
+            at_risk = key_at_risk(&target, &listed).cloned();
         }
-        let keys = Keys::new(target.schema.clone(), listed);
-        self.cache
-            .apply_change(&target.table, &keys, target.poll.combined());
-
+        let stored = self.store(record, &target, listed, started).await?;
         drop(write_lock);
         updates.send_replace(record.change.clone());
 
-        self.enforce(record, &target, &keys, started).await
+        // The lock is fair, so this waits only for the changes that are queued already.
+        _ = timeout(LONGEST_WAIT_TO_SHARE, self.write_lock()).await;
+
+        let enforcing = async {
+            tokio::select! {
+                outcome = self.enforce(&mut record.change, &target, &stored, updates) => Some(outcome),
+                () = self.displacement(&target, at_risk.as_ref()) => None,
+            }
+        };
+        let (outcome, no_rows, orphans) = tokio::join!(
+            enforcing,
+            row_search.warning(),
+            orphan_warnings(&target, &other_tables)
+        );
+        record.change.warnings.extend(no_rows);
+        record.change.warnings.extend(orphans);
+
+        match outcome {
+            Some(outcome) => outcome,
+            None => Err(self.take_back(&record.change, &target).await),
+        }
     }
 
-    /// Returns the table's keys after the change.
-    async fn store_row(
+    async fn store(
         &self,
         record: &mut RecordedChange,
         target: &Target,
         mut listed: Vec<Vec<u8>>,
-    ) -> Result<Vec<Vec<u8>>, Error> {
-        // The configuration may have changed since a replayed change was recorded.
-        if target.is_through_mbean() {
-            record.through_mbean = true;
-        }
+        started: Instant,
+    ) -> Result<Stored, Error> {
+        let mut stored_at = Instant::now();
 
-        let action = record.change.action;
-        if let Some(route) = target.route_for(action, &listed)? {
-            write_row(record, target, route, &self.reload_locks).await?;
-        }
-
-        listed.retain(|key| *key != target.key);
-        match action {
-            Action::Add => listed.push(target.key.clone()),
-            Action::Remove => {}
-            // An expiry leaves a row that someone else has written since, so only a read shows the result.
-            Action::Expire => {
-                listed = target.listed_keys().await?;
-                if record.through_mbean && listed.contains(&target.key) {
-                    return Err(still_listed());
-                }
+        if record.change.stage == Stage::Recorded {
+            // The configuration may have changed since a replayed change was recorded.
+            if target.is_through_mbean() {
+                record.through_mbean = true;
             }
-        }
-        Ok(listed)
-    }
-
-    fn mark_stored(&self, record: &mut RecordedChange) -> Result<(), Error> {
-        record.change.stage = Stage::Stored;
-
-        // An unsaved change is replayed, which does no harm. But a row without a TTL ends only if its block is on record.
-        if let Err(error) = self.change_log.save(record) {
-            let RecordedChange {
-                id,
-                change,
-                through_mbean,
-                ..
-            } = &*record;
-            error!("cannot save denylist change {id}: {error}");
-
-            if change.action == Action::Add && *through_mbean && change.until.is_some() {
-                let message =
-                    format!("change {id} is stored, but not the time at which it ends: {error}");
-                let error = Error::new(Code::Incomplete, message);
-                return Err(error.hint("repeat the command once the disk works"));
+            if let Some(route) = target.route_for(record.change.action, &listed)? {
+                stored_at = write_row(record, target, route, &self.reload_locks).await?;
             }
+            listed = keys_after(record, target, listed).await?;
+
+            record.change.stage = Stage::Stored;
+            self.change_log.note(record);
+            self.wake_expiry.notify_one();
         }
 
-        self.wake_expiry.notify_one();
-        Ok(())
+        let keys = Keys::new(target.schema.clone(), listed);
+        self.cache
+            .apply_change(&target.table, &keys, target.poll.combined());
+        self.wake_watch.notify_one();
+
+        Ok(Stored {
+            keys,
+            stored_at,
+            started,
+        })
     }
 
     fn finish(&self, record: &mut RecordedChange, outcome: Result<Stage, Error>, started: Instant) {
-        let id = record.id;
         set_outcome(record, outcome, started);
+        self.change_log.note(record);
 
         let change = &record.change;
         info!(
-            "denylist change {id} in cluster {}, {} by {} on {}: {}",
-            self.name, change.action, change.author, change.partition.name, change.stage
+            "denylist change {} in cluster {}, {} by {} on {}: {}",
+            record.id, self.name, change.action, change.author, change.partition.name, change.stage
         );
-        if let Err(error) = self.change_log.save(record) {
-            error!("cannot save denylist change {id}: {error}");
-            self.change_log.remember_unsaved(record);
+
+        if record.is_incomplete() {
+            let mut incomplete = lock(&self.incomplete);
+            incomplete.insert(record.id, record.clone());
+            if incomplete.len() > RECHECKED_CHANGES {
+                incomplete.pop_first();
+            }
         }
 
         let are_all_in_step = change
@@ -203,8 +275,29 @@ impl Denylist {
 
         // A failed add may have left a timed block on record.
         self.wake_expiry.notify_one();
-        self.barrier.end(id);
     }
+}
+
+/// The table's keys once the change's row is written. `listed` has those from before.
+async fn keys_after(
+    record: &RecordedChange,
+    target: &Target,
+    mut listed: Vec<Vec<u8>>,
+) -> Result<Vec<Vec<u8>>, Error> {
+    listed.retain(|key| *key != target.key);
+
+    match record.change.action {
+        Action::Add => listed.push(target.key.clone()),
+        Action::Remove => {}
+        // An expiry leaves a row that someone else has written since, so only a read shows the result.
+        Action::Expire => {
+            listed = target.listed_keys().await?;
+            if record.through_mbean && listed.contains(&target.key) {
+                return Err(still_listed());
+            }
+        }
+    }
+    Ok(listed)
 }
 
 fn set_outcome(record: &mut RecordedChange, outcome: Result<Stage, Error>, started: Instant) {
@@ -212,15 +305,14 @@ fn set_outcome(record: &mut RecordedChange, outcome: Result<Stage, Error>, start
     change.milliseconds = Some(started.elapsed().as_millis() as u64);
 
     match outcome {
-        Ok(stage) => {
-            change.stage = stage;
-            change.error = None;
-        }
-        Err(mut error) => {
-            error.change_id = Some(record.id);
+        Ok(stage) => change.stage = stage,
+        Err(error) => {
             change.stage = Stage::Failed;
             change.error = Some(error);
         }
+    }
+    if let Some(error) = &mut change.error {
+        error.change_id = Some(record.id);
     }
 }
 

@@ -5,38 +5,43 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use cassmask_model::{cql::TableSchema, text::list};
 use cassmask_schemas::{
-    Code, Error, Finding,
-    denylist::{Action, NodeStanding, Stage, Standing},
+    Code, Error,
+    denylist::{Action, Change, NodeStanding, Stage},
 };
 use jiff::Timestamp;
-use tokio::time::timeout;
+use tokio::sync::watch;
 
 use super::{
     cache::SnapshotCache,
-    change_log::RecordedChange,
     partition::is_whole_key,
-    round::{Expectation, ExpectedKey, Reload, Round},
-    snapshot::{Keys, orphan_warning},
+    round::{CHANGE_TIMEOUT, Expectation, ExpectedKey, Reload, Round, is_in_force},
+    snapshot::Keys,
     state::Denylist,
-    target::{Target, WHOLE_LIST_TIMEOUT},
+    target::Target,
 };
 
-/// This is long enough for gossip to give up on a dead node, and shorter than a caller's default timeout.
-pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(25);
+/// A change whose row is written.
+pub struct Stored {
+    /// The table's keys after the change.
+    pub keys: Keys,
+    pub stored_at: Instant,
+    /// When the change was asked for.
+    pub started: Instant,
+}
 
 impl Denylist {
-    /// Returns the stage at which the change ends, and notes in `record` what each node showed.
+    /// Returns the stage at which the change ends, and notes in `change` what each node showed.
     pub(super) async fn enforce(
         &self,
-        record: &mut RecordedChange,
+        change: &mut Change,
         target: &Target,
-        keys: &Keys,
-        started: Instant,
+        stored: &Stored,
+        updates: &watch::Sender<Change>,
     ) -> Result<Stage, Error> {
         // A row that is no key of an existing table blocks nothing, so there is nothing to prove.
         let Some(schema) = &target.schema else {
@@ -46,42 +51,44 @@ impl Denylist {
             return Ok(Stage::Enforced);
         }
 
-        let is_add = record.change.action == Action::Add;
+        let is_add = change.action == Action::Add;
         let proof = Proof {
             cache: &self.cache,
             target,
             schema,
-            keys_when_stored: keys,
+            keys_when_stored: &stored.keys,
             is_add,
-            until: record.change.until,
+            until: change.until,
             was_superseded: AtomicBool::new(false),
         };
+        let expectations = || proof.expectations();
         let round = Round {
-            cluster: &target.cluster,
-            poll: &target.poll,
-            reload_locks: &self.reload_locks,
-            reload: Reload::BeforeProbing,
-            needs_proof: true,
-            deadline: deadline(target, started),
-            expectations: &|| proof.expectations(),
+            reload: Reload::Since(stored.stored_at),
+            deadline: deadline(target, stored.started),
+            report: &|node| updates.send_modify(|change| show_progress(change, node)),
+            ..self.round(&target.cluster, &target.poll, &expectations)
         };
-        let warnings = timeout(WHOLE_LIST_TIMEOUT, async {
-            if is_add {
-                orphan_warnings(target).await
-            } else {
-                Vec::new()
-            }
-        });
 
-        let (nodes, warnings) = tokio::join!(round.run(), warnings);
+        let nodes = round.run().await;
+        let id = change.change_id.unwrap_or_default();
         if proof.is_superseded() {
+            if proof.has_expired() {
+                change.error = Some(ran_out(id));
+            }
             return Ok(Stage::Superseded);
         }
 
-        record.change.nodes = nodes;
-        record.change.warnings.extend(warnings.unwrap_or_default());
-        require_in_force(record.id, &record.change.nodes, is_add)?;
+        change.nodes = nodes;
+        require_in_force(id, &change.nodes, is_add)?;
         Ok(Stage::Enforced)
+    }
+}
+
+fn show_progress(change: &mut Change, node: &NodeStanding) {
+    let nodes = &mut change.nodes;
+    match nodes.iter_mut().find(|known| known.address == node.address) {
+        Some(known) => *known = node.clone(),
+        None => nodes.push(node.clone()),
     }
 }
 
@@ -109,8 +116,11 @@ impl Proof<'_> {
         if self.is_superseded() {
             return Vec::new();
         }
-        let schema = self.schema.clone();
-        vec![Arc::new(Expectation { schema, keys })]
+        vec![Arc::new(Expectation {
+            schema: self.schema.clone(),
+            keys,
+            listed: Some(self.listed_now()),
+        })]
     }
 
     /// A listed key that the node must refuse as well, for the probe of the changed key to count.
@@ -131,11 +141,14 @@ impl Proof<'_> {
 
     /// Whether a later change or the block's own expiry has undone the change. Once true, this stays true.
     fn is_superseded(&self) -> bool {
-        let has_expired = self.is_add && self.until.is_some_and(|until| until < Timestamp::now());
-        if has_expired || self.listed_now().contains(&self.target.key) != self.is_add {
+        if self.has_expired() || self.listed_now().contains(&self.target.key) != self.is_add {
             self.was_superseded.store(true, Relaxed);
         }
         self.was_superseded.load(Relaxed)
+    }
+
+    fn has_expired(&self) -> bool {
+        self.is_add && self.until.is_some_and(|until| until < Timestamp::now())
     }
 
     fn listed_now(&self) -> Arc<[Vec<u8>]> {
@@ -159,12 +172,7 @@ fn deadline(target: &Target, started: Instant) -> Instant {
 fn require_in_force(id: u64, nodes: &[NodeStanding], is_add: bool) -> Result<(), Error> {
     let mut causes = Vec::new();
     for node in nodes {
-        let is_settled = match node.standing {
-            Standing::InStep | Standing::Down => true,
-            Standing::Off => !is_add,
-            Standing::OutOfStep | Standing::Unreachable => false,
-        };
-        if !is_settled {
+        if !is_in_force(node, is_add) {
             let detail = node.detail.as_deref().unwrap_or_default();
             causes.push(format!("{} ({}: {detail})", node.address, node.standing));
         }
@@ -181,19 +189,7 @@ fn require_in_force(id: u64, nodes: &[NodeStanding], is_add: bool) -> Result<(),
         .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
 }
 
-/// Warns of other tables that have rows on the list and no longer exist. A read that fails gives no warning.
-async fn orphan_warnings(target: &Target) -> Vec<Finding> {
-    let list = target.list();
-    let mut other_tables = list.tables().await.unwrap_or_default();
-    other_tables.retain(|table| *table != target.table);
-    let absent_tables = target.cluster.absent(other_tables.iter()).await;
-
-    let mut warnings = Vec::new();
-    for table in absent_tables.unwrap_or_default() {
-        let keys = list.keys(&table).await.unwrap_or_default();
-        if let Some(key) = keys.first() {
-            warnings.push(orphan_warning(&table, key));
-        }
-    }
-    warnings
+fn ran_out(id: u64) -> Error {
+    let message = format!("the block of change {id} ran out before it was in force on every node");
+    Error::new(Code::Failed, message).hint("add it again, for longer")
 }

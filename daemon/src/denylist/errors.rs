@@ -9,6 +9,8 @@ use cassmask_schemas::{Code, Error};
 
 use crate::store::StoreError;
 
+pub const STALE: &str = "as of the last load: the list cannot be read now";
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         ModelError::from(error).into()
@@ -20,11 +22,14 @@ pub fn jmx_error(error: JmxError) -> Error {
 }
 
 pub fn unreadable_list(cluster: &Cluster, cause: CqlError) -> Error {
+    let node_count = cluster.nodes().len();
     let hint = match cause {
         CqlError::Unauthorized(_) => cluster.grant("SELECT", TABLE),
-        CqlError::Unavailable { .. } => "bring the nodes back; or, if there are fewer nodes than \
-             system_distributed has replicas, lower its replication factor"
-            .into(),
+        CqlError::Unavailable { required, .. } if required as usize > node_count => format!(
+            "system_distributed has more replicas than the cluster has nodes: \
+             ALTER KEYSPACE system_distributed WITH replication = \
+             {{'class': 'SimpleStrategy', 'replication_factor': {node_count}}};"
+        ),
         _ => "`nodetool status` shows which nodes are down".into(),
     };
 
@@ -50,11 +55,8 @@ pub fn needs_superuser_or_jmx(cluster: &Cluster) -> Error {
         "without JMX it takes a superuser to change the denylist of cluster {}",
         cluster.config.name
     );
-    Error::new(Code::NotAllowed, message).hint(
-        "add `jmx: {jolokia: \"http://{address}:8778/jolokia\"}` \
-         or `jmx: {nodetool: [ssh, \"{address}\", nodetool]}` \
-         to the cluster, or log in as a superuser",
-    )
+    Error::new(Code::NotAllowed, message)
+        .hint("add `jmx: {}` to the cluster, or log in as a superuser")
 }
 
 pub async fn no_such_table(cluster: &Cluster, table: &TableName) -> Error {

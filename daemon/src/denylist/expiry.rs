@@ -41,7 +41,7 @@ impl Denylist {
 
     /// The block to lift next, and when. An overdue block waits for its retry, so that it holds up no other.
     fn next_expiry(&self) -> Option<(Timestamp, RecordedChange)> {
-        let blocks = self.change_log.blocks().unwrap_or_default();
+        let blocks = self.change_log.timed_blocks();
         self.overdue.keep_only(&blocks);
 
         let with_time = |block: RecordedChange| {
@@ -61,36 +61,37 @@ impl Denylist {
         let target = self.target_of_change(&expiry).await?;
 
         let write_lock = self.write_lock().await;
-        if !self.is_on_record(block)? {
+        if !self.is_on_record(block) {
             return Ok(());
         }
         let listed = target.listed_keys().await?;
         target.route_for(Action::Expire, &listed)?;
 
-        let record = self.record(expiry, block.written, block.through_mbean)?;
-        let prepared = Prepared { target, listed };
+        let record = self.record(RecordedChange {
+            id: self.next_id(),
+            change: expiry,
+            written: block.written,
+            through_mbean: block.through_mbean,
+            keeps_earlier_block: false,
+        });
+        let prepared = Prepared::new(target, listed);
         let mut updates =
             self.execute_in_background(record, Ok(prepared), write_lock, Instant::now());
 
         // The first update comes when the removal is stored, or has failed.
         _ = updates.changed().await;
-        if !self.is_on_record(block)? {
+        if !self.is_on_record(block) {
             return Ok(());
         }
 
-        match updates.borrow().error.clone() {
-            Some(error) => Err(error),
-            None => Err(Error::new(
-                Code::Internal,
-                "the daemon's state cannot be saved",
-            )),
-        }
+        let error = updates.borrow().error.clone();
+        Err(error.unwrap_or_else(|| Error::new(Code::Internal, "its removal was not stored")))
     }
 
     /// Returns false once a later change to the key has removed or replaced the block.
-    fn is_on_record(&self, block: &RecordedChange) -> Result<bool, Error> {
-        let current = self.change_log.block(&block.change.partition)?;
-        Ok(current.is_some_and(|current| current.id == block.id))
+    fn is_on_record(&self, block: &RecordedChange) -> bool {
+        let current = self.change_log.block(&block.change.partition);
+        current.is_some_and(|current| current.id == block.id)
     }
 
     fn postpone(&self, id: u64, cause: Error) {

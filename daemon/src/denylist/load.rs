@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cassmask_cassandra::cql::{Cluster, CqlError, denylist::Listed};
 use cassmask_model::system::lock;
-use cassmask_schemas::Error;
+use cassmask_schemas::{Error, denylist::Settings};
 use futures::future::try_join_all;
 
 use super::{
@@ -67,7 +67,7 @@ impl Denylist {
         let Some(snapshot) = self.cache.snapshot() else {
             return Err(error);
         };
-        let Ok(poll) = NodeSettings::take(&cluster).await else {
+        let Ok(poll) = self.poll(&cluster).await else {
             return Err(error);
         };
         Ok(Loaded {
@@ -82,10 +82,14 @@ impl Denylist {
         let cluster = self.cluster().await.map_err(LoadError::Connect)?;
         let version = self.cache.version();
 
-        let (poll, snapshot) = read_list(&cluster)
+        let unreadable = |error| LoadError::Read(unreadable_list(&cluster, error));
+        let poll = self.poll(&cluster).await.map_err(unreadable)?;
+        let snapshot = read_list(&cluster, poll.combined())
             .await
-            .map_err(|error| LoadError::Read(unreadable_list(&cluster, error)))?;
+            .map_err(unreadable)?;
+
         let snapshot = self.cache.apply_load(snapshot, version, &self.doubts);
+        self.wake_watch.notify_one();
 
         Ok(Loaded {
             cluster,
@@ -96,10 +100,7 @@ impl Denylist {
     }
 }
 
-async fn read_list(cluster: &Cluster) -> Result<(NodeSettings, Snapshot), CqlError> {
-    let poll = NodeSettings::take(cluster).await?;
-    let settings = poll.combined();
-
+async fn read_list(cluster: &Cluster, settings: Settings) -> Result<Snapshot, CqlError> {
     // Where the denylist is off, nobody has set its replication up, and a quorum may be out of reach for good.
     let consistency = if settings.enabled {
         &settings.consistency
@@ -117,5 +118,5 @@ async fn read_list(cluster: &Cluster) -> Result<(NodeSettings, Snapshot), CqlErr
     let by_table: Vec<_> = rows.chunk_by(|row, next| row.table == next.table).collect();
     let tables = try_join_all(by_table.into_iter().map(with_schema)).await?;
 
-    Ok((poll, Snapshot::new(tables.into_iter().collect(), settings)))
+    Ok(Snapshot::new(tables.into_iter().collect(), settings))
 }

@@ -1,32 +1,11 @@
 //! What the operations that reach every node over JMX have in common.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
-
 use cassmask_cassandra::{
     admin::Jmx,
     config::JmxConfig,
     cql::{Cluster, Node},
 };
-use cassmask_model::system::lock;
 use cassmask_schemas::{Code, Error};
-use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
-use uuid::Uuid;
-
-/// One lock for each node, because two reloads at once could leave the node with the older list.
-#[derive(Default)]
-pub struct ReloadLocks {
-    by_node: Mutex<HashMap<Uuid, Arc<AsyncMutex<()>>>>,
-}
-
-impl ReloadLocks {
-    pub async fn lock(&self, node: &Node) -> OwnedMutexGuard<()> {
-        let node_lock = lock(&self.by_node).entry(node.id).or_default().clone();
-        node_lock.lock_owned().await
-    }
-}
 
 pub fn jmx_of<'a>(config: &'a JmxConfig, node: &Node) -> Jmx<'a> {
     Jmx {
@@ -42,7 +21,7 @@ pub fn require_jmx(cluster: &Cluster) -> Result<&JmxConfig, Error> {
             "this needs JMX, which cluster {} has not been given",
             cluster.config.name
         );
-        Error::new(Code::Refused, message).hint("set `jmx` for it in the configuration")
+        Error::new(Code::Refused, message).hint("add `jmx: {}` to the cluster in the configuration")
     })
 }
 

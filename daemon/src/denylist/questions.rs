@@ -1,63 +1,56 @@
-//! What callers ask about the list: its entries, one key, and its changes.
+//! `denylist list` and `log`: the list's entries, and its changes.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
-
-use cassmask_model::{
-    cql::{TableName, TableSchema},
-    text::list,
-};
+use cassmask_model::{cql::TableName, system::lock};
 use cassmask_schemas::{
-    Error,
-    denylist::{Answer, Change, Entry, Key, Partition, Standing},
+    Code, Error,
+    denylist::{Action, Change, Entry, LogEntry, Partition},
 };
 
 use super::{
-    errors::{no_such_table, unreadable_schema},
-    load::{Counted, Loaded},
-    partition::{describe_partition, parse_key},
-    round::{Expectation, ExpectedKey, Reload, Round},
+    errors::{STALE, no_such_table},
+    load::Counted,
+    partition::{describe_partition, table_of},
     snapshot::Snapshot,
     state::Denylist,
 };
 
-const STALE: &str = "as of the last load: the list cannot be read now";
-
 impl Denylist {
     pub async fn list(&self, only: Option<TableName>) -> Result<Vec<Entry>, Error> {
-        let loaded = self.load(Counted::No).await;
-        let is_stale = loaded.is_err();
-        let snapshot = match loaded {
-            Ok(loaded) => loaded.snapshot,
-            Err(error) => self.cache.snapshot().ok_or(error)?,
+        let loaded = match self.load(Counted::No).await {
+            Ok(loaded) => loaded,
+            Err(error) => return self.last_known_entries(only.as_ref()).ok_or(error),
         };
 
-        let mut entries = self.entries(&snapshot, only.as_ref())?;
-        if is_stale {
-            for entry in &mut entries {
-                entry.problem.get_or_insert_with(|| STALE.into());
+        let mut entries = self.entries(&loaded.snapshot, only.as_ref());
+        if entries.is_empty() {
+            // An empty answer must not hide a mistyped name.
+            if let Some(table) = only
+                && matches!(loaded.cluster.outline(&table).await, Ok(None))
+            {
+                return Err(no_such_table(&loaded.cluster, &table).await);
             }
             return Ok(entries);
         }
 
-        // An empty answer must not hide a mistyped name.
-        if let Some(table) = only
-            && entries.is_empty()
-        {
-            let cluster = self.cluster().await?;
-            if matches!(cluster.outline(&table).await, Ok(None)) {
-                return Err(no_such_table(&cluster, &table).await);
-            }
+        self.see_generations(&loaded.cluster, &loaded.poll).await;
+        let refusals = self.cluster_refusals(&loaded.cluster, &loaded.poll).await;
+        for entry in &mut entries {
+            entry.refusals = refusals;
         }
         Ok(entries)
     }
 
-    fn entries(&self, snapshot: &Snapshot, only: Option<&TableName>) -> Result<Vec<Entry>, Error> {
-        let identity = |partition: &Partition| (partition.name.clone(), partition.hex.clone());
-        let mut our_adds = HashMap::new();
-        for block in self.change_log.blocks()? {
-            our_adds.insert(identity(&block.change.partition), block.change);
-        }
+    fn last_known_entries(&self, only: Option<&TableName>) -> Option<Vec<Entry>> {
+        let snapshot = self.cache.snapshot()?;
 
+        let mut entries = self.entries(&snapshot, only);
+        for entry in &mut entries {
+            entry.problem.get_or_insert_with(|| STALE.into());
+        }
+        Some(entries)
+    }
+
+    fn entries(&self, snapshot: &Snapshot, only: Option<&TableName>) -> Vec<Entry> {
         let mut entries = Vec::new();
         for (table, keys) in &snapshot.tables {
             if only.is_some_and(|only| only != table) {
@@ -65,114 +58,85 @@ impl Denylist {
             }
             for key in keys.listed.iter() {
                 let partition = describe_partition(table, keys.schema.as_deref(), key);
-                let add = our_adds.get(&identity(&partition));
+                let block = self.change_log.block(&partition);
+                let add = block.as_ref().map(|block| &block.change);
                 entries.push(Entry {
                     partition,
                     reason: add.and_then(|add| add.reason.clone()),
                     author: add.map(|add| add.author.clone()),
                     until: add.and_then(|add| add.until),
                     problem: snapshot.problem(table, key).map(str::to_owned),
+                    change_id: add.and_then(|add| add.change_id),
+                    refusals: None,
                 });
             }
         }
+        entries
+    }
+
+    /// The newest change comes first. With `only`, changes to settings are left out too.
+    pub fn log(&self, limit: usize, only: Option<&TableName>) -> Result<Vec<LogEntry>, Error> {
+        let searched = if only.is_some() { usize::MAX } else { limit };
+
+        let mut entries = Vec::new();
+        for record in self.change_log.latest(searched)? {
+            if only.is_none_or(|only| *only == table_of(&record.change.partition)) {
+                entries.push(LogEntry::Key(Box::new(record.change)));
+            }
+        }
+
+        if only.is_none() {
+            // Changes to keys stay in the order of their ids, even if the clock was set back between them.
+            let settings = self.change_log.latest_setting_changes(limit)?;
+            for change in settings {
+                let newer = entries
+                    .iter()
+                    .take_while(|entry| entry.at() > change.made_at)
+                    .count();
+                entries.insert(newer, LogEntry::Setting(Box::new(change.into())));
+            }
+        }
+
+        entries.truncate(limit);
         Ok(entries)
     }
 
-    /// The answer is yes only if every live node is seen to refuse the key.
-    pub async fn check(&self, table: &TableName, key: &Key) -> Result<Answer, Error> {
-        let loaded = self.load_or_last_known(Counted::No).await?;
-        let Some(mut answer) = self.answer(&loaded.snapshot, table, key).await? else {
-            return Err(no_such_table(&loaded.cluster, table).await);
-        };
-        if answer.detail.is_none() && loaded.stale_because.is_some() {
-            answer.detail = Some(STALE.into());
-        }
-
-        if answer.denied
-            && let Some(schema) = loaded.snapshot.schema(table)
-        {
-            let bytes = parse_key(&schema, key)?;
-            let addresses = self.nodes_not_refusing(&loaded, schema, bytes).await;
-            if !addresses.is_empty() {
-                answer.denied = false;
-                answer.detail = Some(format!(
-                    "it is listed, but not in force on {}",
-                    list(addresses)
-                ));
-                self.doubt(&answer.partition);
-            }
-        }
-        Ok(answer)
-    }
-
-    /// The addresses of the live nodes that are not seen to refuse the key.
-    async fn nodes_not_refusing(
-        &self,
-        loaded: &Loaded,
-        schema: Arc<TableSchema>,
-        key: Vec<u8>,
-    ) -> Vec<String> {
-        let keys = vec![ExpectedKey::denied(key)];
-        let expectation = Arc::new(Expectation { schema, keys });
-        let round = Round {
-            cluster: &loaded.cluster,
-            poll: &loaded.poll,
-            reload_locks: &self.reload_locks,
-            reload: Reload::Never,
-            needs_proof: true,
-            deadline: Instant::now(),
-            expectations: &|| vec![expectation.clone()],
-        };
-
-        let nodes = round.run().await;
-        nodes
-            .into_iter()
-            .filter(|node| !matches!(node.standing, Standing::InStep | Standing::Down))
-            .map(|node| node.address)
+    /// The oldest change comes first.
+    pub fn pending(&self) -> Vec<Change> {
+        let under_way = lock(&self.under_way);
+        under_way
+            .values()
+            .map(|updates| updates.borrow().clone())
             .collect()
     }
 
-    /// Answers from the snapshot, without a probe. Returns None if there is no such table.
-    pub async fn answer(
-        &self,
-        snapshot: &Snapshot,
-        table: &TableName,
-        key: &Key,
-    ) -> Result<Option<Answer>, Error> {
-        let Some(schema) = self.schema(snapshot, table).await? else {
-            return Ok(None);
-        };
-        let bytes = parse_key(&schema, key)?;
-
-        let problem = if snapshot.lists(table, &bytes) {
-            snapshot.problem(table, &bytes)
-        } else {
-            None
-        };
-        Ok(Some(Answer {
-            denied: snapshot.denies(table, &bytes),
-            partition: describe_partition(table, Some(&schema), &bytes),
-            detail: problem.map(|problem| format!("it is listed, but {problem}")),
-        }))
-    }
-
-    async fn schema(
-        &self,
-        snapshot: &Snapshot,
-        table: &TableName,
-    ) -> Result<Option<Arc<TableSchema>>, Error> {
-        if let Some(schema) = snapshot.schema(table) {
-            return Ok(Some(schema));
+    /// The partition that this change denied. Fails if another change's block has taken its place.
+    pub fn partition_denied_by(&self, id: u64) -> Result<Partition, Error> {
+        let blocks = self.change_log.blocks();
+        if let Some(block) = blocks
+            .into_iter()
+            .find(|block| block.change.change_id == Some(id))
+        {
+            return Ok(block.change.partition);
         }
 
-        let cluster = self.cluster().await?;
-        let schema = cluster.outline(table).await.map_err(unreadable_schema)?;
-        Ok(schema.map(Arc::new))
-    }
+        let change = self.change_log.change(id)?.map(|record| record.change);
+        let Some(add) = change.filter(|change| change.action == Action::Add) else {
+            let error = Error::new(Code::Usage, format!("no add has the change id {id}"));
+            return Err(
+                error.hint("`cassmaskctl denylist list` shows the change that made each block")
+            );
+        };
 
-    /// The newest change comes first.
-    pub fn log(&self, limit: usize) -> Result<Vec<Change>, Error> {
-        let records = self.change_log.latest(limit)?;
-        Ok(records.into_iter().map(|record| record.change).collect())
+        if let Some(block) = self.change_log.block(&add.partition) {
+            let other = block.change.change_id.unwrap_or(block.id);
+            let author = block.change.author;
+            let message = format!(
+                "the key of change {id} is now denied by change {other}, which {author} made"
+            );
+            let hint = format!("to lift that block, give --change {other}");
+            return Err(Error::new(Code::Refused, message).hint(hint));
+        }
+        Ok(add.partition)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use cassmask_model::system::lock;
@@ -10,19 +13,17 @@ use cassmask_schemas::Error;
 use tokio::task::AbortHandle;
 use tracing::error;
 
-use super::{change_log::ChangeLog, state::Denylist};
+use super::state::Denylist;
 use crate::{
     config::live::LiveConfig,
     store::{Store, StoreError},
 };
 
-/// The keys of this many of the last changes are probed after a restart.
-const RECHECKED_CHANGES: usize = 50;
-
 pub struct Denylists {
     store: Arc<Store>,
     config: Arc<LiveConfig>,
     running: Mutex<HashMap<String, Running>>,
+    has_daemon: Arc<AtomicBool>,
 }
 
 struct Running {
@@ -36,6 +37,7 @@ impl Denylists {
             store,
             config,
             running: Mutex::default(),
+            has_daemon: Arc::default(),
         }
     }
 
@@ -54,7 +56,10 @@ impl Denylists {
         Ok(denylist)
     }
 
+    /// Only the daemon calls this. Without it, the denylists serve one command, after which nothing lifts a block.
     pub async fn follow_configuration(&self) {
+        self.has_daemon.store(true, Relaxed);
+
         let mut updates = self.config.subscribe();
         loop {
             let config = updates.borrow_and_update().clone();
@@ -86,10 +91,9 @@ impl Denylists {
     }
 
     fn start(&self, name: &str) -> Result<Running, StoreError> {
-        let change_log = ChangeLog::new(self.store.clone(), name);
-        let pending = change_log.pending()?;
-        let latest = change_log.latest(RECHECKED_CHANGES)?;
-        let denylist = Denylist::new(name, self.config.clone(), change_log, &pending, &latest);
+        let has_daemon = self.has_daemon.clone();
+        let (denylist, pending) =
+            Denylist::open(name, self.config.clone(), self.store.clone(), has_daemon)?;
         let denylist = Arc::new(denylist);
 
         // The lock is taken before any caller sees the denylist, so that no new change comes before the replay.
@@ -101,7 +105,11 @@ impl Denylists {
                 worker.replay_all(pending, write_lock).await;
                 worker.expire_for_ever().await;
             };
-            tokio::join!(replay_and_expire, worker.refresh_for_ever())
+            tokio::join!(
+                replay_and_expire,
+                worker.refresh_for_ever(),
+                worker.watch_restarts_for_ever()
+            )
         });
 
         Ok(Running {

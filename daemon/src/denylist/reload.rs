@@ -1,9 +1,11 @@
 //! `denylist reload`: has the daemon and every node read the list again.
 
+use std::time::Instant;
+
 use cassmask_cassandra::{config::JmxConfig, cql::Node};
 use cassmask_model::text::list;
 use cassmask_schemas::{
-    Code, Error, Finding,
+    Access, Code, Error, Finding,
     denylist::{DenylistStatus, NodeStanding, Standing},
 };
 use futures::future::join_all;
@@ -22,6 +24,8 @@ const REREADS: usize = 4;
 
 impl Denylist {
     pub async fn reload(&self, force: bool) -> Result<DenylistStatus, Error> {
+        self.restore_settings_everywhere().await?;
+
         let mut loaded = self.load_or_last_known(Counted::Yes).await?;
         let has_jmx = loaded.cluster.config.jmx.is_some();
         let mut load_error = loaded.stale_because.clone();
@@ -57,7 +61,9 @@ impl Denylist {
         if let Some(error) = &mut load_error {
             error.message.push_str("; the nodes may now block nothing");
         }
-        let mut status = self.status_after_audit(&loaded, audited, load_error).await;
+        let mut status = self
+            .status_after_audit(&loaded, audited, load_error, Access::Write)
+            .await;
         if !has_jmx {
             let message = "without JMX no node was told to reload; the probes found them in step";
             status.findings.push(Finding::warning(message));
@@ -72,7 +78,7 @@ impl Denylist {
     ) -> Result<Vec<NodeStanding>, Error> {
         // A row for a dropped table makes a whole reload throw, so then each table is reloaded by itself.
         if loaded.snapshot.has_orphans() {
-            return Ok(self.audit(loaded, Reload::BeforeProbing).await);
+            return Ok(self.audit(loaded, Reload::Since(Instant::now())).await);
         }
 
         if let Some(config) = &loaded.cluster.config.jmx {
@@ -106,7 +112,12 @@ impl Denylist {
             }
         }
 
-        let reloaded = jmx_of(config, &node).load_denylist().await;
+        self.jmx_failures.allow_try(&node, Instant::now());
+        let reloading = jmx_of(config, &node).load_denylist();
+        let reloaded = self
+            .jmx_failures
+            .call(&loaded.cluster, &node, reloading)
+            .await;
         reloaded.map_err(|error| error.to_string())
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use backon::{ConstantBuilder, Retryable};
+use backon::{ExponentialBuilder, Retryable};
 use cassmask_schemas::{
     Error,
     denylist::{Change, Stage},
@@ -14,12 +14,13 @@ use cassmask_schemas::{
 use super::{
     change::Prepared,
     change_log::RecordedChange,
-    enforce::CHANGE_TIMEOUT,
+    round::CHANGE_TIMEOUT,
     state::{Denylist, WriteLock},
 };
 
-const PAUSES: ConstantBuilder = ConstantBuilder::new()
-    .with_delay(Duration::from_secs(1))
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(Duration::from_secs(8))
     .without_max_times();
 
 impl Denylist {
@@ -52,6 +53,6 @@ impl Denylist {
         if change.stage == Stage::Recorded {
             target.route_for(change.action, &listed)?;
         }
-        Ok(Prepared { target, listed })
+        Ok(Prepared::new(target, listed))
     }
 }

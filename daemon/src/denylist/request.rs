@@ -44,20 +44,22 @@ impl Request {
             return Err(Error::new(Code::Refused, message));
         }
 
-        let reason = self.reason.as_deref().unwrap_or_default();
-        let is_reason_too_long = reason.chars().count() > MAX_REASON_CHARS;
-        let is_block_too_short = self
+        if self
             .duration
-            .is_some_and(|duration| duration.0.as_secs() == 0);
-        if is_reason_too_long || is_block_too_short {
-            let message = format!(
-                "a reason has {MAX_REASON_CHARS} characters at most, \
-                 and a block lasts a second at least"
-            );
-            return Err(Error::new(Code::Usage, message));
+            .is_some_and(|duration| duration.0.as_secs() == 0)
+        {
+            return Err(Error::new(Code::Usage, "a block lasts a second at least"));
         }
-        Ok(())
+        check_reason(self.reason.as_deref())
     }
+}
+
+pub(super) fn check_reason(reason: Option<&str>) -> Result<(), Error> {
+    if reason.unwrap_or_default().chars().count() > MAX_REASON_CHARS {
+        let message = format!("a reason has {MAX_REASON_CHARS} characters at most");
+        return Err(Error::new(Code::Usage, message));
+    }
+    Ok(())
 }
 
 /// Whether the table belongs to Cassandra or to cassmask.

@@ -8,20 +8,20 @@ use std::{
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use cassmask_cassandra::cql::{Cluster, CqlError, Node, denylist::Probe};
-use cassmask_model::{
-    cql::{TableSchema, key},
-    system::lock,
-};
+use cassmask_model::{cql::TableSchema, system::lock};
 use cassmask_schemas::denylist::{NodeStanding, Settings, Standing};
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::{
-    errors::reload_would_lift_blocks,
-    nodes::{ReloadLocks, jmx_of},
+    reloads::TableReload,
     settings::{self, NodeSettings},
+    state::Denylist,
 };
+
+/// This is long enough for gossip to give up on a dead node, and shorter than a caller's default timeout.
+pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(25);
 
 // However near the deadline is, a try gets this long.
 const FIRST_TRY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -32,13 +32,22 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_millis(500))
     .without_max_times();
 
-/// How many keys are tried in the search for one that is not listed.
-const FILLER_KEYS: u8 = 4;
-
 /// What a node should do with some keys of one table.
 pub struct Expectation {
     pub schema: Arc<TableSchema>,
     pub keys: Vec<ExpectedKey>,
+    /// All of the table's keys, if they were read a moment ago.
+    pub listed: Option<Arc<[Vec<u8>]>>,
+}
+
+impl Expectation {
+    pub fn new(schema: Arc<TableSchema>, keys: Vec<ExpectedKey>) -> Arc<Self> {
+        Arc::new(Self {
+            schema,
+            keys,
+            listed: None,
+        })
+    }
 }
 
 pub struct ExpectedKey {
@@ -60,20 +69,55 @@ impl ExpectedKey {
 pub enum Reload {
     Never,
     IfOutOfStep,
-    BeforeProbing,
+    /// Before it is first probed, unless it has begun a reload since then. After that, if it is out of step.
+    Since(Instant),
 }
 
+type Expectations<'a> = &'a (dyn Fn() -> Vec<Arc<Expectation>> + Sync);
+
 pub struct Round<'a> {
+    pub denylist: &'a Denylist,
     pub cluster: &'a Cluster,
     pub poll: &'a NodeSettings,
-    pub reload_locks: &'a ReloadLocks,
     pub reload: Reload,
     /// Whether a table that cannot be probed counts against the node. No repair would help such a node.
     pub needs_proof: bool,
     /// Until then a node that is not in step is tried again.
     pub deadline: Instant,
     /// This is called before each try, so that the round does not work against a later change.
-    pub expectations: &'a (dyn Fn() -> Vec<Arc<Expectation>> + Sync),
+    pub expectations: Expectations<'a>,
+    /// This is told what a node has shown, after each try.
+    pub report: &'a (dyn Fn(&NodeStanding) + Sync),
+}
+
+impl Denylist {
+    /// A round that probes each node once, and reloads none.
+    pub(super) fn round<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        poll: &'a NodeSettings,
+        expectations: Expectations<'a>,
+    ) -> Round<'a> {
+        Round {
+            denylist: self,
+            cluster,
+            poll,
+            reload: Reload::Never,
+            needs_proof: true,
+            deadline: Instant::now(),
+            expectations,
+            report: &|_| {},
+        }
+    }
+}
+
+/// Whether the node stands in no way of an add, or of a removal, being called enforced.
+pub fn is_in_force(node: &NodeStanding, is_add: bool) -> bool {
+    match node.standing {
+        Standing::InStep | Standing::Down => true,
+        Standing::Off => !is_add,
+        Standing::OutOfStep | Standing::Unreachable => false,
+    }
 }
 
 /// What one try shows about a node.
@@ -89,12 +133,20 @@ impl Verdict {
             detail: Some(detail.into()),
         }
     }
+
+    fn on(&self, node: &Node) -> NodeStanding {
+        NodeStanding {
+            address: node.address.to_string(),
+            standing: self.standing,
+            detail: self.detail.clone(),
+        }
+    }
 }
 
 /// What the probes of one table show about a node that answers.
 enum Probed {
     AsExpected,
-    NotAsExpected { reload_failure: Option<String> },
+    NotAsExpected,
     Impossible { cause: String },
 }
 
@@ -123,13 +175,16 @@ impl Round<'_> {
     async fn try_until_deadline(&self, node: &Node, silent: &SilentNodes) -> NodeStanding {
         let mut verdict = Verdict::new(Standing::Unreachable, "it does not answer");
         let mut least_time = FIRST_TRY_TIMEOUT;
+        let mut reload = self.reload;
+        (self.report)(&verdict.on(node));
 
         for pause in PAUSES.build() {
             // A try that times out leaves the last verdict as it is.
             let time_left = self.deadline.saturating_duration_since(Instant::now());
-            let attempt = self.try_once(node, silent);
+            let attempt = self.try_once(node, reload, silent);
             if let Ok(newer) = timeout(time_left.max(least_time), attempt).await {
                 verdict = newer;
+                (self.report)(&verdict.on(node));
             }
 
             let may_improve = node.is_reachable
@@ -142,18 +197,16 @@ impl Round<'_> {
             }
             sleep(pause).await;
             least_time = LATER_TRY_TIMEOUT;
+            if reload != Reload::Never {
+                reload = Reload::IfOutOfStep;
+            }
         }
-
-        NodeStanding {
-            address: node.address.to_string(),
-            standing: verdict.standing,
-            detail: verdict.detail,
-        }
+        verdict.on(node)
     }
 
-    async fn try_once(&self, node: &Node, silent: &SilentNodes) -> Verdict {
+    async fn try_once(&self, node: &Node, reload: Reload, silent: &SilentNodes) -> Verdict {
         let answer = if node.is_reachable {
-            self.check_node(node).await
+            self.check_node(node, reload).await
         } else {
             Err(CqlError::NoConnection)
         };
@@ -183,13 +236,13 @@ impl Round<'_> {
     }
 
     /// An error means that the node itself does not answer.
-    async fn check_node(&self, node: &Node) -> Result<Verdict, CqlError> {
-        let known_settings = match self.poll.0.get(&node.id) {
+    async fn check_node(&self, node: &Node, reload: Reload) -> Result<Verdict, CqlError> {
+        let known_settings = match self.poll.by_node.get(&node.id) {
             Some(settings) => settings.clone(),
             None => settings::of_node(self.cluster, node).await?,
         };
         let are_settings_known = known_settings.is_some();
-        let settings = known_settings.unwrap_or_else(settings::assumed);
+        let settings = known_settings.unwrap_or_else(|| self.poll.assumed.clone());
 
         if !settings.enabled {
             return Ok(Verdict::new(
@@ -209,23 +262,40 @@ impl Round<'_> {
             }
         };
 
+        let mut reload_failure = None;
+        if let Reload::Since(since) = reload {
+            self.denylist.jmx_failures.allow_try(node, since);
+            for expectation in (self.expectations)() {
+                let failure = self
+                    .reload_table(node, &settings, &expectation, Some(since))
+                    .await?;
+                reload_failure = reload_failure.or(failure);
+            }
+        }
+
         let mut verdict = Verdict {
             standing: Standing::InStep,
             detail: note.map(str::to_owned),
         };
         for expectation in (self.expectations)() {
-            match self
-                .check_table(node, &expectation, probe, &settings)
-                .await?
-            {
+            let mut probed = self.probe_table(node, &expectation, probe).await?;
+            if reload == Reload::IfOutOfStep && matches!(probed, Probed::NotAsExpected) {
+                reload_failure = self
+                    .reload_table(node, &settings, &expectation, None)
+                    .await?;
+                probed = self.probe_table(node, &expectation, probe).await?;
+            }
+
+            match probed {
                 Probed::AsExpected => {}
-                Probed::NotAsExpected { reload_failure } => {
-                    let detail = reload_failure
+                Probed::NotAsExpected => {
+                    let detail = reload_failure.clone();
+                    let detail = detail
                         .unwrap_or_else(|| not_loaded(&expectation.schema, are_settings_known));
                     verdict = Verdict::new(Standing::OutOfStep, detail);
                 }
                 Probed::Impossible { cause } if self.needs_proof => {
-                    verdict = Verdict::new(Standing::OutOfStep, cause);
+                    verdict = Verdict::new(Standing::Unreachable, cause);
                 }
                 Probed::Impossible { cause } => {
                     verdict.detail.get_or_insert(cause);
@@ -235,30 +305,6 @@ impl Round<'_> {
         Ok(verdict)
     }
 
-    async fn check_table(
-        &self,
-        node: &Node,
-        expectation: &Expectation,
-        probe: Probe,
-        settings: &Settings,
-    ) -> Result<Probed, CqlError> {
-        if self.reload != Reload::BeforeProbing {
-            let probed = self.probe_table(node, expectation, probe).await?;
-            let is_out_of_step = matches!(probed, Probed::NotAsExpected { .. });
-            if !is_out_of_step || self.reload == Reload::Never {
-                return Ok(probed);
-            }
-        }
-
-        let reload_failure = self
-            .reload_table(node, &expectation.schema, settings)
-            .await?;
-        match self.probe_table(node, expectation, probe).await? {
-            Probed::NotAsExpected { .. } => Ok(Probed::NotAsExpected { reload_failure }),
-            probed => Ok(probed),
-        }
-    }
-
     async fn probe_table(
         &self,
         node: &Node,
@@ -266,10 +312,11 @@ impl Round<'_> {
         probe: Probe,
     ) -> Result<Probed, CqlError> {
         let schema = &expectation.schema;
+        let refused = self.denylist.tallies.of(node.id);
         let is_as_expected = async |expected: &ExpectedKey| {
             let is_refused = self
                 .cluster
-                .refuses(node, schema, &expected.key, probe)
+                .refuses(node, schema, &expected.key, probe, &refused)
                 .await?;
             Ok(is_refused == expected.is_denied)
         };
@@ -277,9 +324,7 @@ impl Round<'_> {
         let answers: Result<Vec<bool>, CqlError> = answers.into_iter().collect();
 
         match answers {
-            Ok(answers) if answers.contains(&false) => Ok(Probed::NotAsExpected {
-                reload_failure: None,
-            }),
+            Ok(answers) if answers.contains(&false) => Ok(Probed::NotAsExpected),
             Ok(_) => Ok(Probed::AsExpected),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => Ok(Probed::Impossible {
@@ -288,44 +333,26 @@ impl Round<'_> {
         }
     }
 
-    /// Returns why the node was not reloaded, if it was not.
+    /// Returns why the node was not reloaded, if it was not. Without `since`, the reload is a repair.
     async fn reload_table(
         &self,
         node: &Node,
-        schema: &TableSchema,
         settings: &Settings,
+        expectation: &Expectation,
+        since: Option<Instant>,
     ) -> Result<Option<String>, CqlError> {
-        let Some(config) = &self.cluster.config.jmx else {
-            let refresh = settings.refresh;
-            return Ok(Some(format!(
-                "without JMX it loads the list by itself, within {refresh}"
-            )));
+        let reload = TableReload {
+            cluster: self.cluster,
+            node,
+            settings,
+            schema: &expectation.schema,
+            // By the time of a repair the keys may be old, and a node that cannot read them is to be named.
+            listed: since.and(expectation.listed.as_deref()),
+            since: since.unwrap_or_else(Instant::now),
         };
-        let jmx = jmx_of(config, node);
-        let list = self.cluster.denylist(&settings.consistency);
-        let _reloading = self.reload_locks.lock(node).await;
-
-        // A node reloads one table when it is told to remove a key, so it is given a key that is not listed.
-        for index in 0..FILLER_KEYS {
-            let Some((text, bytes)) = filler_key(schema, index) else {
-                break;
-            };
-            match list.has_on(node, &schema.name, &bytes).await {
-                Ok(true) => {}
-                Ok(false) => {
-                    let reloaded = jmx.load_denylist_of(&schema.name, &text).await;
-                    return Ok(reloaded.err().map(|error| error.to_string()));
-                }
-                Err(error @ (CqlError::NoConnection | CqlError::Broken)) => return Err(error),
-                Err(error) => return Ok(Some(reload_would_lift_blocks(&error))),
-            }
-        }
-
-        if let Err(error) = list.is_readable_on(node).await {
-            return Ok(Some(reload_would_lift_blocks(&error)));
-        }
-        let reloaded = jmx.load_denylist().await;
-        Ok(reloaded.err().map(|error| error.to_string()))
+        reload
+            .run(&self.denylist.reload_locks, &self.denylist.jmx_failures)
+            .await
     }
 }
 
@@ -335,16 +362,4 @@ fn not_loaded(schema: &TableSchema, are_settings_known: bool) -> String {
         detail.push_str(", or has the denylist switched off or full");
     }
     detail
-}
-
-/// A whole key that is unlikely to be listed: in the MBean's syntax, and as bytes.
-fn filler_key(schema: &TableSchema, index: u8) -> Option<(String, Vec<u8>)> {
-    let mut texts = Vec::new();
-    let mut parts = Vec::new();
-    for column in schema.partition_key() {
-        let (text, bytes) = key::probe_value(&column.ty, index)?;
-        texts.push(text);
-        parts.push(bytes);
-    }
-    Some((texts.join(":"), key::join(&parts)))
 }

@@ -27,6 +27,15 @@ pub enum Route {
     MBean { node: Node, key: KeyArgument },
 }
 
+/// The row that a change writes or deletes.
+pub struct Row<'a> {
+    pub table: &'a TableName,
+    /// None for a table that no longer exists.
+    pub schema: Option<&'a TableSchema>,
+    pub key: &'a [u8],
+    pub action: Action,
+}
+
 #[derive(Default)]
 pub struct Router {
     last_confirmation: Mutex<Option<Confirmation>>,
@@ -45,15 +54,10 @@ impl Router {
         &self,
         cluster: &Cluster,
         poll: &NodeSettings,
-        table: &TableName,
-        schema: Option<&TableSchema>,
-        key: &[u8],
-        action: Action,
+        may_write: Result<bool, CqlError>,
+        row: Row<'_>,
     ) -> Result<Route, Error> {
-        let list = cluster.denylist(&poll.combined().consistency);
-        let may_write = list
-            .may_write()
-            .await
+        let may_write = may_write
             .map_err(|error| error.during("find out whether the role may write the denylist"))?;
         if may_write {
             return Ok(Route::Cql);
@@ -62,7 +66,7 @@ impl Router {
         let Some(config) = &cluster.config.jmx else {
             return Err(needs_superuser_or_jmx(cluster));
         };
-        let key = mbean_key(config, table, schema, key, action)?;
+        let key = mbean_key(config, row)?;
         let node = self.confirmed_node(cluster, config, poll).await?;
         Ok(Route::MBean { node, key })
     }
@@ -95,13 +99,13 @@ impl Router {
 }
 
 /// The key as the MBean takes it. Where it cannot, the error's hint has the statement for a superuser to run.
-fn mbean_key(
-    config: &JmxConfig,
-    table: &TableName,
-    schema: Option<&TableSchema>,
-    key: &[u8],
-    action: Action,
-) -> Result<KeyArgument, Error> {
+fn mbean_key(config: &JmxConfig, row: Row<'_>) -> Result<KeyArgument, Error> {
+    let Row {
+        table,
+        schema,
+        key,
+        action,
+    } = row;
     let by_hand = format!("as a superuser, run: {}", statement(table, key, action));
 
     let Some(schema) = schema else {
@@ -149,8 +153,7 @@ async fn node_with_jmx(
     config: &JmxConfig,
     poll: &NodeSettings,
 ) -> Result<Node, Error> {
-    let mut answering = cluster.nodes();
-    answering.retain(|node| poll.has_answered(node));
+    let answering = poll.answering(cluster);
     if answering.is_empty() {
         return Err(CqlError::NoConnection
             .during("write to the denylist")

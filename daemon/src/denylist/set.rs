@@ -1,155 +1,191 @@
-//! `denylist set`: changes a setting on every node, and reads it back.
+//! `denylist set` and `unset`: change a setting on every node, log it, and remember it for their restarts.
+
+use std::{collections::BTreeMap, time::Instant};
 
 use cassmask_cassandra::{
     config::JmxConfig,
     cql::{Cluster, Node},
 };
-use cassmask_model::suggest;
 use cassmask_schemas::{Code, Error};
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde_json::{Value, json};
+use tracing::info;
 
 use super::{
     load::Counted,
-    nodes::{jmx_of, live_nodes, require_every_node, require_jmx},
+    nodes::{jmx_of, live_nodes, require_every_node},
+    request::check_reason,
     round::Reload,
+    setting::Setting,
     settings,
     state::Denylist,
 };
+use crate::store::change::{SettingChange, Stage};
 
-/// A setting that can be changed. A caller may use any of its three names.
-struct Setting {
-    /// The name of its field in `Settings`.
-    name: &'static str,
-    name_on_node: &'static str,
-    mbean_attribute: &'static str,
-    kind: Kind,
-}
-
-enum Kind {
-    Switch,
-    Limit,
-}
-
-const SETTINGS: &[Setting] = &[
-    Setting {
-        name: "enabled",
-        name_on_node: settings::ENABLED,
-        mbean_attribute: "EnablePartitionDenylist",
-        kind: Kind::Switch,
-    },
-    Setting {
-        name: "writes",
-        name_on_node: settings::WRITES,
-        mbean_attribute: "EnableDenylistWrites",
-        kind: Kind::Switch,
-    },
-    Setting {
-        name: "reads",
-        name_on_node: settings::READS,
-        mbean_attribute: "EnableDenylistReads",
-        kind: Kind::Switch,
-    },
-    Setting {
-        name: "range_reads",
-        name_on_node: settings::RANGE_READS,
-        mbean_attribute: "EnableDenylistRangeReads",
-        kind: Kind::Switch,
-    },
-    Setting {
-        name: "max_keys_per_table",
-        name_on_node: settings::MAX_KEYS_PER_TABLE,
-        mbean_attribute: "DenylistMaxKeysPerTable",
-        kind: Kind::Limit,
-    },
-    Setting {
-        name: "max_keys_total",
-        name_on_node: settings::MAX_KEYS_TOTAL,
-        mbean_attribute: "DenylistMaxKeysTotal",
-        kind: Kind::Limit,
-    },
-];
-
-impl Setting {
-    fn find(typed: &str) -> Result<&'static Self, Error> {
-        let name = typed.to_lowercase().replace('-', "_");
-        if let Some(setting) = SETTINGS.iter().find(|setting| setting.is_called(&name)) {
-            return Ok(setting);
-        }
-
-        let hint = suggest::hint(&name, SETTINGS.iter().map(|setting| setting.name));
-        Err(Error::new(Code::Usage, format!("unknown setting `{typed}`")).hint(hint))
-    }
-
-    fn is_called(&self, name: &str) -> bool {
-        name == self.name
-            || name == self.name_on_node
-            || name == self.mbean_attribute.to_lowercase()
-    }
-
-    fn parse(&self, typed: &str) -> Result<Value, Error> {
-        let text = typed.trim().to_lowercase();
-        let takes = |what| Error::new(Code::Usage, format!("`{}` takes {what}", self.name));
-
-        match self.kind {
-            Kind::Limit => match text.parse::<i32>() {
-                Ok(limit) if limit > 0 => Ok(limit.into()),
-                _ => Err(takes("a whole number above 0")),
-            },
-            Kind::Switch => match text.as_str() {
-                "true" | "on" | "yes" => Ok(true.into()),
-                "false" | "off" | "no" => Ok(false.into()),
-                _ => Err(takes("true or false")),
-            },
-        }
-    }
+pub struct SettingRequest {
+    /// Any of the setting's names.
+    pub setting: String,
+    pub author: String,
+    pub reason: Option<String>,
 }
 
 impl Denylist {
-    pub async fn set(&self, setting: &str, value: &str) -> Result<(), Error> {
-        let setting = Setting::find(setting)?;
+    pub async fn set(&self, request: SettingRequest, value: &str) -> Result<(), Error> {
+        let setting = Setting::find(&request.setting)?;
         let value = setting.parse(value)?;
-        let cluster = self.cluster().await?;
-        let config = require_jmx(&cluster)?;
+        check_reason(request.reason.as_deref())?;
 
-        let nodes = live_nodes(&cluster).await;
-        let set = |node| set_on_node(&cluster, config, node, setting, &value);
-        let results = join_all(nodes.into_iter().map(set)).await;
+        let cluster = self.cluster().await?;
+        let Some(config) = &cluster.config.jmx else {
+            return Err(cannot_set_without_jmx(&cluster, setting, &value));
+        };
+        // Once the denylist is on, reading it takes a quorum. Without one, the nodes are probed against this snapshot.
+        _ = self.snapshot().await;
+
+        let being_set = self.settings_lock.write().await;
+        let mut change = self.record_setting_change(request, setting, Some(value.clone()));
+        let outcome = self.set_everywhere(&cluster, config, setting, value).await;
+        self.finish_setting_change(&mut change, &outcome);
+        drop(being_set);
 
         // A node does not reload the list by itself when a setting changes.
         if let Ok(loaded) = self.load(Counted::No).await {
-            self.audit(&loaded, Reload::BeforeProbing).await;
+            self.audit(&loaded, Reload::Since(Instant::now())).await;
+        }
+        outcome
+    }
+
+    /// The nodes keep the value until they restart.
+    pub async fn unset(&self, request: SettingRequest) -> Result<(), Error> {
+        let setting = Setting::find(&request.setting)?;
+        check_reason(request.reason.as_deref())?;
+
+        let _being_set = self.settings_lock.write().await;
+        let mut change = self.record_setting_change(request, setting, None);
+        self.remembered.forget(setting.name);
+        self.finish_setting_change(&mut change, &Ok(()));
+        Ok(())
+    }
+
+    /// The value is remembered if any node takes it. The others are then given it later, as after a restart.
+    async fn set_everywhere(
+        &self,
+        cluster: &Cluster,
+        config: &JmxConfig,
+        setting: &Setting,
+        value: Value,
+    ) -> Result<(), Error> {
+        let nodes = live_nodes(cluster).await;
+        let set = |node| set_on_node(cluster, config, node, setting, &value);
+        let answers = join_all(nodes.iter().map(set)).await;
+
+        let mut set_in = BTreeMap::new();
+        let mut results = Vec::new();
+        for (node, answer) in nodes.iter().zip(answers) {
+            if let Ok(generation) = answer {
+                set_in.insert(node.id, generation);
+            }
+            results.push(answer.map(|_| ()));
+        }
+
+        if !set_in.is_empty() {
+            self.remembered
+                .remember(setting.name, value, &cluster.nodes(), &set_in);
+            self.wake_watch.notify_one();
         }
         require_every_node(&format!("set {}", setting.name), results)
     }
+
+    /// The change is saved before any node is called, so that it leaves a trace even if the daemon dies.
+    fn record_setting_change(
+        &self,
+        request: SettingRequest,
+        setting: &Setting,
+        value: Option<Value>,
+    ) -> SettingChange {
+        let change = SettingChange {
+            setting: setting.name.into(),
+            value,
+            author: request.author,
+            reason: request.reason,
+            made_at: Timestamp::now(),
+            stage: Stage::Recorded,
+            error: None,
+        };
+        self.change_log.note_setting_change(&change);
+        self.change_log.save();
+        change
+    }
+
+    fn finish_setting_change(&self, change: &mut SettingChange, outcome: &Result<(), Error>) {
+        let result = match outcome {
+            Ok(()) => {
+                change.stage = Stage::Enforced;
+                "done"
+            }
+            Err(error) => {
+                change.stage = Stage::Failed;
+                change.error = Some(error.clone().into());
+                &error.message
+            }
+        };
+
+        let what = match &change.value {
+            Some(value) => format!("set {} {value}", change.setting),
+            None => format!("unset {}", change.setting),
+        };
+        info!(
+            "denylist {what} in cluster {}, by {}: {result}",
+            self.name, change.author
+        );
+
+        self.change_log.note_setting_change(change);
+        self.change_log.note_settings(self.remembered.record());
+        self.change_log.save();
+    }
 }
 
+/// Returns the generation in which the node has the value.
 async fn set_on_node(
     cluster: &Cluster,
     config: &JmxConfig,
-    node: Node,
+    node: &Node,
     setting: &Setting,
     value: &Value,
-) -> Result<(), String> {
-    jmx_of(config, &node)
-        .set_denylist(setting.mbean_attribute, value)
-        .await
-        .map_err(|error| error.to_string())?;
-
+) -> Result<i64, String> {
     let address = node.address;
-    let read_back = settings::of_node(cluster, &node)
+    let jmx = jmx_of(config, node);
+    let setting_value = async {
+        jmx.confirm_host_id(node.id).await?;
+        let generation = match cluster.generation(node).await {
+            Ok(generation) => generation,
+            Err(_) => jmx.generation().await?,
+        };
+        jmx.set_denylist(setting.mbean_attribute, value)
+            .await
+            .map(|()| generation)
+    };
+    let generation = setting_value.await.map_err(|error| error.to_string())?;
+
+    // A role that may not read the node's settings has only the node's word.
+    let read_back = settings::of_node(cluster, node)
         .await
         .map_err(|error| format!("it was set on {address}, but cannot be read back: {error}"))?;
-    let Some(read_back) = read_back else {
-        let grant = cluster.grant("SELECT", "system_views.settings");
-        return Err(format!(
-            "it was set on {address}, but reading it back needs {grant}"
-        ));
-    };
-
-    let current = &json!(read_back)[setting.name];
-    if current != value {
-        return Err(format!("{address} still has {current}"));
+    if let Some(read_back) = read_back {
+        let current = &json!(read_back)[setting.name];
+        if current != value {
+            return Err(format!("{address} still has {current}"));
+        }
     }
-    Ok(())
+    Ok(generation)
+}
+
+fn cannot_set_without_jmx(cluster: &Cluster, setting: &Setting, value: &Value) -> Error {
+    let message = format!(
+        "this needs JMX, which cluster {} has not been given",
+        cluster.config.name
+    );
+    let hint = settings::how_to_set_without_jmx(setting.name_on_node, value);
+    Error::new(Code::Refused, message).hint(hint)
 }

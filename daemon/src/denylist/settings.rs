@@ -1,10 +1,11 @@
 //! Reads the nodes' denylist settings.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use cassmask_cassandra::cql::{Cluster, CqlError, Node};
 use cassmask_schemas::{Duration as WireDuration, Finding, denylist::Settings};
 use futures::{StreamExt, stream::FuturesUnordered};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 use uuid::Uuid;
 
@@ -22,7 +23,7 @@ const CONSISTENCY: &str = "denylist_consistency_level";
 const SLOW_NODE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The server's defaults, but switched on.
-pub fn assumed() -> Settings {
+fn defaults() -> Settings {
     Settings {
         enabled: true,
         writes: true,
@@ -33,6 +34,14 @@ pub fn assumed() -> Settings {
         refresh: WireDuration::seconds(600),
         consistency: "QUORUM".into(),
     }
+}
+
+/// `name` is the setting's name in cassandra.yaml.
+pub fn how_to_set_without_jmx(name: &str, value: impl Display) -> String {
+    format!(
+        "put `{name}: {value}` in cassandra.yaml and restart each node, \
+         or first add `jmx: {{}}` to the cluster in the configuration"
+    )
 }
 
 /// Returns None if the role may not read the node's settings.
@@ -69,9 +78,14 @@ pub async fn of_node(cluster: &Cluster, node: &Node) -> Result<Option<Settings>,
     Ok(Some(settings))
 }
 
-/// The settings of the nodes that answer promptly, by host id. A value is None if the role may not read it.
-#[derive(Default)]
-pub struct NodeSettings(pub BTreeMap<Uuid, Option<Settings>>);
+/// The settings of the nodes that answer promptly.
+#[derive(Clone)]
+pub struct NodeSettings {
+    /// By host id. A value is None if the role may not read it.
+    pub by_node: BTreeMap<Uuid, Option<Settings>>,
+    /// What a node is taken to have if the role may not read its settings.
+    pub assumed: Settings,
+}
 
 impl NodeSettings {
     /// Fails only if no node answers.
@@ -96,16 +110,43 @@ impl NodeSettings {
         if by_node.is_empty() {
             return Err(last_error);
         }
-        Ok(Self(by_node))
+        Ok(Self {
+            by_node,
+            assumed: defaults(),
+        })
+    }
+
+    /// Takes the nodes to have these values, which were set through us, in place of the defaults.
+    pub fn assuming(mut self, values: BTreeMap<String, Value>) -> Self {
+        let mut assumed = json!(self.assumed);
+        for (name, value) in values {
+            assumed[name] = value;
+        }
+
+        if let Ok(assumed) = serde_json::from_value(assumed) {
+            self.assumed = assumed;
+        }
+        self
+    }
+
+    /// None if the node did not answer, or the role may not read its settings.
+    pub fn of(&self, node: &Node) -> Option<&Settings> {
+        self.by_node.get(&node.id)?.as_ref()
+    }
+
+    pub fn answering(&self, cluster: &Cluster) -> Vec<Node> {
+        let mut nodes = cluster.nodes();
+        nodes.retain(|node| self.has_answered(node));
+        nodes
     }
 
     pub fn has_answered(&self, node: &Node) -> bool {
-        self.0.contains_key(&node.id)
+        self.by_node.contains_key(&node.id)
     }
 
     /// Whether the role may read the settings of every node that answered.
     pub fn is_fully_known(&self) -> bool {
-        self.0.values().all(Option::is_some)
+        self.by_node.values().all(Option::is_some)
     }
 
     /// The denylist counts as on if any node has it on, with the lowest limits and the slowest refresh.
@@ -117,8 +158,10 @@ impl NodeSettings {
             refresh: all.refresh.max(one.refresh),
             ..all
         };
-        let known = self.0.values().flatten().cloned();
-        known.reduce(combine).unwrap_or_else(assumed)
+        let known = self.by_node.values().flatten().cloned();
+        known
+            .reduce(combine)
+            .unwrap_or_else(|| self.assumed.clone())
     }
 
     pub fn warning(&self, cluster: &Cluster) -> Option<Finding> {
@@ -127,7 +170,7 @@ impl NodeSettings {
         }
 
         let message = "the role may not read the nodes' settings, \
-                       so the default switches and limits are assumed";
+                       so the defaults are assumed for whatever was not set through cassmask";
         Some(Finding::warning(message).hint(cluster.grant("SELECT", "system_views.settings")))
     }
 }

@@ -47,8 +47,8 @@ impl Keys {
             self.within_limits,
             self.listed.len()
         );
-        let hint =
-            "remove some keys, or raise max_keys_per_table or max_keys_total with `denylist set`";
+        let hint = "remove some keys, or raise denylist_max_keys_per_table or denylist_max_keys_total: \
+             in cassandra.yaml, or with JMX by `denylist set`";
         Some(Finding::warning(message).hint(hint))
     }
 }

@@ -2,7 +2,7 @@
 
 use cassmask_cassandra::{admin::JmxError, cql::Node};
 use cassmask_schemas::{
-    Error,
+    Access, Error,
     denylist::{DenylistStatus, NodeStanding, NodeStatus, Standing},
 };
 use futures::future::join_all;
@@ -10,6 +10,7 @@ use futures::future::join_all;
 use super::{
     audit::any_node_is,
     errors::jmx_error,
+    health::hints_for,
     load::{Counted, Loaded},
     nodes::jmx_of,
     round::Reload,
@@ -17,7 +18,7 @@ use super::{
 };
 
 impl Denylist {
-    pub async fn status(&self) -> Result<DenylistStatus, Error> {
+    pub async fn status(&self, access: Access) -> Result<DenylistStatus, Error> {
         let loaded = self.load_or_last_known(Counted::No).await?;
 
         let audited = self.audit(&loaded, Reload::Never).await;
@@ -26,7 +27,9 @@ impl Denylist {
         }
 
         let load_error = loaded.stale_because.clone();
-        Ok(self.status_after_audit(&loaded, audited, load_error).await)
+        Ok(self
+            .status_after_audit(&loaded, audited, load_error, access)
+            .await)
     }
 
     pub(super) async fn status_after_audit(
@@ -34,6 +37,7 @@ impl Denylist {
         loaded: &Loaded,
         audited: Vec<NodeStanding>,
         load_error: Option<Error>,
+        access: Access,
     ) -> DenylistStatus {
         let mut findings = Vec::new();
         if let Some(error) = load_error {
@@ -42,7 +46,7 @@ impl Denylist {
 
         let pairs = loaded.cluster.nodes().into_iter().zip(audited);
         let statuses =
-            join_all(pairs.map(|(node, audited)| node_status(loaded, node, audited))).await;
+            join_all(pairs.map(|(node, audited)| self.node_status(loaded, node, audited))).await;
         let mut nodes = Vec::new();
         for (status, failure) in statuses {
             nodes.push(status);
@@ -51,44 +55,55 @@ impl Denylist {
             }
         }
 
-        findings.extend(loaded.snapshot.warnings());
-        if let Some(warning) = loaded.poll.warning(&loaded.cluster) {
-            findings.push(warning);
-        }
+        findings.extend(hints_for(access, loaded.snapshot.warnings()));
+        findings.extend(loaded.poll.warning(&loaded.cluster));
+        findings.extend(self.save_warning());
 
+        let (load_attempts, load_successes) = self.load_counters.so_far();
         DenylistStatus {
             keys: loaded.snapshot.len(),
             last_change: self.barrier.last_issued(),
             last_processed: self.barrier.processed(),
+            load_attempts,
+            load_successes,
+            remembered: self.remembered.values_for(&loaded.cluster.nodes()),
             nodes,
             findings,
         }
     }
-}
 
-/// The error says why the node's counters are missing from its status.
-async fn node_status(
-    loaded: &Loaded,
-    node: Node,
-    audited: NodeStanding,
-) -> (NodeStatus, Option<JmxError>) {
-    let mut status = NodeStatus {
-        node: audited,
-        settings: loaded.poll.0.get(&node.id).cloned().flatten(),
-        load_attempts: None,
-        load_successes: None,
-    };
+    /// The error says why the node's counters are missing from its status, or why its JMX could make no change.
+    async fn node_status(
+        &self,
+        loaded: &Loaded,
+        node: Node,
+        audited: NodeStanding,
+    ) -> (NodeStatus, Option<JmxError>) {
+        let mut status = NodeStatus {
+            node: audited,
+            settings: loaded.poll.of(&node).cloned(),
+            load_attempts: None,
+            load_successes: None,
+            refusals: None,
+        };
+        let Some(config) = &loaded.cluster.config.jmx else {
+            return (status, None);
+        };
+        if !loaded.poll.has_answered(&node) {
+            return (status, None);
+        }
 
-    if let Some(config) = &loaded.cluster.config.jmx
-        && loaded.poll.has_answered(&node)
-    {
-        match jmx_of(config, &node).denylist_loads().await {
-            Ok((attempts, successes)) => {
-                status.load_attempts = attempts;
-                status.load_successes = successes;
+        let jmx = jmx_of(config, &node);
+        let (counters, may_change) =
+            tokio::join!(self.node_counters(jmx, &node), jmx.try_denylist_operation());
+        match counters {
+            Ok(counters) => {
+                status.load_attempts = counters.load_attempts;
+                status.load_successes = counters.load_successes;
+                status.refusals = Some(counters.refusals);
+                (status, may_change.err())
             }
-            Err(error) => return (status, Some(error)),
+            Err(error) => (status, Some(error)),
         }
     }
-    (status, None)
 }

@@ -43,6 +43,25 @@ impl From<stored::Change> for wire::Change {
     }
 }
 
+impl From<stored::SettingChange> for wire::SettingChange {
+    fn from(change: stored::SettingChange) -> Self {
+        let action = match change.value {
+            Some(_) => wire::SettingAction::Set,
+            None => wire::SettingAction::Unset,
+        };
+        Self {
+            action,
+            setting: change.setting,
+            value: change.value.unwrap_or_default(),
+            author: change.author,
+            reason: change.reason,
+            at: change.made_at,
+            stage: change.stage.into(),
+            error: change.error.map(Into::into),
+        }
+    }
+}
+
 impl From<wire::Partition> for stored::Partition {
     fn from(partition: wire::Partition) -> Self {
         Self {

@@ -13,15 +13,17 @@ use super::{
     errors::{no_such_table, unreadable_list, unreadable_schema},
     partition::{key_of, parse_key, table_of},
     request::Request,
-    route::{Route, Router},
+    route::{Route, Row},
     settings::NodeSettings,
     snapshot::orphan_warning,
+    state::Denylist,
 };
 
 /// A read of the whole list waits for a replica that has stalled, as the one with the hot partition may. An add waits
 /// for such a read no longer than this.
 pub const WHOLE_LIST_TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct Target {
     pub cluster: Arc<Cluster>,
     pub poll: NodeSettings,
@@ -33,17 +35,17 @@ pub struct Target {
     route: Result<Route, Error>,
 }
 
-impl Target {
-    pub async fn of_request(
-        request: &Request,
-        cluster: Arc<Cluster>,
-        router: &Router,
-    ) -> Result<Self, Error> {
+impl Denylist {
+    pub(super) async fn target_of_request(&self, request: &Request) -> Result<Target, Error> {
+        request.validate()?;
+        let cluster = self.cluster().await?;
         let table = &request.table;
-        let (poll, schema, may_probe) = tokio::join!(
-            NodeSettings::take(&cluster),
+
+        let (poll, schema, may_probe, may_write) = tokio::join!(
+            self.poll(&cluster),
             cluster.outline(table),
-            cluster.may_select(table)
+            cluster.may_select(table),
+            cluster.may_write_denylist()
         );
         let poll = poll.map_err(|error| unreadable_list(&cluster, error))?;
         let schema = schema.map_err(unreadable_schema)?;
@@ -59,17 +61,14 @@ impl Target {
             return Err(cannot_probe(&cluster, table));
         }
 
-        let route = router
-            .choose(
-                &cluster,
-                &poll,
-                table,
-                schema.as_ref(),
-                &key,
-                request.action,
-            )
-            .await;
-        Ok(Self {
+        let row = Row {
+            table,
+            schema: schema.as_ref(),
+            key: &key,
+            action: request.action,
+        };
+        let route = self.router.choose(&cluster, &poll, may_write, row).await;
+        Ok(Target {
             cluster,
             poll,
             table: table.clone(),
@@ -80,28 +79,22 @@ impl Target {
     }
 
     /// This is for a change that comes from the record alone: after a crash, or when a block runs out.
-    pub async fn of_change(
-        change: &Change,
-        cluster: Arc<Cluster>,
-        router: &Router,
-    ) -> Result<Self, Error> {
+    pub(super) async fn target_of_change(&self, change: &Change) -> Result<Target, Error> {
+        let cluster = self.cluster().await?;
         let table = table_of(&change.partition);
         let key = key_of(&change.partition);
-        let (poll, schema) =
-            tokio::try_join!(NodeSettings::take(&cluster), cluster.outline(&table))
-                .map_err(|error| unreadable_list(&cluster, error))?;
+        let (poll, schema) = tokio::try_join!(self.poll(&cluster), cluster.outline(&table))
+            .map_err(|error| unreadable_list(&cluster, error))?;
 
-        let route = router
-            .choose(
-                &cluster,
-                &poll,
-                &table,
-                schema.as_ref(),
-                &key,
-                change.action,
-            )
-            .await;
-        Ok(Self {
+        let row = Row {
+            table: &table,
+            schema: schema.as_ref(),
+            key: &key,
+            action: change.action,
+        };
+        let may_write = cluster.may_write_denylist().await;
+        let route = self.router.choose(&cluster, &poll, may_write, row).await;
+        Ok(Target {
             cluster,
             poll,
             table,
@@ -110,7 +103,9 @@ impl Target {
             route,
         })
     }
+}
 
+impl Target {
     /// The cluster's denylist table, at the consistency that the nodes use.
     pub fn list(&self) -> List<'_> {
         self.cluster.denylist(&self.poll.combined().consistency)

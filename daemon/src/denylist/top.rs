@@ -3,18 +3,15 @@
 use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use cassmask_cassandra::{admin::Sampled, cql::Cluster};
-use cassmask_model::{
-    cql::{TableName, key},
-    text::shell_word,
-};
+use cassmask_model::cql::{TableName, key};
 use cassmask_schemas::{
     Error, Finding,
-    denylist::{HotPartition, HotPartitions, Key, Partition},
+    denylist::{HotPartition, HotPartitions, Key},
 };
 use futures::future::join_all;
 
 use super::{
-    errors::{jmx_error, unreadable_schema},
+    errors::{jmx_error, no_such_table, unreadable_schema},
     nodes::{jmx_of, live_nodes, require_jmx},
     partition::describe_partition,
     request::is_internal_table,
@@ -23,6 +20,8 @@ use super::{
 
 /// Each node's sample also has its busiest system partitions in it, so it is asked for this many more.
 const EXTRA_SAMPLES: usize = 100;
+/// A node samples all tables together, so one table's partitions are picked from nearly as many as it counts.
+const SAMPLES_FOR_ONE_TABLE: usize = 1000;
 
 /// A table, and a key in the MBean's syntax.
 type SampledKey = (TableName, String);
@@ -34,19 +33,34 @@ struct Traffic {
 }
 
 impl Denylist {
-    /// `names_cluster` says whether a command needs `--cluster`.
     pub async fn top(
         &self,
         duration: Duration,
         limit: usize,
-        names_cluster: bool,
+        only: Option<TableName>,
     ) -> Result<HotPartitions, Error> {
         let cluster = self.cluster().await?;
-        let (samples, mut warnings) =
-            sample_nodes(&cluster, duration, limit + EXTRA_SAMPLES).await?;
+        let mut samples_per_node = limit + EXTRA_SAMPLES;
+        if let Some(table) = &only {
+            if cluster
+                .outline(table)
+                .await
+                .map_err(unreadable_schema)?
+                .is_none()
+            {
+                return Err(no_such_table(&cluster, table).await);
+            }
+            samples_per_node = SAMPLES_FOR_ONE_TABLE;
+        }
+
+        let (samples, mut warnings) = sample_nodes(&cluster, duration, samples_per_node).await?;
+        let mut busiest = busiest_first(samples);
+        if let Some(only) = &only {
+            busiest.retain(|((table, _), _)| table == only);
+        }
 
         let mut partitions = Vec::new();
-        for ((table, text), traffic) in busiest_first(samples).into_iter().take(limit) {
+        for ((table, text), traffic) in busiest.into_iter().take(limit) {
             let Some(schema) = cluster.outline(&table).await.map_err(unreadable_schema)? else {
                 continue;
             };
@@ -59,7 +73,7 @@ impl Denylist {
 
             let partition = describe_partition(&table, Some(&schema), &bytes);
             partitions.push(HotPartition {
-                command: self.command_to_block(&partition, names_cluster),
+                command: self.command(&format!("add {}", partition.arguments())),
                 partition,
                 reads: traffic.reads,
                 writes: traffic.writes,
@@ -69,16 +83,6 @@ impl Denylist {
             partitions,
             warnings,
         })
-    }
-
-    fn command_to_block(&self, partition: &Partition, names_cluster: bool) -> String {
-        let arguments = partition.arguments();
-        if names_cluster {
-            let cluster = shell_word(&self.name);
-            format!("cassmaskctl --cluster {cluster} denylist add {arguments}")
-        } else {
-            format!("cassmaskctl denylist add {arguments}")
-        }
     }
 }
 

@@ -28,7 +28,12 @@ impl Denylist {
     pub(super) async fn refresh_for_ever(&self) {
         let mut next_refresh = Instant::now();
         loop {
-            let pause = self.refresh(&mut next_refresh).await;
+            let mut pause = self.refresh(&mut next_refresh).await;
+
+            self.change_log.save();
+            if self.change_log.save_failure().is_some() {
+                pause = pause.min(RETRY_PAUSE);
+            }
             _ = timeout(pause, self.wake_upkeep.notified()).await;
         }
     }
@@ -95,9 +100,9 @@ impl Denylist {
             return;
         };
 
-        for block in self.change_log.blocks().unwrap_or_default() {
+        for block in self.change_log.blocks() {
             if may_forget(&block, &snapshot) {
-                _ = self.change_log.forget_block(&block.change.partition);
+                self.change_log.forget_block(&block.change.partition);
             }
         }
     }

@@ -5,13 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cassmask_model::{system::lock, text::list};
 use cassmask_schemas::{
     Code, Duration as WireDuration, Error,
-    denylist::{Change, Stage},
+    denylist::{Action, Change, Stage},
 };
 use tokio::{sync::watch, time};
 
-use super::{request::Request, state::Denylist};
+use super::{request::Request, round::is_in_force, state::Denylist};
 
 /// However short the caller's timeout is, a change gets this long to be recorded.
 const LEAST_TIME_TO_RECORD: Duration = Duration::from_secs(15);
@@ -42,7 +43,14 @@ impl Denylist {
             .await
             .map_err(|_| self.not_processed(id, timeout))?;
 
-        match self.change_log.error_of(id)? {
+        // The nodes may have been repaired since the change failed.
+        let is_incomplete = lock(&self.incomplete).contains_key(&id);
+        if is_incomplete {
+            _ = time::timeout(timeout, self.probe_nodes()).await;
+        }
+
+        let record = self.change_log.change(id)?;
+        match record.and_then(|record| record.change.error) {
             Some(error) => Err(error),
             None => Ok(processed),
         }
@@ -83,7 +91,7 @@ async fn wait_for_outcome(
     } else if change.stage == Stage::Superseded && !no_wait {
         superseded(id)
     } else if !is_in_time {
-        not_yet_in_force(id, change.stage)
+        not_yet_in_force(id, &change)
     } else {
         return Ok(change);
     };
@@ -96,14 +104,25 @@ async fn wait_for_outcome(
 }
 
 fn superseded(id: u64) -> Error {
-    let message = format!(
-        "change {id} was undone, by a later change or by its own expiry, before it was in force"
-    );
+    let message = format!("change {id} was undone by a later change before it was in force");
     Error::new(Code::Failed, message)
 }
 
-fn not_yet_in_force(id: u64, stage: Stage) -> Error {
-    let message = format!("change {id} is {stage}, but not yet in force on every node");
+fn not_yet_in_force(id: u64, change: &Change) -> Error {
+    let is_add = change.action == Action::Add;
+    let behind = change
+        .nodes
+        .iter()
+        .filter(|node| !is_in_force(node, is_add));
+    let mut nodes = list(behind.map(|node| &node.address));
+    if nodes.is_empty() {
+        nodes = "every node".into();
+    }
+
+    let message = format!(
+        "change {id} is {}, but not yet in force on {nodes}",
+        change.stage
+    );
     let hint = format!("it goes on; `cassmaskctl sync {id}` waits for it");
     Error::new(Code::Timeout, message).hint(hint)
 }

@@ -1,6 +1,9 @@
 //! Writes or deletes a change's row.
 
-use std::{fmt::Display, time::Duration};
+use std::{
+    fmt::Display,
+    time::{Duration, Instant},
+};
 
 use cassmask_cassandra::{
     admin::KeyArgument,
@@ -16,7 +19,8 @@ use tokio::time::sleep;
 use super::{
     change_log::RecordedChange,
     errors::{jmx_error, needs_superuser_or_jmx, unreadable_list},
-    nodes::{ReloadLocks, jmx_of},
+    nodes::jmx_of,
+    reloads::ReloadLocks,
     route::Route,
     target::Target,
 };
@@ -26,17 +30,26 @@ const WRITE_PATIENCE: Duration = Duration::from_secs(8);
 const READ_BACKS: usize = 10;
 const READ_BACK_PAUSE: Duration = Duration::from_millis(100);
 
-/// Writing the same change twice does no harm.
+/// Returns the time from which a node that reloads gets the change. Writing the same change twice does no harm.
 pub async fn write_row(
     record: &RecordedChange,
     target: &Target,
     route: &Route,
     reload_locks: &ReloadLocks,
-) -> Result<(), Error> {
+) -> Result<Instant, Error> {
     match route {
-        Route::Cql => write_by_cql(record, target).await,
+        Route::Cql => {
+            write_by_cql(record, target).await?;
+            Ok(Instant::now())
+        }
         Route::MBean { node, key } => {
-            write_by_mbean(&record.change, target, node, key, reload_locks).await
+            let mut last_reloads = reload_locks.lock(node).await;
+            write_by_mbean(&record.change, target, node, key).await?;
+
+            // The MBean has reloaded the table's keys on its own node.
+            let stored_at = Instant::now();
+            last_reloads.insert(target.table.clone(), stored_at);
+            Ok(stored_at)
         }
     }
 }
@@ -91,7 +104,6 @@ async fn write_by_mbean(
     target: &Target,
     node: &Node,
     key: &KeyArgument,
-    reload_locks: &ReloadLocks,
 ) -> Result<(), Error> {
     let cluster = &target.cluster;
     let Some(config) = &cluster.config.jmx else {
@@ -101,7 +113,6 @@ async fn write_by_mbean(
     let is_add = change.action == Action::Add;
 
     // The MBean also reloads the table's keys, which lifts every block on a node that cannot read them.
-    let _reloading = reload_locks.lock(node).await;
     let was_listed = is_listed(target, node)
         .await
         .map_err(|error| unreadable_list(cluster, error))?;

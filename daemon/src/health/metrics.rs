@@ -5,29 +5,42 @@ use std::sync::atomic::AtomicU64;
 use cassmask_engine::run::report::{Run, State};
 use cassmask_model::Finding;
 use cassmask_schemas::{Code, Error, job::Job};
+use futures::future::join_all;
 use prometheus_client::{
     encoding::prometheus_text,
     metrics::{family::Family, gauge::Gauge},
     registry::Registry,
 };
 
-use super::jobs;
+use super::{denylist_metrics::DenylistMetrics, jobs};
 use crate::{config::Config, services::Services};
 
 /// The label that holds a job's name. Prometheus keeps `job` for a label of its own.
 const JOB_LABEL: &str = "name";
 
-pub fn render(services: &Services) -> Result<String, Error> {
+pub async fn render(services: &Services) -> Result<String, Error> {
+    let config = services.config.get();
+    let mut denylists = Vec::new();
+    for cluster in config.clusters.keys() {
+        denylists.push(services.denylists.get(Some(cluster))?);
+    }
+    join_all(
+        denylists
+            .iter()
+            .map(|denylist| denylist.clone().survey_for_scrape()),
+    )
+    .await;
+
     let mut registry = Registry::with_prefix("cassmask");
     let metrics = Metrics::register(&mut registry);
+    let denylist_metrics = DenylistMetrics::register(&mut registry);
 
-    let config = services.config.get();
     metrics.record_config(services, &config);
     for job in jobs::describe_all(services)? {
         metrics.record_job(services, &job)?;
     }
-    for cluster in config.clusters.keys() {
-        metrics.record_denylist(services, cluster)?;
+    for (cluster, denylist) in config.clusters.keys().zip(&denylists) {
+        denylist_metrics.record(cluster, &denylist.health());
     }
 
     let mut text = String::new();
@@ -64,9 +77,6 @@ struct Metrics {
     run_progress: Metric,
     run_rows: Metric,
     run_rows_masked: Metric,
-    denylist_loaded: Metric,
-    denylist_keys: Metric,
-    denylist_nodes_out_of_step: Metric,
 }
 
 impl Metrics {
@@ -100,12 +110,6 @@ impl Metrics {
             run_rows_masked: add(
                 "run_rows_masked",
                 "Rows that the current or last run masked",
-            ),
-            denylist_loaded: add("denylist_loaded", "1 once the denylist has been read"),
-            denylist_keys: add("denylist_keys", "Denied partitions"),
-            denylist_nodes_out_of_step: add(
-                "denylist_nodes_out_of_step",
-                "Nodes on which the denylist was not in force at the last probe",
             ),
         }
     }
@@ -157,19 +161,5 @@ impl Metrics {
         let rows_masked: u64 = run.tables.iter().map(|table| table.rows_masked).sum();
         self.run_rows.set(&[job_label], rows as f64);
         self.run_rows_masked.set(&[job_label], rows_masked as f64);
-    }
-
-    fn record_denylist(&self, services: &Services, cluster: &str) -> Result<(), Error> {
-        let health = services.denylists.get(Some(cluster))?.health();
-        let labels = [("cluster", cluster)];
-
-        self.denylist_loaded
-            .set_flag(&labels, health.keys.is_some());
-        if let Some(keys) = health.keys {
-            self.denylist_keys.set(&labels, keys as f64);
-        }
-        self.denylist_nodes_out_of_step
-            .set(&labels, health.nodes_out_of_step as f64);
-        Ok(())
     }
 }

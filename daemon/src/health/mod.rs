@@ -1,5 +1,6 @@
 //! What the daemon reports about itself, its jobs and its clusters.
 
+mod denylist_metrics;
 pub mod doctor;
 pub mod jobs;
 pub mod metrics;

@@ -1,7 +1,7 @@
 //! `status`: the clusters, the jobs and whatever is wrong, on one screen.
 
 use cassmask_schemas::{
-    Error, Finding,
+    Access, Error, Finding,
     job::Job,
     run::{Run, State},
     service::{ClusterStatus, DaemonStatus},
@@ -16,10 +16,10 @@ struct ClusterReport {
     problems: Vec<Finding>,
 }
 
-pub async fn status(services: &Services) -> Result<DaemonStatus, Error> {
+pub async fn status(services: &Services, access: Access) -> Result<DaemonStatus, Error> {
     let config = services.config.refresh();
     let names = config.clusters.keys();
-    let reports = try_join_all(names.map(|name| cluster_report(services, name))).await?;
+    let reports = try_join_all(names.map(|name| cluster_report(services, name, access))).await?;
     let jobs = jobs::describe_all(services)?;
 
     let mut problems = Finding::all(services.config.problems());
@@ -47,15 +47,22 @@ pub async fn status(services: &Services) -> Result<DaemonStatus, Error> {
     })
 }
 
-async fn cluster_report(services: &Services, name: &str) -> Result<ClusterReport, Error> {
+async fn cluster_report(
+    services: &Services,
+    name: &str,
+    access: Access,
+) -> Result<ClusterReport, Error> {
     let denylist = services.denylists.get(Some(name))?;
     let cluster = match denylist.cluster().await {
         Ok(cluster) => cluster,
         Err(error) => return Ok(unreachable_cluster(name, error)),
     };
 
-    // Asking for the count of loads waits for the first load, which the health below reports on.
-    let (answers, _) = tokio::join!(cluster.node_versions(), denylist.loads());
+    let (answers, (), ()) = tokio::join!(
+        cluster.node_versions(),
+        denylist.probe_nodes(),
+        denylist.survey()
+    );
 
     let mut problems = Vec::new();
     for (node, answer) in &answers {
@@ -67,8 +74,8 @@ async fn cluster_report(services: &Services, name: &str) -> Result<ClusterReport
     }
     let nodes_answering = answers.len() - problems.len();
 
-    let health = denylist.health();
-    problems.extend(health.problems);
+    problems.extend(denylist.problems(access));
+    problems.extend(denylist.obstacles());
 
     let status = ClusterStatus {
         name: name.to_owned(),
@@ -76,7 +83,7 @@ async fn cluster_report(services: &Services, name: &str) -> Result<ClusterReport
         version: Some(cluster.version.clone()),
         nodes: cluster.nodes().len(),
         nodes_answering,
-        denied_keys: health.keys,
+        denied_keys: denylist.health().keys,
     };
     Ok(ClusterReport { status, problems })
 }

@@ -2,9 +2,12 @@
 
 use std::ffi::CString;
 
+use cassmask_model::text::is_unprintable;
 use cassmask_schemas::Access;
 use nix::unistd::{Gid, Uid, User, getgrouplist};
 use tokio::net::unix::UCred;
+
+const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Debug, Clone)]
 pub struct Caller {
@@ -33,6 +36,17 @@ impl Caller {
 
         let name = user_name.unwrap_or_else(|| format!("uid {uid}"));
         Self { name, access }
+    }
+
+    /// Gives the call the name of the person behind it, which only root is trusted to tell.
+    pub fn on_behalf_of(mut self, person: Option<&str>) -> Self {
+        if let Some(person) = person
+            && (1..=MAX_NAME_BYTES).contains(&person.len())
+            && !person.chars().any(is_unprintable)
+        {
+            self.name = person.to_owned();
+        }
+        self
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use cassmask_model::system::lock;
-use cassmask_schemas::Access;
+use cassmask_schemas::{Access, PERSON_HEADER};
 use hyper::{
     Method, Request, StatusCode,
     body::Incoming,
@@ -38,6 +38,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 /// The way by which a client came in.
 pub enum Entry {
     Socket(Caller),
+    /// Root, on the Unix socket.
+    Root(Caller),
     Token(IpAddr),
     MetricsOnly,
 }
@@ -87,6 +89,11 @@ impl Connection {
     async fn respond(&self, request: Request<Incoming>) -> HttpResponse {
         let caller = match &self.entry {
             Entry::Socket(caller) => Some(caller.clone()),
+            Entry::Root(caller) => {
+                let header = request.headers().get(PERSON_HEADER);
+                let person = header.and_then(|name| str::from_utf8(name.as_bytes()).ok());
+                Some(caller.clone().on_behalf_of(person))
+            }
             Entry::Token(peer) if self.has_token(&request) => Some(Caller {
                 name: format!("token from {peer}"),
                 access: Access::Write,
@@ -99,7 +106,7 @@ impl Connection {
         };
 
         if request.method() == Method::GET && request.uri().path() == "/metrics" {
-            return match metrics::render(&self.services) {
+            return match metrics::render(&self.services).await {
                 Ok(text) => plain_text(StatusCode::OK, text),
                 Err(error) => plain_text(StatusCode::INTERNAL_SERVER_ERROR, error.message),
             };

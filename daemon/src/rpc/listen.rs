@@ -174,7 +174,12 @@ impl Server {
         let Ok(_permit) = capacity.connections.try_acquire() else {
             return;
         };
-        self.serve(stream, Entry::Socket(caller), capacity).await;
+        let entry = if peer.uid() == 0 {
+            Entry::Root(caller)
+        } else {
+            Entry::Socket(caller)
+        };
+        self.serve(stream, entry, capacity).await;
     }
 
     async fn serve_tcp_client(self: Arc<Self>, stream: TcpStream, peer: IpAddr) {

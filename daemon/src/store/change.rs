@@ -1,10 +1,12 @@
-//! A denylist change as it is stored. These types are the file's format, so they change apart from the API's.
+//! The denylist's records as they are stored. These types are the file's format, so they change apart from the API's.
 
-use std::ops::Not;
+use std::{collections::BTreeMap, ops::Not};
 
 use cassmask_model::{Code, Finding};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ChangeRecord {
@@ -15,6 +17,9 @@ pub struct ChangeRecord {
     /// The MBean writes the row, which then has no TTL, and a write time that we do not know.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub through_mbean: bool,
+    /// The key was denied for longer already, so its block keeps its author and its reason.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub keeps_earlier_block: bool,
 }
 
 impl ChangeRecord {
@@ -45,14 +50,6 @@ pub struct Change {
     pub nodes: Vec<NodeResult>,
     pub milliseconds: Option<u64>,
     pub warnings: Vec<Finding>,
-}
-
-impl Change {
-    /// Whether the change failed before any node was probed, with a write that may still have taken effect.
-    pub fn is_write_uncertain(&self) -> bool {
-        let code = self.error.as_ref().map(|error| error.code);
-        self.nodes.is_empty() && code == Some(Code::Incomplete)
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -113,4 +110,34 @@ pub enum NodeState {
     Off,
     Down,
     Unreachable,
+}
+
+/// A change to one of the nodes' switches or limits.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SettingChange {
+    pub setting: String,
+    /// None if the setting was forgotten.
+    pub value: Option<Value>,
+    pub author: String,
+    pub reason: Option<String>,
+    pub made_at: Timestamp,
+    pub stage: Stage,
+    pub error: Option<Failure>,
+}
+
+/// The switches and limits that were set through us.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RememberedSettings {
+    pub values: BTreeMap<String, Value>,
+    /// The generation of each node, by host id, when it was given all the values. None if it lacks one.
+    pub generations: BTreeMap<Uuid, Option<i64>>,
+}
+
+/// How many of our probes a node has refused in one generation, that is, since it started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProbeCounts {
+    pub node: Uuid,
+    pub generation: i64,
+    pub reads: i64,
+    pub writes: i64,
 }

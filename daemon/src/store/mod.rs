@@ -18,6 +18,7 @@ mod tests;
 
 pub use change::ChangeRecord;
 pub use database::Store;
+pub use denylist::{DenylistEdits, block_name};
 pub use error::StoreError;
 pub use jobs::JobState;
 pub use secret::create_secret;

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 
 use super::{
-    database::Store, denylist::remove_change, error::StoreError, file::Batch, runs::remove_run,
+    database::Store,
+    denylist::{remove_change, remove_setting_change},
+    error::StoreError,
+    file::Batch,
+    runs::remove_run,
 };
 
 const RUNS_PER_READ: usize = 200;
@@ -54,6 +58,12 @@ impl Store {
         for record in newest_first.iter().skip(1) {
             if !record.is_pending() && record.change.made_at < before {
                 remove_change(batch, cluster, record.id);
+            }
+        }
+
+        for change in self.setting_changes(cluster, usize::MAX)? {
+            if change.made_at < before {
+                remove_setting_change(batch, cluster, &change);
             }
         }
         Ok(())

@@ -33,6 +33,16 @@ pub fn stored(scene: &Scene<'_>, table: &str) -> Vec<String> {
     ))
 }
 
+/// `line` is a line of the metrics, without the `cassmask_denylist_` at its start.
+#[track_caller]
+pub fn wait_for_metric(scene: &Scene<'_>, line: &str) {
+    let line = format!("cassmask_denylist_{line}");
+    wait_until(&line, || {
+        let page = scene.curl("/metrics", &[]).out;
+        page.lines().any(|found| found == line)
+    });
+}
+
 fn the_server_refuses_a_denied_key_and_serves_its_neighbour(version: Version) {
     let mut scene = shared(version);
     users(&scene, 3);
@@ -139,6 +149,10 @@ fn without_jmx_the_nodes_own_refresh_is_awaited() {
         .ctl("denylist set reads false")
         .exits(4)
         .says("needs JMX");
+    scene
+        .ctl("denylist add $ks.t 2 --for 1s")
+        .exits(4)
+        .says("might never be in force");
 }
 
 #[test]
@@ -164,24 +178,23 @@ pub fn assert_top_finds_the_hot_key(scene: &Scene<'_>) {
     scene.cql("CREATE TABLE $ks.hits (site text, at timestamp, PRIMARY KEY ((site, at)))");
     scene.cql("INSERT INTO $ks.hits (site, at) VALUES ('https://x.test/a b', 0)");
 
+    scene.cql("CREATE TABLE $ks.other (id int PRIMARY KEY)");
+
     let is_done = AtomicBool::new(false);
     let top = thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) {
                 scene.cql("SELECT * FROM $ks.hits WHERE site = 'https://x.test/a b' AND at = 0");
+                scene.cql("SELECT * FROM $ks.other WHERE id = 1");
             }
         });
-        let top = scene.ctl("--json denylist top --duration 1s --limit 100");
+        let top = scene.ctl("--json denylist top $ks.hits --duration 1s");
         is_done.store(true, Relaxed);
         top.exits(0).json()
     });
 
-    let hottest = top["partitions"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|row| row["keyspace"] == scene.keyspace.as_str())
-        .unwrap();
+    assert_eq!(top["partitions"].as_array().unwrap().len(), 1);
+    let hottest = &top["partitions"][0];
     assert_eq!(
         hottest["command"],
         scene.fill(
@@ -190,6 +203,7 @@ pub fn assert_top_finds_the_hot_key(scene: &Scene<'_>) {
     );
     assert!(hottest["reads"].as_u64() > Some(0));
     assert_eq!(hottest["writes"], 0);
+    scene.ctl("denylist top $ks.hit").exits(4).says("hits");
 }
 
 fn top_prints_the_command_that_blocks_the_hottest_partition(version: Version) {

@@ -3,6 +3,7 @@
 use std::{
     io::{Read, Write},
     os::unix::net::UnixStream,
+    thread,
 };
 
 use cassmask_tests::{
@@ -12,7 +13,7 @@ use cassmask_tests::{
     wait_until,
 };
 
-use crate::users;
+use crate::{denylist::wait_for_metric, users};
 
 on_both!(
     no_node_ever_disagrees_with_what_the_command_said,
@@ -99,12 +100,15 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
     let cluster = Cluster::trio(version);
     let mut scene = with_empty_list(&cluster);
     let proxy = scene.proxy();
+    let jmx = scene.get("clusters.c.jmx");
 
-    for (id, statement) in [
-        (1, "INSERT INTO system_distributed"),
-        (2, "AND key = ?"),
-        (3, "IN (?, ?)"),
+    // Without JMX, the daemon dies when the row is stored and no node has loaded it.
+    for (id, statement, jmx_until_killed) in [
+        (1, "INSERT INTO system_distributed", jmx.clone()),
+        (2, "IN (?, ?)", json!(null)),
+        (3, "IN (?, ?)", jmx.clone()),
     ] {
+        scene.set("clusters.c.jmx", jmx_until_killed);
         scene.start().ok("denylist status");
         assert_eq!(refusing(&scene, id), [false; 3]);
         let pid = scene.pid();
@@ -118,6 +122,7 @@ fn a_change_survives_a_kill_between_any_two_stages(version: Version) {
         });
         scene.ctl(&format!("denylist add $ks.t {id}")).exits(3);
         proxy.rule(|_| Fate::Pass);
+        scene.set("clusters.c.jmx", jmx.clone());
 
         assert_eq!(scene.start().json(&format!("sync {id}")), json!({"id": id}));
 
@@ -154,6 +159,10 @@ fn a_node_that_is_down_is_named_and_without_quorum_no_block_is_lifted(version: V
         .exits(4)
         .says("would lift every block");
     scene.ok("denylist list").says("as of the last load");
+    for command in ["status", "doctor"] {
+        scene.ctl(command).says("only 1 of the 2 replicas");
+    }
+    wait_for_metric(&scene, r#"no_quorum{cluster="c"} 1"#);
     assert!(refusing(&scene, 1)[0]);
     assert!(refusing(&scene, 2)[0]);
 
@@ -178,7 +187,10 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
 
     let reply = scene.ctl("--json denylist add $ks.t 1 --timeout 2s");
     assert_eq!(reply.exits(7).json()["error"]["change_id"], 1);
-    scene.ctl("sync 1 --timeout 100ms").exits(7);
+    scene
+        .ctl("sync 1 --timeout 3s")
+        .exits(7)
+        .says("Waiting for 127.0.0.3");
     cluster.heal();
 
     scene.ok("sync 1");
@@ -195,7 +207,7 @@ fn a_paused_node_is_never_counted_as_enforcing(version: Version) {
     scene
         .ctl("denylist check $ks.t 2")
         .exits(1)
-        .says("not in force on 127.0.0.2, 127.0.0.3");
+        .says("not known to be in force on 127.0.0.2, 127.0.0.3");
 }
 
 fn limits_switches_and_orphans_do_no_harm(version: Version) {
@@ -242,6 +254,12 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
         .ctl("denylist add $ks.t 3")
         .exits(6)
         .says("127.0.0.2 (off");
+    let failed_id = scene.json("denylist log")[0]["change_id"].clone();
+    scene.ctl(&format!("sync {failed_id}")).exits(6);
+    scene
+        .ctl("denylist check $ks.t 3")
+        .exits(1)
+        .says("is refused by 2 of 3 nodes");
     assert_eq!(
         scene.rpc("denylistKey", json!(["$ks", "t", "3"]))["error"]["data"]["code"],
         "incomplete"
@@ -254,6 +272,8 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
         .says("switched off on every node");
     scene.ok("denylist set enabled true");
     assert_eq!(refusing(&scene, 3), [true; 3]);
+    scene.ok(&format!("sync {failed_id}"));
+    scene.ok("denylist log $ks.t").omits("failed");
 
     scene.result("setEnableDenylistReads", json!([false]));
     let reply = scene.ctl("denylist add $ks.t 4");
@@ -266,4 +286,78 @@ fn limits_switches_and_orphans_do_no_harm(version: Version) {
     wait_until("the refresh to spread another's row", || {
         refusing(&scene, 5) == [true; 3]
     });
+}
+
+#[test]
+fn removals_that_come_together_share_reloads() {
+    const KEYS: u64 = 20;
+    let cluster = Cluster::trio(Version::V5);
+    let mut scene = with_empty_list(&cluster);
+    let proxy = scene.proxy();
+    scene.cql_all((0..KEYS).map(|id| {
+        format!("INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob({id}))")
+    }));
+    scene.start().ok("denylist reload");
+
+    // A reload is a write of the list too.
+    let writes = || {
+        let bean = "metrics:type=Table,keyspace=system_distributed,scope=partition_denylist,name=WriteLatency";
+        let request = json!({"type": "read", "attribute": "Count"});
+        cluster.nodes[0].jolokia(bean, request).as_u64().unwrap()
+    };
+    let writes_before = writes();
+
+    // No removal goes on until all have reached the daemon.
+    let gate = Gate::default();
+    let mut arrived = 0;
+    proxy.rule(move |seen| {
+        if !seen.text.contains("system_schema.indexes") {
+            return Fate::Pass;
+        }
+        arrived += 1;
+        if arrived == KEYS {
+            gate.open();
+        }
+        Fate::Hold(gate.clone())
+    });
+    thread::scope(|scope| {
+        for id in 0..KEYS {
+            let scene = &scene;
+            scope.spawn(move || scene.ok(&format!("denylist remove $ks.t {id}")).says("3 of 3"));
+        }
+    });
+
+    let writes = writes() - writes_before;
+    assert!(writes < KEYS * 3, "{writes} writes");
+    assert_eq!(refusing(&scene, 7), [false; 3]);
+}
+
+#[test]
+fn jmx_that_is_refused_is_named_and_is_not_hammered() {
+    let cluster = Cluster::trio(Version::V5);
+    let mut scene = with_empty_list(&cluster);
+    assert_eq!(refusing(&scene, 1), [false; 3]);
+
+    let runs = scene.folder.join("runs");
+    let ssh = format!(
+        "echo >> {}; echo 'ops@db: Permission denied (publickey).' >&2; exit 255",
+        runs.display()
+    );
+    scene.set("clusters.c.jmx", json!({"nodetool": ["sh", "-c", ssh, "ssh"]})).start();
+
+    scene.ok("denylist add $ks.t 1 --for 5s --no-wait");
+
+    scene
+        .ctl("sync 1")
+        .exits(5)
+        .says("refused by 0 of 3 nodes so far")
+        .says("Permission denied")
+        .says("ran out before it was in force");
+    let runs = scene.read("runs").lines().count();
+    assert!(runs <= 3 * 6, "{runs} runs");
+
+    for command in ["status", "doctor"] {
+        scene.ctl(command).says("Permission denied");
+    }
+    wait_for_metric(&scene, r#"nodes_jmx_failing{cluster="c"} 3"#);
 }

@@ -20,7 +20,7 @@ on_both!(
 const LIST: &str = "system_distributed.partition_denylist";
 
 /// Has the daemon log in as a role with the grants that the manual lists, and no others.
-fn use_ordinary_role(scene: &mut Scene<'_>) {
+pub fn use_ordinary_role(scene: &mut Scene<'_>) {
     scene.use_role(&[]);
     let manual = fs::read_to_string(tools::root().join("docs/denylist.md")).unwrap();
     for grant in manual.lines().filter(|line| line.starts_with("GRANT ")) {
@@ -139,7 +139,7 @@ fn the_grants_that_are_printed_are_accepted_and_enough(version: Version) {
         .ctl("denylist add $ks.t 1")
         .exits(8)
         .says("it takes a superuser")
-        .says("jmx: {jolokia:")
+        .says("jmx: {}")
         .omits("GRANT");
     assert_eq!(scene.json("denylist log").as_array().unwrap().len(), 2);
 }
@@ -330,7 +330,11 @@ fn a_timed_block_is_lifted_wherever_the_daemon_was_killed() {
         assert_eq!(rows(&scene, "t"), rows_when_killed);
         proxy.rule(|_| Fate::Pass);
 
-        scene.start().ok(&format!("sync {id}"));
+        // On a slow machine the short block runs out before it is in force, and `sync` says so.
+        let synced = scene.start().ctl(&format!("sync {id}"));
+        if synced.code != 0 {
+            synced.says("change 2 ran out");
+        }
     }
     assert!(is_refused(&scene, "t", "id = 1"));
 

@@ -32,6 +32,8 @@ mod denylist;
 mod denylist_keys;
 mod denylist_mbean;
 mod denylist_nodes;
+mod denylist_on_call;
+mod denylist_restarts;
 mod denylist_roles;
 mod discovery;
 mod erasing;

@@ -20,7 +20,7 @@ const DENYLIST_METRICS: &str =
     "org.apache.cassandra.metrics:type=StorageProxy,scope=PartitionDenylist";
 
 /// The requests that one of a node's counters of refusals covers.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Refused {
     All,
     Reads,

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use scylla::client::session::Session;
 use uuid::Uuid;
 
-use super::window::WriteWindow;
+use super::{prepared::PreparedCache, window::WriteWindow};
 use crate::config::ClusterConfig;
 
 pub struct Cluster {
-    pub(super) session: Session,
+    pub(super) session: Arc<Session>,
+    pub(super) prepared: PreparedCache,
     pub config: Arc<ClusterConfig>,
     /// What the cluster calls itself.
     pub name: String,

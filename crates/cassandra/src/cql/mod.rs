@@ -18,6 +18,7 @@ mod link;
 mod nodes;
 pub mod page_size;
 mod pager;
+mod prepared;
 mod query;
 mod quorum;
 mod record;

@@ -43,6 +43,7 @@ impl Cluster {
             cluster: self,
             statement,
             values: Vec::new(),
+            is_sent_often: false,
         }
     }
 
@@ -61,11 +62,12 @@ impl Cluster {
     }
 }
 
-/// A statement that is sent unprepared and unpaged. Preparing it would wait for every node.
+/// A statement that is sent unpaged, and that never waits for every node to prepare it.
 pub(super) struct Query<'a> {
     cluster: &'a Cluster,
     statement: Statement,
     values: Vec<Bound<'a>>,
+    is_sent_often: bool,
 }
 
 impl<'a> Query<'a> {
@@ -102,6 +104,12 @@ impl<'a> Query<'a> {
         self.statement.set_is_idempotent(false);
         self.statement
             .set_serial_consistency(Some(SerialConsistency::Serial));
+        self
+    }
+
+    /// Has the statement kept prepared. Otherwise the driver prepares one with values at each use.
+    pub fn often(mut self) -> Self {
+        self.is_sent_often = true;
         self
     }
 
@@ -163,7 +171,15 @@ impl<'a> Query<'a> {
     }
 
     async fn send(&self, statement: Statement) -> Result<Vec<Record>, CqlError> {
-        let request = self.cluster.session.query_unpaged(statement, &self.values);
+        let session = &self.cluster.session;
+        if self.is_sent_often
+            && let Some(prepared) = self.cluster.prepared.get(session, &statement)
+        {
+            let request = session.execute_unpaged(&prepared, &self.values);
+            return records(request.boxed().await?);
+        }
+
+        let request = session.query_unpaged(statement, &self.values);
         records(request.boxed().await?)
     }
 }

@@ -57,7 +57,7 @@ impl Cluster {
             cql += &format!(" WHERE name IN ('{}')", names.join("', '"));
         }
 
-        let rows = self.query_node(node, cql).run().await?;
+        let rows = self.query_node(node, cql).often().run().await?;
         let values = rows.iter().map(|row| (row.text("name"), row.text("value")));
         Ok(Settings(values.collect()))
     }

@@ -163,9 +163,11 @@ impl ClusterHandle {
         Ok(())
     }
 
-    pub async fn denied_tokens(&self, schema: &TableSchema) -> Vec<i64> {
+    pub async fn denied_tokens(&self, schema: &TableSchema) -> Result<Vec<i64>, Failure> {
         let may_be_enabled = !self.is_off("partition_denylist_enabled");
-        self.cluster.denied_tokens(schema, may_be_enabled).await
+        let request = || self.cluster.denied_tokens(schema, may_be_enabled);
+        self.ask("find the denylisted partitions of", &schema.name, request)
+            .await
     }
 
     pub fn jmx_of(&self, node: &Node) -> Option<Jmx<'_>> {

@@ -45,7 +45,7 @@ pub async fn rows(
     };
     let scanner = handle.scanner(&scanned_schema, settings).await?;
 
-    let denied = handle.denied_tokens(schema).await;
+    let denied = handle.denied_tokens(schema).await?;
     let ranges = Range::split(SECTIONS, &[], &denied);
     let reads = stream::iter(ranges).map(|range| scanner.first_rows(range, handle.retry()));
     let sections: Vec<_> = reads

@@ -16,7 +16,7 @@ pub async fn denied_partitions(
     job: &Job,
     origin: &TableSchema,
 ) -> Result<Vec<i64>, Failure> {
-    let denied = source.denied_tokens(origin).await;
+    let denied = source.denied_tokens(origin).await?;
     let finding = denied_in_source(&origin.name, &denied, job.on_denylisted);
     source.log.add_findings(finding.clone());
 

@@ -27,7 +27,7 @@ pub async fn prepare(handle: &ClusterHandle, claim: &mut Claim) -> Result<Observ
 
     // A partition that was denied after it was staged could not be written back.
     if !claim.progress.is_touched {
-        let denied = handle.denied_tokens(&schema).await;
+        let denied = handle.denied_tokens(&schema).await?;
         let known = &claim.manifest.denied;
         if denied.iter().any(|token| !known.contains(token)) {
             return Err(CqlError::Denylisted(String::new())).during("truncate", &claim.name);

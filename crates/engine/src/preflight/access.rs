@@ -248,7 +248,7 @@ pub async fn prepare_task(
         let now = handle.clock.micros();
         let answer = handle.cluster.try_modify(schema, now).await;
         check_probe(checks, handle, answer, "MODIFY", &table.keyspace);
-        denied = handle.denied_tokens(schema).await;
+        denied = handle.denied_tokens(schema).await?;
     }
 
     Ok(TableTask {

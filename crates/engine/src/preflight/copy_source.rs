@@ -109,7 +109,7 @@ pub async fn check_table(
     access::check_readable(checks, source, origin, plan, false).await?;
 
     if plan.action != TableAction::Empty {
-        let denied = source.denied_tokens(origin).await;
+        let denied = source.denied_tokens(origin).await?;
         if let Some(finding) = denied_in_source(&origin.name, &denied, checks.job.on_denylisted) {
             checks.add(finding);
         }

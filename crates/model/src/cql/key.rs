@@ -146,10 +146,13 @@ fn from_parts(
 }
 
 fn parse_argument(ty: &CqlType, text: &str) -> Result<Vec<u8>, ValueError> {
-    if *ty == CqlType::Timestamp
-        && temporal::parse_timestamp(text.trim()).is_some_and(|(_, has_zone)| !has_zone)
-    {
-        return Err(ValueError::NoZone);
+    if *ty == CqlType::Timestamp {
+        if let Some(millis) = temporal::parse_timestamp_before_zone(text.trim()) {
+            return Ok(millis.to_be_bytes().into());
+        }
+        if temporal::parse_timestamp(text.trim()).is_some_and(|(_, has_zone)| !has_zone) {
+            return Err(ValueError::NoZone);
+        }
     }
 
     let value = if text.is_empty() {
@@ -249,6 +252,32 @@ mod tests {
     fn key_strings_follow_the_mbean() {
         for (columns, text, bytes) in [
             ("*a text", "a:b", "613a62"),
+            (
+                "*a timestamp",
+                "1970-01-01 00:00:01 UTC",
+                "00000000000003e8",
+            ),
+            (
+                "*a timestamp",
+                "1970-01-01T00:00:01.001GMT",
+                "00000000000003e9",
+            ),
+            (
+                "*a timestamp",
+                "1970-01-01 01:00:01 +0100",
+                "00000000000003e8",
+            ),
+            (
+                "*a timestamp",
+                "1970-01-01 01:00 GMT+01:00",
+                "0000000000000000",
+            ),
+            (
+                "*a timestamp",
+                "1970-01-01 09:00 Asia/Tokyo",
+                "0000000000000000",
+            ),
+            ("*a timestamp", "1970-01-01 Z", "0000000000000000"),
             ("*a text; *b tinyint", r"x\:y:5", "0003783a790000010500"),
             ("*a text; *b text", r"x\!:_!", "0002785c0000015f00"),
             ("*a text; *b text", ":b", "00000000016200"),

@@ -1,7 +1,11 @@
 //! Dates, times and timestamps as text. Past the year 9999 they are the raw numbers that CQL also
 //! takes.
 
-use jiff::{SignedDuration, Timestamp, civil, fmt::temporal::Pieces, tz::Offset};
+use jiff::{
+    SignedDuration, Timestamp, civil,
+    fmt::temporal::{DateTimeParser, Pieces},
+    tz::Offset,
+};
 
 /// Milliseconds in a day.
 pub const DAY: i64 = 86_400_000;
@@ -30,6 +34,32 @@ pub fn parse_timestamp(text: &str) -> Option<(i64, bool)> {
     let offset = pieces.to_numeric_offset();
     let offset_millis = i64::from(offset.unwrap_or(Offset::UTC).seconds()) * 1000;
     Some((from_civil(local) - offset_millis, offset.is_some()))
+}
+
+/// Reads the spellings of a zone that Cassandra takes and ISO 8601 does not: a word of its own, or
+/// `UTC` or `GMT` straight after the time.
+pub(super) fn parse_timestamp_before_zone(text: &str) -> Option<i64> {
+    let universal = text.find("UTC").or_else(|| text.find("GMT"));
+    let (local, zone) = match universal {
+        Some(start) => (&text[..start], &text[start + "UTC".len()..]),
+        None => text.rsplit_once(' ')?,
+    };
+
+    let (millis, has_zone) = parse_timestamp(local.trim_end())?;
+    if has_zone {
+        return None;
+    }
+    if matches!(zone, "" | "Z") {
+        return Some(millis);
+    }
+
+    // An abbreviation such as `CST` stands for several zones.
+    if !zone.starts_with(['+', '-']) && !zone.contains('/') {
+        return None;
+    }
+    let zone = DateTimeParser::new().parse_time_zone(zone).ok()?;
+    let moment = zone.to_timestamp(to_civil(millis)?).ok()?;
+    Some(moment.as_millisecond())
 }
 
 pub fn print_timestamp(millis: i64) -> String {

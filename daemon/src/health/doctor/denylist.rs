@@ -8,7 +8,7 @@ use cassmask_schemas::{Finding, Severity, denylist::Settings, service::Checkup};
 
 use crate::denylist::{needs_superuser_or_jmx, settings::NodeSettings};
 
-pub async fn check(cluster: &Cluster, checkup: &mut Checkup) {
+pub async fn check(cluster: &Cluster, how_to_switch_on: &str, checkup: &mut Checkup) {
     let Ok(poll) = NodeSettings::take(cluster).await else {
         return;
     };
@@ -19,26 +19,29 @@ pub async fn check(cluster: &Cluster, checkup: &mut Checkup) {
         let passed = "the role may read the nodes' settings";
         checkup.passed.push(passed.into());
     }
-    check_settings(&poll, checkup);
+    check_settings(&poll, how_to_switch_on, checkup);
 
     let consistency = poll.combined().consistency;
     check_reading(cluster, &consistency, checkup).await;
-    check_writing(cluster, &consistency, checkup).await;
+    check_writing(cluster, checkup).await;
 }
 
-fn check_settings(poll: &NodeSettings, checkup: &mut Checkup) {
-    let known: Vec<&Settings> = poll.0.values().flatten().collect();
+fn check_settings(poll: &NodeSettings, how_to_switch_on: &str, checkup: &mut Checkup) {
+    let known: Vec<&Settings> = poll.by_node.values().flatten().collect();
     let Some(first) = known.first() else {
         return;
     };
 
-    let switched_off = known.iter().filter(|settings| !settings.enabled).count();
+    let switched_off = known
+        .iter()
+        .filter(|settings| settings.blocks_nothing())
+        .count();
     if switched_off > 0 {
         let nodes = count(switched_off, "node");
         let message = format!("the denylist is switched off on {nodes}");
-        let hint = "to use it, set `partition_denylist_enabled: true` in cassandra.yaml; \
-                    until a restart, `cassmaskctl denylist set enabled true` will do";
-        checkup.findings.push(Finding::warning(message).hint(hint));
+        checkup
+            .findings
+            .push(Finding::warning(message).hint(how_to_switch_on));
     } else if known.iter().any(|settings| settings != first) {
         let message = "the nodes' denylist settings differ";
         let hint = "`cassmaskctl denylist status` shows them";
@@ -72,8 +75,8 @@ async fn check_reading(cluster: &Cluster, consistency: &str, checkup: &mut Check
     }
 }
 
-async fn check_writing(cluster: &Cluster, consistency: &str, checkup: &mut Checkup) {
-    match cluster.denylist(consistency).may_write().await {
+async fn check_writing(cluster: &Cluster, checkup: &mut Checkup) {
+    match cluster.may_write_denylist().await {
         Ok(true) => {
             let passed = "the role may write the denylist";
             checkup.passed.push(passed.into());

@@ -6,7 +6,7 @@ mod nodes;
 use std::sync::Arc;
 
 use cassmask_cassandra::{config::ClusterConfig, cql::Cluster};
-use cassmask_schemas::{Error, Finding, service::Checkup};
+use cassmask_schemas::{Access, Error, Finding, service::Checkup};
 
 use crate::{
     config::{Config, JobConfig},
@@ -18,6 +18,7 @@ use crate::{
 pub async fn examine(
     services: &Services,
     only_cluster: Option<&str>,
+    access: Access,
 ) -> Result<Vec<Checkup>, Error> {
     let config = services.config.refresh();
     if only_cluster.is_some() {
@@ -29,7 +30,7 @@ pub async fn examine(
     let mut checkups = vec![examine_daemon(services, &config)];
     for cluster in config.clusters.values() {
         if is_selected(&cluster.name) {
-            checkups.push(examine_cluster(services, cluster).await?);
+            checkups.push(examine_cluster(services, cluster, access).await?);
         }
     }
     for job in config.jobs.values() {
@@ -66,6 +67,7 @@ fn examine_daemon(services: &Services, config: &Config) -> Checkup {
 async fn examine_cluster(
     services: &Services,
     config: &Arc<ClusterConfig>,
+    access: Access,
 ) -> Result<Checkup, Error> {
     let mut checkup = empty_checkup(format!("cluster {}", config.name));
     let cluster = match Cluster::connect(config).await {
@@ -77,10 +79,13 @@ async fn examine_cluster(
     };
 
     nodes::check(&cluster, &mut checkup).await;
-    denylist::check(&cluster, &mut checkup).await;
 
     let denylist = services.denylists.get(Some(&cluster.config.name))?;
-    checkup.findings.extend(denylist.health().problems);
+    if config.uses_denylist {
+        denylist::check(&cluster, &denylist.how_to_switch_on(), &mut checkup).await;
+    }
+    denylist.probe_nodes().await;
+    checkup.findings.extend(denylist.problems(access));
     Ok(checkup)
 }
 

@@ -1,10 +1,10 @@
 //! The denylist methods that are named after those of Cassandra's MBean.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use cassmask_model::cql::TableName;
 use cassmask_schemas::{
-    Code, Error,
+    Access, Code, Error,
     denylist::{Action, Key},
     mbean::{
         CountInRange, DenylistKey, IsKeyDenylisted, IsKeyPermitted, Load, LoadAttempts,
@@ -14,14 +14,20 @@ use cassmask_schemas::{
 };
 
 use super::parameters::timeout_or_default;
-use crate::{denylist::Request, rpc::registry::Registry, services::Services};
+use crate::{
+    denylist::{Request, SettingRequest},
+    rpc::{access::Caller, registry::Registry},
+    services::Services,
+};
 
 pub fn register(registry: &mut Registry) {
     register_changes(registry);
     register_questions(registry);
     register_loads(registry);
     register_settings(registry);
-    registry.add(|services, call: SyncId, _| async move { sync(&services, call).await });
+    registry.add(|services, call: SyncId, caller| async move {
+        sync(&services, call, caller.access).await
+    });
 }
 
 fn register_changes(registry: &mut Registry) {
@@ -84,41 +90,29 @@ fn register_loads(registry: &mut Registry) {
 }
 
 fn register_settings(registry: &mut Registry) {
-    registry.add(|services, call: SetEnabled, _| async move {
-        set(&services, call.cluster, "enabled", call.enabled.to_string()).await
+    registry.add(|services, call: SetEnabled, caller| {
+        set(services, call.cluster, "enabled", call.enabled, caller)
     });
-    registry.add(|services, call: SetWrites, _| async move {
-        set(&services, call.cluster, "writes", call.enabled.to_string()).await
+    registry.add(|services, call: SetWrites, caller| {
+        set(services, call.cluster, "writes", call.enabled, caller)
     });
-    registry.add(|services, call: SetReads, _| async move {
-        set(&services, call.cluster, "reads", call.enabled.to_string()).await
+    registry.add(|services, call: SetReads, caller| {
+        set(services, call.cluster, "reads", call.enabled, caller)
     });
-    registry.add(|services, call: SetRangeReads, _| async move {
+    registry.add(|services, call: SetRangeReads, caller| {
+        set(services, call.cluster, "range_reads", call.enabled, caller)
+    });
+    registry.add(|services, call: SetMaxKeysPerTable, caller| {
         set(
-            &services,
-            call.cluster,
-            "range_reads",
-            call.enabled.to_string(),
-        )
-        .await
-    });
-    registry.add(|services, call: SetMaxKeysPerTable, _| async move {
-        set(
-            &services,
+            services,
             call.cluster,
             "max_keys_per_table",
-            call.value.to_string(),
+            call.value,
+            caller,
         )
-        .await
     });
-    registry.add(|services, call: SetMaxKeysTotal, _| async move {
-        set(
-            &services,
-            call.cluster,
-            "max_keys_total",
-            call.value.to_string(),
-        )
-        .await
+    registry.add(|services, call: SetMaxKeysTotal, caller| {
+        set(services, call.cluster, "max_keys_total", call.value, caller)
     });
 }
 
@@ -141,24 +135,26 @@ async fn is_denied(
     key: String,
 ) -> Result<bool, Error> {
     let denylist = services.denylists.get(cluster.as_deref())?;
-    let snapshot = denylist.snapshot().await?;
-
-    let key = Key::KeyString(key);
-    let answer = denylist.answer(&snapshot, &table, &key).await?;
-    Ok(answer.is_some_and(|answer| answer.denied))
+    denylist.is_denied(&table, &Key::KeyString(key)).await
 }
 
 async fn set(
-    services: &Services,
+    services: Arc<Services>,
     cluster: Option<String>,
     setting: &str,
-    value: String,
+    value: impl ToString,
+    caller: Caller,
 ) -> Result<(), Error> {
     let denylist = services.denylists.get(cluster.as_deref())?;
-    denylist.set(setting, &value).await
+    let request = SettingRequest {
+        setting: setting.into(),
+        author: caller.name,
+        reason: None,
+    };
+    denylist.set(request, &value.to_string()).await
 }
 
-async fn sync(services: &Services, call: SyncId) -> Result<Synced, Error> {
+async fn sync(services: &Services, call: SyncId, access: Access) -> Result<Synced, Error> {
     let version = call.protocol_version.unwrap_or(PROTOCOL_VERSION);
     if version != PROTOCOL_VERSION {
         let message = format!("`protocol_version` must be {PROTOCOL_VERSION}");
@@ -167,8 +163,15 @@ async fn sync(services: &Services, call: SyncId) -> Result<Synced, Error> {
 
     let denylist = services.denylists.get(call.cluster.as_deref())?;
     let timeout = timeout_or_default(call.timeout);
-    let id = denylist.sync(call.id, timeout).await?;
-    Ok(Synced { id })
+    match denylist.sync(call.id, timeout).await {
+        Ok(id) => Ok(Synced { id }),
+        // A hint may be a command that names a key.
+        Err(error) if access == Access::Read => Err(Error {
+            hint: None,
+            ..error
+        }),
+        Err(error) => Err(error),
+    }
 }
 
 fn parse_token(token: Token) -> Result<i64, Error> {

@@ -32,9 +32,10 @@ pub fn openrpc() -> Value {
 fn register_all(services: Option<Arc<Services>>) -> Registry {
     let mut registry = Registry::new(services);
 
-    registry.add(|services, _: Status, _| async move { status(&services).await });
-    registry.add(|services, call: Doctor, _| async move {
-        doctor::examine(&services, call.cluster.as_deref()).await
+    registry
+        .add(|services, _: Status, caller| async move { status(&services, caller.access).await });
+    registry.add(|services, call: Doctor, caller| async move {
+        doctor::examine(&services, call.cluster.as_deref(), caller.access).await
     });
     registry.add(|_, _: Describe, _| async { Ok(openrpc()) });
 

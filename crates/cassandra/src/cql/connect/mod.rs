@@ -11,7 +11,7 @@ use scylla::{response::PagingState, statement::Statement};
 use tokio::{net::lookup_host, time::timeout};
 use uuid::Uuid;
 
-use super::{Cluster, CqlError, window::WriteWindow};
+use super::{Cluster, CqlError, prepared::PreparedCache, window::WriteWindow};
 use crate::config::ClusterConfig;
 use errors::{DRIVER_PAGE_ROWS, cannot_connect, pages_too_small};
 
@@ -44,7 +44,7 @@ impl Cluster {
         };
         let session = session::to_cluster(config, address, identified.contact, &datacenter).await?;
         let cluster = Self {
-            session,
+            session: Arc::new(session),
             datacenter,
             ..identified
         };
@@ -153,7 +153,8 @@ async fn identify(
     address: SocketAddr,
 ) -> Result<(SocketAddr, Cluster), Error> {
     let unidentified = Cluster {
-        session: session::to_node(config, address).await?,
+        session: Arc::new(session::to_node(config, address).await?),
+        prepared: PreparedCache::default(),
         config: config.clone(),
         name: String::new(),
         version: String::new(),

@@ -42,11 +42,25 @@ impl Cluster {
             level,
         }
     }
+
+    /// Whether the role may write the list by CQL. The statement that finds out deletes nothing.
+    pub async fn may_write_denylist(&self) -> Result<bool, CqlError> {
+        if self.role().is_none() {
+            return Ok(true);
+        }
+
+        let cql = format!("DELETE FROM {TABLE} WHERE ks_name IN () AND table_name IN ()");
+        match self.query(cql).run().await {
+            Ok(_) => Ok(true),
+            Err(CqlError::Unauthorized(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl List<'_> {
     fn query(&self, cql: String) -> Query<'_> {
-        self.cluster.query(cql).at(self.level)
+        self.cluster.query(cql).at(self.level).often()
     }
 
     fn query_tables(&self) -> Query<'_> {
@@ -101,20 +115,6 @@ impl List<'_> {
     pub async fn is_readable_on(&self, node: &Node) -> Result<(), CqlError> {
         self.query_tables().on(node.id).run().await?;
         Ok(())
-    }
-
-    /// Whether the role may write the list by CQL. The statement that finds out deletes nothing.
-    pub async fn may_write(&self) -> Result<bool, CqlError> {
-        if self.cluster.role().is_none() {
-            return Ok(true);
-        }
-
-        let cql = format!("DELETE FROM {TABLE} WHERE ks_name IN () AND table_name IN ()");
-        match self.query(cql).run().await {
-            Ok(_) => Ok(true),
-            Err(CqlError::Unauthorized(_)) => Ok(false),
-            Err(error) => Err(error),
-        }
     }
 
     pub async fn insert(

@@ -6,4 +6,4 @@ mod probe;
 mod tokens;
 
 pub use list::{List, Listed, TABLE};
-pub use probe::Probe;
+pub use probe::{Probe, RefusedProbes};

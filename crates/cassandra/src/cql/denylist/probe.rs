@@ -3,6 +3,8 @@
 //! A probe is invalid in a way that the node notices only after it has consulted the denylist: it
 //! asks for SERIAL where that is not allowed.
 
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
 use cassmask_model::cql::{
     ColumnKind, CqlType, TableSchema,
     key::{self, probe_value},
@@ -11,13 +13,21 @@ use cassmask_model::cql::{
 use scylla::statement::Consistency;
 
 use crate::cql::{
-    Cluster, CqlError, Node, bound::Bound, query::Query, scan::key_list, statements::key_condition,
+    Cluster, CqlError, Node, bound::Bound, query::Query, record::Record, scan::key_list,
+    statements::key_condition,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Probe {
     Read,
     Write,
+}
+
+/// How many of our requests one node has refused. The node's own counters include them.
+#[derive(Default)]
+pub struct RefusedProbes {
+    pub reads: AtomicI64,
+    pub writes: AtomicI64,
 }
 
 impl Cluster {
@@ -28,25 +38,64 @@ impl Cluster {
         schema: &TableSchema,
         key: &[u8],
         probe: Probe,
+        refused: &RefusedProbes,
     ) -> Result<bool, CqlError> {
         let unprovable = || CqlError::Invalid("the table offers nothing to probe with".into());
         let row = ProbedRow::new(self, node, schema, key).ok_or_else(unprovable)?;
-        let query = match probe {
-            Probe::Read => row.invalid_read(),
-            Probe::Write => row.invalid_write(),
+        let (query, counter) = match probe {
+            Probe::Read => (row.invalid_read(), &refused.reads),
+            Probe::Write => (row.invalid_write(), &refused.writes),
         };
 
-        match query.ok_or_else(unprovable)?.run().await {
+        match run_counted(query.ok_or_else(unprovable)?, counter).await {
             Err(CqlError::Denylisted(words)) if names_key(&words, key) => Ok(true),
             Err(CqlError::Invalid(words)) if words.contains("SERIAL") => Ok(false),
             // A guardrail forbids the probe, or its second partition is the one that is denied.
             Err(CqlError::Guardrail(_) | CqlError::Denylisted(_)) if probe == Probe::Read => {
-                row.is_valid_read_refused().await
+                row.is_valid_read_refused(counter).await
             }
             Err(error) => Err(error.without_values()),
             Ok(_) => Err(CqlError::Malformed),
         }
     }
+
+    /// Whether one replica has a row in the partition. This fails once the partition is denied.
+    pub async fn has_rows(
+        &self,
+        node: &Node,
+        schema: &TableSchema,
+        key: &[u8],
+        refused: &RefusedProbes,
+    ) -> Result<bool, CqlError> {
+        let columns = schema.partition_key();
+        let parts = key::split(columns, key).ok_or(CqlError::Malformed)?;
+        let cql = format!(
+            "SELECT {} FROM {} WHERE {} LIMIT 1",
+            key_list(columns),
+            schema.name.cql(),
+            key_condition(columns)
+        );
+
+        let query = self.query_node(node, cql).often();
+        let query = query.bind(parts.into_iter().map(Bound::from));
+        let rows = run_counted(query, &refused.reads).await;
+        Ok(!rows.map_err(CqlError::without_values)?.is_empty())
+    }
+}
+
+/// A request counts as refused until it is known not to be, so that it never passes for a client's.
+async fn run_counted(query: Query<'_>, refused: &AtomicI64) -> Result<Vec<Record>, CqlError> {
+    refused.fetch_add(1, SeqCst);
+    let answer = query.run().await;
+
+    let may_be_refused = matches!(
+        answer,
+        Err(CqlError::Denylisted(_) | CqlError::Timeout | CqlError::Broken)
+    );
+    if !may_be_refused {
+        refused.fetch_sub(1, SeqCst);
+    }
+    answer
 }
 
 /// Whether the server's refusal is about this key.
@@ -88,7 +137,8 @@ impl<'a> ProbedRow<'a> {
 
     /// A statement for the node alone, which is sent once.
     fn query(&self, cql: String, level: Consistency) -> Query<'_> {
-        self.cluster.query_node(self.node, cql).at(level).once()
+        let query = self.cluster.query_node(self.node, cql);
+        query.at(level).once().often()
     }
 
     /// The values of the primary key's first columns.
@@ -146,7 +196,7 @@ impl<'a> ProbedRow<'a> {
     }
 
     /// Really reads the partition, though one row of it at most.
-    async fn is_valid_read_refused(&self) -> Result<bool, CqlError> {
+    async fn is_valid_read_refused(&self, refused: &AtomicI64) -> Result<bool, CqlError> {
         let columns = key_list(self.schema.partition_key());
         let table = self.schema.name.cql();
         let condition = key_condition(self.schema.primary_key());
@@ -158,7 +208,7 @@ impl<'a> ProbedRow<'a> {
             .query(cql, level)
             .bind(self.key_values(self.primary_key.len()));
 
-        match query.run().await {
+        match run_counted(query, refused).await {
             Ok(_) => Ok(false),
             Err(CqlError::Denylisted(_)) => Ok(true),
             Err(error) => Err(error.without_values()),

@@ -130,7 +130,7 @@ impl Cluster {
             values.push(Bound::from(table));
         }
 
-        self.query(cql).bind(values).run().await
+        self.query(cql).bind(values).often().run().await
     }
 }
 

@@ -48,7 +48,7 @@ impl TableSample {
         };
         let scanner = handle.scanner(schema, settings).await?;
         let layout = Layout::of(schema);
-        let denied = handle.denied_tokens(schema).await;
+        let denied = handle.denied_tokens(schema).await?;
 
         let mut rows = Vec::new();
         let mut tokens_read = 0.0;

@@ -1,4 +1,6 @@
-//! The partition denylist, as `cassmaskctl` sees it.
+//! What the `denylist.*` methods take and return.
+
+use std::collections::BTreeMap;
 
 use cassmask_model::{
     cql::key::Key as ModelKey,
@@ -7,8 +9,9 @@ use cassmask_model::{
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Duration, Error, Finding, method::method, words::display_as_words};
+use crate::{Duration, Error, Finding, words::display_as_words};
 
 /// A partition key, in one of three spellings.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +43,7 @@ pub struct Partition {
     pub name: String,
     /// One value per partition key column; empty if the bytes are no key of the table.
     pub key: Vec<String>,
+    /// This and `key` are empty for a caller who may only read.
     pub hex: String,
     pub token: String,
 }
@@ -54,6 +58,12 @@ impl Partition {
 
         let parts: Vec<_> = self.key.iter().map(|part| shell_word(part)).collect();
         format!("{table} {}", parts.join(" "))
+    }
+
+    /// Leaves only the token of the key, which may be personal data.
+    pub fn withhold_key(&mut self) {
+        self.key.clear();
+        self.hex.clear();
     }
 }
 
@@ -76,6 +86,22 @@ pub struct Entry {
     pub until: Option<Timestamp>,
     /// Why the row blocks nothing, if so.
     pub problem: Option<String>,
+    /// The change that made the block. Null for a row that someone else wrote.
+    pub change_id: Option<u64>,
+    /// The whole cluster's, since no node counts by key. Null without JMX.
+    pub refusals: Option<Refusals>,
+}
+
+/// The requests that nodes have refused since they started, for any key, less cassmask's probes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Refusals {
+    /// How many nodes' counters are summed here.
+    pub nodes: usize,
+    pub total: u64,
+    /// The parts of `total`. Null under nodetool, where each would take seconds to read.
+    pub reads: Option<u64>,
+    pub writes: Option<u64>,
+    pub range_reads: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +121,7 @@ pub enum Stage {
     Recorded,
     Stored,
     Enforced,
-    /// A later change to the same key came first.
+    /// A later change to the same key, or the block's own expiry, came first.
     Superseded,
     Failed,
 }
@@ -114,7 +140,15 @@ pub enum Standing {
     Unreachable,
 }
 
-display_as_words!(Action, Stage, Standing);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SettingAction {
+    Set,
+    /// The setting is no longer set again on a node that restarts.
+    Unset,
+}
+
+display_as_words!(Action, SettingAction, Stage, Standing);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeStanding {
@@ -143,14 +177,67 @@ pub struct Change {
     pub warnings: Vec<Finding>,
 }
 
+/// A change to one of the nodes' switches or limits. It has no id, and `syncId` does not wait for it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SettingChange {
+    pub action: SettingAction,
+    pub setting: String,
+    /// A boolean or a number. Null for `unset`.
+    pub value: Value,
+    pub author: String,
+    pub reason: Option<String>,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub stage: Stage,
+    pub error: Option<Error>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum LogEntry {
+    Key(Box<Change>),
+    Setting(Box<SettingChange>),
+}
+
+impl LogEntry {
+    pub fn at(&self) -> Timestamp {
+        match self {
+            Self::Key(change) => change.at,
+            Self::Setting(change) => change.at,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Answer {
+    /// Whether the key is listed, and every live node was seen to refuse it.
     pub denied: bool,
     #[serde(flatten)]
     pub partition: Partition,
-    /// Why a listed key is not denied.
+    /// Why a key that is listed, or that some node refuses, is not denied.
+    pub detail: Option<String>,
+    pub nodes: Vec<NodeAnswer>,
+    /// The whole cluster's, since no node counts by key. Null without JMX.
+    pub refusals: Option<Refusals>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct NodeAnswer {
+    pub address: String,
+    /// Null if that is not known, because the node is down or its probe got no answer.
+    pub refuses: Option<bool>,
     pub detail: Option<String>,
 }
+
+/// The names that `denylist.set` takes.
+pub const SETTING_NAMES: [&str; 6] = [
+    "enabled",
+    "writes",
+    "reads",
+    "range_reads",
+    "max_keys_per_table",
+    "max_keys_total",
+];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
@@ -164,6 +251,13 @@ pub struct Settings {
     pub consistency: String,
 }
 
+impl Settings {
+    /// Whether the node serves both reads and writes of a listed partition.
+    pub fn blocks_nothing(&self) -> bool {
+        !self.enabled || (!self.reads && !self.writes)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NodeStatus {
     #[serde(flatten)]
@@ -173,6 +267,7 @@ pub struct NodeStatus {
     /// The node's own counters; null without JMX.
     pub load_attempts: Option<u64>,
     pub load_successes: Option<u64>,
+    pub refusals: Option<Refusals>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -180,6 +275,11 @@ pub struct DenylistStatus {
     pub keys: usize,
     pub last_change: u64,
     pub last_processed: u64,
+    /// The daemon's own counters.
+    pub load_attempts: u64,
+    pub load_successes: u64,
+    /// The settings that are set again on a node that restarts.
+    pub remembered: BTreeMap<String, Value>,
     pub nodes: Vec<NodeStatus>,
     pub findings: Vec<Finding>,
 }
@@ -199,95 +299,4 @@ pub struct HotPartition {
 pub struct HotPartitions {
     pub partitions: Vec<HotPartition>,
     pub warnings: Vec<Finding>,
-}
-
-method! {
-    /// Denies a partition, and returns when every live node was seen to refuse it.
-    Write "denylist.add" Add {
-        /// `keyspace.table`, folded to lower case unless in double quotes.
-        table: String,
-        key: Key,
-        cluster: Option<String>,
-        reason: Option<String>,
-        /// Lift the block after this long.
-        duration: Option<Duration>,
-        /// Return once the change is stored.
-        #[serde(default)]
-        no_wait: bool,
-        /// Default: 30s.
-        timeout: Option<Duration>,
-        #[serde(default)]
-        dry_run: bool,
-        /// Go ahead although lookups by index will fail.
-        #[serde(default)]
-        force: bool,
-    } -> Change
-}
-
-method! {
-    /// Allows a partition again, and returns when every live node was seen to serve it.
-    Write "denylist.remove" Remove {
-        table: String,
-        key: Key,
-        cluster: Option<String>,
-        #[serde(default)]
-        no_wait: bool,
-        /// Default: 30s.
-        timeout: Option<Duration>,
-    } -> Change
-}
-
-method! {
-    /// Says whether a partition is denied.
-    Read "denylist.check" Check { table: String, key: Key, cluster: Option<String> } -> Answer
-}
-
-method! {
-    /// Lists the denylist's rows, whoever wrote them.
-    Read "denylist.list" List { table: Option<String>, cluster: Option<String> } -> Vec<Entry>
-}
-
-method! {
-    /// Reloads the daemon's snapshot and every node.
-    Write "denylist.reload" Reload {
-        cluster: Option<String>,
-        /// Reload nodes that cannot read the list, which lifts their blocks.
-        #[serde(default)]
-        force: bool,
-    } -> DenylistStatus
-}
-
-method! {
-    /// Probes every node, and returns its switches, limits and counters.
-    Read "denylist.status" Status { cluster: Option<String> } -> DenylistStatus
-}
-
-method! {
-    /// Lists changes, newest first.
-    Read "denylist.log" Log {
-        cluster: Option<String>,
-        /// Default: 50. At most 1000.
-        limit: Option<usize>,
-    } -> Vec<Change>
-}
-
-method! {
-    /// Changes a setting on every node until its restart, and reads it back.
-    Write "denylist.set" Set {
-        /// `enabled`, `writes`, `reads`, `range_reads`, `max_keys_per_table` or `max_keys_total`.
-        setting: String,
-        value: String,
-        cluster: Option<String>,
-    } -> DenylistStatus
-}
-
-method! {
-    /// Samples the busiest partitions on all nodes.
-    Write "denylist.top" Top {
-        cluster: Option<String>,
-        /// Default: 3s. At most 60s.
-        duration: Option<Duration>,
-        /// Default: 10. At most 100.
-        limit: Option<usize>,
-    } -> HotPartitions
 }

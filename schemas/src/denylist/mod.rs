@@ -1,0 +1,7 @@
+//! The partition denylist, as `cassmaskctl` sees it.
+
+mod methods;
+mod types;
+
+pub use methods::*;
+pub use types::*;
