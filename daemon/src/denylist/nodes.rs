@@ -15,6 +15,13 @@ pub fn jmx_of<'a>(config: &'a JmxConfig, node: &Node) -> Jmx<'a> {
     }
 }
 
+/// Lets the next call through although a login was refused a moment ago, since whoever asks may have mended that.
+pub fn end_backoff(cluster: &Cluster) {
+    if let Some(config) = &cluster.config.jmx {
+        config.end_backoff();
+    }
+}
+
 pub fn require_jmx(cluster: &Cluster) -> Result<&JmxConfig, Error> {
     cluster.config.jmx.as_ref().ok_or_else(|| {
         let message = format!(

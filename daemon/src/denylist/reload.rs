@@ -14,7 +14,7 @@ use super::{
     audit::any_node_is,
     errors::reload_would_lift_blocks,
     load::{Counted, Loaded},
-    nodes::{jmx_of, live_nodes, require_every_node},
+    nodes::{end_backoff, jmx_of, live_nodes, require_every_node},
     round::Reload,
     state::Denylist,
 };
@@ -27,6 +27,7 @@ impl Denylist {
         self.restore_settings_everywhere().await?;
 
         let mut loaded = self.load_or_last_known(Counted::Yes).await?;
+        end_backoff(&loaded.cluster);
         let has_jmx = loaded.cluster.config.jmx.is_some();
         let mut load_error = loaded.stale_because.clone();
         if let Some(error) = &load_error

@@ -18,7 +18,7 @@ use tracing::info;
 use uuid::Uuid;
 
 use super::{
-    nodes::{jmx_of, require_every_node},
+    nodes::{end_backoff, jmx_of, require_every_node},
     remembered::Values,
     setting::SETTINGS,
     state::Denylist,
@@ -96,6 +96,7 @@ impl Denylist {
 
             // JMX may have failed only because the node was down.
             if last_generation.replace(generation) != Some(generation) {
+                end_backoff(&cluster);
                 self.jmx_failures.allow_try(&node, Instant::now());
             }
             self.see_generation(&node, generation);
@@ -123,6 +124,7 @@ impl Denylist {
             return Ok(());
         }
         let cluster = self.cluster().await?;
+        end_backoff(&cluster);
 
         let restore = async |node: Node| {
             // The reload that follows names a node that does not answer.

@@ -40,6 +40,8 @@ impl Denylist {
         let Some(config) = &cluster.config.jmx else {
             return Err(cannot_set_without_jmx(&cluster, setting, &value));
         };
+        config.end_backoff();
+
         // Once the denylist is on, reading it takes a quorum. Without one, the nodes are probed against this snapshot.
         _ = self.snapshot().await;
 

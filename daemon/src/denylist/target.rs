@@ -11,6 +11,7 @@ use cassmask_schemas::{
 
 use super::{
     errors::{no_such_table, unreadable_list, unreadable_schema},
+    nodes::end_backoff,
     partition::{key_of, parse_key, table_of},
     request::Request,
     route::{Route, Row},
@@ -40,6 +41,7 @@ impl Denylist {
         request.validate()?;
         let cluster = self.cluster().await?;
         let table = &request.table;
+        end_backoff(&cluster);
 
         let (poll, schema, may_probe, may_write) = tokio::join!(
             self.poll(&cluster),

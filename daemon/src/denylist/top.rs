@@ -93,6 +93,8 @@ async fn sample_nodes(
     limit: usize,
 ) -> Result<(Vec<Sampled>, Vec<Finding>), Error> {
     let config = require_jmx(cluster)?;
+    config.end_backoff();
+
     let nodes = live_nodes(cluster).await;
     let sample = |node| jmx_of(config, &node).sample(duration, limit);
     let answers = join_all(nodes.into_iter().map(sample)).await;

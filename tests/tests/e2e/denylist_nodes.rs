@@ -295,7 +295,9 @@ fn removals_that_come_together_share_reloads() {
     let mut scene = with_empty_list(&cluster);
     let proxy = scene.proxy();
     scene.cql_all((0..KEYS).map(|id| {
-        format!("INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob({id}))")
+        format!(
+            "INSERT INTO {LIST} (ks_name, table_name, key) VALUES ('$ks', 't', intAsBlob({id}))"
+        )
     }));
     scene.start().ok("denylist reload");
 
@@ -323,7 +325,11 @@ fn removals_that_come_together_share_reloads() {
     thread::scope(|scope| {
         for id in 0..KEYS {
             let scene = &scene;
-            scope.spawn(move || scene.ok(&format!("denylist remove $ks.t {id}")).says("3 of 3"));
+            scope.spawn(move || {
+                scene
+                    .ok(&format!("denylist remove $ks.t {id}"))
+                    .says("3 of 3")
+            });
         }
     });
 
@@ -343,7 +349,12 @@ fn jmx_that_is_refused_is_named_and_is_not_hammered() {
         "echo >> {}; echo 'ops@db: Permission denied (publickey).' >&2; exit 255",
         runs.display()
     );
-    scene.set("clusters.c.jmx", json!({"nodetool": ["sh", "-c", ssh, "ssh"]})).start();
+    scene
+        .set(
+            "clusters.c.jmx",
+            json!({"nodetool": ["sh", "-c", ssh, "ssh"]}),
+        )
+        .start();
 
     scene.ok("denylist add $ks.t 1 --for 5s --no-wait");
 

@@ -10,7 +10,7 @@ use cassmask_tests::{
 use nix::unistd::geteuid;
 
 use crate::{
-    denylist::{is_refused, stored},
+    denylist::{is_refused, stored, wait_for_metric},
     denylist_roles::use_ordinary_role,
     shared, users,
 };
@@ -48,12 +48,17 @@ fn a_block_keeps_its_reason_and_is_lifted_by_its_change_id() {
     scene.cql("CREATE TABLE $ks.days (at timestamp PRIMARY KEY)");
     scene.start().ok("denylist add $ks.t 1 --for 2h --reason A");
 
-    scene.ok("denylist add $ks.t 1 --for 1m --reason B").says("for longer");
+    scene
+        .ok("denylist add $ks.t 1 --for 1m --reason B")
+        .says("for longer");
 
     let entry = &scene.start().json("denylist list $ks.t")[0];
     assert_eq!(entry["reason"], "A");
     assert_eq!(entry["change_id"], 1);
-    scene.ctl("denylist remove --change 2").exits(4).says("--change 1");
+    scene
+        .ctl("denylist remove --change 2")
+        .exits(4)
+        .says("--change 1");
     scene.ctl("denylist remove --change 9").exits(2);
     scene.ctl("denylist remove $ks.t 1 --change 1").exits(2);
     scene.ctl("denylist remove $ks.t").exits(2);
@@ -70,7 +75,12 @@ fn a_block_keeps_its_reason_and_is_lifted_by_its_change_id() {
     assert_eq!(stored(&scene, "days").len(), 1);
 
     let log = scene.json("denylist log $ks.t");
-    let reasons: Vec<&Value> = log.as_array().unwrap().iter().map(|change| &change["reason"]).collect();
+    let reasons: Vec<&Value> = log
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| &change["reason"])
+        .collect();
     assert_eq!(reasons, ["mended", "B", "A"]);
     scene.ok("completions bash").says("max_keys_per_table");
 }
@@ -118,7 +128,9 @@ fn a_full_disk_keeps_no_block_from_being_made_or_lifted() {
     scene.start().ok("denylist status");
     limit_files(&scene, "0");
 
-    scene.ok("denylist add $ks.t 1 --reason hot").says("are not on disk");
+    scene
+        .ok("denylist add $ks.t 1 --reason hot")
+        .says("are not on disk");
     scene.ok("denylist add $ks.t 2 --for 4s");
 
     assert!(is_refused(&scene, 1));
@@ -129,7 +141,10 @@ fn a_full_disk_keeps_no_block_from_being_made_or_lifted() {
     wait_until("the changes to be saved", || {
         !scene.ok("denylist status").err.contains("not on disk")
     });
-    assert_eq!(scene.start().json("denylist list $ks.t")[0]["reason"], "hot");
+    assert_eq!(
+        scene.start().json("denylist list $ks.t")[0]["reason"],
+        "hot"
+    );
 }
 
 fn limit_files(scene: &Scene<'_>, size: &str) {
@@ -159,7 +174,10 @@ fn a_probe_that_gets_no_answer_shows_nothing() {
         }
         Fate::Pass
     });
-    scene.ctl("job run j").exits(4).says("1 denylisted partition");
+    scene
+        .ctl("job run j")
+        .exits(4)
+        .says("1 denylisted partition");
 
     proxy.rule(|seen| {
         if seen.text.contains("IN (?, ?)") {
@@ -182,7 +200,10 @@ fn an_add_that_meets_a_limit_which_the_role_cannot_read_is_taken_back() {
     users(&scene, 0);
     scene.use_role(&["SELECT"]);
     scene.cql("GRANT SELECT ON system_distributed.partition_denylist TO $ks");
-    scene.start().ok("denylist add $ks.t 8").says("may not read the nodes' settings");
+    scene
+        .start()
+        .ok("denylist add $ks.t 8")
+        .says("may not read the nodes' settings");
     scene.ok("denylist add $ks.t 9");
 
     node.set("StorageProxy", "DenylistMaxKeysPerTable", 2);
@@ -198,4 +219,22 @@ fn an_add_that_meets_a_limit_which_the_role_cannot_read_is_taken_back() {
     set.exits(0);
     remembered.exits(4).says("which is the limit");
     assert_eq!(stored(&scene, "t").len(), 2);
+}
+
+#[test]
+fn jmx_that_may_only_read_needs_attention() {
+    let mut scene = shared(Version::V5);
+    let port = scene.cluster.nodes[0].listeners.password.unwrap();
+    scene.write("jmx.password", "secret");
+    let jmx = json!({"port": port, "username": "reader", "password_file": "jmx.password"});
+    scene.set("clusters.c.jmx", jmx).start();
+
+    for command in ["status", "doctor", "denylist status"] {
+        scene.ctl(command).says("denies the call").says("readwrite");
+    }
+    wait_for_metric(&scene, r#"nodes_jmx_failing{cluster="c"} 1"#);
+
+    scene.set("clusters.c.jmx.username", "jmx");
+    scene.ok("status").omits("denies the call");
+    wait_for_metric(&scene, r#"nodes_jmx_failing{cluster="c"} 0"#);
 }

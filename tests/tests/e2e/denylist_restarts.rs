@@ -13,7 +13,8 @@ on_both!(a_block_catches_traffic_and_outlasts_a_restart_of_the_node);
 #[track_caller]
 fn assert_refused(scene: &Scene<'_>, reads: u64, writes: u64) {
     let total = reads + writes;
-    let counts = json!({"nodes": 1, "total": total, "reads": reads, "writes": writes, "range_reads": 0});
+    let counts =
+        json!({"nodes": 1, "total": total, "reads": reads, "writes": writes, "range_reads": 0});
 
     // A probe of the daemon's that is under way is taken off before the node has counted it.
     wait_until("the counts to be whole", || {
@@ -22,8 +23,14 @@ fn assert_refused(scene: &Scene<'_>, reads: u64, writes: u64) {
         *refusals == counts
     });
     assert_eq!(scene.json("denylist list")[0]["refusals"], counts);
-    assert_eq!(scene.json("denylist status")["nodes"][0]["refusals"], counts);
-    wait_for_metric(scene, &format!(r#"node_refusals_total{{cluster="c",node="127.0.0.1"}} {total}"#));
+    assert_eq!(
+        scene.json("denylist status")["nodes"][0]["refusals"],
+        counts
+    );
+    wait_for_metric(
+        scene,
+        &format!(r#"node_refusals_total{{cluster="c",node="127.0.0.1"}} {total}"#),
+    );
 }
 
 fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) {
@@ -35,7 +42,12 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
 
     // Whatever is advised works with what the cluster has.
     scene.set("clusters.c.jmx", ()).start();
-    for command in ["status", "doctor", "denylist add $ks.t 1", "denylist set enabled true"] {
+    for command in [
+        "status",
+        "doctor",
+        "denylist add $ks.t 1",
+        "denylist set enabled true",
+    ] {
         scene
             .ctl(command)
             .says("`partition_denylist_enabled: true` in cassandra.yaml")
@@ -44,7 +56,9 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     scene.set("clusters.c.denylist", false);
     scene.ok("status").says("Nothing needs attention");
 
-    scene.set("clusters.c.denylist", ()).set("clusters.c.jmx", jmx);
+    scene
+        .set("clusters.c.denylist", ())
+        .set("clusters.c.jmx", jmx);
     scene.ok("status").says("switched off on 127.0.0.1");
     wait_for_metric(&scene, r#"nodes_off{cluster="c"} 1"#);
     scene
@@ -63,7 +77,9 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     let write = scene.fill("DELETE FROM $ks.t WHERE id = 1");
     assert!(scene.cql.attempt(&write).is_err());
     assert_refused(&scene, 2, 1);
-    scene.ok("denylist list").says("for any key: 3 (2 reads, 1 write");
+    scene
+        .ok("denylist list")
+        .says("for any key: 3 (2 reads, 1 write");
 
     // The settings and the count of probes are on the daemon's disk.
     scene.stop();
@@ -81,7 +97,10 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     assert_refused(&scene, 1, 0);
     let status = scene.json("denylist status");
     assert_eq!(status["nodes"][0]["settings"]["max_keys_per_table"], 7);
-    assert_eq!(status["remembered"], json!({"enabled": true, "max_keys_per_table": 7}));
+    assert_eq!(
+        status["remembered"],
+        json!({"enabled": true, "max_keys_per_table": 7})
+    );
     assert!(status["load_successes"].as_u64() > Some(0));
     assert!(status["nodes"][0]["load_successes"].is_u64());
 
@@ -92,7 +111,9 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
 
     let log = scene.json("denylist log");
     let entries = log.as_array().unwrap().iter();
-    let summary: Vec<_> = entries.map(|entry| json!([entry["action"], entry["setting"], entry["value"]])).collect();
+    let summary: Vec<_> = entries
+        .map(|entry| json!([entry["action"], entry["setting"], entry["value"]]))
+        .collect();
     assert_eq!(
         json!(summary),
         json!([
