@@ -14,9 +14,10 @@ use cassmask_schemas::denylist::{NodeStanding, Standing};
 
 use super::{
     doubts::DoubtedKeys,
+    expectation::{Expectation, ExpectedKey},
     load::Loaded,
     partition::is_whole_key,
-    round::{Expectation, ExpectedKey, Reload, Round},
+    round::{Reload, Round},
     snapshot::Snapshot,
     state::Denylist,
 };

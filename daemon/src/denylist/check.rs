@@ -13,9 +13,9 @@ use cassmask_schemas::{
 
 use super::{
     errors::{STALE, no_such_table, unreadable_schema},
+    expectation::{Expectation, ExpectedKey},
     load::Counted,
     partition::{describe_partition, parse_key},
-    round::{Expectation, ExpectedKey},
     snapshot::Snapshot,
     state::Denylist,
 };

@@ -12,9 +12,10 @@ use tokio::time::sleep;
 
 use super::{
     audit::any_node_is,
+    expectation::{Expectation, ExpectedKey},
     partition::is_whole_key,
     request::Request,
-    round::{CHANGE_TIMEOUT, Expectation, ExpectedKey},
+    round::CHANGE_TIMEOUT,
     state::Denylist,
     target::Target,
 };

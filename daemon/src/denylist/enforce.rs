@@ -18,8 +18,9 @@ use tokio::sync::watch;
 
 use super::{
     cache::SnapshotCache,
+    expectation::{Expectation, ExpectedKey},
     partition::is_whole_key,
-    round::{CHANGE_TIMEOUT, Expectation, ExpectedKey, Reload, Round, is_in_force},
+    round::{CHANGE_TIMEOUT, Reload, Round, is_in_force},
     snapshot::Keys,
     state::Denylist,
     target::Target,

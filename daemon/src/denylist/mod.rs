@@ -1,7 +1,8 @@
 //! The partition denylist of each cluster: our copy of it, the changes to it, and the proof that nodes obey it.
 //!
 //! `state` defines `Denylist`, and each operation on it has a file. A change passes through `request`, `target`,
-//! `draft`, `change`, `write` and `enforce`, in that order.
+//! `draft`, `change`, `write` and `enforce`, in that order. In the background, `upkeep` repairs nodes, `restarts`
+//! gives a node its settings again, and `expiry` lifts timed blocks.
 
 mod advice;
 mod audit;
@@ -16,6 +17,7 @@ mod doubts;
 mod draft;
 mod enforce;
 mod errors;
+mod expectation;
 mod expiry;
 mod findings;
 mod health;

@@ -8,9 +8,10 @@ use tracing::info;
 
 use super::{
     change_log::RecordedChange,
+    expectation::{Expectation, ExpectedKey},
     load::Loaded,
     partition::{key_of, table_of},
-    round::{Expectation, ExpectedKey, is_in_force},
+    round::is_in_force,
     state::Denylist,
 };
 

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::{
+    expectation::{Expectation, ExpectedKey},
     reloads::TableReload,
     settings::{self, NodeSettings},
     state::Denylist,
@@ -31,38 +32,6 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(20))
     .with_max_delay(Duration::from_millis(500))
     .without_max_times();
-
-/// What a node should do with some keys of one table.
-pub struct Expectation {
-    pub schema: Arc<TableSchema>,
-    pub keys: Vec<ExpectedKey>,
-    /// All of the table's keys, if they were read a moment ago.
-    pub listed: Option<Arc<[Vec<u8>]>>,
-}
-
-impl Expectation {
-    pub fn new(schema: Arc<TableSchema>, keys: Vec<ExpectedKey>) -> Arc<Self> {
-        Arc::new(Self {
-            schema,
-            keys,
-            listed: None,
-        })
-    }
-}
-
-pub struct ExpectedKey {
-    pub key: Vec<u8>,
-    pub is_denied: bool,
-}
-
-impl ExpectedKey {
-    pub fn denied(key: Vec<u8>) -> Self {
-        Self {
-            key,
-            is_denied: true,
-        }
-    }
-}
 
 /// When a node is told to reload a table's keys.
 #[derive(Clone, Copy, PartialEq, Eq)]

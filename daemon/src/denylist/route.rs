@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use cassmask_cassandra::{
-    admin::{JmxError, KeyArgument, UnsafeKey},
+    admin::{JmxError, KeyArgument},
     config::JmxConfig,
     cql::{Cluster, CqlError, Node, denylist::TABLE},
 };
@@ -120,10 +120,7 @@ fn mbean_key(config: &JmxConfig, row: Row<'_>) -> Result<KeyArgument, Error> {
     };
 
     KeyArgument::new(config, &text).map_err(|cause| {
-        let hint = match cause {
-            UnsafeKey::ForNodetool => format!("use `jmx.jolokia` for the cluster; or, {by_hand}"),
-            UnsafeKey::ForJolokia => by_hand,
-        };
+        let hint = format!("use `jmx: {{}}` for the cluster, which takes any key; or, {by_hand}");
         Error::new(Code::Refused, cause.to_string()).hint(hint)
     })
 }

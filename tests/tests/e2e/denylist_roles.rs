@@ -296,7 +296,7 @@ fn nodetool_behind_a_shell_gets_a_key_unchanged_or_not_at_all(version: Version) 
             .ctl_words(&["denylist", "add", "$ks.alone", text])
             .exits(4)
             .says("nodetool safely")
-            .says("jmx.jolokia");
+            .says("jmx: {}");
     }
     assert_eq!(rows(&scene, "alone"), 1);
 }
