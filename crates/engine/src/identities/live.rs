@@ -50,7 +50,7 @@ impl Sources for LiveSources<'_> {
         let scan = Scan {
             filters: &plan.conditions(),
             level,
-            denied: &self.handle.denied_tokens(schema).await,
+            denied: &self.handle.denied_tokens(schema).await?,
             known: None,
             columns: None,
         };
