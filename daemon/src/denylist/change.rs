@@ -27,7 +27,7 @@ use super::{
 };
 
 /// A stored change waits this long at most for those that are queued behind it, so that one reload serves them all.
-const LONGEST_WAIT_TO_SHARE: Duration = Duration::from_millis(250);
+const LONGEST_WAIT_TO_SHARE: Duration = Duration::from_secs(1);
 
 /// What must be read from the cluster before a change's row can be written.
 pub struct Prepared {
