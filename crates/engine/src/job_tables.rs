@@ -59,7 +59,7 @@ impl JobTables<'_> {
             }
         }
 
-        let denied = handle.denied_tokens(schema).await;
+        let denied = handle.denied_tokens(schema).await?;
         if !denied.is_empty() {
             let partitions = count(denied.len(), "denylisted partition");
             parts.push(format!("{partitions} of {table}"));
@@ -104,7 +104,7 @@ impl Reader for JobTables<'_> {
         let scan = Scan {
             filters: &filters,
             level,
-            denied: &handle.denied_tokens(schema).await,
+            denied: &handle.denied_tokens(schema).await?,
             known: None,
             columns: Some(columns),
         };
