@@ -107,14 +107,13 @@ impl<'a> IdentityBinder<'a, '_> {
             }
         }
 
-        let mut folding = Folding::of(declared.masks());
-        folding.uuid |= self.of(index).any(|(_, column)| is_uuid(&column.site.ty));
+        let has_uuid_column = self.of(index).any(|(_, column)| is_uuid(&column.site.ty));
         self.list.push(Identity {
             name: declared.name.clone(),
             comparison: Comparison {
                 secret_key: secret.derive(&["identity"]),
                 index,
-                folding,
+                folding: Folding::of(declared.masks(), has_uuid_column),
             },
             has_masks: declared.masks().is_some(),
             is_cut: false,

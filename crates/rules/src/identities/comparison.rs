@@ -8,7 +8,10 @@ use cassmask_model::{
 };
 use uuid::Uuid;
 
-use crate::yaml::Node;
+use crate::{
+    masks::{compact_iban, find_tag, national_number},
+    yaml::Node,
+};
 
 /// A keyed hash of one value of one identity.
 pub type ValueKey = u128;
@@ -30,25 +33,36 @@ pub(super) fn is_uuid(ty: &CqlType) -> bool {
     matches!(ty, CqlType::Uuid | CqlType::TimeUuid)
 }
 
-/// The differences between two texts that an identity's masks ignore.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+/// The differences between two values that an identity's masks ignore.
+#[derive(Debug, Clone, Default)]
 pub(super) struct Folding {
     case: bool,
     /// The `+news` in `ada+news@x`.
     tag: bool,
-    /// Dashes and letter case, in a text that is a UUID.
-    pub uuid: bool,
+    layout: Option<Layout>,
+}
+
+/// A kind of value that can be written in several ways.
+#[derive(Debug, Clone)]
+enum Layout {
+    Uuid,
+    Iban,
+    Phone { region: Option<String> },
 }
 
 impl Folding {
     /// Only the masks that see the original count: the first, and those after a change of case.
-    pub fn of(masks: Option<&Node>) -> Self {
-        let mut folding = Self::default();
+    pub fn of(masks: Option<&Node>, has_uuid_column: bool) -> Self {
+        let mut folding = Self {
+            layout: has_uuid_column.then_some(Layout::Uuid),
+            ..Self::default()
+        };
+
         for mask in masks.map_or_else(Vec::new, |masks| masks.series(&["type"])) {
             let flag = |name| mask.get(name).and_then(Node::flag) == Some(true);
-            let kind = mask.get("type").and_then(Node::text).unwrap_or_default();
+            let text = |name| mask.get(name).and_then(Node::text);
 
-            match kind.to_lowercase().as_str() {
+            match text("type").unwrap_or_default().to_lowercase().as_str() {
                 "transform_case" => {
                     folding.case = true;
                     continue;
@@ -57,7 +71,12 @@ impl Folding {
                     folding.case |= flag("fold_case");
                     folding.tag = flag("fold_tag");
                 }
-                "imitate_uuid" => folding.uuid = true,
+                "imitate_uuid" => folding.layout = Some(Layout::Uuid),
+                "iban" => folding.layout = Some(Layout::Iban),
+                "phone" => {
+                    let region = text("region").map(str::to_uppercase);
+                    folding.layout = Some(Layout::Phone { region });
+                }
                 _ => {}
             }
             break;
@@ -66,12 +85,22 @@ impl Folding {
     }
 
     /// Whether masks that are one-to-one on what they see are not so on the stored values.
-    pub fn merges_values(self) -> bool {
+    pub fn merges_values(&self) -> bool {
         self.case || self.tag
     }
 }
 
-#[derive(Clone)]
+impl Layout {
+    /// None for a text that is no value of this kind.
+    fn spelling(&self, text: &str) -> Option<String> {
+        match self {
+            Self::Uuid => Uuid::try_parse(text).ok().map(|id| id.to_string()),
+            Self::Iban => compact_iban(text),
+            Self::Phone { region } => national_number(text, region.as_deref()),
+        }
+    }
+}
+
 pub(super) struct Comparison {
     pub secret_key: [u8; 32],
     /// The identity's place in the ruleset.
@@ -82,26 +111,24 @@ pub(super) struct Comparison {
 impl Comparison {
     /// The one spelling that all equal values have.
     pub fn text<'a>(&self, value: &'a Value) -> Cow<'a, str> {
-        let text = match value {
-            Value::Text(text) => text,
+        let mut text = match value {
+            Value::Text(_) | Value::Int(_) => value.text(),
             Value::Decimal(number) => return number.normalized().to_string().into(),
             other => return other.text(),
         };
-        if self.folding.uuid
-            && let Ok(id) = Uuid::try_parse(text)
+        if let Some(layout) = &self.folding.layout
+            && let Some(spelling) = layout.spelling(&text)
         {
-            return id.to_string().into();
+            return spelling.into();
         }
 
-        let mut text = Cow::from(text);
         if self.folding.case {
             text = text.to_lowercase().into();
         }
         if self.folding.tag
-            && let (Some(start), Some(end)) = (text.find('+'), text.rfind('@'))
-            && start < end
+            && let Some(tag) = find_tag(&text)
         {
-            text.to_mut().replace_range(start..end, "");
+            text.to_mut().replace_range(tag, "");
         }
         text
     }

@@ -112,7 +112,7 @@ impl LeafMasker {
     fn apply(&self, mask: &Mask, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
         let masked = self.apply_once(mask, value, context)?;
 
-        let folding = self.job.list[self.identity].comparison.folding;
+        let folding = &self.job.list[self.identity].comparison.folding;
         if !mask.one_to_one && !folding.merges_values() {
             return Ok(masked);
         }

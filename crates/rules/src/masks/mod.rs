@@ -46,6 +46,7 @@ pub use definition::{Definition, Example, Takes};
 pub(crate) use document::Opened;
 pub use error::MaskError;
 pub use kinds::{ALIASES, ALL};
+pub(crate) use kinds::{compact_iban, find_tag, national_number};
 pub use mask::Mask;
 pub(crate) use other_paths::is_imitated;
 pub(crate) use path::Path;

@@ -125,7 +125,7 @@ fn is_reserved(domain: &str) -> bool {
 }
 
 /// Where `+news` stands in `ada+news@x`.
-fn find_tag(address: &str) -> Option<Range<usize>> {
+pub fn find_tag(address: &str) -> Option<Range<usize>> {
     let start = address.find('+')?;
     let end = address.rfind('@')?;
     (start < end).then_some(start..end)

@@ -60,6 +60,8 @@ mod transform_case;
 mod typecast;
 mod unstructured_text;
 
+pub(crate) use self::{email::find_tag, iban::compact_iban, phone::national_number};
+
 /// Other names that the ruleset language has for a mask. They give the same values as the mask
 /// itself.
 pub const ALIASES: &[(&str, &str)] = &[

@@ -154,6 +154,68 @@ subset: {{identity: user, values: [{ID}]}}"
 }
 
 #[test]
+fn a_number_is_one_value_in_every_layout() {
+    for (mask, listed, rows) in [
+        (
+            "phone",
+            "+44 20 7946 0958",
+            ["00442079460958", "020 7946 0958", "020 7946 0959"],
+        ),
+        (
+            "iban",
+            "GB82 WEST 1234 5698 7654 32",
+            [
+                "GB82WEST12345698765432",
+                "gb82 west 1234 5698 7654 32",
+                "DE89370400440532013000",
+            ],
+        ),
+    ] {
+        let job = Job::new(
+            &[("t", "*k text", &rows)],
+            &format!(
+                "identities: {{number: {{columns: [t.k], masks: [{{type: {mask}}}]}}}}
+subset: {{identity: number, values: ['{listed}']}}"
+            ),
+        );
+
+        assert_eq!(job.shown(0).len(), 2, "{mask}");
+    }
+}
+
+#[test]
+fn the_manuals_ruleset_decides_every_column() {
+    let page = include_str!("../../../../../docs/identities.md");
+    let (_, rest) = page.split_once("```yaml\nversion: \"1.0\"\n").unwrap();
+    let (ruleset, _) = rest.split_once("```").unwrap();
+
+    let job = Job::new(
+        &[
+            (
+                "users",
+                "*id int; email text; name text; referred_by int",
+                &["3|qa@x|Test|1", "17", "1|ada@x"],
+            ),
+            ("logins", "*email text", &["QA@x", "ada@x"]),
+            ("orders", "*id int; user_id int; total int", &["5|3", "6|1"]),
+            (
+                "items",
+                "*order_id int; +line int; product_id int",
+                &["5|1", "6|1"],
+            ),
+            ("crm.contacts", "*user_id int; called_at date", &[]),
+            ("products", "*id int", &[]),
+        ],
+        ruleset,
+    );
+
+    assert!(job.tables.iter().all(|(plan, _)| plan.unlisted.is_empty()));
+    assert_eq!(job.shown(0), ["3|qa@x|Test", "17"]);
+    assert_eq!(job.shown(1), ["QA@x"]);
+    assert_eq!(job.shown(3), ["5|1"]);
+}
+
+#[test]
 fn a_percentage_is_the_same_everywhere_and_part_of_every_larger_one() {
     let ids: Vec<String> = (0..2000).map(|id| id.to_string()).collect();
     let ids: Vec<&str> = ids.iter().map(String::as_str).collect();

@@ -49,6 +49,12 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     Some(mask.with_one_to_one(true))
 }
 
+/// The one spelling that all layouts of a valid IBAN share.
+pub fn compact_iban(text: &str) -> Option<String> {
+    let character = |value: u8| char::from_digit(u32::from(value), 36);
+    read(text)?.into_iter().map(character).collect()
+}
+
 /// The values of a valid IBAN's letters and digits.
 fn read(text: &str) -> Option<Vec<u8>> {
     let mut iban = Vec::with_capacity(34);

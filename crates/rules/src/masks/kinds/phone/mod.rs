@@ -74,6 +74,15 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     Some(mask.with_one_to_one(true))
 }
 
+/// What all layouts of a number share: its national digits, and its extension.
+pub fn national_number(text: &str, region: Option<&str>) -> Option<String> {
+    let written = Written::read(text)?;
+    let reading = written.reading(region.and_then(Plan::of_region))?;
+
+    let digits = [&written.digits[reading.start..], b"x", &written.extension].concat();
+    String::from_utf8(digits).ok()
+}
+
 impl Phones {
     fn read(&self, text: &str) -> Option<(Written, Reading)> {
         let written = Written::read(text)?;
