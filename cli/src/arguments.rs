@@ -30,7 +30,8 @@ pub struct Options {
     #[arg(long, short, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The cluster, where there are several
-    #[arg(long, global = true, value_name = "NAME")]
+    // An advised command may name the cluster a second time.
+    #[arg(long, global = true, value_name = "NAME", overrides_with = "cluster")]
     pub cluster: Option<String>,
     /// Print one JSON value, on failure too
     #[arg(long, global = true)]

@@ -5,6 +5,7 @@ mod arguments;
 mod check;
 mod host;
 mod host_advice;
+mod open;
 mod schema_files;
 mod secret;
 mod session;

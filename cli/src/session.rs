@@ -2,34 +2,24 @@
 
 use std::{
     io::{self, Write},
-    path::Path,
     pin::pin,
     sync::Arc,
 };
 
-use cassmask_model::{
-    Finding,
-    text::{printable, shell_word},
-};
-use cassmask_schemas::{Code, Error, Finding as WireFinding};
+use cassmask_model::text::printable;
+use cassmask_schemas::{Code, Error};
 use cassmaskctl::{
-    arguments::{Command, job, run},
+    arguments::Command,
     client::{Answer, Client, InProcess},
     commands,
     context::Context,
     exit,
     output::Output,
 };
-use cassmaskd::{
-    Config,
-    lifecycle::Signals,
-    standalone::{Purpose, Standalone},
-};
-use serde_json::{Value, json};
+use cassmaskd::{lifecycle::Signals, standalone::Standalone};
+use serde_json::Value;
 
-use crate::{
-    advice::Invocation, arguments::Options, host::Connection, host_advice::in_terms_of_options,
-};
+use crate::{advice::Invocation, arguments::Options, open::open};
 
 #[derive(Clone)]
 struct Session {
@@ -50,9 +40,13 @@ impl InProcess for Session {
     }
 }
 
-pub async fn run(command: Command, options: Options) -> Result<u8, Error> {
+pub async fn run(mut command: Command, options: Options) -> Result<u8, Error> {
     let mut signals = Signals::handle()?;
-    let session = open(&command, &options)?;
+    let (services, invocation) = open(&mut command, &options)?;
+    let session = Session {
+        services: Arc::new(services),
+        invocation,
+    };
     let services = &session.services;
     let context = Context {
         client: Client::InProcess(Box::new(session.clone())),
@@ -127,93 +121,4 @@ async fn finish(exit_code: u8, services: &Standalone, signals: &mut Signals) -> 
 /// Prints what no JSON answer holds, and so does it beside JSON too.
 fn tell(message: &str) {
     _ = writeln!(io::stderr(), "{}", printable(message));
-}
-
-fn open(command: &Command, options: &Options) -> Result<Session, Error> {
-    let connection = &options.connection;
-    match &options.config {
-        Some(_) if connection.is_given() => {
-            let message = "--config goes with neither --host nor another connection option";
-            let hint = "the configuration says how to reach its clusters";
-            Err(Error::new(Code::Usage, message).hint(hint))
-        }
-        Some(path) => open_configured(command, path, options.cluster.as_deref()),
-        None if connection.host.is_empty() => {
-            let hint = "give --config FILE; for `denylist`, --host ADDRESS will do instead";
-            Err(Error::new(Code::Usage, "this command needs a configuration").hint(hint))
-        }
-        None => open_host(command, connection),
-    }
-}
-
-fn open_configured(
-    command: &Command,
-    path: &Path,
-    cluster: Option<&str>,
-) -> Result<Session, Error> {
-    let purpose = purpose_of(command)?;
-    let (config, _) = Config::load(path);
-    let services = Standalone::open(config.map_err(invalid)?, purpose, None)?;
-
-    let mut program = format!("cassmask --config {}", shell_word(&path.to_string_lossy()));
-    if let Some(cluster) = cluster {
-        program += &format!(" --cluster {}", shell_word(cluster));
-    }
-    Ok(Session {
-        services: Arc::new(services),
-        invocation: Invocation {
-            program,
-            has_configuration: true,
-        },
-    })
-}
-
-fn open_host(command: &Command, connection: &Connection) -> Result<Session, Error> {
-    if !matches!(command, Command::Denylist(_)) {
-        let error = Error::new(Code::Usage, "--host serves only `denylist`");
-        return Err(error.hint("other commands need --config FILE"));
-    }
-
-    let name = connection.host.join(",");
-    let settings = json!({"clusters": {name: connection.cluster_settings()?}});
-    let config = Config::of_settings(&settings).map_err(|mut findings| {
-        // The places are in settings that the user never saw.
-        for finding in &mut findings {
-            finding.place = None;
-            finding.message = in_terms_of_options(&finding.message);
-            finding.hint = finding.hint.as_deref().map(in_terms_of_options);
-        }
-        invalid(findings)
-    })?;
-
-    Ok(Session {
-        services: Arc::new(Standalone::in_memory(config, None)?),
-        invocation: Invocation {
-            program: format!("cassmask {}", connection.words()),
-            has_configuration: false,
-        },
-    })
-}
-
-fn purpose_of(command: &Command) -> Result<Purpose, Error> {
-    match command {
-        Command::Job(job::Command::Run(arguments)) if arguments.detach => {
-            let message = "--detach needs a daemon, since a run ends with this process";
-            let hint = "leave it out, or start cassmaskd and use `cassmaskctl`";
-            Err(Error::new(Code::Usage, message).hint(hint))
-        }
-        Command::Job(job::Command::Run(_)) | Command::Run(run::Command::Resume { .. }) => {
-            Ok(Purpose::Run)
-        }
-        Command::Run(run::Command::Abandon { .. }) => Ok(Purpose::End),
-        _ => Ok(Purpose::Look),
-    }
-}
-
-fn invalid(findings: Vec<Finding>) -> Error {
-    let message = findings.first().map(|finding| finding.message.clone());
-    Error {
-        findings: WireFinding::all(findings),
-        ..Error::new(Code::Usage, message.unwrap_or_default())
-    }
 }

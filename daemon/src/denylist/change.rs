@@ -225,7 +225,10 @@ impl Denylist {
             if target.is_through_mbean() {
                 record.through_mbean = true;
             }
-            if let Some(route) = target.route_for(record.change.action, &listed)? {
+            let leaves_row = record.keeps_earlier_block
+                && listed.contains(&target.key)
+                && self.cannot_know_end(&record.change.partition);
+            if !leaves_row && let Some(route) = target.route_for(record.change.action, &listed)? {
                 stored_at = write_row(record, target, route, &self.reload_locks).await?;
             }
             listed = keys_after(record, target, listed).await?;

@@ -6,7 +6,7 @@ use cassmask_model::{
 };
 use cassmask_schemas::{
     Code, Duration, Error, Finding,
-    denylist::{Change, Settings, Stage},
+    denylist::{Change, Partition, Settings, Stage},
 };
 use jiff::Timestamp;
 use tokio::time::timeout;
@@ -100,6 +100,9 @@ impl Denylist {
             && !keeps_earlier_block
         {
             self.check_duration(duration, target, &settings)?;
+            if !self.has_daemon() {
+                change.warnings.push(lifted_late(&settings));
+            }
         }
         if target.cluster.config.jmx.is_none() && target.schema.is_some() {
             change.warnings.push(slow_without_jmx(&settings));
@@ -141,8 +144,13 @@ impl Denylist {
         };
         let is_earlier_longer = until != change.until;
         if is_earlier_longer {
-            let warning = Finding::warning("the key was denied already, and for longer")
-                .hint("to shorten the block, remove it and add it again");
+            let warning = if self.cannot_know_end(&change.partition) {
+                Finding::warning("the key was denied already, and that block is left as it is")
+                    .hint("its end cannot be read; to give it another, remove it and add it again")
+            } else {
+                Finding::warning("the key was denied already, and for longer")
+                    .hint("to shorten the block, remove it and add it again")
+            };
             change.warnings.push(warning);
             change.until = until;
         }
@@ -151,6 +159,12 @@ impl Denylist {
             change.reason = earlier.and_then(|earlier| earlier.reason);
         }
         is_earlier_longer
+    }
+
+    /// With no daemon, a row that is not on record may be a timed block from an earlier command, and CQL does not
+    /// show its TTL. Writing it again would make it last for good.
+    pub(super) fn cannot_know_end(&self, partition: &Partition) -> bool {
+        !self.has_daemon() && self.change_log.block(partition).is_none()
     }
 
     /// Refuses a timed block that might never begin, or that nothing would end.
@@ -261,6 +275,14 @@ fn check_indexes(target: &Target, force: bool) -> Result<Option<Finding>, Error>
         return Err(error.hint("if that is the lesser evil, add --force"));
     }
     Ok(Some(Finding::warning(message)))
+}
+
+fn lifted_late(settings: &Settings) -> Finding {
+    let message = format!(
+        "no daemon will have the nodes reload, so the block may last up to {} longer",
+        settings.refresh
+    );
+    Finding::warning(message).hint("once it has run out, `cassmaskctl denylist reload` ends it")
 }
 
 fn slow_without_jmx(settings: &Settings) -> Finding {

@@ -186,8 +186,10 @@ fn require_in_force(id: u64, nodes: &[NodeStanding], is_add: bool) -> Result<(),
         "change {id} is stored, but not in force on {}",
         list(causes)
     );
-    Err(Error::new(Code::Incomplete, message)
-        .hint("the daemon keeps trying; `cassmaskctl denylist status` shows each node"))
+    Err(Error::new(Code::Incomplete, message).hint(
+        "the daemon keeps trying, and without one, repeat the command; \
+         `cassmaskctl denylist status` shows each node",
+    ))
 }
 
 fn ran_out(id: u64) -> Error {

@@ -2,7 +2,7 @@
 
 use cassmask_cassandra::{admin::JmxError, cql::Node};
 use cassmask_schemas::{
-    Access, Error,
+    Access, Error, Finding,
     denylist::{DenylistStatus, NodeStanding, NodeStatus, Standing},
 };
 use futures::future::join_all;
@@ -59,6 +59,12 @@ impl Denylist {
         findings.extend(loaded.poll.warning(&loaded.cluster));
         findings.extend(self.save_warning());
 
+        let mut remembered = self.remembered.values_for(&loaded.cluster.nodes());
+        if !self.has_daemon() {
+            findings.extend(remembered.keys().map(|setting| lost_at_restart(setting)));
+            remembered.clear();
+        }
+
         let (load_attempts, load_successes) = self.load_counters.so_far();
         DenylistStatus {
             keys: loaded.snapshot.len(),
@@ -66,7 +72,7 @@ impl Denylist {
             last_processed: self.barrier.processed(),
             load_attempts,
             load_successes,
-            remembered: self.remembered.values_for(&loaded.cluster.nodes()),
+            remembered,
             nodes,
             findings,
         }
@@ -106,4 +112,11 @@ impl Denylist {
             Err(error) => (status, Some(error)),
         }
     }
+}
+
+fn lost_at_restart(setting: &str) -> Finding {
+    let message = format!(
+        "no daemon will set `{setting}` again, so a node that restarts takes it from cassandra.yaml"
+    );
+    Finding::warning(message).hint("to make it last, set it there too")
 }

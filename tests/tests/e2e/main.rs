@@ -23,6 +23,7 @@ mod census;
 mod changes;
 mod claims;
 mod clocks;
+mod cold;
 mod connections;
 mod copy;
 mod copy_refusals;
