@@ -1,8 +1,11 @@
 // An agent that opens more JMX ports in a test node. listeners.rs says which there are.
 
+import java.lang.instrument.Instrumentation;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.rmi.registry.LocateRegistry;
@@ -35,7 +38,7 @@ public class Listeners {
     /** RMI holds what it exports only weakly. */
     private static final List<Object> KEPT = new ArrayList<>();
 
-    public static void premain(String host) throws Exception {
+    public static void premain(String host, Instrumentation instrumentation) throws Exception {
         InetAddress address = InetAddress.getByName(host);
         RMIServerSocketFactory plain = port -> new ServerSocket(port, BACKLOG, address);
         // Cassandra's local-only JMX sets the same, a moment later.
@@ -63,6 +66,25 @@ public class Listeners {
             register(server, tls, clients, encrypted);
             register(server, Integer.getInteger("listeners.plain_registry"), null, plain);
         }
+
+        Integer jolokia1 = Integer.getInteger("listeners.jolokia_1");
+        if (jolokia1 != null) {
+            startJolokia1("discoveryEnabled=false,host=" + host + ",port=" + jolokia1, instrumentation);
+        }
+    }
+
+    /** Jolokia 1 and 2 have classes of the same names, so this one gets a class loader to itself. */
+    private static void startJolokia1(String options, Instrumentation instrumentation) throws Exception {
+        URL[] jar = {Path.of(System.getProperty("listeners.jolokia_1_jar")).toUri().toURL()};
+        ClassLoader loader = new URLClassLoader(jar, ClassLoader.getPlatformClassLoader());
+        Thread thread = Thread.currentThread();
+        ClassLoader usual = thread.getContextClassLoader();
+
+        thread.setContextClassLoader(loader);
+        loader.loadClass("org.jolokia.jvmagent.JvmAgent")
+            .getMethod("premain", String.class, Instrumentation.class)
+            .invoke(null, options, instrumentation);
+        thread.setContextClassLoader(usual);
     }
 
     /** Has Cassandra's own code open the port, with the properties that cassandra-env.sh sets. */

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     certs,
     cql::Cql,
-    listeners::{Listeners, Secured},
+    listeners::{Extra, Listeners},
     node::Node,
     process::{self, free_port},
     tools::{self, Version},
@@ -66,7 +66,7 @@ impl Cluster {
             };
             let mut options = SMALL.to_vec();
             options.push("-Dcassandra.unsafesystem=true");
-            Self::lay_out(version, 1, settings, &options, Secured::ByPasswordAndTls).launch()
+            Self::lay_out(version, 1, settings, &options, Extra::PasswordAndTls).launch()
         })
     }
 
@@ -77,7 +77,7 @@ impl Cluster {
 
         let start = || {
             let settings = with_logins_and_tls("other", false);
-            Self::lay_out(version, 1, settings, &SMALL, Secured::ByRoles).launch()
+            Self::lay_out(version, 1, settings, &SMALL, Extra::Roles).launch()
         };
         LONE[version as usize].get_or_init(start).lease()
     }
@@ -94,11 +94,17 @@ impl Cluster {
         Self::start(version, 1, settings, &SMALL)
     }
 
+    /// One small node that also has the agent of Jolokia 1.7.2.
+    pub fn with_jolokia_1(version: Version) -> Self {
+        Self::lay_out(version, 1, json!({}), &SMALL, Extra::Jolokia1).launch()
+    }
+
     /// One small node in each of these datacenters.
     pub fn in_datacenters(version: Version, datacenters: &[&str], mut settings: Value) -> Self {
         settings["endpoint_snitch"] = json!("GossipingPropertyFileSnitch");
 
-        let mut cluster = Self::lay_out(version, datacenters.len(), settings, &SMALL, Secured::Not);
+        let mut cluster =
+            Self::lay_out(version, datacenters.len(), settings, &SMALL, Extra::Nothing);
         for (node, datacenter) in cluster.nodes.iter_mut().zip(datacenters) {
             node.place_in(datacenter);
         }
@@ -108,7 +114,7 @@ impl Cluster {
     /// `settings` go into cassandra.yaml, where null brings back the server's default.
     /// `options` go to the JVM.
     pub fn start(version: Version, count: usize, settings: Value, options: &[&str]) -> Self {
-        Self::lay_out(version, count, settings, options, Secured::Not).launch()
+        Self::lay_out(version, count, settings, options, Extra::Nothing).launch()
     }
 
     /// Writes each node's files, and starts nothing.
@@ -117,10 +123,10 @@ impl Cluster {
         count: usize,
         settings: Value,
         options: &[&str],
-        jmx: Secured,
+        extra: Extra,
     ) -> Self {
         let common_yaml = cluster_yaml(version, &settings);
-        let listeners = Listeners::new(count, jmx);
+        let listeners = Listeners::new(count, extra);
         let secure_jolokia_port = free_port();
         let has_logins = settings["authenticator"].is_string();
 

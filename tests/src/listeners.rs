@@ -14,9 +14,10 @@ use crate::{
     certs,
     process::{self, free_port},
     reply::Reply,
-    tools::JDK,
+    tools::{self, JDK},
 };
 
+const JOLOKIA_1: &str = "org.jolokia:jolokia-jvm:1.7.2";
 const PASSWORDS: &str = "jmx secret\nreader secret\n";
 const ACCESS: &str = "jmx readwrite\nreader readonly\n";
 const ROLE_LOGIN: &str =
@@ -24,12 +25,13 @@ const ROLE_LOGIN: &str =
 
 static AGENT: LazyLock<PathBuf> = LazyLock::new(build_agent);
 
-/// Which kinds of JMX a cluster offers, besides the one with no login.
+/// What a cluster offers besides Jolokia 2, and JMX with no login.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Secured {
-    Not,
-    ByPasswordAndTls,
-    ByRoles,
+pub enum Extra {
+    Nothing,
+    PasswordAndTls,
+    Roles,
+    Jolokia1,
 }
 
 #[derive(Clone, Copy)]
@@ -48,12 +50,13 @@ pub struct Listeners {
     pub tls: Option<u16>,
     /// A registry without TLS, which leads to the sessions on `tls`.
     pub plain_registry: Option<u16>,
+    pub jolokia_1: Option<u16>,
 }
 
 impl Listeners {
-    pub fn new(nodes: usize, secured: Secured) -> Self {
-        let own_asks_for_role = secured == Secured::ByRoles;
-        let has_passwords = secured == Secured::ByPasswordAndTls;
+    pub fn new(nodes: usize, extra: Extra) -> Self {
+        let own_asks_for_role = extra == Extra::Roles;
+        let has_passwords = extra == Extra::PasswordAndTls;
 
         Self {
             jolokia: free_port(),
@@ -63,6 +66,7 @@ impl Listeners {
             password: has_passwords.then(free_port),
             tls: has_passwords.then(free_port),
             plain_registry: has_passwords.then(free_port),
+            jolokia_1: (extra == Extra::Jolokia1).then(free_port),
         }
     }
 
@@ -96,7 +100,13 @@ impl Listeners {
             options.push(format!("-Dlisteners.certs={}", certs::path("").display()));
         }
 
-        if self.open.is_some() || self.password.is_some() {
+        if self.jolokia_1.is_some() {
+            let jars = tools::jars("jolokia-1.7.2", &[JOLOKIA_1], false);
+            let jar = tools::jar(&jars, "jolokia-");
+            options.push(format!("-Dlisteners.jolokia_1_jar={}", jar.display()));
+        }
+
+        if self.open.or(self.password).or(self.jolokia_1).is_some() {
             options.push(format!("-javaagent:{}={address}", AGENT.display()));
         }
         for (name, port) in [
@@ -104,6 +114,7 @@ impl Listeners {
             ("password", self.password),
             ("tls", self.tls),
             ("plain_registry", self.plain_registry),
+            ("jolokia_1", self.jolokia_1),
         ] {
             options.extend(port.map(|port| format!("-Dlisteners.{name}={port}")));
         }

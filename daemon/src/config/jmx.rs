@@ -18,8 +18,7 @@ use super::{
 };
 
 const DEFAULT_PORT: u16 = 7199;
-/// The keys that only native JMX takes.
-const NATIVE_KEYS: [&str; 3] = ["host", "port", "tunnel"];
+const NOT_FOR_NODETOOL: [&str; 6] = ["host", "port", "tunnel", "username", "password_file", "tls"];
 const TUNNEL_EXAMPLE: &str = r#"tunnel: [ssh, -W, "localhost:{port}", "{address}"]"#;
 const NODETOOL_EXAMPLE: &str = r#"nodetool: [ssh, "{address}", nodetool]"#;
 
@@ -55,6 +54,17 @@ fn native(
             .hint("write `tls: {}` to trust the system's roots, or remove the line"));
     }
 
+    let mut settings = route(file, node, reader)?;
+    settings.login = resolve_login(file, node, reader)?;
+    if let Some(tls) = &file.tls {
+        let tls = tls::client(tls, hosts, place_of(node, "tls"), reader)?;
+        settings.tls = Some(tls.config);
+    }
+    Ok(JmxConfig::native(settings))
+}
+
+/// The way to each node's JMX port, with no login and no TLS.
+fn route(file: &file::Jmx, node: &Node, reader: &Reader) -> Result<NativeSettings, Finding> {
     let host = file.host.as_deref().unwrap_or("{address}");
     if ServerName::try_from(host.replace("{address}", "127.0.0.1")).is_err() {
         return Err(place_of(node, "host")
@@ -62,21 +72,14 @@ fn native(
             .hint("a port goes under `port`, and \"{address}\" stands for each node's address"));
     }
 
-    let mut settings = NativeSettings {
+    let words = file.tunnel.as_ref();
+    Ok(NativeSettings {
         host: host.into(),
         port: file.port.map_or(DEFAULT_PORT, NonZeroU16::get),
-        tunnel: None,
-        login: resolve_login(file, node, reader)?,
+        tunnel: words.map(|words| tunnel(words, node, reader)).transpose()?,
+        login: None,
         tls: None,
-    };
-    if let Some(words) = &file.tunnel {
-        settings.tunnel = Some(tunnel(words, node, reader)?);
-    }
-    if let Some(tls) = &file.tls {
-        let tls = tls::client(tls, hosts, place_of(node, "tls"), reader)?;
-        settings.tls = Some(tls.config);
-    }
-    Ok(JmxConfig::native(settings))
+    })
 }
 
 fn tunnel(words: &[String], node: &Node, reader: &Reader) -> Result<Vec<String>, Finding> {
@@ -92,10 +95,14 @@ fn tunnel(words: &[String], node: &Node, reader: &Reader) -> Result<Vec<String>,
 }
 
 fn nodetool(words: &[String], node: &Node, reader: &Reader) -> Result<JmxConfig, Finding> {
-    let fix = "remove it, and give nodetool its own options among its words, \
-               such as [nodetool, -h, \"{address}\", -p, \"7199\", -u, USER, -pwf, FILE]";
-    refuse_keys(&NATIVE_KEYS, "nodetool", fix, node)?;
-    refuse_keys(&["username", "password_file", "tls"], "nodetool", fix, node)?;
+    for key in NOT_FOR_NODETOOL {
+        if let Some(value) = node.get(key).filter(|value| !value.is_null()) {
+            let hint = "remove it, and give nodetool its own options among its words, such as \
+                        [nodetool, -h, \"{address}\", -p, \"7199\", -u, USER, -pwf, FILE]";
+            let message = format!("`{key}` has no effect with `nodetool`");
+            return Err(value.error(message).hint(hint));
+        }
+    }
 
     let command = command(words, NODETOOL_EXAMPLE, place_of(node, "nodetool"), reader)?;
     Ok(JmxConfig::nodetool(command))
@@ -120,17 +127,6 @@ fn command(
     Ok(command)
 }
 
-/// Refuses the settings that a transport would ignore.
-fn refuse_keys(keys: &[&str], transport: &str, fix: &str, node: &Node) -> Result<(), Finding> {
-    for key in keys {
-        if let Some(value) = node.get(key).filter(|value| !value.is_null()) {
-            let message = format!("`{key}` has no effect with `{transport}`");
-            return Err(value.error(message).hint(fix));
-        }
-    }
-    Ok(())
-}
-
 fn resolve_login(
     file: &file::Jmx,
     node: &Node,
@@ -147,9 +143,6 @@ fn jolokia(
     node: &Node,
     reader: &mut Reader,
 ) -> Result<JmxConfig, Finding> {
-    let fix = "remove it, since the URL says where the agent is";
-    refuse_keys(&NATIVE_KEYS, "jolokia", fix, node)?;
-
     let url_node = place_of(node, "jolokia");
     let parsed = parse_url(url, url_node)?;
     let is_plain_http = parsed.scheme() == "http";
@@ -172,7 +165,8 @@ fn jolokia(
         .map_err(|error| url_node.error(format!("cannot set up HTTP: {error}")))?;
 
     let login = resolve_login(file, node, reader)?;
-    Ok(JmxConfig::jolokia(url.into(), login, client))
+    let native = route(file, node, reader)?;
+    Ok(JmxConfig::jolokia(url.into(), login, client, native))
 }
 
 /// The URL as it would be for some node.

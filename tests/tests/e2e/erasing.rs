@@ -5,11 +5,11 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 use cassmask_tests::{Cluster, Point, Reply, Scene, Version, json, wait_until};
 use redb::{Database, TableDefinition};
 
-use crate::{census, denylist::assert_top_finds_the_hot_key, load_users, shared, users};
+use crate::{census, load_users, shared, users};
 
 on_both!(
     only_the_runs_own_snapshots_go_and_the_others_are_named,
-    nodetool_does_all_that_jolokia_does
+    without_durable_writes_jmx_flushes_and_the_advice_clears_what_is_left
 );
 
 fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
@@ -40,7 +40,7 @@ fn only_the_runs_own_snapshots_go_and_the_others_are_named(version: Version) {
         .omits("cdc_raw");
 }
 
-fn nodetool_does_all_that_jolokia_does(version: Version) {
+fn without_durable_writes_jmx_flushes_and_the_advice_clears_what_is_left(version: Version) {
     let cluster = Cluster::lone(version);
     let mut scene = Scene::on(&cluster);
     let node = &cluster.nodes[0];
@@ -61,7 +61,7 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
         json!([scene.keyspace, "t", tag]),
     );
     scene
-        .set("clusters.c.jmx", json!({"nodetool": node.nodetool()}))
+        .set("clusters.c.jmx", json!({"port": node.jmx_port}))
         .set("jobs.j.snapshots", ());
 
     scene.ok("job run j").says(&format!(
@@ -77,11 +77,6 @@ fn nodetool_does_all_that_jolokia_does(version: Version) {
     assert_eq!(census(&scene), (5, 0));
     assert_eq!(scene.files_with("plain-$ks-"), [""; 0]);
     assert_eq!(node.snapshots(&scene.keyspace), [""; 0]);
-
-    scene.ok("denylist add $ks.t 1").says("refused by 1 of 1");
-    assert!(scene.json("denylist set max_keys_total 10000")["nodes"][0]["load_successes"].is_u64());
-    scene.ok("denylist remove $ks.t 1");
-    assert_top_finds_the_hot_key(&scene);
 }
 
 #[test]

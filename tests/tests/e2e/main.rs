@@ -43,6 +43,8 @@ mod guardrails;
 mod history;
 mod identities;
 mod interruptions;
+mod jmx_access;
+mod jmx_transports;
 mod job_check;
 mod leaks;
 mod lost_replies;

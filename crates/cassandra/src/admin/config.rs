@@ -26,11 +26,24 @@ impl JmxConfig {
         }
     }
 
-    /// In `url`, `{address}` stands for each node's address.
-    pub fn jolokia(url: String, login: Option<Login>, client: reqwest::Client) -> Self {
+    /// In `url`, `{address}` stands for each node's address. `native` is used only for what
+    /// Jolokia 1.x cannot do.
+    pub fn jolokia(
+        url: String,
+        login: Option<Login>,
+        client: reqwest::Client,
+        native: NativeSettings,
+    ) -> Self {
+        let backoff = Arc::<Backoff>::default();
+        let jolokia = Jolokia {
+            url,
+            login,
+            client,
+            native: Native::new(native, backoff.clone()),
+        };
         Self {
-            transport: Arc::new(Jolokia { url, login, client }),
-            backoff: Arc::default(),
+            transport: Arc::new(jolokia),
+            backoff,
         }
     }
 

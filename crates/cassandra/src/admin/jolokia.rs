@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{
     JmxError, Sampled, Snapshot, UnsafeKey,
     error::CHECK_LOGIN,
+    native::Native,
     transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
 };
 use crate::{login::Login, verifier::is_wrong_name};
@@ -25,10 +26,15 @@ const SAMPLE_PARTITIONS: &str = "samplePartitions(int,int,int,java.util.List)";
 /// Jolokia takes these arguments for a null and for an empty string.
 const RESERVED_ARGUMENTS: [&str; 2] = ["[null]", "\"\""];
 
+/// Jolokia 1.x reads an attribute before it writes it, and passes on this refusal of the JDK's.
+const WRITE_ONLY: &str = "Write-only attribute";
+
 pub struct Jolokia {
     pub url: String,
     pub login: Option<Login>,
     pub client: Client,
+    /// Writes the attributes that Jolokia 1.x cannot.
+    pub native: Native,
 }
 
 impl Jolokia {
@@ -100,8 +106,19 @@ impl Transport for Jolokia {
     ) -> Result<(), JmxError> {
         let request =
             json!({"type": "write", "mbean": bean, "attribute": attribute, "value": value});
-        self.post(peer.address, request, SHORT_TIMEOUT).await?;
-        Ok(())
+        match self.post(peer.address, request, SHORT_TIMEOUT).await {
+            Ok(_) => return Ok(()),
+            Err(JmxError::Failed(_, reason)) if reason.contains(WRITE_ONLY) => {}
+            Err(error) => return Err(error),
+        }
+
+        let written = self.native.write(peer, bean, attribute, value).await;
+        written.map_err(|error| {
+            let reason = format!("Jolokia 1.x cannot write {attribute}, and native {error}");
+            let fix = "upgrade the agent to Jolokia 2; or, beside `jolokia`, \
+                       give the `port` or `tunnel` by which native JMX reaches the node";
+            JmxError::denied(peer.address, &reason, fix)
+        })
     }
 
     async fn invoke(

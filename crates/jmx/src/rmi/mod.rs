@@ -4,6 +4,8 @@ mod call;
 mod connection;
 mod exception;
 mod reply;
+#[cfg(test)]
+mod reply_tests;
 mod stub;
 
 pub use call::Call;

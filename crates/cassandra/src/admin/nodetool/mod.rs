@@ -8,6 +8,7 @@ use std::{net::IpAddr, process::Stdio, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cassmask_model::cql::TableName;
+use futures::try_join;
 use serde_json::Value;
 use tokio::time;
 
@@ -17,6 +18,9 @@ use super::{
     command::{cannot_run, command},
     transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, Transport},
 };
+
+/// The limit for a call to each table's MBean, one after another.
+const ALL_TABLES_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Nodetool {
     /// The program and its first arguments.
@@ -80,6 +84,41 @@ impl Nodetool {
         words.extend(arguments);
 
         self.run(address, &words, timeout).await
+    }
+
+    /// `toppartitions` pads each key with spaces, so that `a` and `a ` look the same. Each table's
+    /// own MBean gives its keys as they are.
+    async fn sample_tables(
+        &self,
+        address: IpAddr,
+        sampler: &str,
+        duration: Duration,
+        limit: usize,
+    ) -> Result<Vec<Sampled>, JmxError> {
+        let capacity = SAMPLER_CAPACITY.to_string();
+        let millis = duration.as_millis().to_string();
+        let begin = ["beginLocalSampling", "-a", sampler, &capacity, &millis];
+        self.call_every_table(address, &begin).await?;
+
+        time::sleep(duration).await;
+
+        let limit = limit.to_string();
+        let finish = ["finishLocalSampling", "-a", sampler, &limit];
+        let printed = self.call_every_table(address, &finish).await?;
+        output::parse_samples(&printed, sampler == "WRITES")
+            .ok_or_else(|| JmxError::failed(address, "its sample cannot be read"))
+    }
+
+    async fn call_every_table(&self, address: IpAddr, call: &[&str]) -> Result<String, JmxError> {
+        let words = [&["-all", "-mc", "-op"][..], call].concat();
+        let [pattern, escaped] = shell::EVERY_TABLE;
+
+        match self.sjk(address, pattern, &words, ALL_TABLES_TIMEOUT).await {
+            Err(JmxError::Failed(_, reason)) if shell::refuses_pattern(&reason) => {
+                self.sjk(address, escaped, &words, ALL_TABLES_TIMEOUT).await
+            }
+            result => result,
+        }
     }
 }
 
@@ -169,23 +208,11 @@ impl Transport for Nodetool {
         duration: Duration,
         limit: usize,
     ) -> Result<Vec<Sampled>, JmxError> {
-        let capacity = SAMPLER_CAPACITY.to_string();
-        let limit = limit.to_string();
-        let millis = duration.as_millis().to_string();
-        let words = [
-            "toppartitions",
-            "-a",
-            "READS,WRITES",
-            "-s",
-            &capacity,
-            "-k",
-            &limit,
-            &millis,
-        ];
-
-        let listing = self
-            .run(peer.address, &words, duration + SHORT_TIMEOUT)
-            .await?;
-        Ok(output::parse_samples(&listing))
+        let (mut samples, writes) = try_join!(
+            self.sample_tables(peer.address, "READS", duration, limit),
+            self.sample_tables(peer.address, "WRITES", duration, limit),
+        )?;
+        samples.extend(writes);
+        Ok(samples)
     }
 }

@@ -36,36 +36,52 @@ fn parse_snapshot(header: &str, line: &str) -> Option<Snapshot> {
     Some(Snapshot::new(tag.trim_end(), table, &created_at))
 }
 
-/// Reads the output of `toppartitions`, which has a section for reads and one for writes.
-pub fn parse_samples(listing: &str) -> Vec<Sampled> {
-    let mut samples = Vec::new();
-    let mut is_write = false;
-
-    for line in listing.lines() {
-        if line.starts_with("Frequency of") {
-            is_write = line.contains("writes");
-        }
-        if let Some(sample) = parse_sample(line, is_write) {
-            samples.push(sample);
-        }
-    }
-    samples
+/// Reads the lists that `finishLocalSampling` gave, as Java prints them.
+pub fn parse_samples(printed: &str, is_write: bool) -> Option<Vec<Sampled>> {
+    printed
+        .split("CompositeDataSupport(compositeType=")
+        .skip(1)
+        .map(|entry| parse_sample(entry, is_write))
+        .collect()
 }
 
-/// A line holds the table, the key, the count and its margin of error. The key may have spaces.
-fn parse_sample(line: &str, is_write: bool) -> Option<Sampled> {
-    let (table, rest) = line.trim().split_once(' ')?;
-    if !table.contains('.') {
-        return None;
-    }
-
-    let (rest, _margin) = rest.rsplit_once(' ')?;
-    let (key, count) = rest.trim_end().rsplit_once(' ')?;
+/// The key comes last in its entry, and may hold any character.
+fn parse_sample(entry: &str, is_write: bool) -> Option<Sampled> {
+    let (_, rest) = entry.split_once("contents={count=")?;
+    let (count, rest) = rest.split_once(", error=")?;
+    let (_, rest) = rest.split_once(", table=")?;
+    let (table, rest) = rest.split_once(", value=")?;
+    let (key, _) = rest.rsplit_once("})")?;
 
     Some(Sampled {
         table: table.into(),
-        key: key.trim().into(),
+        key: key.into(),
         is_write,
         count: count.parse().ok()?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sampled_key_keeps_every_character() {
+        let keys = ["a", "a ", " a", "a\nb", "})]", "x, value=y", ""];
+        let entries = keys.map(|key| {
+            format!(
+                "javax.management.openmbean.CompositeDataSupport(compositeType=(items=()),\
+                 contents={{count=7, error=0, table=shop.hits, value={key}}})"
+            )
+        });
+        let printed = format!("[]\n[{}]\n[]\n[{}]\n", entries[0], entries[1..].join(", "));
+
+        let samples = parse_samples(&printed, false).unwrap();
+        let found: Vec<&str> = samples.iter().map(|sample| sample.key.as_str()).collect();
+        assert_eq!(found, keys);
+        assert_eq!(samples[1].table, "shop.hits");
+        assert_eq!(samples[1].count, 7);
+
+        assert!(parse_samples(&printed.replace("count=", "hits="), false).is_none());
+    }
 }
