@@ -53,6 +53,7 @@ mod on_finish;
 mod packaging;
 mod pages;
 mod random_tables;
+mod recipes;
 mod refusals;
 mod reloads;
 mod remains;

@@ -185,6 +185,14 @@ pub fn content(scene: &Scene<'_>) -> Content {
 }
 
 impl Content {
+    /// What a job should make of this.
+    pub fn masked(self) -> Self {
+        Self {
+            plain_cells: 0,
+            ..self
+        }
+    }
+
     fn add(&mut self, row: ColumnIterator<'_, '_>) {
         let mut hasher = DefaultHasher::new();
         for (position, cell) in row.enumerate() {

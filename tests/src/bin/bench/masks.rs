@@ -22,7 +22,7 @@ pub fn masks() {
     println!("Microseconds a value: {}", described.join(", "));
 
     let (_, highest) = costs[0];
-    at_most("the dearest", highest, 5.0);
+    at_most("the dearest", highest, 2.0);
 }
 
 fn microseconds_per_value(definition: &Definition) -> f64 {

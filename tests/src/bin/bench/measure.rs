@@ -14,6 +14,8 @@ pub struct Measured {
     pub seconds: f64,
     pub cpu: f64,
     pub server_cpu: f64,
+    /// How many distinct originals the leak search looked for.
+    pub originals: u64,
 }
 
 /// The seconds that the work took, and its result.
@@ -87,6 +89,8 @@ pub fn job(title: &str, scene: &mut Scene<'_>) -> Measured {
         longest_incomplete(&run)
     );
     println!("  {}", describe_steps(&run));
+    let originals = count_originals(&run);
+    println!("  distinct originals: {originals}");
     at_most("peak MiB", peak_mib(scene.pid()), 256.0);
 
     scene.kill();
@@ -94,7 +98,14 @@ pub fn job(title: &str, scene: &mut Scene<'_>) -> Measured {
         seconds,
         cpu,
         server_cpu,
+        originals,
     }
+}
+
+fn count_originals(run: &Value) -> u64 {
+    let originals = run["search"]["originals"].as_array().unwrap();
+    let counts = originals.iter().map(|found| found["count"].as_u64());
+    counts.map(Option::unwrap).sum()
 }
 
 /// The most seconds for which one of the run's tables lacked rows.

@@ -6,8 +6,8 @@ use cassmask_tests::{Cluster, Reply, Scene, json, process::status_field};
 
 use crate::{
     bare, dsbulk,
-    measure::{Measured, at_least, at_most},
-    setup::{MILLION, checked_job, loaded, warm_cluster},
+    measure::{self, Measured, at_least, at_most},
+    setup::{self, MILLION, checked_job, loaded, warm_cluster, warm_up},
 };
 
 /// The seconds that a bare client takes for the work of each kind of job.
@@ -22,8 +22,11 @@ struct Jobs {
 }
 
 pub fn race() {
-    let cluster = warm_cluster(1);
-    for per_partition in [1, 20] {
+    let cluster = setup::cluster(1);
+    let first_copy = copy_on_new_node(&cluster);
+    warm_up(&cluster);
+
+    for per_partition in [20, 1] {
         let (jobs, unmasked) = against_the_floor(&cluster, per_partition);
         let dsbulk = dsbulk::copy(&unmasked);
 
@@ -37,8 +40,32 @@ pub fn race() {
             let cpu_share = job.cpu / dsbulk.cpu;
             at_most(&format!("{name}, share of its CPU"), cpu_share, 0.1);
         }
+        if per_partition == 20 {
+            let speedup = dsbulk.seconds / first_copy.seconds;
+            println!("  the first copy on the new node, times as fast: {speedup:.2}");
+        }
         unmasked.cql("DROP KEYSPACE $ks");
     }
+}
+
+/// The node has only taken the rows, and has never been scanned or sent a job's statements.
+fn copy_on_new_node(cluster: &Cluster) -> Measured {
+    let (source, _) = loaded(cluster, MILLION, 20);
+    let mut target = copy_of(&source);
+    let copy = measure::job("The first copy on a new node, 20 a partition", &mut target);
+
+    assert_eq!(bare::content(&target), bare::content(&source).masked());
+    for scene in [source, target] {
+        scene.cql("DROP KEYSPACE $ks");
+    }
+    copy
+}
+
+fn copy_of<'a>(source: &Scene<'a>) -> Scene<'a> {
+    let mut target = Scene::on(source.cluster);
+    target.set("jobs.j.source", json!({"keyspace": source.keyspace}));
+    target.write("rules.yaml", &source.ruleset(bare::RULES));
+    target
 }
 
 /// The node has one core and its clients another, so that neither takes time from the other.
@@ -97,10 +124,8 @@ fn against_the_floor(cluster: &Cluster, per_partition: usize) -> (Jobs, Scene<'_
     println!("\nA million rows, {per_partition} a partition");
 
     let (source, first) = measure_floor(cluster, per_partition);
-    let mut target = Scene::on(cluster);
+    let mut target = copy_of(&source);
     let original = bare::content(&source);
-    target.set("jobs.j.source", json!({"keyspace": source.keyspace}));
-    target.write("rules.yaml", &source.ruleset(bare::RULES));
     let copy = checked_job("Copy job", &mut target, original);
     for scene in [source, target] {
         scene.cql("DROP KEYSPACE $ks");

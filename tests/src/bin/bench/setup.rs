@@ -31,15 +31,17 @@ pub fn cluster(nodes: usize) -> Cluster {
 /// Nodes whose JIT has seen all of the work once.
 pub fn warm_cluster(nodes: usize) -> Cluster {
     let cluster = cluster(nodes);
-    let rows = MILLION / nodes / bare::BATCH_ROWS * bare::BATCH_ROWS;
+    warm_up(&cluster);
+    cluster
+}
 
-    let (mut scene, _) = loaded(&cluster, rows, 4);
+pub fn warm_up(cluster: &Cluster) {
+    let rows = MILLION / cluster.nodes.len() / bare::BATCH_ROWS * bare::BATCH_ROWS;
+
+    let (mut scene, _) = loaded(cluster, rows, 4);
     bare::content(&scene);
     scene.start().run("succeeded");
     scene.cql("DROP KEYSPACE $ks");
-    drop(scene);
-
-    cluster
 }
 
 /// A scene with the benchmark's table, and the seconds that writing the table took.
@@ -55,12 +57,7 @@ pub fn loaded(cluster: &Cluster, rows: usize, per_partition: usize) -> (Scene<'_
 /// Measures the job, and checks that it masked every masked cell and kept all the others.
 pub fn checked_job(title: &str, scene: &mut Scene<'_>, original: Content) -> Measured {
     let measured = measure::job(title, scene);
-
-    let masked = Content {
-        plain_cells: 0,
-        ..original
-    };
-    assert_eq!(bare::content(scene), masked);
+    assert_eq!(bare::content(scene), original.masked());
 
     wait_for_compactions(scene.cluster);
     measured

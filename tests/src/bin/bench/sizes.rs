@@ -4,7 +4,7 @@ use cassmask_tests::{Cluster, Dice, RUNTIME, Scene};
 
 use crate::{
     bare,
-    measure::{Measured, at_most},
+    measure::{Measured, at_least, at_most},
     setup::{self, MILLION, checked_job, loaded, warm_cluster},
 };
 
@@ -13,6 +13,7 @@ pub fn scale() {
     let small = mask_in_place("A million rows", &cluster, MILLION, 20);
     let large = mask_in_place("Ten million rows", &cluster, 10 * MILLION, 20);
     at_most("times the time", large.seconds / small.seconds, 12.0);
+    at_least("millions of originals", large.originals as f64 / 1e6, 10.0);
 }
 
 pub fn memory() {
