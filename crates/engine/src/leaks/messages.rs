@@ -60,12 +60,13 @@ pub fn hits(
             list(counts)
         );
 
+        let quoted_at = hits.iter().filter_map(|(place, _)| place.quoted_at).min();
         let kinds: BTreeSet<_> = hits.iter().map(|(place, _)| place.kind).collect();
         let hint = format!(
             "`{}` finds that row. {}\nIf it is no leak, say why:\nallow:\n  {}: \
              {{kinds: [{}], reason: WHY}}",
             where_token(plan, token),
-            fixes.masking(plan, site),
+            fixes.masking(plan, &site.for_transform(quoted_at)),
             quote_name(&format!("{}.{path}", fixes.table(table.name()))),
             list(kinds)
         );

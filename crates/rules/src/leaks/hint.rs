@@ -123,6 +123,8 @@ const PEOPLE: &str = "\
     mother father spouse kin manager reviewer assignee reporter by kunde cliente";
 const NAMES: &str = "name nom nombre nome naam namn navn fio фио 姓名 氏名 名前 이름";
 const IDS: &str = "id uuid guid no nr num number key ref code hash";
+/// Members that hold the number which their container is named for, as in `card.number` and `phones.home`.
+const NUMBER_MEMBERS: &str = "number no nr num value home work office primary main";
 
 impl Hint {
     pub fn of(field_name: &str) -> Self {
@@ -165,6 +167,25 @@ impl Hint {
             _ => Self::of_word(last)
                 .or(subject.filter(|hint| matches!(hint, Self::Phone | Self::Secret)))
                 .unwrap_or_default(),
+        }
+    }
+
+    /// The hint of a column. A bare `name` in a table such as `products` need not be a person's.
+    pub fn of_column(table: &str, column: &str) -> Self {
+        let subject = table.split("_by_").next().unwrap_or(table);
+        match Self::of_word(subject) {
+            Some(Self::Shared) => Self::Shared.of_member(column, Self::of(column)),
+            _ => Self::of(column),
+        }
+    }
+
+    /// The hint of a field or key inside a value that has this hint. `own` is what its name says alone.
+    pub fn of_member(self, name: &str, own: Self) -> Self {
+        let is_among = |list: &str| list.split(' ').any(|word| word.eq_ignore_ascii_case(name));
+        match self {
+            Self::Phone | Self::Card | Self::Account if is_among(NUMBER_MEMBERS) => self,
+            Self::Shared if is_among(NAMES) => Self::Unknown,
+            _ => own,
         }
     }
 

@@ -38,3 +38,4 @@ pub use outline::Outline;
 pub(crate) use plain::plain_text;
 pub(crate) use search::Find;
 pub use search::{Hit, Searcher};
+pub(crate) use {original::PASSED, search::json_digits};

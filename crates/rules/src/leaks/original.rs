@@ -9,6 +9,9 @@ use super::{
     kind::Kind,
 };
 
+/// The origin of a value that the ruleset passes on purpose. Such a value is no hit, unless a rule replaces it elsewhere.
+pub(crate) const PASSED: u32 = u32::MAX;
+
 /// Which spelling of an original was hashed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {

@@ -44,7 +44,8 @@ impl OtherPathsMask {
 
         let mut inside_text = decided.to_vec();
         inside_text.retain(|path| path[0].opens_text);
-        if !inside_text.is_empty()
+        // A blob is not imitated whole, so the JSON in it is masked value by value.
+        if (!inside_text.is_empty() || matches!(value, Value::Blob(_)))
             && let Some(document) = Opened::json_inside(value)
         {
             let masked = self.descend(&document, &inside_text, context, depth)?;

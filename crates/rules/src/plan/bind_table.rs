@@ -298,7 +298,10 @@ impl<'a> TableBinder<'a, '_> {
             }
 
             let keeps_rest = self.is_kept_whole(position);
-            let mut described = self.field_lines.add_column(column, &rules, keeps_rest);
+            let table = &self.schema.name;
+            let mut described = self
+                .field_lines
+                .add_column(table, column, &rules, keeps_rest);
             if action == TableAction::Empty {
                 described = Default::default();
             }

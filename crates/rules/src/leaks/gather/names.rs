@@ -171,7 +171,9 @@ fn unhinted_basis(replaced: &Replaced<'_>, words: &[Word]) -> Option<Basis> {
         };
         let is_family_name =
             vocabulary::is_last_name(family) || vocabulary::has_surname_ending(family);
-        vocabulary::is_first_name(given) || (is_family_name && !vocabulary::starts_place(first))
+        let has_known_name = vocabulary::is_first_name(given)
+            || (is_family_name && !vocabulary::starts_place(first));
+        has_known_name && !vocabulary::ends_place_or_firm(last)
     };
     Some(if is_known {
         Basis::KnownName

@@ -20,6 +20,19 @@ use super::{
 
 /// An integer of fewer bits has fewer than twelve digits.
 const MIN_INTEGER_BITS: u64 = 37;
+/// An integer of fewer bits has fewer than eight digits.
+const MIN_JSON_NUMBER_BITS: u64 = 24;
+
+/// The digits of a JSON integer, which is searched as text unless its key says that it counts or labels things.
+pub(crate) fn json_digits(hint: Hint, value: &Value) -> Option<Value> {
+    let Value::Int(number) = value else {
+        return None;
+    };
+    if number.bits() < MIN_JSON_NUMBER_BITS || matches!(hint, Hint::Id | Hint::Serial) {
+        return None;
+    }
+    Some(Value::Text(value.text().into_owned()))
+}
 
 pub struct Searcher {
     key: SearchKey,

@@ -198,6 +198,14 @@ pub fn starts_place(word: &str) -> bool {
     )
 }
 
+/// Whether the word ends the names of streets, towns or firms, and seldom those of people.
+pub fn ends_place_or_firm(word: &str) -> bool {
+    const ENDS: &str = "street st road rd avenue ave boulevard blvd drive lane way close court \
+        place square terrace crescent gardens city town beach springs heights falls valley creek \
+        bay island ltd inc llc plc gmbh corp group";
+    ENDS.split(' ').any(|end| end == word)
+}
+
 /// Whether a user name is expected after the word.
 pub fn introduces_user(word: &str) -> bool {
     matches!(

@@ -1,7 +1,10 @@
 //! The mask `scrub`: replaces what the leak search finds, and leaves the rest.
 
 use super::prelude::*;
-use crate::{leaks::Hint, masks::scrubber::Scrubber};
+use crate::{
+    leaks::Hint,
+    masks::{Target, scrubber::Scrubber},
+};
 
 pub const DEFINITION: Definition = Definition {
     name: "scrub",
@@ -28,10 +31,17 @@ pub const DEFINITION: Definition = Definition {
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let binder = &args.binder;
-    let mut steps = binder.transform_path.iter().flat_map(|path| &path.0);
-    let field = steps.rfind(|step| *step != "*");
-    let name = field.or(binder.column_name.as_ref());
-    let hint = name.map_or(Hint::Unknown, |name| Hint::of(name));
+    let column = binder.column_name.as_deref();
+    let mut hint = column.map_or(Hint::Unknown, Hint::of);
+    for step in &binder.place {
+        // An element has the hint of its array, as it has in the search.
+        if let Target::Member(name) = &step.target
+            && !step.is_any()
+            && name.parse::<isize>().is_err()
+        {
+            hint = hint.of_member(name, Hint::of(name));
+        }
+    }
 
     let scrubber = Scrubber::new(args.key(), hint, args.input.clone());
     let mask = Mask::transformer(move |value, context| scrubber.apply(value, context));

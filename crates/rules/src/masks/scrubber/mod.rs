@@ -1,6 +1,7 @@
 //! Replaces the hits of the leak search in one value, for `scrub`.
 
 mod invented;
+mod json;
 mod spelling;
 
 use std::{
@@ -16,11 +17,17 @@ use cassmask_model::{
 };
 use spelling::Surroundings;
 
-use super::{MaskError, context::Context, document::field_name, error::check_size};
-use crate::leaks::{Class, Find, Hint, OriginalSet, Originals, SearchKey, Searcher};
+use super::{
+    MaskError,
+    context::Context,
+    document::{Opened, field_name},
+    error::check_size,
+};
+use crate::leaks::{Class, Find, Hint, OriginalSet, Originals, PASSED, SearchKey, Searcher};
 
 /// An invented stand-in that happens to be an original is drawn again, at most this often.
 const MAX_DRAWS: u64 = 8;
+const MAX_REMEMBERED_HINTS: usize = 4096;
 
 /// The originals of a run, with one worker's means to search for them.
 pub struct SearchContext {
@@ -31,7 +38,7 @@ pub struct SearchContext {
 
 struct Buffers {
     searcher: Searcher,
-    /// The hint of each UDT field that has been seen.
+    /// The hint of each field and key that has been seen.
     hints: HashMap<String, Hint>,
 }
 
@@ -104,28 +111,39 @@ impl Scrubbing<'_> {
             return self.members(ty, bytes, hint);
         }
 
-        let finds = mem::take(self.buffers.searcher.find(hint, value, self.originals));
+        // Only the values inside JSON have no type.
+        if let (Value::Int(_), None) = (value, ty) {
+            return self.number(value, hint);
+        }
+
+        let is_ascii = ty == Some(&CqlType::Ascii);
+        let inside = Opened::json_inside(value);
+        if let Value::Json(text) = inside.as_ref().unwrap_or(value) {
+            let scrubbed = self.json(text, hint, is_ascii, 0)?;
+            return Ok(scrubbed.map(|text| match value {
+                Value::Text(_) => Value::Text(text),
+                Value::Blob(_) => Value::Blob(text.into()),
+                _ => Value::Json(text),
+            }));
+        }
+
+        let finds = self.find(hint, value);
         let Some(first) = finds.first() else {
             return Ok(None);
         };
 
-        let is_ascii = ty == Some(&CqlType::Ascii);
-        let into_text =
-            |bytes| String::from_utf8(bytes).map_err(|_| ValueError::Invalid(CqlType::Text));
         Ok(Some(match value {
-            Value::Text(text) => Value::Text(into_text(self.replace(
-                text.as_bytes(),
-                &finds,
-                is_ascii,
-            )?)?),
-            Value::Json(text) => Value::Json(into_text(self.replace(
-                text.as_bytes(),
-                &finds,
-                is_ascii,
-            )?)?),
+            Value::Text(text) => Value::Text(self.replace_in_text(text, &finds, is_ascii)?),
             Value::Blob(bytes) if !first.is_raw => Value::Blob(self.replace(bytes, &finds, false)?),
             _ => self.replace_whole(value, first, ty)?,
         }))
+    }
+
+    /// A value that the ruleset passes on purpose is no hit, and stays as it does in its own column.
+    fn find(&mut self, hint: Hint, value: &Value) -> Vec<Find> {
+        let mut finds = mem::take(self.buffers.searcher.find(hint, value, self.originals));
+        finds.retain(|find| find.hit.origin != Some(PASSED));
+        finds
     }
 
     /// Scrubs every element, key and field.
@@ -137,14 +155,19 @@ impl Scrubbing<'_> {
     ) -> Result<Option<Value>, MaskError> {
         let mut parts: Vec<Option<Cow<'_, [u8]>>> = Vec::new();
         let mut has_changed = false;
+        let mut map_key = None;
 
         for (index, part) in nested::split(ty, bytes)?.into_iter().enumerate() {
             let part_type = ty
                 .part(index)
                 .ok_or_else(|| ValueError::Invalid(ty.clone()))?;
-            let hint = field_name(ty, index).map_or(hint, |name| self.hint_of(&name));
+            let name = field_name(ty, index).or(map_key.take());
+            let hint = name.map_or(hint, |name| self.hint_of(&name, hint));
 
             let old = Value::decode(part_type, part)?;
+            if let (CqlType::Map(..), 0, Value::Text(key)) = (ty, index % 2, &old) {
+                map_key = Some(Cow::Owned(key.clone()));
+            }
             match self.value(&old, hint, Some(part_type))? {
                 Some(new) => {
                     let encoded = new.encode(part_type).map_err(MaskError::Output)?;
@@ -161,12 +184,28 @@ impl Scrubbing<'_> {
         Ok(Some(Value::Nested(ty.clone(), nested::join(ty, &parts)?)))
     }
 
-    fn hint_of(&mut self, field: &str) -> Hint {
+    fn hint_of(&mut self, member: &str, around: Hint) -> Hint {
         let hints = &mut self.buffers.hints;
-        if let Some(hint) = hints.get(field) {
-            return *hint;
+        if let Some(own) = hints.get(member) {
+            return around.of_member(member, *own);
         }
-        *hints.entry(field.to_owned()).or_insert(Hint::of(field))
+        if hints.len() >= MAX_REMEMBERED_HINTS {
+            hints.clear();
+        }
+
+        let own = Hint::of(member);
+        hints.insert(member.to_owned(), own);
+        around.of_member(member, own)
+    }
+
+    fn replace_in_text(
+        &mut self,
+        old: &str,
+        finds: &[Find],
+        is_ascii: bool,
+    ) -> Result<String, MaskError> {
+        let new = self.replace(old.as_bytes(), finds, is_ascii)?;
+        Ok(String::from_utf8(new).map_err(|_| ValueError::Invalid(CqlType::Text))?)
     }
 
     fn replace(

@@ -125,6 +125,7 @@ impl<'a> FieldLines<'a> {
     /// Adds the table's next column. With `keeps_rest`, whatever no rule masks in it is kept.
     pub fn add_column(
         &mut self,
+        table: &TableName,
         column: &Column,
         rules: &[RuleSummary],
         keeps_rest: bool,
@@ -176,7 +177,7 @@ impl<'a> FieldLines<'a> {
         let numbers = rules.map(|rule| rule.number).collect();
         self.fields
             .columns
-            .push(column_fields(position, column, lines, numbers));
+            .push(column_fields(table, position, column, lines, numbers));
         described
     }
 
@@ -347,6 +348,7 @@ fn unmasked_field(path: String, treatment: &str) -> Field {
 }
 
 fn column_fields(
+    table: &TableName,
     position: usize,
     column: &Column,
     lines: Vec<Line>,
@@ -368,7 +370,7 @@ fn column_fields(
 
     ColumnFields {
         position,
-        hint: Hint::of(&column.name),
+        hint: Hint::of_column(&table.table, &column.name),
         is_searchable: declared::is_searchable(&column.ty),
         moves_members: !rules.is_empty() && (masks_keys || has_sorted_part),
         keeps_order,

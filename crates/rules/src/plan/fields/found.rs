@@ -29,6 +29,8 @@ pub struct HitPlace {
     pub origin: Option<u32>,
     /// The index of the table's exception that allows the hit.
     pub exception: Option<usize>,
+    /// So many steps lead to a text with JSON in it, which a transform's path does not enter.
+    pub quoted_at: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

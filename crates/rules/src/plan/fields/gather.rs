@@ -12,12 +12,9 @@ use super::{
     walk::{Leaf, Subject, Walker},
 };
 use crate::{
-    leaks::{Gatherer, Hint, Original, SearchKey},
+    leaks::{Gatherer, Hint, Original, PASSED, SearchKey},
     plan::table::TablePlan,
 };
-
-/// The origin of a value that the ruleset passes on purpose. Such a value is no hit, unless a rule replaces it elsewhere.
-pub(super) const PASSED: u32 = u32::MAX;
 
 /// With more first or last names than this in a row, only neighbours are joined.
 const MAX_NAMES_CROSSED: usize = 4;
@@ -195,39 +192,59 @@ impl Collector {
             && (original.column.keeps_order || before.len() == 1)
             && before.iter().zip(&after).all(is_same_place);
 
-        for (index, old) in before.iter().enumerate() {
-            let knows_stand_in = self.settings.keeps_stand_ins && are_paired;
-            let stand_in = (knows_stand_in && old.rule.is_by_value).then(|| &after[index].value);
-            if old.is_replaced {
-                self.add_replaced(&old.value, old.hint, old.rule, stand_in);
-            }
-        }
-        self.add_edited(&before, &after);
-    }
-
-    /// Of a value that was only edited, the originals are those that the result no longer has.
-    fn add_edited(&mut self, before: &[Touched], after: &[Touched]) {
-        if self.settings.is_masked_already || before.iter().all(|old| old.is_replaced) {
+        if self.settings.is_masked_already {
             return;
         }
 
-        let mut originals_of = |values: &[Touched]| {
-            let mut originals = Vec::new();
-            for touched in values.iter().filter(|touched| !touched.is_replaced) {
-                let text = as_text(&touched.value);
-                let value = text.as_ref().unwrap_or(&touched.value);
-                let origin = self.settings.first_origin + touched.rule.origin;
-                self.gatherer
-                    .gather(touched.hint, value, None, origin, &mut originals);
+        let mut edited = Vec::new();
+        for (index, old) in before.iter().enumerate() {
+            let new = are_paired.then(|| &after[index].value);
+            let knows_stand_in = self.settings.keeps_stand_ins && old.rule.is_by_value;
+            let stand_in = new.filter(|_| knows_stand_in);
+            if old.is_replaced {
+                self.add_replaced(&old.value, old.hint, old.rule, stand_in);
+                continue;
             }
-            originals
-        };
-        let mut removed = originals_of(before);
-        let mut left = originals_of(after);
 
+            edited.extend(self.originals_of(old, stand_in));
+            if new.is_some_and(|new| *new != old.value) {
+                self.add_name(&old.value, old.hint, old.rule, stand_in);
+            }
+        }
+        self.add_removed(edited, &after);
+    }
+
+    /// Of a value that was only edited, the originals are those that the result no longer has.
+    fn add_removed(&mut self, mut edited: Vec<Original>, after: &[Touched]) {
+        if edited.is_empty() {
+            return;
+        }
+
+        let mut left = Vec::new();
+        for new in after.iter().filter(|new| !new.is_replaced) {
+            left.extend(self.originals_of(new, None));
+        }
         left.sort_unstable();
-        removed.retain(|original| left.binary_search(original).is_err());
-        self.originals.append(&mut removed);
+
+        edited.retain(|original| {
+            let start = left.partition_point(|other| other.hash() < original.hash());
+            let mut same_hash = left[start..]
+                .iter()
+                .take_while(|other| other.hash() == original.hash());
+            !same_hash.any(|other| other.repeats(original))
+        });
+        self.originals.append(&mut edited);
+    }
+
+    fn originals_of(&mut self, touched: &Touched, stand_in: Option<&Value>) -> Vec<Original> {
+        let text = as_text(&touched.value);
+        let value = text.as_ref().unwrap_or(&touched.value);
+        let origin = self.settings.first_origin + touched.rule.origin;
+
+        let mut originals = Vec::new();
+        self.gatherer
+            .gather(touched.hint, value, stand_in, origin, &mut originals);
+        originals
     }
 
     fn add_replaced(&mut self, value: &Value, hint: Hint, rule: RuleLine, new: Option<&Value>) {
@@ -242,7 +259,12 @@ impl Collector {
         let origin = self.settings.first_origin + rule.origin;
         self.gatherer
             .gather(hint, value, stand_in, origin, &mut self.originals);
+        self.add_name(value, hint, rule, stand_in);
+    }
 
+    /// Keeps a first or last name until the row's end.
+    fn add_name(&mut self, value: &Value, hint: Hint, rule: RuleLine, stand_in: Option<&Value>) {
+        let origin = self.settings.first_origin + rule.origin;
         let names = if hint.is_first_name() {
             &mut self.first_names
         } else if hint.is_last_name() {

@@ -157,6 +157,9 @@ pub(super) struct Position {
     pub key_of: Option<usize>,
     /// The value is inside a UDT or JSON.
     pub needs_decision: bool,
+    pub is_in_json: bool,
+    /// The depth of the outermost text below the cell that holds the value as JSON.
+    pub quoted_at: Option<usize>,
 }
 
 impl ColumnFields {
@@ -211,6 +214,8 @@ struct Verdicts {
     others: Option<(RuleLine, bool)>,
     is_passed: bool,
     is_kept: bool,
+    /// A rule that did not apply to this row would have kept the value.
+    is_kept_in_other_rows: bool,
 }
 
 impl Verdicts {
@@ -225,12 +230,14 @@ impl Verdicts {
         };
 
         match rule.action {
-            Action::Keeps => self.is_kept = true,
+            Action::Keeps if is_applied => self.is_kept = true,
+            Action::Keeps => self.is_kept_in_other_rows = true,
             // A value that a `json` mask cannot open is no JSON, and went to its fallback.
             Action::Opens(_) if is_applied && line.path.len() == at.depth && !is_around_key => {
                 keep_later(&mut self.last_doubtful);
             }
             Action::Opens(OtherPaths::Undecided) => {}
+            Action::Opens(_) if !is_applied && matches!(self.others, Some((_, true))) => {}
             Action::Opens(_) => self.others = Some((*rule, is_applied)),
             Action::Replaces | Action::Edits if !is_applied => self.is_passed = true,
             Action::Replaces | Action::Edits if rule.borrows => keep_later(&mut self.last_doubtful),
@@ -253,20 +260,15 @@ impl Verdicts {
             return Fate::Edited(rule);
         }
 
-        if self.is_passed {
-            return Fate::Passed;
-        }
-        if self.is_kept || at.key_of.is_some() {
-            return Fate::Kept;
-        }
+        let is_kept = self.is_kept || at.key_of.is_some();
+        let imitates =
+            |rule: RuleLine| rule.action == Action::Opens(OtherPaths::Mask) && is_imitated(value);
         match self.others {
-            Some((rule, is_applied)) if rule.action == Action::Opens(OtherPaths::Mask) => {
-                match (is_imitated(value), is_applied) {
-                    (true, true) => Fate::Replaced(rule),
-                    (true, false) => Fate::Passed,
-                    (false, _) => Fate::Kept,
-                }
-            }
+            // What the rule that applied did counts for more than what another branch would have done.
+            Some((rule, true)) if imitates(rule) && !is_kept => Fate::Replaced(rule),
+            _ if self.is_passed => Fate::Passed,
+            _ if is_kept || self.is_kept_in_other_rows => Fate::Kept,
+            Some((rule, false)) if imitates(rule) => Fate::Passed,
             None if at.needs_decision => Fate::Undecided,
             Some(_) | None => Fate::Kept,
         }

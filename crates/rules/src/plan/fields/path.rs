@@ -144,6 +144,18 @@ impl Site {
         })
     }
 
+    /// The nearest place around this one that a transform's `path` can lead to.
+    pub fn for_transform(&self, quoted_at: Option<usize>) -> Self {
+        let Some(length) = quoted_at else {
+            return self.clone();
+        };
+        Self {
+            column: self.column,
+            path: self.path.iter().take(length).cloned().collect(),
+            is_key: self.is_key && length > self.path.len(),
+        }
+    }
+
     /// The column and the path, as `keep` and `allow` take them.
     pub fn show(&self, schema: &TableSchema) -> String {
         let mut shown = name::show(&schema.columns[self.column].name);

@@ -11,13 +11,12 @@ use memchr::memmem;
 
 use super::{
     found::{Found, HitPlace, Seen},
-    gather::PASSED,
     lines::{Fate, Uses},
     path::{Segment, Site},
     walk::{Leaf, Subject, Walker},
 };
 use crate::{
-    leaks::{Hit, Originals, SearchKey, Searcher, looks_like_data},
+    leaks::{Hit, Originals, PASSED, SearchKey, Searcher, json_digits, looks_like_data},
     plan::table::TablePlan,
 };
 
@@ -212,8 +211,14 @@ impl RowSearcher {
 impl Finder {
     fn search(&mut self, plan: &TablePlan, column: usize, leaf: &Leaf<'_>, may_be_made_up: bool) {
         let originals = &*self.settings.originals;
+        let digits = if leaf.is_in_json {
+            json_digits(leaf.hint, leaf.value)
+        } else {
+            None
+        };
+        let value = digits.as_ref().unwrap_or(leaf.value);
         self.searcher
-            .search(leaf.hint, leaf.value, originals, &mut self.hits);
+            .search(leaf.hint, value, originals, &mut self.hits);
         self.hits.retain(|hit| hit.origin != Some(PASSED));
         if self.hits.is_empty() {
             return;
@@ -237,6 +242,7 @@ impl Finder {
                     kind: hit.kind,
                     origin: hit.origin,
                     exception: leaf.exceptions().find(allows),
+                    quoted_at: leaf.quoted_at,
                 },
                 text: may_be_made_up.then(|| lower_case(text)),
             });

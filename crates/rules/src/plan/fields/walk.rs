@@ -28,6 +28,9 @@ pub(super) struct Leaf<'a> {
     /// For a key, the path is that of its map or object.
     pub path: &'a [Segment],
     pub is_key: bool,
+    pub is_in_json: bool,
+    /// The depth of the outermost text below the cell that holds the value as JSON.
+    pub quoted_at: Option<usize>,
     column: &'a ColumnFields,
     matched: &'a [usize],
 }
@@ -76,6 +79,8 @@ impl Walker {
             depth: 0,
             key_of: None,
             needs_decision: false,
+            is_in_json: false,
+            quoted_at: None,
         };
         let mut walk = Walk {
             walker: self,
@@ -182,6 +187,11 @@ impl<'b> Walk<'_, 'b> {
             return false;
         };
 
+        let mut at = at;
+        if at.depth > 0 {
+            at.quoted_at.get_or_insert(at.depth);
+        }
+
         let mut inside = deeper.to_vec();
         inside.retain(|index| self.step(*index, at).opens_text);
         self.walk_members(&document, &inside, at, hint)
@@ -207,8 +217,9 @@ impl<'b> Walk<'_, 'b> {
             && (!key_lines.is_empty() || matches!(ty, Some(CqlType::Set(_))));
         let inside = Position {
             depth: at.depth + 1,
-            key_of: at.key_of,
             needs_decision: at.needs_decision || matches!(ty, None | Some(CqlType::Udt(_))),
+            is_in_json: ty.is_none(),
+            ..at
         };
 
         let count = members.len();
@@ -228,7 +239,9 @@ impl<'b> Walk<'_, 'b> {
             let is_named = lines.iter().any(|line| !self.step(*line, at).is_any());
 
             let hint = match &key {
-                Some(Value::Text(name)) if key_lines.is_empty() => self.walker.hint(name),
+                Some(Value::Text(name)) if key_lines.is_empty() => {
+                    hint.of_member(name, self.walker.hint(name))
+                }
                 _ => hint,
             };
             let segment = match name {
@@ -252,6 +265,7 @@ impl<'b> Walk<'_, 'b> {
             depth: around.depth + 1,
             key_of: around.key_of.or(Some(around.depth)),
             needs_decision: false,
+            ..around
         };
         self.enter(key, key_lines.iter().copied(), at, hint);
     }
@@ -272,6 +286,8 @@ impl<'b> Walk<'_, 'b> {
             hint,
             path: &path[..at.key_of.unwrap_or(path.len())],
             is_key: at.key_of.is_some(),
+            is_in_json: at.is_in_json,
+            quoted_at: at.quoted_at,
             column,
             matched,
         });

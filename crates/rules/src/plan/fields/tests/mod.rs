@@ -1,5 +1,7 @@
 //! Tests of a table's whole search: its rows are gathered, masked and searched.
 
+mod agreement;
+
 use std::sync::Arc;
 
 use cassmask_model::{
