@@ -91,6 +91,10 @@ impl Original {
         self.hash == other.hash && self.source() == other.source()
     }
 
+    pub(crate) fn forget_stand_in(&mut self) {
+        self.stand_in = None;
+    }
+
     /// Whether the record is the one by which its original is counted.
     pub(super) fn is_counted(&self) -> bool {
         matches!(self.form, Form::Whole | Form::Ambiguous)

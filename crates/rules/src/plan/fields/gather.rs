@@ -12,7 +12,7 @@ use super::{
     walk::{Leaf, Subject, Walker},
 };
 use crate::{
-    leaks::{Gatherer, Hint, Original, PASSED, SearchKey},
+    leaks::{Gatherer, Hint, Original, PASSED, SearchKey, plain_text},
     plan::table::TablePlan,
 };
 
@@ -207,7 +207,9 @@ impl Collector {
             }
 
             edited.extend(self.originals_of(old, stand_in));
-            if new.is_some_and(|new| *new != old.value) {
+            let differs = |new: &Value| plain_text(&new.text()) != plain_text(&old.value.text());
+            let is_name = old.hint.is_first_name() || old.hint.is_last_name();
+            if is_name && new.is_some_and(differs) {
                 self.add_name(&old.value, old.hint, old.rule, stand_in);
             }
         }
@@ -226,6 +228,7 @@ impl Collector {
         }
         left.sort_unstable();
 
+        let count = edited.len();
         edited.retain(|original| {
             let start = left.partition_point(|other| other.hash() < original.hash());
             let mut same_hash = left[start..]
@@ -233,6 +236,11 @@ impl Collector {
                 .take_while(|other| other.hash() == original.hash());
             !same_hash.any(|other| other.repeats(original))
         });
+
+        // A result that still holds an original must not be stored as a stand-in.
+        if edited.len() < count {
+            edited.iter_mut().for_each(Original::forget_stand_in);
+        }
         self.originals.append(&mut edited);
     }
 

@@ -4,6 +4,7 @@ use super::{EMAIL, search, sound_plan};
 use crate::{
     leaks::Hint,
     plan::fields::{Segment, Site},
+    yaml::quote_name,
 };
 
 const SCRUB: &str = "{column: note, masks: [{type: scrub}]}";
@@ -149,4 +150,69 @@ fn the_transform_for_a_hit_in_quoted_json_ends_at_the_text() {
     let outer = site.for_transform(Some(1));
     assert_eq!(outer.members().collect::<Vec<_>>(), ["a"]);
     assert!(!outer.is_key);
+}
+
+#[test]
+fn the_path_of_a_hit_can_be_pasted_under_allow() {
+    let cases = [
+        ("text", r#"{"Reply-To": {"Cc": ["bo@gmail.com"]}}"#),
+        ("text", r#"{"a.b": "{\"c\": \"bo@gmail.com\"}"}"#),
+        ("text", r#"{"a": {"bo@gmail.com": 1}}"#),
+        ("map<text, int>", r#"{"bo@gmail.com": 1}"#),
+        (
+            "map<int, frozen<address>>",
+            r#"{"1": {"street": "bo@gmail.com"}}"#,
+        ),
+        (
+            "tuple<int, frozen<address>>",
+            r#"[1, {"street": "bo@gmail.com"}]"#,
+        ),
+    ];
+
+    for (ty, value) in cases {
+        let columns = format!("*id int; email text; other {ty}");
+        let row = format!("1||{value}");
+        let plan = sound_plan(&columns, EMAIL, "keep: {t: [id, other]}");
+        let hit = search(&plan, &[&row]).0.remove(0);
+        let path = hit.split(' ').nth(2).unwrap();
+
+        for table in ["t", "shop.t", r#""shop"."t""#] {
+            let place = quote_name(&format!("{table}.{path}"));
+            let rest = format!("keep: {{t: [id, other]}}\nallow: {{{place}: why}}");
+            let plan = sound_plan(&columns, EMAIL, &rest);
+            assert_eq!(search(&plan, &[&row]).0, [format!("{hit}, allowed")]);
+        }
+    }
+}
+
+#[test]
+fn a_udt_inside_a_map_or_tuple_needs_a_decision_on_each_field() {
+    let cases = [
+        ("map<text, frozen<address>>", "'*'", "home.*.zip"),
+        ("tuple<int, frozen<address>>", "1", "home.1.zip"),
+    ];
+
+    for (ty, step, expected) in cases {
+        let columns = format!("*id int; home {ty}");
+        let transform = format!("{{path: [{step}, street], $X}}");
+        let rule = format!("{{column: home, masks: [{{type: json, transforms: [{transform}]}}]}}");
+
+        let plan = sound_plan(&columns, &rule, "keep: {t: [id]}");
+        assert_eq!(plan.unlisted, [expected]);
+
+        let plan = sound_plan(&columns, &rule, &format!("keep: {{t: [id, {expected}]}}"));
+        assert_eq!(plan.unlisted, [""; 0]);
+    }
+}
+
+#[test]
+fn an_original_in_other_letters_is_no_stand_in() {
+    let rules = format!(
+        "{{column: copy, masks: [{{type: transform_case, transform: uppercase}}]}}, {EMAIL}, {SCRUB}"
+    );
+    let columns = "*id int; copy text; email text; note text";
+    let plan = sound_plan(columns, &rules, "keep: {t: [id]}");
+
+    let (_, rows) = search(&plan, &["1|ada@gmail.com|ada@gmail.com|ada@gmail.com"]);
+    assert_eq!(cell(&rows[0], 3), cell(&rows[0], 2));
 }
