@@ -20,12 +20,13 @@ impl Cluster {
         let Some(token) = self.first_token(node.id) else {
             return false;
         };
-        let silent_replicas = self
-            .ring("system_distributed")
-            .replicas(token)
-            .iter()
-            .filter(|id| silent.contains(id))
-            .count() as i32;
+        let replicas = self.ring("system_distributed").replicas(token).to_vec();
+        // The read says nothing of a node whose datacenter has no replica, whoever else is down.
+        if !replicas.contains(&node.id) {
+            return false;
+        }
+
+        let silent_replicas = replicas.iter().filter(|id| silent.contains(id)).count() as i32;
         let coordinator = self
             .reachable_nodes()
             .iter()
