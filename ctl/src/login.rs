@@ -4,12 +4,8 @@ use std::{env, fs};
 
 use nix::unistd::{Uid, User};
 
-/// The person who logged in and became root. None for any other user, whose own name says who they are.
+/// The person who logged in, whichever user they have become since. A daemon takes only root's word for it.
 pub fn person() -> Option<String> {
-    if !Uid::effective().is_root() {
-        return None;
-    }
-
     // A second sudo names root, and `su -` names nobody, but the kernel keeps the user who logged in.
     let sudo_user = env::var("SUDO_USER").ok();
     let sudo_user = sudo_user.filter(|name| !name.is_empty() && name != "root");
