@@ -4,7 +4,7 @@ const TUNNEL_OPTION: &str = "--tunnel 'ssh -W localhost:{port} {address}'";
 
 /// A longer phrase comes before those that are part of it.
 #[rustfmt::skip]
-const PHRASES: [(&str, &str); 17] = [
+const PHRASES: [(&str, &str); 18] = [
     (r#"`jmx: {tunnel: [ssh, -W, "localhost:{port}", "{address}"]}`"#, TUNNEL_OPTION),
     (r#"tunnel: [ssh, -W, "localhost:{port}", "{address}"]"#, TUNNEL_OPTION),
     ("check `jmx` in the configuration", "check the options for JMX"),
@@ -15,6 +15,7 @@ const PHRASES: [(&str, &str); 17] = [
     ("under `jmx`, ", ""),
     (" under `jmx`", ""),
     ("under `tls`, ", ""),
+    ("`host: localhost`", "--jmx-host localhost"),
     ("`hosts`", "--host"),
     ("`tunnel`", "--tunnel"),
     ("`local_datacenter`", "--local-datacenter"),

@@ -9,14 +9,18 @@ use super::{
 };
 
 impl Denylist {
-    /// A whole command, which names the cluster if there are several.
-    pub(super) fn command(&self, arguments: &str) -> String {
+    /// The start of a command, which names the cluster if there are several.
+    pub(super) fn program(&self) -> String {
         if self.config.get().clusters.len() > 1 {
-            let cluster = shell_word(&self.name);
-            format!("cassmaskctl --cluster {cluster} denylist {arguments}")
+            format!("cassmaskctl --cluster {}", shell_word(&self.name))
         } else {
-            format!("cassmaskctl denylist {arguments}")
+            "cassmaskctl".into()
         }
+    }
+
+    /// A whole `denylist` command.
+    pub(super) fn command(&self, arguments: &str) -> String {
+        format!("{} denylist {arguments}", self.program())
     }
 
     pub fn how_to_switch_on(&self) -> String {

@@ -67,5 +67,6 @@ pub fn require_every_node(operation: &str, results: Vec<Result<(), String>>) -> 
         Code::Incomplete
     };
     let message = format!("cannot {operation} on every node: {}", failures.join("; "));
-    Err(Error::new(code, message))
+    let hint = "`denylist status` shows each node, with the fix if its JMX fails";
+    Err(Error::new(code, message).hint(hint))
 }

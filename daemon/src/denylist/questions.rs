@@ -123,9 +123,9 @@ impl Denylist {
         let change = self.change_log.change(id)?.map(|record| record.change);
         let Some(add) = change.filter(|change| change.action == Action::Add) else {
             let error = Error::new(Code::Usage, format!("no add has the change id {id}"));
-            return Err(
-                error.hint("`cassmaskctl denylist list` shows the change that made each block")
-            );
+            let command = self.command("list");
+            let hint = format!("`{command}` shows the change that made each block");
+            return Err(error.hint(hint));
         };
 
         if let Some(block) = self.change_log.block(&add.partition) {

@@ -110,7 +110,7 @@ async fn sample_nodes(
     for answer in answers {
         match answer {
             Ok(of_node) => samples.extend(of_node),
-            Err(error) => warnings.push(Finding::warning(error.to_string())),
+            Err(error) => warnings.push(Finding::warning(error.to_string()).hint(error.fix())),
         }
     }
     Ok((samples, warnings))

@@ -34,7 +34,8 @@ impl Denylist {
         };
 
         let time_left = timeout.saturating_sub(started.elapsed());
-        wait_for_outcome(submitted?, no_wait, time_left).await
+        let program = self.program();
+        wait_for_outcome(submitted?, no_wait, time_left, &program).await
     }
 
     /// Waits until every change up to `id` is processed, and returns the most recent processed id.
@@ -74,6 +75,7 @@ async fn wait_for_outcome(
     mut updates: watch::Receiver<Change>,
     no_wait: bool,
     timeout: Duration,
+    program: &str,
 ) -> Result<Change, Error> {
     let is_far_enough = |change: &Change| match change.stage {
         Stage::Recorded => false,
@@ -91,7 +93,7 @@ async fn wait_for_outcome(
     } else if change.stage == Stage::Superseded && !no_wait {
         superseded(id)
     } else if !is_in_time {
-        not_yet_in_force(id, &change)
+        not_yet_in_force(id, &change, program)
     } else {
         return Ok(change);
     };
@@ -108,7 +110,7 @@ fn superseded(id: u64) -> Error {
     Error::new(Code::Failed, message)
 }
 
-fn not_yet_in_force(id: u64, change: &Change) -> Error {
+fn not_yet_in_force(id: u64, change: &Change, program: &str) -> Error {
     let is_add = change.action == Action::Add;
     let behind = change
         .nodes
@@ -123,6 +125,6 @@ fn not_yet_in_force(id: u64, change: &Change) -> Error {
         "change {id} is {}, but not yet in force on {nodes}",
         change.stage
     );
-    let hint = format!("it goes on; `cassmaskctl sync {id}` waits for it");
+    let hint = format!("it goes on; `{program} sync {id}` waits for it");
     Error::new(Code::Timeout, message).hint(hint)
 }

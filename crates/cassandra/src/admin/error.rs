@@ -13,7 +13,8 @@ pub(super) const CHECK_LOGIN: &str = "check `username` and `password_file` under
 pub(super) const ALLOW_WRITING: &str = "give the user `readwrite` in the nodes' jmxremote.access";
 const CHECK_ADDRESS: &str = "check `jmx` in the configuration. A stock node's JMX listens on \
     loopback alone: from another machine, use \
-    `jmx: {tunnel: [ssh, -W, \"localhost:{port}\", \"{address}\"]}`";
+    `jmx: {tunnel: [ssh, -W, \"localhost:{port}\", \"{address}\"]}`; \
+    on the machine of the only node, use `host: localhost`";
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum JmxError {
