@@ -110,7 +110,7 @@ fn a_hit_in_a_later_group_or_keyspace_stops_the_run_before_the_first_truncate() 
     scene.create_keyspace("$ks_crm");
     scene.cql(
         "CREATE TABLE $ks_crm.calls (id int PRIMARY KEY, pin text, note text);
-        INSERT INTO $ks_crm.calls (id, pin, note) VALUES (1, 'p', 'for quillfeather, ottoline')",
+        INSERT INTO $ks_crm.calls (id, pin, note) VALUES (1, 'p', 'for QUILLFEATHER, Ottoline')",
     );
     scene.rules(&format!(
         "tasks:{PEOPLE_TASK}\n\
