@@ -44,7 +44,12 @@ fn with_user_identity(last_lines: &str) -> String {
 
 fn source() -> Scene<'static> {
     let source = shared(Version::V5);
-    source.cql(schema().replace("shop.", "$ks.").trim().trim_end_matches(';'));
+    source.cql(
+        schema()
+            .replace("shop.", "$ks.")
+            .trim()
+            .trim_end_matches(';'),
+    );
 
     let first_names = ["Ada", "Grace", "Edsger", "Barbara", "Niklaus"];
     let last_names = ["Lovelace", "Hopper", "Dijkstra", "Liskov"];
@@ -87,7 +92,10 @@ fn text(row: &Value, column: &str) -> String {
 
 fn ids(scene: &Scene<'_>, column: &str, table: &str) -> Vec<i64> {
     let rows = scene.select(&format!("{column} FROM $ks.{table}"));
-    let mut ids: Vec<_> = rows.iter().map(|row| row[column].as_i64().unwrap()).collect();
+    let mut ids: Vec<_> = rows
+        .iter()
+        .map(|row| row[column].as_i64().unwrap())
+        .collect();
     ids.sort_unstable();
     ids
 }
@@ -156,8 +164,13 @@ fn a_kept_note_needs_its_exception_and_a_failed_night_is_posted() {
     target.env.push(("no_proxy", "*".into()));
 
     // The run that succeeds comes first, so a post of it would be the one that arrives.
-    copy_with(&mut target, &(keeping_notes.clone() + blocks("Free text")[0]));
-    target.ok("run report 1").says("the addresses of our own staff");
+    copy_with(
+        &mut target,
+        &(keeping_notes.clone() + blocks("Free text")[0]),
+    );
+    target
+        .ok("run report 1")
+        .says("the addresses of our own staff");
     let posted = thread::spawn(move || first_post(&webhook));
     target.write("rules.yaml", &keeping_notes);
     target.stop();
@@ -177,7 +190,9 @@ fn first_post(webhook: &TcpListener) -> String {
         request.extend(byte);
     }
 
-    stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    stream
+        .write_all(b"HTTP/1.1 204 No Content\r\n\r\n")
+        .unwrap();
     String::from_utf8(request).unwrap()
 }
 
