@@ -161,10 +161,10 @@ impl Denylist {
         is_earlier_longer
     }
 
-    /// With no daemon, a row that is not on record may be a timed block from an earlier command, and CQL does not
-    /// show its TTL. Writing it again would make it last for good.
+    /// A row that is not on record may be a timed block of someone else's, and CQL does not show
+    /// its TTL. Writing it again would make it last for good.
     pub(super) fn cannot_know_end(&self, partition: &Partition) -> bool {
-        !self.has_daemon() && self.change_log.block(partition).is_none()
+        self.change_log.block(partition).is_none()
     }
 
     /// Refuses a timed block that might never begin, or that nothing would end.

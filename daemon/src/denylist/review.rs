@@ -21,9 +21,13 @@ impl Denylist {
         let incomplete = lock(&self.incomplete).clone();
 
         for mut record in incomplete.into_values() {
-            let Some(nodes) = self.nodes_obeying(loaded, &record).await else {
+            let Some(nodes) = self.standings(loaded, &record).await else {
                 continue;
             };
+            let is_add = record.change.action == Action::Add;
+            if !nodes.iter().all(|node| is_in_force(node, is_add)) {
+                continue;
+            }
             if lock(&self.incomplete).remove(&record.id).is_none() {
                 continue;
             }
@@ -39,8 +43,8 @@ impl Denylist {
         }
     }
 
-    /// What each node shows, if the list is as the change asked and every live node obeys it.
-    async fn nodes_obeying(
+    /// What each node shows, if the list is as the change asked.
+    pub(super) async fn standings(
         &self,
         loaded: &Loaded,
         record: &RecordedChange,
@@ -60,13 +64,7 @@ impl Denylist {
         let expectation = Expectation::new(schema, vec![expected]);
         let expectations = || vec![expectation.clone()];
 
-        let nodes = self
-            .round(&loaded.cluster, &loaded.poll, &expectations)
-            .run()
-            .await;
-        nodes
-            .iter()
-            .all(|node| is_in_force(node, is_add))
-            .then_some(nodes)
+        let round = self.round(&loaded.cluster, &loaded.poll, &expectations);
+        Some(round.run().await)
     }
 }

@@ -8,11 +8,11 @@ use std::{
 use cassmask_model::{system::lock, text::list};
 use cassmask_schemas::{
     Code, Duration as WireDuration, Error,
-    denylist::{Action, Change, Stage},
+    denylist::{Action, Change, Stage, Standing},
 };
 use tokio::{sync::watch, time};
 
-use super::{request::Request, round::is_in_force, state::Denylist};
+use super::{change_log::RecordedChange, load::Counted, request::Request, round::is_in_force, state::Denylist};
 
 /// However short the caller's timeout is, a change gets this long to be recorded.
 const LEAST_TIME_TO_RECORD: Duration = Duration::from_secs(15);
@@ -50,11 +50,42 @@ impl Denylist {
             _ = time::timeout(timeout, self.probe_nodes()).await;
         }
 
-        let record = self.change_log.change(id)?;
-        match record.and_then(|record| record.change.error) {
-            Some(error) => Err(error),
-            None => Ok(processed),
+        let Some(record) = self.change_log.change(id)? else {
+            return Ok(processed);
+        };
+        if let Some(error) = record.change.error {
+            return Err(error);
         }
+
+        let serving = time::timeout(timeout, self.nodes_serving(&record)).await;
+        match serving {
+            Ok(nodes) if !nodes.is_empty() => Err(self.no_longer_in_force(id, &nodes)),
+            Ok(_) | Err(_) => Ok(processed),
+        }
+    }
+
+    /// The nodes that are seen to serve the key of a block that should still stand.
+    async fn nodes_serving(&self, record: &RecordedChange) -> Vec<String> {
+        let block = self.change_log.block(&record.change.partition);
+        if block.is_none_or(|block| block.id != record.id) {
+            return Vec::new();
+        }
+        let Ok(loaded) = self.load(Counted::No).await else {
+            return Vec::new();
+        };
+
+        let mut nodes = self.standings(&loaded, record).await.unwrap_or_default();
+        nodes.retain(|node| matches!(node.standing, Standing::Off | Standing::OutOfStep));
+        nodes.into_iter().map(|node| node.address).collect()
+    }
+
+    fn no_longer_in_force(&self, id: u64, nodes: &[String]) -> Error {
+        let message = format!(
+            "change {id} was enforced, but its key is now served by {}",
+            list(nodes)
+        );
+        let hint = format!("`{} status` shows why", self.program());
+        Error::new(Code::Incomplete, message).hint(hint)
     }
 
     fn not_processed(&self, id: u64, waited: Duration) -> Error {

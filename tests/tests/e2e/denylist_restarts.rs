@@ -126,4 +126,5 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     );
     assert_eq!(log[0]["author"], log[2]["author"]);
     scene.ok("denylist log").says("enabled false").says("INC-1");
+    scene.ctl("sync 1").exits(6).says("is now served by");
 }
