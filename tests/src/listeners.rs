@@ -133,7 +133,15 @@ fn build_agent() -> PathBuf {
         command.current_dir(&folder).args(arguments);
         Reply::of(&mut command).exits(0);
     };
-    run("javac", &["-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "Listeners.java"]);
+    run(
+        "javac",
+        &[
+            "-J-XX:TieredStopAtLevel=1",
+            "-Xlint:all",
+            "-Werror",
+            "Listeners.java",
+        ],
+    );
     run("jar", &["cfm", "agent.jar", "manifest", "Listeners.class"]);
 
     folder.join("agent.jar")

@@ -12,7 +12,10 @@ use cassmask_schemas::{
 };
 use tokio::{sync::watch, time};
 
-use super::{change_log::RecordedChange, load::Counted, request::Request, round::is_in_force, state::Denylist};
+use super::{
+    change_log::RecordedChange, load::Counted, request::Request, round::is_in_force,
+    state::Denylist,
+};
 
 /// However short the caller's timeout is, a change gets this long to be recorded.
 const LEAST_TIME_TO_RECORD: Duration = Duration::from_secs(15);
