@@ -21,7 +21,7 @@ const SCHEMA: &str = "
         PRIMARY KEY (id, line)
     ) WITH compression = {'enabled': false}";
 
-const TASKS: &str = "tasks:
+pub const TASKS: &str = "tasks:
 - type: mask_table
   table: users
   rules:
@@ -158,9 +158,9 @@ fn have_all_runs_ended(scene: &Scene<'_>) -> bool {
     })
 }
 
-/// Lets the daemon recover by itself, runs the job again in case it rolled back, and checks the result.
+/// Waits until the daemon has finished or rolled back every run, and has cleaned up.
 #[track_caller]
-pub fn assert_recovers(scene: &mut Scene<'_>) {
+pub fn wait_until_settled(scene: &mut Scene<'_>) {
     scene.cql = scene.cluster.cql();
 
     // A run may start while the keyspace is being looked at, so the runs are listed twice.
@@ -170,6 +170,12 @@ pub fn assert_recovers(scene: &mut Scene<'_>) {
             && !scene.has_staging()
             && have_all_runs_ended(scene)
     });
+}
+
+/// Lets the daemon recover by itself, runs the job again in case it rolled back, and checks the result.
+#[track_caller]
+pub fn assert_recovers(scene: &mut Scene<'_>) {
+    wait_until_settled(scene);
     scene.ok("job run j");
 
     assert_eq!(claims(scene), [""; 0]);

@@ -4,6 +4,7 @@
 
 pub mod certs;
 pub mod cluster;
+pub mod copy_crash;
 pub mod cql;
 pub mod crash;
 mod dice;

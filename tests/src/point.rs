@@ -14,8 +14,12 @@ pub enum Point {
     ReadBlock,
     /// The last scan before TRUNCATE, in a run or in its recovery.
     Rescan,
+    /// The ledger learns that a copy is staged and checked.
+    RecordStaged,
     /// The ledger learns that staging is whole.
     Arm,
+    /// A copy alters or drops a table of its target.
+    ChangeSchema,
     /// The ledger learns that a TRUNCATE is about to be sent.
     AnnounceTruncate,
     Truncate,
@@ -68,10 +72,15 @@ impl Point {
     }
 
     pub fn writes_ledger(self) -> bool {
-        use Point::{AnnounceTruncate, Arm, Claim, ConfirmTruncate, RecordVerified, Release};
         matches!(
             self,
-            Claim | Arm | AnnounceTruncate | ConfirmTruncate | RecordVerified | Release
+            Self::Claim
+                | Self::RecordStaged
+                | Self::Arm
+                | Self::AnnounceTruncate
+                | Self::ConfirmTruncate
+                | Self::RecordVerified
+                | Self::Release
         )
     }
 
@@ -79,11 +88,14 @@ impl Point {
     pub(crate) fn of_statement(text: &str, values: &[u8], last: Option<Self>) -> Option<Self> {
         let is_about_staging =
             text.contains("dm_stage_") && !text.contains("_flush") && !text.contains("_probe");
+        let changes_table = text.starts_with("ALTER TABLE") || text.starts_with("DROP TABLE");
 
         if text.contains("dm_run_history") && text.contains("IF revision") {
             Some(Self::of_ledger_write(values))
         } else if is_about_staging {
             Self::of_staging_statement(text)
+        } else if changes_table && !text.contains("dm_stage_") {
+            Some(Self::ChangeSchema)
         } else if text.starts_with("TRUNCATE") {
             Some(Self::Truncate)
         } else if text.starts_with("BATCH INSERT") || text.starts_with("BATCH UPDATE") {
@@ -100,6 +112,8 @@ impl Point {
 
         if manifest_has(r#""phase":"claimed""#) {
             Self::Claim
+        } else if manifest_has(r#""phase":"staged""#) {
+            Self::RecordStaged
         } else if manifest_has(r#""phase":"truncating""#) && manifest_has(r#""unanswered":0"#) {
             Self::Arm
         } else if manifest_has(r#""phase":"truncating""#) {
@@ -133,7 +147,9 @@ impl Point {
             Some(
                 Self::ReadBlock
                 | Self::Rescan
+                | Self::RecordStaged
                 | Self::Arm
+                | Self::ChangeSchema
                 | Self::AnnounceTruncate
                 | Self::Truncate,
             ) => Self::Rescan,

@@ -15,7 +15,7 @@ use crate::{
     job_tables::JobTables,
     leaks::LeakSearch,
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
-    run::{log::RunLog, report::Step, verdict::is_touched},
+    run::{log::RunLog, record::RunRecord, report::Step, verdict::is_touched},
     verify::remains,
 };
 
@@ -31,7 +31,7 @@ pub async fn attempt(
     if target.cluster.config.maskable {
         recover_leftovers(&target, force).await?;
     }
-    if log.read(|record| record.is_copied) {
+    if log.read(RunRecord::has_finished_copy) {
         remains::name_all(&target).await;
         return Ok(());
     }
@@ -169,17 +169,19 @@ async fn write(
     secret: &Secret,
 ) -> Result<(), Failure> {
     let target = &tables.clusters.target;
-    recover::evict(target, &mut checked.tasks).await?;
     for task in &mut checked.tasks {
         task.search = Some(search.clone());
     }
 
     match (&tables.clusters.source, tables.origins) {
         (Some(source), Some(origins)) => {
-            target.unless_cancelled(search.finish(tables)).await?;
-            copy::run(target, source, job, checked, origins, secret).await?;
+            let searching = search.finish(tables);
+            copy::run(target, source, job, checked, origins, secret, searching).await?;
         }
-        _ => in_place::run(target, job, checked, secret, search, tables).await?,
+        _ => {
+            recover::evict(target, &mut checked.tasks).await?;
+            in_place::run(target, job, checked, secret, search, tables).await?;
+        }
     }
 
     remains::name_all(target).await;

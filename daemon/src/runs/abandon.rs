@@ -21,7 +21,7 @@ pub async fn abandon(runner: &Runner, id: &str, force: bool, user: &str) -> Resu
     let incomplete = incomplete_tables(&record.run);
 
     match record.run.state {
-        State::Interrupted if force => {}
+        State::Interrupted if force || record.is_uncommitted_copy() => {}
         State::Interrupted => return Err(needs_force(id, &incomplete)),
         State::Queued | State::Running => {
             let message = format!("run {id} is {}", record.run.state);
@@ -95,6 +95,8 @@ fn activate_if_interrupted(runner: &Runner, id: &str) -> Result<Arc<RunLog>, Err
 fn mark_abandoned(run: &mut Run, user: &str, incomplete: &str) {
     let reason = if incomplete.is_empty() {
         format!("it was abandoned by {user}")
+    } else if run.source.is_some() {
+        format!("it was abandoned by {user}; run the job again to fill {incomplete}")
     } else {
         format!("it was abandoned by {user}; restore {incomplete}")
     };

@@ -42,11 +42,11 @@ pub fn after_restart(runs: &Runs) -> Result<(), StoreError> {
     Ok(())
 }
 
-/// A copy goes on once its rows are copied, and a run in place once it may have changed a table.
+/// A copy always goes on, and a run in place does once it may have changed a table.
 pub(super) fn must_go_on(record: &RunRecord) -> bool {
-    let is_in_place = record.run.source.is_none();
+    let is_copy = record.run.source.is_some();
     let is_under_way = record.has_truncate_intent || record.options.take_over || is_touched(record);
-    record.is_copied || (is_in_place && is_under_way)
+    is_copy || is_under_way
 }
 
 fn fail_stopped_run(runner: &Arc<Runner>, mut record: RunRecord) {

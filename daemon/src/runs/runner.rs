@@ -23,7 +23,9 @@ use jiff::Timestamp;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use super::{backoff::Backoff, locks::Locks, on_finish, registry::Registry};
+use super::{
+    backoff::Backoff, locks::Locks, on_finish, record::has_same_location, registry::Registry,
+};
 use crate::{
     config::{Config, JobConfig, live::LiveConfig},
     store::{Store, StoreError},
@@ -114,13 +116,20 @@ impl Runner {
         force: bool,
     ) -> Run {
         let config = self.config.get();
+        let is_same_job = |job: &&JobConfig| match record.run.source {
+            Some(_) => has_same_location(job, &record.run),
+            None => job.file.cluster == record.run.cluster && job.source().is_none(),
+        };
         let job = config
             .jobs
             .get(&record.run.job)
-            .filter(|job| job.file.cluster == record.run.cluster && job.source().is_none())
+            .filter(is_same_job)
             .cloned();
         if let Some(job) = &job {
             record.keyspaces.extend(job.rules.ruleset.keyspaces());
+            if record.is_uncommitted_copy() {
+                record.run.ruleset_hash = Some(job.rules.hash.clone());
+            }
         }
 
         clear_error_findings(&mut record);
@@ -132,7 +141,7 @@ impl Runner {
             config,
             job,
             force,
-            retry_until: None,
+            retry_until: record.retry_until,
         };
         self.launch(registry, record, settings)
     }
@@ -210,10 +219,8 @@ impl Runner {
                 return Ok(());
             };
 
-            // A copy can always start over, because its source is only read.
-            let is_copy = record.run.source.is_some();
-            let can_start_over = is_copy || !log.read(is_touched);
-            if failure.cause != Cause::Transient || !can_start_over {
+            // A run that has changed a table is interrupted, and resumed when its cluster allows.
+            if failure.cause != Cause::Transient || log.read(is_touched) {
                 return Err(failure);
             }
             drop(held_locks);

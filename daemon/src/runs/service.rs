@@ -56,6 +56,8 @@ impl Runs {
             }
         };
 
+        let copy_retry_until = job.source().and(retry_until);
+
         let mut registry = runner.lock_registry();
         if runner.tasks.is_closed() {
             return Err(Error::new(Code::Unreachable, "the daemon is stopping"));
@@ -72,6 +74,8 @@ impl Runs {
             record.options.expect_fresh |= options.expect_fresh;
             record.options.take_over |= options.take_over;
             record.options.assume_fresh |= options.assume_fresh;
+            record.options.overwrite |= options.overwrite;
+            record.retry_until = copy_retry_until;
             return Ok(runner.relaunch(&mut registry, record, false));
         }
 
@@ -82,6 +86,7 @@ impl Runs {
         }
         let mut record = new_record(registry.next_number(), &job, &started_by, options);
         record.run.findings = findings;
+        record.retry_until = copy_retry_until;
         registry.save_new(&record)?;
 
         let settings = RunSettings {

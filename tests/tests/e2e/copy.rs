@@ -1,8 +1,8 @@
 //! Copy jobs.
 
 use cassmask_tests::{
-    Point, Scene, Version, json,
-    proxy::{Fate, Gate, INVALID},
+    Scene, Version, json,
+    proxy::{Fate, Gate},
     scene::entry,
 };
 
@@ -147,54 +147,4 @@ fn a_row_that_comes_to_match_during_the_copy_is_masked() {
 
     target.ok("run wait 1");
     assert_eq!(census(&target), (50, 0));
-}
-
-#[test]
-fn a_copy_that_was_stopped_is_just_run_again() {
-    let (source, mut target) = source_and_target(200);
-    source.cql(
-        "CREATE TABLE $ks.hits (id int PRIMARY KEY, n counter);
-        UPDATE $ks.hits SET n = n + 5 WHERE id = 1",
-    );
-    target.write("rules.yaml", &source.ruleset(&mask_t(EMAIL)));
-    let proxy = target.proxy();
-    proxy.once(Point::WriteRows.nth(3), || Fate::Fail(INVALID));
-    target
-        .start()
-        .ctl("job run j")
-        .exits(5)
-        .says("1 table incomplete");
-
-    let gate = proxy.hold(Point::WriteRows.nth(3));
-    target.ok("job run j --detach");
-    gate.wait_until_reached();
-    target.start().wait_for_state("2", "failed");
-    target.ctl("run wait 2").exits(5).says("1 table incomplete");
-    proxy.once(Point::WriteRows.of("hits"), || Fate::LoseReply);
-
-    target.run("succeeded");
-
-    assert_eq!(census(&target), (200, 0));
-    assert_eq!(target.lines("* FROM $ks.hits"), ["[1,5]"]);
-    assert_eq!(census(&source), (200, 200));
-
-    // Masking the copy in place would mask the masks.
-    target.set("jobs.j.source", ()).run("skipped");
-}
-
-#[test]
-fn the_truncate_of_a_failed_copy_is_outwaited_by_the_next() {
-    let (_source, mut target) = source_and_target(20);
-    let proxy = target.proxy();
-
-    target.start().run("succeeded");
-    let late = proxy.break_and_hold(Point::Truncate);
-    target.run("failed");
-
-    target.ok("job run j --detach");
-
-    target.wait_for_output("run show 3", "a TRUNCATE that got no answer");
-    late.open();
-    target.ok("run wait 3");
-    assert_eq!(census(&target), (20, 0));
 }

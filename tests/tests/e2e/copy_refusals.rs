@@ -133,11 +133,11 @@ fn in_place_others_drop_removes_rows_and_the_statics_of_partitions_without_any()
 
 #[test]
 fn a_source_that_is_itself_an_unfinished_copy_is_refused() {
-    let (_first, mut middle) = source_and_target(200);
+    let (first, mut middle) = source_and_target(200);
     let mut last = shared(Version::V5);
     last.set("jobs.j.source", json!({"keyspace": middle.keyspace}))
         .rules("tasks: []\nkeep: {t: [id, email, plan]}");
-    let (proxy, gate) = hold_run(&mut middle, Point::WriteRows.nth(2));
+    let (proxy, gate) = hold_run(&mut middle, Point::WriteBlock);
 
     last.start()
         .ctl("job run j")
@@ -147,7 +147,9 @@ fn a_source_that_is_itself_an_unfinished_copy_is_refused() {
     gate.open();
     middle.ok("run wait 1");
     proxy.once(Point::WriteRows.nth(2), || Fate::Fail(INVALID));
-    middle.run("failed");
+    middle.run("interrupted");
+    last.ctl("job run j").exits(4).says("is being written");
+    middle.ok("run abandon 2 --force");
     last.ctl("job run j").exits(4).says("was left incomplete");
 
     middle.run("succeeded");
@@ -156,10 +158,13 @@ fn a_source_that_is_itself_an_unfinished_copy_is_refused() {
     assert_eq!(last.lines("* FROM $ks.t"), middle.lines("* FROM $ks.t"));
 
     // A source that is rewritten from start to end while it is being read looks whole before and after.
-    let (_proxy, reading) = hold_run(&mut last, Point::WriteRows);
+    let (_proxy, reading) = hold_run(&mut last, Point::WriteBlock);
+    first.cql("UPDATE $ks.t SET plan = 'pro' WHERE id IN (1, 2, 3, 4, 5)");
     middle.run("succeeded");
     reading.open();
-    last.ctl("run wait 4").exits(5).says("another job rewrote");
+    last.wait_for_state("5", "succeeded");
+    assert!(last.log().contains("another job rewrote"));
+    assert_eq!(last.lines("* FROM $ks.t"), middle.lines("* FROM $ks.t"));
 }
 
 #[test]

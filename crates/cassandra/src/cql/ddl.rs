@@ -5,7 +5,6 @@ use std::time::Duration;
 use cassmask_model::{
     cql::{
         TableName,
-        ddl::for_keyspace,
         name::{self, quote},
     },
     system::random,
@@ -31,7 +30,7 @@ pub struct Definition {
     /// `type`, `table`, `index` or `materialized_view`.
     pub kind: String,
     pub name: String,
-    cql: String,
+    pub cql: String,
 }
 
 /// A table option that keeps a CREATE, when it is repeated through another node, from making a
@@ -118,17 +117,9 @@ impl Cluster {
         Ok(definitions.collect())
     }
 
-    /// Creates in the keyspace `to` what this cluster or another has in the keyspace `from`.
-    pub async fn create_like(
-        &self,
-        definition: &Definition,
-        from: &str,
-        to: &str,
-        retry: &Retry,
-    ) -> Result<(), CqlError> {
-        let cql = for_keyspace(&definition.cql, from, to, self.has_element_times());
-
-        match self.alter(&cql, false, retry).await {
+    /// Runs a CREATE, or any other statement on the schema that is safe to repeat.
+    pub async fn change_schema(&self, cql: &str, retry: &Retry) -> Result<(), CqlError> {
+        match self.alter(cql, false, retry).await {
             // A first attempt got through, and its reply did not.
             Err(CqlError::Invalid(words)) if words.contains("already exist") => Ok(()),
             result => result,

@@ -138,7 +138,25 @@ impl Cluster {
         let absent = absent_table(keyspace).table;
         let keyspace = quote(keyspace);
         let cql = format!("CREATE TABLE {keyspace}.{absent} (k frozen<{absent}> PRIMARY KEY)");
+        self.try_invalid(cql).await
+    }
 
+    /// Drops a column that the table does not have.
+    pub async fn try_alter_table(&self, table: &TableName) -> Result<(), CqlError> {
+        let absent = absent_table(&table.keyspace).table;
+        self.try_invalid(format!("ALTER TABLE {} DROP {absent}", table.cql()))
+            .await
+    }
+
+    /// Extends a type that does not exist.
+    pub async fn try_alter_type(&self, keyspace: &str) -> Result<(), CqlError> {
+        let absent = absent_table(keyspace).cql();
+        self.try_invalid(format!("ALTER TYPE {absent} ADD f int"))
+            .await
+    }
+
+    /// Sends a statement that the server rejects, but only once it has authorised it.
+    async fn try_invalid(&self, cql: String) -> Result<(), CqlError> {
         match self.query(cql).run().await {
             Ok(_) | Err(CqlError::Invalid(_)) => Ok(()),
             Err(error) => Err(error),

@@ -15,9 +15,9 @@ use super::{
 };
 
 const COLUMNS: &str = "table_name text, block bigint, data blob, PRIMARY KEY ((table_name, block))";
-/// Compacting what is about to be dropped is wasted work.
-const NO_COMPACTION: &str =
-    " AND compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}";
+/// Compacting what is about to be dropped is wasted work, and blocks come compressed.
+const NO_WASTED_WORK: &str = " AND compression = {'enabled': false} \
+    AND compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}";
 /// Cassandra 4.1 lacks these options.
 const NO_SNAPSHOTS: &str = " AND allow_auto_snapshot = false AND incremental_backups = false";
 
@@ -32,7 +32,7 @@ impl Cluster {
         let id = ddl::fixed_id();
         let plain = format!("CREATE TABLE IF NOT EXISTS {table} ({COLUMNS}) WITH {id}");
 
-        let mut tuned = format!("{plain}{NO_COMPACTION}");
+        let mut tuned = format!("{plain}{NO_WASTED_WORK}");
         if self.has_element_times() {
             tuned.push_str(NO_SNAPSHOTS);
         }

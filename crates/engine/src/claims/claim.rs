@@ -1,6 +1,6 @@
 //! A table under our claim: its manifest in the ledger, and what this process has learnt since.
 
-use std::{sync::Arc, time::Instant};
+use std::{cmp::Ordering, sync::Arc, time::Instant};
 
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::{
@@ -25,7 +25,7 @@ use crate::{
     },
     failure::{During, Failure},
     leaks::LeakSearch,
-    pipeline::Tally,
+    pipeline::{Tally, envelope::BlockKey},
     run::report::Step,
 };
 
@@ -79,6 +79,8 @@ pub struct Claim {
     pub search: Option<Arc<LeakSearch>>,
     /// The receipt before this one.
     pub earlier: Option<Receipt>,
+    /// Only the blocks of a copy are encrypted.
+    pub block_key: Option<BlockKey>,
 
     /// The nodes' counts of writes from before the table was staged.
     pub counts_before_staging: WriteCounts,
@@ -150,6 +152,7 @@ impl Claim {
         Self {
             name,
             progress: Progress::of(&manifest),
+            block_key: manifest.copy.as_ref().and_then(|copy| copy.block_key),
             manifest,
             next: None,
             entry,
@@ -299,14 +302,25 @@ impl Claim {
         match swapped {
             Ok(()) => Ok(()),
             Err(found) if found.revision < self.entry.revision => Err(self.forgotten()),
-            Err(_) => Err(Failure::permanent(
-                format!(
-                    "another daemon has taken or changed the claim on {}",
-                    self.name
-                ),
-                "let one daemon run this job",
-            )),
+            Err(_) => Err(self.taken()),
         }
+    }
+
+    /// Fails unless the ledger's entry is the one that we last wrote.
+    pub fn confirm_held(&self, entry: &Entry) -> Result<(), Failure> {
+        match entry.revision.cmp(&self.entry.revision) {
+            Ordering::Less => Err(self.forgotten()),
+            Ordering::Equal => Ok(()),
+            Ordering::Greater => Err(self.taken()),
+        }
+    }
+
+    fn taken(&self) -> Failure {
+        let table = &self.name;
+        Failure::permanent(
+            format!("another daemon has taken or changed the claim on {table}"),
+            "let one daemon run this job",
+        )
     }
 
     pub fn forgotten(&self) -> Failure {
@@ -357,7 +371,7 @@ impl Claim {
     pub async fn schema(&self, handle: &ClusterHandle) -> Result<Arc<TableSchema>, Failure> {
         let current = self.current_schema(handle).await?;
         let schema = current
-            .filter(|schema| schema.fingerprint() == self.manifest.fingerprint)
+            .filter(|schema| self.manifest.describes(schema))
             .ok_or_else(|| self.altered())?;
 
         if self.manifest.empties {

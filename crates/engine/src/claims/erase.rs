@@ -1,6 +1,6 @@
 //! Removes what a run leaves on the nodes' disks.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use cassmask_cassandra::{
     admin::{Jmx, JmxError, Snapshot},
@@ -9,11 +9,8 @@ use cassmask_cassandra::{
 use cassmask_model::{cql::TableName, text::shell_word};
 use futures::future::join_all;
 
-use super::claim::Claim;
+use super::{ROLLBACK_PATIENCE, claim::Claim};
 use crate::{cluster::ClusterHandle, failure::Failure, run::report::Step};
-
-/// How long a rollback waits for the snapshots of its staging table to be cleared.
-const ROLLBACK_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Every node's snapshots.
 pub struct Listing(pub Vec<(Node, Snapshot)>);
@@ -64,7 +61,7 @@ pub async fn erase(handle: &ClusterHandle, claims: &[&Claim]) -> Result<(), Fail
         .map(|(node, jmx)| erase_on_node(handle, claims, node, jmx));
 
     if !has_truncated(claims) {
-        let _ignored = tokio::time::timeout(ROLLBACK_PATIENCE, join_all(erasures)).await;
+        let _ignored = tokio::time::timeout(2 * ROLLBACK_PATIENCE, join_all(erasures)).await;
         return Ok(());
     }
 
@@ -129,7 +126,10 @@ fn is_from_drop(claim: &Claim, snapshot: &Snapshot) -> bool {
 /// Whether the node took the snapshot for this run's TRUNCATE, and the snapshot may go.
 fn is_from_truncate(claim: &Claim, node: &Node, snapshot: &Snapshot) -> bool {
     let manifest = &claim.manifest;
-    if snapshot.table != claim.name || !snapshot.tag.starts_with("truncated-") {
+    // A copy drops a table that cannot be altered to follow its source.
+    let is_automatic = snapshot.tag.starts_with("truncated-")
+        || (manifest.copies && snapshot.tag.starts_with("dropped-"));
+    if snapshot.table != claim.name || !is_automatic {
         return false;
     }
     if !manifest.has_truncated_table() || manifest.has_lost_write {

@@ -1,13 +1,22 @@
 //! The stored record of a claim: who holds the table, and how far its masking has come.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
+use cassmask_model::cql::TableSchema;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::evidence::{receipt::Receipt, write_counts::WriteCounts};
+use crate::{
+    evidence::{receipt::Receipt, write_counts::WriteCounts},
+    pipeline::envelope::BlockKey,
+};
 
-pub const VERSION: u32 = 1;
+/// In version 1 a copy stages nothing, and every block is of format 1.
+pub const VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +24,8 @@ pub enum Phase {
     /// The table is untouched. Anyone may take the claim.
     #[default]
     Claimed,
+    /// The table is untouched, and its copy is about to be committed. Nobody may take the claim.
+    Staged,
     /// Staging is whole and on disk. A TRUNCATE may have been sent.
     Truncating,
     /// Every node has truncated. Staging is the only whole copy.
@@ -31,12 +42,15 @@ pub struct Manifest {
     pub job: String,
     pub run: String,
     pub phase: Phase,
-    /// The table's id and schema.
+    /// The table's id and schema. For a copy, which may make the table anew, its columns alone.
     pub fingerprint: String,
     /// The table is to be emptied, so it has no blocks.
     pub empties: bool,
-    /// A copy job holds the claim. It stages nothing, and the phase stays `Claimed` throughout.
+    /// A copy job holds the claim.
     pub copies: bool,
+    /// A copy of version 1 has none. It wrote its table while the phase stayed `Claimed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<CopyState>,
     pub staging: String,
     /// The number of the first block. It is above 0 if the table was staged a second time.
     #[serde(default)]
@@ -88,7 +102,46 @@ pub struct Manifest {
     pub receipt: Receipt,
 }
 
+/// What the manifest of a copy has beyond that of a run in place.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CopyState {
+    /// A hash of the run, the rules, the secret and the source. Staging counts only while it holds.
+    pub identity: String,
+    /// When staging began, by the daemon's clock.
+    pub started_at: Timestamp,
+    /// About how many splits the source is read in. With another number no checkpoint would fit.
+    pub split_count: usize,
+    /// The numbers of the blocks. The splits that an attempt did not finish leave gaps.
+    pub blocks: Vec<Range<u64>>,
+    /// The blocks' key, once the copy is checked. They then hold only what the table is about to
+    /// show, and a recovery needs no secret.
+    pub block_key: Option<BlockKey>,
+    /// No row was read from the source after this time, in microseconds by the nodes' clock.
+    pub staged_until: i64,
+    /// The statements that have yet to make the keyspace follow its source. One claim of each
+    /// keyspace has them all.
+    pub schema_changes: Vec<String>,
+}
+
 impl Manifest {
+    /// Whether the staged rows fit the table as it is now.
+    pub fn describes(&self, schema: &TableSchema) -> bool {
+        if self.copy.is_some() {
+            self.empties || schema.shape_fingerprint() == self.fingerprint
+        } else {
+            schema.fingerprint() == self.fingerprint
+        }
+    }
+
+    pub fn schema_changes(&self) -> &[String] {
+        self.copy.as_ref().map_or(&[], |copy| &copy.schema_changes)
+    }
+
+    /// Whether a TRUNCATE that got no answer may still land, ours or that of an earlier copy.
+    pub fn expects_late_truncate(&self) -> bool {
+        self.unanswered > 0 || self.receipt.has_open_truncate
+    }
+
     /// Whether the table may be incomplete, so that staging is the only whole copy of its rows.
     pub fn needs_staging(&self) -> bool {
         matches!(self.phase, Phase::Truncating | Phase::Copying)
@@ -96,11 +149,31 @@ impl Manifest {
 
     /// Whether a TRUNCATE of this run has left snapshots that are no longer needed.
     pub fn has_truncated_table(&self) -> bool {
-        self.phase == Phase::Verified || self.copies
+        self.phase == Phase::Verified || (self.copies && self.copy.is_none())
     }
 
     pub fn has_blocks(&self) -> bool {
-        self.blocks > self.first_block
+        match &self.copy {
+            Some(copy) => !copy.blocks.is_empty(),
+            None => self.blocks > self.first_block,
+        }
+    }
+
+    pub fn block_numbers(&self) -> Vec<u64> {
+        match &self.copy {
+            Some(copy) => copy.blocks.iter().cloned().flatten().collect(),
+            None => (self.first_block..self.blocks).collect(),
+        }
+    }
+
+    /// `numbers` are in order.
+    pub fn set_copied_blocks(&mut self, numbers: &[u64]) {
+        let runs = numbers.chunk_by(|number, next| number + 1 == *next);
+        let ranges = runs.map(|run| run[0]..run[0] + run.len() as u64);
+
+        if let Some(copy) = &mut self.copy {
+            copy.blocks = ranges.collect();
+        }
     }
 
     /// The nodes that have truncated the table since the run first meant to.
@@ -137,5 +210,15 @@ mod tests {
         let opened: Manifest = serde_json::from_value(stored.clone()).unwrap();
 
         assert_holds(&json!(opened), &stored);
+    }
+
+    #[test]
+    fn format_2_opens_whole() {
+        let stored: Value = serde_json::from_str(include_str!("manifest-2.json")).unwrap();
+
+        let opened: Manifest = serde_json::from_value(stored.clone()).unwrap();
+
+        assert_holds(&json!(opened), &stored);
+        assert_eq!(opened.block_numbers(), [7, 8, 12]);
     }
 }

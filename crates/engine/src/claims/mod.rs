@@ -9,3 +9,8 @@ pub mod recovery;
 pub mod results;
 pub mod truncate;
 pub mod written;
+
+use std::time::Duration;
+
+/// A rollback leaves nothing incomplete, so it does not wait long for a cluster in trouble.
+pub const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);

@@ -1,9 +1,16 @@
 //! The passes over a claimed table's rows: for each, its source, its observers and its sink.
 
-use std::sync::Arc;
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+};
 
-use cassmask_cassandra::cql::scan::Level;
-use cassmask_model::{Code, Error, cql::TableSchema};
+use cassmask_model::{
+    Code, Error,
+    cql::TableSchema,
+    row::{Layout, WriteTime},
+    system::{lock, random},
+};
 use cassmask_rules::plan::TablePlan;
 
 use super::{
@@ -14,7 +21,11 @@ use crate::{
     cluster::{ClusterHandle, Scan},
     evidence::{digest::Purpose, originals::Recognizer},
     failure::Failure,
-    pipeline::{Masking, Source, Tally, sources::NoRows},
+    pipeline::{
+        Masking, Source, Tally,
+        checkpoint::{CheckpointSettings, Checkpoints},
+        observers::rewritten::{DigestOthers, FindRewritten, RowKeys},
+    },
     run::log::Timer,
 };
 
@@ -35,13 +46,10 @@ pub async fn stage(
     };
     let source = handle.table(schema, scan).await?;
 
-    let block_bytes = BLOCK_BYTES
-        .min(handle.limits.request_bytes() / 2)
-        .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2);
     // A second staging takes new numbers, so that no late write of the first replaces a block.
     let first_block = claim.manifest.blocks;
     let sink = handle
-        .staging_sink(&claim.staging(), first_block, block_bytes)
+        .staging_sink(&claim.staging(), first_block, block_bytes(handle), None)
         .await?;
 
     let pass = handle
@@ -49,6 +57,42 @@ pub async fn stage(
         .mask(masking(handle, claim, schema)?)
         .write_to(sink);
     handle.run(pass, timer).await
+}
+
+/// Masks the rows of a copy's source into staging, and returns the numbers of their blocks too.
+pub async fn stage_copy(
+    handle: &ClusterHandle,
+    claim: &Claim,
+    schema: &Arc<TableSchema>,
+    source: Box<dyn Source>,
+    settings: CheckpointSettings,
+    timer: &Timer<'_>,
+) -> Result<(Tally, Vec<u64>), Failure> {
+    let staging = handle.open_staging(&claim.staging()).await?;
+    let checkpoints = Checkpoints::new(staging, &claim.name, &source.splits(), settings);
+    let checkpoints = Arc::new(checkpoints);
+
+    // No record says which numbers earlier attempts took, so each begins at a random one.
+    let first_block = u64::from_be_bytes(random()) >> 2;
+    let key = Some(settings.block_key);
+    let sink = handle
+        .staging_sink(&claim.staging(), first_block, settings.block_bytes, key)
+        .await?;
+
+    let pass = handle
+        .pass(schema, source)
+        .mask(masking(handle, claim, schema)?)
+        .write_to(sink)
+        .with_checkpoints(checkpoints.clone());
+    let tally = handle.run(pass, timer).await?;
+    Ok((tally, checkpoints.take_blocks()))
+}
+
+/// The size at which a block is full.
+pub fn block_bytes(handle: &ClusterHandle) -> usize {
+    BLOCK_BYTES
+        .min(handle.limits.request_bytes() / 2)
+        .min(handle.limits.value_bytes.unwrap_or(usize::MAX) / 2)
 }
 
 /// Each block's checksum covers its number, so reading them all proves that all are there.
@@ -135,53 +179,6 @@ pub async fn copy_back(
     handle.run(pass, timer).await
 }
 
-/// The table that a copy reads.
-pub struct Origin<'a> {
-    pub handle: &'a ClusterHandle,
-    pub schema: &'a Arc<TableSchema>,
-    /// The tokens to step round.
-    pub denied: Vec<i64>,
-}
-
-/// Masks the rows of `origin` into the table.
-pub async fn copy(
-    handle: &ClusterHandle,
-    claim: &Claim,
-    plan: &TablePlan,
-    schema: &Arc<TableSchema>,
-    origin: &Origin<'_>,
-    timer: &Timer<'_>,
-) -> Result<Tally, Failure> {
-    let scan = Scan {
-        filters: &plan.conditions(),
-        level: Level::LocalQuorum,
-        denied: &origin.denied,
-        known: None,
-        columns: None,
-    };
-    let source = origin.handle.table(origin.schema, scan).await?;
-
-    let receipt = &claim.manifest.receipt;
-    let pass = handle
-        .reading(schema, source, receipt.salt, Purpose::Written)
-        .mask(masking(handle, claim, schema)?)
-        .write_to(handle.writer(schema, receipt.written).await?);
-    handle.run(pass, timer).await
-}
-
-/// The tally of a table to which nothing is written.
-pub async fn write_nothing(
-    handle: &ClusterHandle,
-    claim: &Claim,
-    schema: &Arc<TableSchema>,
-    timer: &Timer<'_>,
-) -> Result<Tally, Failure> {
-    let salt = claim.manifest.receipt.salt;
-
-    let pass = handle.reading(schema, Box::new(NoRows), salt, Purpose::Written);
-    handle.run(pass, timer).await
-}
-
 /// Reads every replica of the table, for a comparison with the rows that were written.
 pub async fn read_written(
     handle: &ClusterHandle,
@@ -196,19 +193,51 @@ pub async fn read_written(
     };
     let source = handle.table(schema, scan).await?;
 
-    let mut pass = handle
+    let pass = handle
         .reading(schema, source, manifest.receipt.salt, Purpose::Written)
         .guess_expiries(manifest.receipt.has_guessed_expiries());
-    // In place, the staged rows were searched when they were read back.
-    if manifest.copies {
-        pass = pass.find_originals(recognizer_of_masked_keys(claim, schema));
-    }
     handle.run(pass, timer).await
 }
 
+/// Whether the table has every staged row, but for those that others have written to since `since`.
+pub async fn has_staged_rows(
+    handle: &ClusterHandle,
+    claim: &Claim,
+    schema: &Arc<TableSchema>,
+    since: WriteTime,
+    timer: &Timer<'_>,
+) -> Result<bool, Failure> {
+    let salt = claim.manifest.receipt.salt;
+    let rewritten = Arc::<Mutex<RowKeys>>::default();
+
+    let scan = Scan::of_every_replica(&claim.manifest.denied);
+    let source = handle.table(schema, scan).await?;
+    let pass = handle
+        .reading(schema, source, salt, Purpose::Contained)
+        .observe(FindRewritten {
+            layout: Layout::of(schema),
+            since,
+            clock: handle.clock,
+            found: rewritten.clone(),
+        });
+    let found = handle.run(pass, timer).await?;
+
+    let source = staged_rows(handle, claim).await?;
+    let pass = handle.pass(schema, source).observe(DigestOthers {
+        layout: Layout::of(schema),
+        rewritten: mem::take(&mut lock(&rewritten)),
+        digest: handle.digest(schema, salt, Purpose::Contained),
+    });
+    let staged = handle.run(pass, timer).await?;
+
+    Ok(staged.difference(&found)?.missing == 0)
+}
+
 async fn staged_rows(handle: &ClusterHandle, claim: &Claim) -> Result<Box<dyn Source>, Failure> {
-    let blocks = claim.manifest.first_block..claim.manifest.blocks;
-    handle.staged_blocks(&claim.staging(), blocks).await
+    let blocks = claim.manifest.block_numbers();
+    handle
+        .staged_blocks(&claim.staging(), blocks, claim.block_key)
+        .await
 }
 
 fn masking(

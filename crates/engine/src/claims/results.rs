@@ -6,7 +6,7 @@ use cassmask_cassandra::cql::scan::Level;
 use cassmask_model::{
     Finding,
     cql::{TableSchema, name},
-    row::Layout,
+    row::{Layout, Row},
     text::count,
     token,
 };
@@ -67,30 +67,33 @@ pub fn keep(
 }
 
 /// A table that is only emptied is never scanned, so its originals are known from a sample.
-/// `handle` is the cluster that has those originals.
 pub async fn remember_emptied_rows(
     handle: &ClusterHandle,
     claim: &mut Claim,
     schema: &Arc<TableSchema>,
 ) -> Result<(), Failure> {
-    let Some(recognizer) = recognizer(claim, schema) else {
-        return Ok(());
-    };
-
     // The job may empty a table just because it cannot be read.
     let sampled = sample::rows(handle, schema, Level::LocalQuorum).await;
     let rows = sampled.unwrap_or_default();
 
+    let is_restored = is_restored(handle, claim, schema).await?;
+    remember_rows(claim, schema, &rows, is_restored);
+    Ok(())
+}
+
+/// Puts sampled rows into the receipt. Unless they `are_originals`, it keeps the earlier ones.
+pub fn remember_rows(claim: &mut Claim, schema: &TableSchema, rows: &[Row], are_originals: bool) {
+    let Some(recognizer) = recognizer(claim, schema) else {
+        return;
+    };
+
     let layout = Layout::of(schema);
     let mut gathered = Gathered::default();
-    for row in &rows {
+    for row in rows {
         let token = token::of(&layout.partition_key(&row.cells));
         recognizer.note_original(row, None, token, &mut gathered);
     }
-
-    let is_restored = is_restored(handle, claim, schema).await?;
-    keep_originals(claim, gathered, schema, is_restored && !rows.is_empty());
-    Ok(())
+    keep_originals(claim, gathered, schema, are_originals && !rows.is_empty());
 }
 
 /// Rows in a table that an earlier run emptied may be the testers' own, and no originals.

@@ -56,7 +56,7 @@ pub async fn writes_since_scan(handle: &ClusterHandle, claim: &Claim) -> Result<
 /// one, which shows that none of them is paused and still holding an earlier one back.
 pub fn expect_late_truncates(handle: &ClusterHandle, claim: &mut Claim) {
     let deadline = Instant::now() + handle.truncate_timeout();
-    claim.late_truncates_until = (claim.manifest.unanswered > 0).then_some(deadline);
+    claim.late_truncates_until = claim.manifest.expects_late_truncate().then_some(deadline);
 }
 
 pub async fn wait_for_late_truncates(handle: &ClusterHandle, claim: &mut Claim) {

@@ -1,11 +1,12 @@
 //! What both routes do once a table's rows are written: compare them, and report the result.
 
+use cassmask_model::Finding;
+
 use super::{
     claim::Claim,
     manifest::Manifest,
     passes,
     recovery::{TruncationTimes, Verification},
-    results,
 };
 use crate::{
     cluster::ClusterHandle,
@@ -32,16 +33,31 @@ pub async fn verify(handle: &ClusterHandle, claim: &mut Claim) -> Result<Verific
     let schema = claim.schema(handle).await?;
     let found = passes::read_written(handle, claim, &schema, &timer).await?;
 
-    results::discount_originals(claim, &found.totals);
     let manifest = &mut claim.manifest;
     let truncated_at = manifest.truncated_after.values().copied();
     manifest.receipt.digest = found.totals.digest;
     manifest.receipt.table = Some(TableState::new(schema.id, truncated_at));
 
-    let has_written_rows = match claim.written.take() {
-        Some(written) => written.matches(&found)?,
-        None => false,
+    let Some(written) = claim.written.take() else {
+        return Ok(Verification::default());
     };
+    let mut has_written_rows = written.matches(&found)?;
+
+    // Applications may go on using a copy while it is replaced.
+    if !has_written_rows && let Some(copy) = &claim.manifest.copy {
+        let since = copy.staged_until;
+        has_written_rows = passes::has_staged_rows(handle, claim, &schema, since, &timer).await?;
+
+        // The receipt vouches for our rows alone.
+        claim.manifest.receipt.digest = written.totals.digest;
+        if has_written_rows {
+            let table = &claim.name;
+            let message =
+                format!("others wrote to {table} while it was refilled, and their writes stay");
+            handle.log.add_findings([Finding::warning(message)]);
+        }
+    }
+
     let mut truncated_at = TruncationTimes::new();
     if has_written_rows {
         truncated_at = claim.truncation_times(handle, schema.id).await?;

@@ -1,6 +1,6 @@
 //! The sources, observers and sinks that a cluster offers to the pipeline.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use cassmask_cassandra::cql::{
     CqlError, Throttle, page_size,
@@ -22,6 +22,7 @@ use crate::{
     failure::{During, Failure},
     pipeline::{
         Pass, Sink, Source, Tally, Totals,
+        envelope::BlockKey,
         observers::digest::TakeDigest,
         sources::{NoRows, staging::StagingSource, table::TableSource},
         worker_count,
@@ -109,6 +110,18 @@ impl ClusterHandle {
         schema: &Arc<TableSchema>,
         scan: Scan<'_>,
     ) -> Result<Box<dyn Source>, Failure> {
+        let known_rows = scan.known.map(|known| known.rows);
+        let range_count = self.range_count(&schema.name, known_rows).await;
+        self.table_in_ranges(schema, scan, range_count).await
+    }
+
+    /// The same `range_count` gives the same splits, until the ring or the denied tokens change.
+    pub async fn table_in_ranges(
+        &self,
+        schema: &Arc<TableSchema>,
+        scan: Scan<'_>,
+        range_count: usize,
+    ) -> Result<Box<dyn Source>, Failure> {
         let mut settings = self.scan_settings(scan.filters, scan.level);
         settings.columns = scan.columns;
         settings.page_rows = self.largest_safe_page(schema, scan.known).await;
@@ -119,13 +132,11 @@ impl ClusterHandle {
         }
         let scanner = self.scanner(schema, settings).await?;
 
-        let known_rows = scan.known.map(|known| known.rows);
-        let range_count = self.range_count(&schema.name, known_rows).await;
         Ok(Box::new(TableSource {
             ranges: scanner.ranges(range_count, scan.denied),
             scanner: Arc::new(scanner),
             throttle: Throttle::new(self.rate),
-            known_rows,
+            known_rows: scan.known.map(|known| known.rows),
         }))
     }
 
@@ -145,7 +156,7 @@ impl ClusterHandle {
         page_size::safe_rows(self.largest_partition(&schema.name).await)
     }
 
-    async fn range_count(&self, table: &TableName, known_rows: Option<u64>) -> usize {
+    pub async fn range_count(&self, table: &TableName, known_rows: Option<u64>) -> usize {
         let rows = match known_rows {
             Some(rows) if rows < FEW_ROWS => return 1,
             Some(rows) => rows,
@@ -160,14 +171,19 @@ impl ClusterHandle {
     pub async fn staged_blocks(
         &self,
         staging: &TableName,
-        blocks: Range<u64>,
+        blocks: Vec<u64>,
+        key: Option<BlockKey>,
     ) -> Result<Box<dyn Source>, Failure> {
         if blocks.is_empty() {
             return Ok(Box::new(NoRows));
         }
 
         let staging = self.open_staging(staging).await?;
-        Ok(Box::new(StagingSource { staging, blocks }))
+        Ok(Box::new(StagingSource {
+            staging,
+            blocks,
+            key,
+        }))
     }
 
     /// Staging as a sink, whose blocks are numbered from `first_block`.
@@ -176,15 +192,17 @@ impl ClusterHandle {
         staging: &TableName,
         first_block: u64,
         block_bytes: usize,
+        key: Option<BlockKey>,
     ) -> Result<Sink, Failure> {
         Ok(Sink::Staging {
             staging: Box::new(self.open_staging(staging).await?),
             next_block: first_block.into(),
             block_bytes,
+            key,
         })
     }
 
-    async fn open_staging(&self, name: &TableName) -> Result<Staging, Failure> {
+    pub async fn open_staging(&self, name: &TableName) -> Result<Staging, Failure> {
         let open = |_| Staging::open(&self.cluster, name);
         let staging = self.retry().run("staging", open).await;
         staging.during("open", name)

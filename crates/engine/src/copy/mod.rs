@@ -1,42 +1,43 @@
-//! A job that writes the masked rows of a source into another keyspace. Wherever a copy is
-//! stopped, it is simply run again, so it needs no staging and no recovery.
+//! A job that writes the masked rows of a source into another keyspace.
+//!
+//! Every table is staged and checked before the first is touched, so a failure until then leaves
+//! the last copy as it was. After that, the copy is finished by the recovery of a run in place.
 
-mod source;
-mod table;
+mod claims;
+mod live;
+mod origin;
+mod prepare;
+mod stage;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use cassmask_cassandra::cql::{Retry, staging};
 use cassmask_model::{cql::TableName, secret::Secret};
 
+use self::{claims::Claimed, live::LiveOrigin, origin::Origin};
 use crate::{
-    claims::{
-        claim::{Claim, TableTask},
-        erase::Listing,
-        passes::Origin,
-        results,
-    },
+    claims::{claim::TableTask, recovery::CopyObserved},
     cluster::ClusterHandle,
-    failure::{During, Failure},
-    in_place::group::finish_claims,
-    job::{Job, Snapshots},
-    preflight::{copy::Origins, in_place::Checked},
-    run::report::Step,
+    failure::{Cause, Failure},
+    in_place::{recover, replace::replace_tables},
+    job::Job,
+    preflight::{
+        copy::{Origins, SchemaChanges},
+        in_place::Checked,
+    },
 };
 
-/// A write that timed out can land after it was repeated, and double a list or a counter. The
-/// table is then copied again.
-const ATTEMPTS: usize = 3;
-const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);
-
-struct Copier<'a> {
-    target: &'a ClusterHandle,
-    source: &'a ClusterHandle,
-    job: &'a Job,
-    origins: &'a Origins,
-    secret: &'a Secret,
+pub struct Copier<'a> {
+    pub target: &'a ClusterHandle,
+    pub origin: &'a dyn Origin,
+    pub job: &'a Job,
+    pub secret: &'a Secret,
+    /// By keyspace, what makes the target's schema follow the origin's.
+    pub schema_changes: &'a BTreeMap<String, SchemaChanges>,
+    /// The fingerprint of each table that the checks found in the target.
+    pub target_tables: &'a BTreeMap<TableName, String>,
 }
 
+/// Copies from a live cluster.
 pub async fn run(
     target: &ClusterHandle,
     source: &ClusterHandle,
@@ -44,179 +45,81 @@ pub async fn run(
     checked: Checked,
     origins: &Origins,
     secret: &Secret,
+    search: impl Future<Output = Result<(), Failure>>,
 ) -> Result<(), Failure> {
+    let origin = LiveOrigin {
+        handle: source,
+        origins,
+        on_denylisted: job.on_denylisted,
+    };
     let copier = Copier {
         target,
-        source,
+        origin: &origin,
         job,
-        origins,
         secret,
+        schema_changes: &origins.schema_changes,
+        target_tables: &origins.target_tables,
     };
-    let snapshots = copier.prepare_target().await?;
-
-    let mut keyspaces = TableTask::by_keyspace(checked.tasks).into_iter().peekable();
-    while let Some((keyspace, tasks)) = keyspaces.next() {
-        let created = target.cluster.create_ledger(&keyspace, target.retry());
-        created.await.during("create the ledger in", &keyspace)?;
-
-        // No table of this name is created. The claims share it, and name their scratch table by it.
-        let staging = staging::new_name(&keyspace);
-        let mut claims: Vec<Claim> = tasks
-            .into_iter()
-            .map(|task| copier.new_claim(task, &staging, snapshots.as_ref()))
-            .collect();
-        target.log.record_staging(&staging);
-
-        let copied = copier.copy_keyspace(&mut claims).await;
-        if copied.is_ok() && keyspaces.peek().is_none() {
-            target.log.update(|record| record.is_copied = true);
-            target.log.save();
-        }
-
-        let released = release(target, claims, copied.is_err()).await;
-        copied.and(released)?;
-    }
-    Ok(())
-}
-
-/// After a failure, the last write to the ledger may or may not have taken effect.
-async fn release(
-    target: &ClusterHandle,
-    mut claims: Vec<Claim>,
-    has_failed: bool,
-) -> Result<(), Failure> {
-    if has_failed {
-        for claim in &mut claims {
-            let retry = Retry::with_patience(ROLLBACK_PATIENCE);
-            claim.roll_back(target, &retry).await?;
-        }
-    }
-
-    finish_claims(target, claims, false).await
+    copier.run(checked.tasks, search).await
 }
 
 impl Copier<'_> {
-    /// Creates what the target lacks, and lists its snapshots if the run is to erase its own.
-    async fn prepare_target(&self) -> Result<Option<Listing>, Failure> {
-        let target = self.target;
-        let _timer = target.log.step(Step::Claim, None);
-
-        for (definition, from, to) in &self.origins.missing {
-            let subject = format!("{} {to}.{}", definition.kind, definition.name);
-            let create = async {
-                let created = target
-                    .cluster
-                    .create_like(definition, from, to, target.retry());
-                created.await.during("create", subject)
-            };
-            target.unless_cancelled(create).await?;
-        }
-
-        if self.job.snapshots != Snapshots::Erase || target.cluster.config.jmx.is_none() {
-            return Ok(None);
-        }
-        Ok(Some(Listing::read(target).await?))
-    }
-
-    fn new_claim(
+    /// `search` ends the leak search, and is awaited once all is staged. After a transient failure
+    /// the staging stays, for the run's next attempt.
+    pub async fn run(
         &self,
-        task: TableTask,
-        staging: &TableName,
-        snapshots: Option<&Listing>,
-    ) -> Claim {
-        let earlier = task.earlier.as_ref();
-        let has_open_truncate = earlier.is_some_and(|receipt| receipt.has_open_truncate);
+        tasks: Vec<TableTask>,
+        search: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        let Err(failure) = self.copy(tasks, search).await else {
+            return Ok(());
+        };
 
-        let mut claim = Claim::new(self.target, task, staging, self.secret);
-        claim.manifest.copies = true;
-        claim.manifest.receipt.is_copy = true;
-        claim.manifest.snapshots_before = snapshots.map(|listing| listing.of(&claim.name));
-        if has_open_truncate {
-            claim.manifest.unanswered = 1;
+        let is_committed = self.target.log.read(|record| record.is_copied);
+        if failure.cause != Cause::Transient
+            && !is_committed
+            && let Err(left) = recover::discard_copy(self.target).await
+        {
+            let cause = &left.error.message;
+            tracing::warn!("the staging is left to a later clean-up: {cause}");
         }
-        claim
+        Err(failure)
     }
 
-    async fn copy_keyspace(&self, claims: &mut [Claim]) -> Result<(), Failure> {
+    async fn copy(
+        &self,
+        tasks: Vec<TableTask>,
+        search: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        if tasks.is_empty() {
+            return self.target.unless_cancelled(search).await;
+        }
+        let mut claimed = claims::take(self, tasks).await?;
+
+        let staging = self.stage_and_check(&mut claimed, search);
+        if let Err(failure) = self.target.unless_cancelled(staging).await {
+            return Err(claims::explain(self.target, &claimed.claims, failure).await);
+        }
+
+        replace_tables(self.target, claimed.claims, CopyObserved::Checked).await?;
+        Ok(())
+    }
+
+    /// Wherever this stops, the last copy is as it was.
+    async fn stage_and_check(
+        &self,
+        claimed: &mut Claimed,
+        search: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        let Claimed { claims, is_resumed } = claimed;
         for claim in claims.iter_mut() {
-            table::take(self.target, claim).await?;
+            stage::stage(self, claim, *is_resumed).await?;
         }
 
-        let mut open: Vec<&mut Claim> = claims.iter_mut().collect();
-        for attempt in 0..ATTEMPTS {
-            for claim in &mut open {
-                let is_new = attempt == 0 && self.has_created(&claim.name);
-                self.copy_table(claim, is_new).await?;
-            }
-            self.flush(&open).await?;
+        // Nothing staged can be read without the secret, until `prepare` gives the manifests the key.
+        search.await?;
 
-            for claim in std::mem::take(&mut open) {
-                if !table::verify(self.target, claim).await? {
-                    open.push(claim);
-                }
-            }
-        }
-
-        let Some(Claim { name, .. }) = open.first() else {
-            return Ok(());
-        };
-        Err(Failure::permanent(
-            format!("{name} does not hold the rows that were written to it"),
-            "stop whatever else writes to it, and run the job again",
-        ))
-    }
-
-    fn has_created(&self, table: &TableName) -> bool {
-        self.origins.missing.iter().any(|(definition, _, to)| {
-            definition.kind == "table" && TableName::new(to, &definition.name) == *table
-        })
-    }
-
-    async fn copy_table(&self, claim: &mut Claim, is_new: bool) -> Result<(), Failure> {
-        let target = self.target;
-        if claim.manifest.empties {
-            self.remember_emptied_rows(claim).await?;
-        }
-
-        let schema = match self.origins.tables.get(&claim.name) {
-            Some(schema) if !claim.manifest.empties => schema,
-            Some(_) | None => {
-                table::empty(target, claim, is_new).await?;
-                return table::leave_empty(target, claim).await;
-            }
-        };
-        let origin = Origin {
-            handle: self.source,
-            schema,
-            denied: source::denied_partitions(self.source, self.job, schema).await?,
-        };
-
-        table::empty(target, claim, is_new).await?;
-        let copy = table::copy(target, claim, origin);
-        target.unless_cancelled(copy).await?;
-        source::confirm_unchanged(self.source, schema, self.origins).await
-    }
-
-    /// The originals are in the source, unless only the target has the table.
-    async fn remember_emptied_rows(&self, claim: &mut Claim) -> Result<(), Failure> {
-        if let Some(origin) = self.origins.tables.get(&claim.name) {
-            return results::remember_emptied_rows(self.source, claim, origin).await;
-        }
-
-        let Some(plan) = claim.plan.clone() else {
-            return Ok(());
-        };
-        results::remember_emptied_rows(self.target, claim, &plan.schema).await
-    }
-
-    async fn flush(&self, claims: &[&mut Claim]) -> Result<(), Failure> {
-        let Some(first) = claims.first() else {
-            return Ok(());
-        };
-        let _timer = self.target.log.step(Step::Flush, None);
-
-        let names = claims.iter().map(|claim| claim.name.table.as_str());
-        let tables: Vec<&str> = names.collect();
-        self.target.flush(&tables, &first.scratch()).await
+        stage::flush_and_read_back(self.target, claims).await?;
+        prepare::prepare(self, claims).await
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use cassmask_model::{
     cql::TableSchema,
     hash::{Required, RowHash, checksum},
-    row::{Expiry, Layout, Piece, Row, Scanned, Stamp},
+    row::{Cell, Expiry, Layout, Piece, Row, Scanned, Stamp},
 };
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,8 @@ pub enum Purpose {
     Found,
     /// Any row may be missing, and lists may be doubled: only whether other rows are there matters.
     Subset,
+    /// We wrote these rows, and others may have added more: only whether ours are all there matters.
+    Contained,
 }
 
 /// The cells of one row, grouped by what can expire together. The bytes of each group have the row's key in them.
@@ -96,6 +98,20 @@ impl Groups {
         column.write(&mut bytes, piece);
         self.timeless
             .push((checksum(salt, &bytes), piece.stamp.expires));
+    }
+
+    /// Where each element has a hash of its own, only its length shows that a list was doubled.
+    fn add_length(&mut self, column: &HashedColumn, list: &Cell, salt: &[u8; 32]) {
+        let Some(first_to_expire) = list.stamps().min_by_key(|stamp| stamp.expires) else {
+            return;
+        };
+
+        let length = Piece {
+            key: b"length",
+            value: &list.count().to_be_bytes(),
+            stamp: first_to_expire,
+        };
+        self.add_timeless(column, length, salt);
     }
 }
 
@@ -147,7 +163,7 @@ impl Digester {
         if groups.has_lasting_cells() {
             let hash = checksum(&self.salt, &groups.lasting);
             match self.purpose {
-                Purpose::Subset => keep(hash, Expiry::Never),
+                Purpose::Subset | Purpose::Contained => keep(hash, Expiry::Never),
                 Purpose::Written | Purpose::Found => digest.lasting.add(hash),
             }
         } else if !row.is_static() {
@@ -196,6 +212,9 @@ impl Digester {
 
             if cell.has_elements() && !self.shows_element_times {
                 column.each_piece(cell, |piece| groups.add_timeless(column, piece, &self.salt));
+                if column.is_list && self.purpose == Purpose::Contained {
+                    groups.add_length(column, cell, &self.salt);
+                }
             } else {
                 column.each_piece(cell, |piece| groups.add_timed(column, piece));
             }
@@ -207,7 +226,7 @@ impl Digester {
     fn hidden_expiry(&self, guessed: Expiry) -> Expiry {
         match self.purpose {
             Purpose::Found => Expiry::Unknown,
-            Purpose::Written | Purpose::Subset => guessed,
+            Purpose::Written | Purpose::Subset | Purpose::Contained => guessed,
         }
     }
 
@@ -215,7 +234,7 @@ impl Digester {
         match self.purpose {
             Purpose::Subset => Required::No,
             Purpose::Found if uses_ttls && !expires.has_ttl() => Required::No,
-            Purpose::Found | Purpose::Written => expires.into(),
+            Purpose::Found | Purpose::Written | Purpose::Contained => expires.into(),
         }
     }
 }
@@ -276,6 +295,34 @@ mod tests {
                 same,
                 "{earlier:?} then {later:?}"
             );
+        }
+    }
+
+    #[test]
+    fn others_may_add_rows_to_a_copy_but_no_row_may_be_lost_or_doubled() {
+        let schema = table("*id int; a text; l list<text>");
+        let staged = ["1|x@1|['a']@1", "2"];
+
+        for shows_element_times in [true, false] {
+            let digester = Digester::new([1; 32], &schema, Purpose::Contained, shows_element_times);
+            let hashes_of = |rows: &[&str]| {
+                let mut hashes = Vec::new();
+                for text in rows {
+                    digester.add(&row(&schema, text), &mut Digest::default(), &mut hashes);
+                }
+                hashes.sort();
+                hashes.into_iter()
+            };
+
+            for (found, is_contained) in [
+                (&["1|x@1|['a']@1", "2", "3|y@9", "4"][..], true),
+                (&["1|x@1|['a']@1", "3"], false),
+                (&["1||['a']@1", "2"], false),
+                (&["1|x@1|['a','a']@1", "2"], false),
+            ] {
+                let difference = Difference::between(hashes_of(&staged), hashes_of(found), NOW);
+                assert_eq!(difference.missing == 0, is_contained, "{found:?}");
+            }
         }
     }
 

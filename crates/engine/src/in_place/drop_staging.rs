@@ -1,12 +1,13 @@
 //! Drops a staging table, once no table can need its rows any more.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::cql::TableName;
 
 use crate::{
     claims::{
+        ROLLBACK_PATIENCE,
         claim::Claim,
         ledger::{self, Entry},
         manifest::Phase,
@@ -16,9 +17,6 @@ use crate::{
     failure::{During, Failure},
     run::report::Step,
 };
-
-/// A rollback leaves nothing incomplete, so it does not wait long for a cluster in trouble.
-pub const ROLLBACK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The last look at verified tables before their staging table goes.
 pub async fn confirm_still_whole(
@@ -46,7 +44,7 @@ async fn truncation_times_if_unaltered(
     let Some(schema) = claim.current_schema(handle).await? else {
         return Ok(None);
     };
-    if schema.fingerprint() != claim.manifest.fingerprint {
+    if !claim.manifest.describes(&schema) {
         return Ok(None);
     }
 

@@ -7,12 +7,12 @@ use cassmask_cassandra::cql::{Retry, staging};
 use cassmask_model::secret::Secret;
 
 use super::{
-    drop_staging::ROLLBACK_PATIENCE,
     perform::{Performer, Settings},
     stage,
 };
 use crate::{
     claims::{
+        ROLLBACK_PATIENCE,
         claim::{Claim, TableTask},
         manifest::Phase,
         recovery::{Action, Observed, Reaction, react_to_failure},

@@ -45,7 +45,7 @@ pub async fn inspect(
     // Staging is read in any case. Were it damaged, the table's rows would be all that is left.
     let hash_key = random();
     let staged = passes::inspect_staging(handle, claim, &schema, hash_key, &timer).await?;
-    if force || claim.manifest.empties {
+    if force || claim.manifest.empties || claim.manifest.copies {
         claim.manifest.write_counts = WriteCounts::default();
         return Ok(inspection);
     }

@@ -1,12 +1,15 @@
 //! A job that masks tables where they are. `claims::recovery` decides, and this module acts.
+//!
+//! A copy that is staged has its tables truncated and refilled here too, through `replace`.
 
 mod attempt;
 mod drop_staging;
-pub mod group;
+mod group;
 mod inspect;
 mod perform;
 pub mod recover;
-mod stage;
+pub mod replace;
+pub mod stage;
 
 use std::collections::VecDeque;
 

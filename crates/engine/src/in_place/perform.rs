@@ -3,14 +3,10 @@
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::cql::name::LEDGER_TABLE;
 
-use super::{
-    attempt,
-    drop_staging::{self, ROLLBACK_PATIENCE},
-    inspect::inspect,
-    stage,
-};
+use super::{attempt, drop_staging, inspect::inspect, stage};
 use crate::{
     claims::{
+        ROLLBACK_PATIENCE,
         claim::Claim,
         erase::{self, Listing},
         passes,
@@ -190,7 +186,8 @@ impl<'a> Performer<'a> {
             return Ok(Observed::Rechecked(None));
         }
 
-        if was_just_scanned {
+        // A copy replaces whatever its table holds.
+        if was_just_scanned || claim.manifest.copies {
             return Ok(Observed::Rechecked(None));
         }
         let inspection = inspect(handle, claim, self.settings.force).await?;
@@ -209,7 +206,12 @@ async fn flush(handle: &ClusterHandle, claim: &Claim, tables: &[&str]) -> Result
 }
 
 async fn copy_back(handle: &ClusterHandle, claim: &mut Claim) -> Result<Observed, Failure> {
-    let timer = handle.log.step(Step::CopyBack, Some(&claim.name));
+    let step = if claim.manifest.copies {
+        Step::Copy
+    } else {
+        Step::CopyBack
+    };
+    let timer = handle.log.step(step, Some(&claim.name));
     let schema = claim.schema(handle).await?;
 
     let tally = passes::copy_back(handle, claim, &schema, &timer).await?;
@@ -222,7 +224,8 @@ async fn verify(handle: &ClusterHandle, claim: &mut Claim) -> Result<Observed, F
 
     if verification.passes(&claim.manifest) {
         let verified_at = written::note_verification_time(handle, claim).await?;
-        claim.manifest.receipt.masked_since = verified_at;
+        let receipt = &mut claim.manifest.receipt;
+        receipt.masked_since = receipt.masked_since.or(verified_at);
     }
     Ok(Observed::Verified(verification))
 }

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_model::cql::TableName;
 
-use super::group::finish_claims;
+use super::{
+    group::finish_claims,
+    replace::{finish_each_keyspace, is_own_copy, replace_tables},
+};
 use crate::{
     claims::{
         claim::{Claim, TableTask},
         ledger,
         manifest::{Manifest, Phase},
-        recovery::is_intent_void,
+        recovery::{CopyObserved, is_intent_void},
     },
     cluster::ClusterHandle,
     failure::{During, Failure},
@@ -28,7 +31,23 @@ struct Taken {
 
 /// Finishes this daemon's claims, and with `take_over` those that other daemons left incomplete.
 /// The caller holds the keyspaces' locks, so no other run of this daemon is using a claim.
+/// A run that is still active keeps the staging of its own copy, to go on with it.
 pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Result<(), Failure> {
+    let keeps_own_copy = handle.log.read(|record| record.run.state.is_active());
+    finish_leftovers(handle, take_over, force, keeps_own_copy).await
+}
+
+/// Drops the staging and the claims of a copy that is not committed.
+pub async fn discard_copy(handle: &ClusterHandle) -> Result<(), Failure> {
+    finish_leftovers(handle, false, false, false).await
+}
+
+async fn finish_leftovers(
+    handle: &ClusterHandle,
+    take_over: bool,
+    force: bool,
+    keeps_own_copy: bool,
+) -> Result<(), Failure> {
     let is_wanted = |manifest: &Manifest| {
         if manifest.owner == handle.state.id() {
             !is_another_runs_to_finish(handle, manifest)
@@ -41,8 +60,18 @@ pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Re
 
     // One group's failure does not keep the others from being made whole.
     let mut result = Ok(());
-    for claims in taken.groups.into_values() {
-        let finished = finish_claims(handle, claims, force).await;
+    let mut copies = BTreeMap::<String, Vec<Claim>>::new();
+    for (staging, claims) in taken.groups {
+        if claims.iter().any(|claim| claim.manifest.copy.is_some()) {
+            // A copy's staging has the same name in each of its keyspaces.
+            copies.entry(staging.table).or_default().extend(claims);
+        } else {
+            let finished = finish_claims(handle, claims, force).await;
+            result = result.and(finished);
+        }
+    }
+    for claims in copies.into_values() {
+        let finished = finish_copy(handle, claims, keeps_own_copy).await;
         result = result.and(finished);
     }
     result?;
@@ -52,6 +81,19 @@ pub async fn recover(handle: &ClusterHandle, take_over: bool, force: bool) -> Re
         return Ok(());
     }
     clean_up(handle, taken.orphans).await
+}
+
+async fn finish_copy(
+    handle: &ClusterHandle,
+    claims: Vec<Claim>,
+    keeps_own_copy: bool,
+) -> Result<(), Failure> {
+    let uncommitted = replace_tables(handle, claims, CopyObserved::ClaimsFound).await?;
+
+    if keeps_own_copy && is_own_copy(handle, &uncommitted) {
+        return Ok(());
+    }
+    finish_each_keyspace(handle, uncommitted).await
 }
 
 /// Drops the run's staging and claims. A table that stays incomplete gets a receipt that says so.
@@ -77,6 +119,9 @@ pub async fn abandon(handle: &ClusterHandle) -> Result<(), Failure> {
 }
 
 async fn give_up(handle: &ClusterHandle, claim: &mut Claim) -> Result<(), Failure> {
+    if claim.manifest.copies {
+        mark_as_copy(handle, claim).await?;
+    }
     claim.issue_incomplete_receipt(handle);
 
     // A table that is only `Claimed` keeps its snapshot, which may be the last copy of its rows.
@@ -85,9 +130,29 @@ async fn give_up(handle: &ClusterHandle, claim: &mut Claim) -> Result<(), Failur
     claim.record(handle).await?;
 
     let table = &claim.name;
+    let rows = if claim.manifest.copies {
+        "earlier"
+    } else {
+        "original"
+    };
     handle.log.may_remain(format!(
-        "the snapshot that TRUNCATE wrote of {table}, from which its original rows can be restored"
+        "the snapshot that TRUNCATE wrote of {table}, from which its {rows} rows can be restored"
     ));
+    Ok(())
+}
+
+/// Tells the next copy that the table is its own, and a run in place that it is no fresh restore.
+async fn mark_as_copy(handle: &ClusterHandle, claim: &mut Claim) -> Result<(), Failure> {
+    let mut state = None;
+    if let Some(schema) = claim.current_schema(handle).await? {
+        state = Some(handle.table_state(&schema).await?);
+    }
+
+    let manifest = &mut claim.manifest;
+    manifest.receipt.table = state;
+    manifest.receipt.evidence.changed = true;
+    manifest.receipt.has_open_truncate = manifest.expects_late_truncate();
+    manifest.unanswered = 0;
     Ok(())
 }
 
@@ -223,7 +288,7 @@ fn note_outcomes(handle: &ClusterHandle, taken: &Taken) {
         match manifest.phase {
             Phase::Truncating if manifest.unanswered == 0 => handle.log.presume_incomplete(name),
             Phase::Truncating | Phase::Copying => handle.log.set_outcome(name, Outcome::Incomplete),
-            Phase::Claimed | Phase::Verified => {}
+            Phase::Claimed | Phase::Staged | Phase::Verified => {}
         }
     }
     handle.log.save();

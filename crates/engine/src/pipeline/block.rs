@@ -1,8 +1,8 @@
-//! Staging's format: rows packed into versioned, checksummed blocks.
+//! The contents of a staged block: packed rows. `envelope` gives them a version, and protects them.
 //!
-//! A block is a version byte, the rows, and 16 bytes of BLAKE3 over both and the block's name. A row is its expiry, then
-//! per column a tag: 0 null; 1 bytes and a stamp; or 1 + n, and n times key, value and stamp. A stamp is 0, or 1, a write
-//! time and an expiry. Numbers are vints, and a write time is the difference from the one before.
+//! A row is its expiry, then per column a tag: 0 null; 1 bytes and a stamp; or 1 + n, and n times
+//! key, value and stamp. A stamp is 0, or 1, a write time and an expiry. Numbers are vints, and a
+//! write time is the difference from the one before.
 //!
 //! The format holds what CQL shows. It has no place for a row marker or a list's cell paths, which come back unknown.
 
@@ -12,62 +12,28 @@ use cassmask_model::{
     vint,
 };
 
-const VERSION: u8 = 1;
-const CHECKSUM_BYTES: usize = 16;
+use super::envelope::{BlockError, OVERHEAD_BYTES};
 
 const NULL_TAG: u64 = 0;
 const WHOLE_TAG: u64 = 1;
 const UNTIMED: u8 = 0;
 const TIMED: u8 = 1;
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BlockError {
-    #[error("it is damaged")]
-    Damaged,
-    #[error("its format {0} is from a newer cassmask")]
-    Newer(u8),
-}
-
-/// The checksum covers a block's name, so that one block cannot stand in for another.
-#[derive(Debug, Clone, Copy)]
-pub struct BlockName<'a> {
-    pub table: &'a str,
-    pub number: u64,
-}
-
-impl BlockName<'_> {
-    fn checksum(&self, body: &[u8]) -> blake3::Hash {
-        blake3::Hasher::new()
-            .update(body)
-            .update(self.table.as_bytes())
-            .update(&self.number.to_be_bytes())
-            .finalize()
-    }
-}
-
-/// Writes one block.
+/// Writes the contents of one block.
+#[derive(Default)]
 pub struct Packer {
     bytes: Vec<u8>,
     last_written: WriteTime,
 }
 
-impl Default for Packer {
-    fn default() -> Self {
-        Self {
-            bytes: vec![VERSION],
-            last_written: 0,
-        }
-    }
-}
-
 impl Packer {
-    /// The size of the block, if it were finished now.
+    /// The size of the block if it were finished now, and did not compress.
     pub fn size(&self) -> usize {
-        self.bytes.len() + CHECKSUM_BYTES
+        self.bytes.len() + OVERHEAD_BYTES
     }
 
     pub fn has_rows(&self) -> bool {
-        self.bytes.len() > 1
+        !self.bytes.is_empty()
     }
 
     pub fn push(&mut self, row: &Row) {
@@ -77,9 +43,7 @@ impl Packer {
         }
     }
 
-    pub fn finish(mut self, name: BlockName<'_>) -> Vec<u8> {
-        let checksum = name.checksum(&self.bytes);
-        self.bytes.extend(&checksum.as_bytes()[..CHECKSUM_BYTES]);
+    pub fn finish(self) -> Vec<u8> {
         self.bytes
     }
 
@@ -123,7 +87,7 @@ impl Packer {
 
 /// Reads the rows of one block.
 pub struct Unpacker<'a> {
-    block: &'a Bytes,
+    contents: &'a Bytes,
     layout: &'a Layout,
     columns: usize,
     unread: &'a [u8],
@@ -131,32 +95,14 @@ pub struct Unpacker<'a> {
 }
 
 impl<'a> Unpacker<'a> {
-    /// Fails unless the block's version and checksum are right.
-    pub fn new(
-        block: &'a Bytes,
-        name: BlockName<'_>,
-        layout: &'a Layout,
-        columns: usize,
-    ) -> Result<Self, BlockError> {
-        let (body, checksum) = block
-            .split_last_chunk::<CHECKSUM_BYTES>()
-            .ok_or(BlockError::Damaged)?;
-        let (&version, rows) = body.split_first().ok_or(BlockError::Damaged)?;
-
-        if version > VERSION {
-            return Err(BlockError::Newer(version));
-        }
-        if !name.checksum(body).as_bytes().starts_with(checksum) {
-            return Err(BlockError::Damaged);
-        }
-
-        Ok(Self {
-            block,
+    pub fn new(contents: &'a Bytes, layout: &'a Layout, columns: usize) -> Self {
+        Self {
+            contents,
             layout,
             columns,
-            unread: rows,
+            unread: contents,
             last_written: 0,
-        })
+        }
     }
 
     fn take_row(&mut self) -> Option<Row> {
@@ -197,7 +143,7 @@ impl<'a> Unpacker<'a> {
 
     fn take_bytes(&mut self) -> Option<Bytes> {
         let bytes = vint::take_bytes(&mut self.unread)?;
-        Some(self.block.slice_ref(bytes))
+        Some(self.contents.slice_ref(bytes))
     }
 
     fn take_stamp(&mut self) -> Option<Stamp> {
@@ -231,9 +177,10 @@ impl Iterator for Unpacker<'_> {
 #[cfg(test)]
 mod tests {
     use cassmask_model::testing::{seeded, table};
-    use proptest::{collection::vec, prelude::*, sample::Index};
+    use proptest::{collection::vec, prelude::*};
 
     use super::*;
+    use crate::pipeline::envelope::{self, BlockName};
 
     const NAME: BlockName = BlockName {
         table: "t",
@@ -278,32 +225,21 @@ mod tests {
         (vec(any_cell(), COLUMNS), any_expiry()).prop_map(|(cells, expires)| row_of(cells, expires))
     }
 
-    fn pack(rows: &[Row]) -> Vec<u8> {
-        let mut packer = Packer::default();
-        for row in rows {
-            packer.push(row);
-        }
-        packer.finish(NAME)
-    }
-
-    fn unpack(block: &[u8], name: BlockName<'_>) -> Result<Vec<Row>, BlockError> {
-        let block = Bytes::copy_from_slice(block);
-        Unpacker::new(&block, name, &layout(), COLUMNS)?.collect()
+    fn unpack(contents: &Bytes) -> Result<Vec<Row>, BlockError> {
+        Unpacker::new(contents, &layout(), COLUMNS).collect()
     }
 
     proptest! {
         #![proptest_config(seeded(300))]
 
         #[test]
-        fn rows_come_back_whole_or_not_at_all(rows in vec(any_row(), 0..5), damaged: Index) {
-            let mut block = pack(&rows);
-            prop_assert_eq!(unpack(&block, NAME), Ok(rows));
+        fn rows_come_back_as_they_were(rows in vec(any_row(), 0..5)) {
+            let mut packer = Packer::default();
+            for row in &rows {
+                packer.push(row);
+            }
 
-            let other_name = BlockName { number: 8, ..NAME };
-            prop_assert!(unpack(&block, other_name).is_err());
-
-            *damaged.get_mut(&mut block) ^= 0x40;
-            prop_assert!(unpack(&block, NAME).is_err());
+            prop_assert_eq!(unpack(&packer.finish().into()), Ok(rows));
         }
     }
 
@@ -317,12 +253,11 @@ mod tests {
         ];
         let rows = vec![row_of(cells, Expiry::Never)];
 
-        let block = pack(&rows);
+        let stored = "0100010161000002016b01760180c881f598917132542eb6819ff7a0a2753b709b";
+        let block = Bytes::from(hex::decode(stored).unwrap());
 
-        assert_eq!(
-            hex::encode(&block),
-            "0100010161000002016b01760180c881f598917132542eb6819ff7a0a2753b709b"
-        );
-        assert_eq!(unpack(&block, NAME), Ok(rows));
+        let contents = envelope::open(&block, NAME, None).unwrap();
+
+        assert_eq!(unpack(&contents), Ok(rows));
     }
 }

@@ -4,6 +4,8 @@
 //! rows and fill in the `Totals`, and a sink takes what is left. `worker` is where a row goes through these steps.
 
 pub mod block;
+pub mod checkpoint;
+pub mod envelope;
 mod leak_step;
 mod masking;
 pub mod observers;

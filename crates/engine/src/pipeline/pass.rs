@@ -22,6 +22,7 @@ use tokio::task::{JoinError, JoinSet, block_in_place, spawn_blocking};
 use tracing::Instrument;
 
 use super::{
+    checkpoint::{Checkpoint, Checkpoints},
     leak_step::LeakWork,
     masking::{Destination, MaskSettings, Masking},
     observers::{
@@ -31,7 +32,7 @@ use super::{
     },
     sinks::Sink,
     sorter::{HashSorter, scratch_failure},
-    sources::{Source, Split, SplitReader},
+    sources::{Source, Split},
     tally::Tally,
     totals::Totals,
     worker::{Processed, Shared, Worker},
@@ -56,6 +57,7 @@ pub struct Pass {
     masking: Option<Arc<MaskSettings>>,
     observers: Vec<Box<dyn Observer>>,
     sink: Sink,
+    checkpoints: Option<Arc<Checkpoints>>,
     clock: Clock,
 }
 
@@ -69,6 +71,7 @@ impl Pass {
             masking: None,
             observers: Vec::new(),
             sink: Sink::Nowhere,
+            checkpoints: None,
             clock,
         }
     }
@@ -135,6 +138,12 @@ impl Pass {
         self
     }
 
+    /// Each split that is staged gets a checkpoint, and one that has a checkpoint is not read.
+    pub fn with_checkpoints(mut self, checkpoints: Arc<Checkpoints>) -> Self {
+        self.checkpoints = Some(checkpoints);
+        self
+    }
+
     /// `scratch` is the folder for hashes that do not fit in memory.
     pub async fn run(
         self,
@@ -160,6 +169,7 @@ impl Pass {
             splits: self.source.splits(),
             source: self.source,
             next_split: AtomicUsize::new(0),
+            checkpoints: self.checkpoints,
             shared: Arc::new(shared),
             log: log.clone(),
             meter: meter.clone(),
@@ -175,6 +185,7 @@ struct Driver {
     source: Box<dyn Source>,
     splits: Vec<Split>,
     next_split: AtomicUsize,
+    checkpoints: Option<Arc<Checkpoints>>,
     shared: Arc<Shared>,
     log: Arc<RunLog>,
     meter: Arc<Meter>,
@@ -197,30 +208,67 @@ impl Driver {
 
     /// Takes splits until none is left.
     async fn run_worker(self: Arc<Self>) -> Result<Totals, Failure> {
-        let mut worker = Box::new(Worker::new(&self.shared));
-        while let Some((split, reader)) = self.take_split() {
-            worker = self.read_split(worker, split, reader).await?;
+        if let Some(checkpoints) = &self.checkpoints {
+            return self.run_worker_with_checkpoints(checkpoints).await;
         }
 
-        let (mut worker, processed) = self.off_io_threads(worker, Worker::flush).await?;
-        self.write(processed, 0).await?;
+        let mut worker = Box::new(Worker::new(&self.shared));
+        let mut blocks = Vec::new();
+        while let Some(index) = self.take_split() {
+            worker = self.read_split(worker, index, &mut blocks).await?;
+        }
+
+        let mut worker = self.flush(worker, &mut blocks).await?;
         Ok(worker.take_totals())
     }
 
-    fn take_split(&self) -> Option<(&Split, Box<dyn SplitReader + '_>)> {
+    /// No block holds rows of two splits, so that each split can be kept or staged again by itself.
+    async fn run_worker_with_checkpoints(
+        &self,
+        checkpoints: &Checkpoints,
+    ) -> Result<Totals, Failure> {
+        let retry = &self.log.retry;
+        let mut worker = Box::new(Worker::new(&self.shared));
+        let mut all_totals = Totals::default();
+
+        while let Some(index) = self.take_split() {
+            if let Some(totals) = checkpoints.restore(index, &self.shared, retry).await? {
+                self.meter.advance(totals.rows, self.splits[index].share);
+                all_totals.merge(totals);
+                continue;
+            }
+
+            let mut blocks = Vec::new();
+            worker = self.read_split(worker, index, &mut blocks).await?;
+            worker = self.flush(worker, &mut blocks).await?;
+
+            let totals = worker.take_totals();
+            let checkpoint = Checkpoint { blocks, totals };
+            checkpoints.save(index, &checkpoint, retry).await?;
+            all_totals.merge(checkpoint.totals);
+        }
+        Ok(all_totals)
+    }
+
+    /// The index of a split that no worker has yet.
+    fn take_split(&self) -> Option<usize> {
         let index = self.next_split.fetch_add(1, Relaxed);
-        let split = self.splits.get(index)?;
-        let reader = self.source.reader(index, &self.shared.schema)?;
-        Some((split, reader))
+        (index < self.splits.len()).then_some(index)
     }
 
     /// Each chunk is written before the next is read, so a slow sink holds the source back.
+    /// `blocks` gets the numbers of the blocks that are staged.
     async fn read_split(
         &self,
         mut worker: Box<Worker>,
-        split: &Split,
-        mut reader: Box<dyn SplitReader + '_>,
+        index: usize,
+        blocks: &mut Vec<u64>,
     ) -> Result<Box<Worker>, Failure> {
+        let split = &self.splits[index];
+        let Some(mut reader) = self.source.reader(index, &self.shared.schema) else {
+            let message = format!("the source has no reader for {}", split.name);
+            return Err(Error::new(Code::Internal, message).into());
+        };
         tracing::trace!("reading {} of {}", split.name, self.shared.schema.name);
 
         let mut share_done = 0;
@@ -232,10 +280,24 @@ impl Driver {
 
             let share_of_chunk = processed.share_done.abs_diff(share_done);
             share_done = processed.share_done;
+            blocks.extend(processed.output.block_numbers());
             self.write(processed, share_of_chunk).await?;
         }
 
         self.meter.advance(0, split.share.abs_diff(share_done));
+        Ok(worker)
+    }
+
+    /// Writes what the worker still holds.
+    async fn flush(
+        &self,
+        worker: Box<Worker>,
+        blocks: &mut Vec<u64>,
+    ) -> Result<Box<Worker>, Failure> {
+        let (worker, processed) = self.off_io_threads(worker, Worker::flush).await?;
+
+        blocks.extend(processed.output.block_numbers());
+        self.write(processed, 0).await?;
         Ok(worker)
     }
 

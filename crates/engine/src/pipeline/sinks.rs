@@ -14,11 +14,15 @@ use cassmask_cassandra::cql::{
     write::Writer,
 };
 use cassmask_model::{
+    Code, Error,
     cql::TableName,
     row::{Layout, Row},
 };
 
-use super::block::{BlockName, Packer};
+use super::{
+    block::Packer,
+    envelope::{self, BlockKey, BlockName},
+};
 use crate::failure::{During, Failure};
 
 pub enum Sink {
@@ -28,6 +32,8 @@ pub enum Sink {
         /// The number that the next block gets, whichever worker fills it.
         next_block: AtomicU64,
         block_bytes: usize,
+        /// Without a key, the blocks are not encrypted.
+        key: Option<BlockKey>,
     },
     Table {
         writer: Box<Writer>,
@@ -60,12 +66,14 @@ impl Sink {
             Self::Staging {
                 next_block,
                 block_bytes,
+                key,
                 ..
             } => Collector::Blocks(BlockFiller {
                 table,
                 layout,
                 next_block,
                 block_bytes: *block_bytes,
+                key: key.as_ref(),
                 open_block,
                 full: Vec::new(),
             }),
@@ -85,7 +93,7 @@ impl Sink {
         match self {
             Self::Nowhere => Ok(()),
             Self::Staging { staging, .. } => {
-                for Block { number, bytes } in output.blocks {
+                for Block { number, bytes, .. } in output.blocks {
                     let put = staging.put(&table.table, number, &bytes, retry).await;
                     put.during("stage the rows of", table)?;
                 }
@@ -107,15 +115,21 @@ pub(super) struct Output {
 }
 
 impl Output {
+    /// The size of the staged rows before compression.
     pub fn staged_bytes(&self) -> u64 {
-        let sizes = self.blocks.iter().map(|block| block.bytes.len() as u64);
+        let sizes = self.blocks.iter().map(|block| block.packed_size as u64);
         sizes.sum()
+    }
+
+    pub fn block_numbers(&self) -> impl Iterator<Item = u64> {
+        self.blocks.iter().map(|block| block.number)
     }
 }
 
 struct Block {
     number: u64,
     bytes: Vec<u8>,
+    packed_size: usize,
 }
 
 /// Puts rows into the form that the sink writes.
@@ -132,16 +146,17 @@ impl Collector<'_> {
     pub fn push(&mut self, row: &Row) -> Result<(), Failure> {
         match self {
             Self::Nothing => {}
-            Self::Blocks(filler) => filler.push(row),
+            Self::Blocks(filler) => filler.push(row)?,
             Self::Batches { table, batcher } => batcher.push(row).during("write to", table)?,
         }
         Ok(())
     }
 
     /// After the worker's last row, a block that is not full has to be written too.
-    pub fn flush(&mut self) {
-        if let Self::Blocks(filler) = self {
-            filler.close_block();
+    pub fn flush(&mut self) -> Result<(), Failure> {
+        match self {
+            Self::Blocks(filler) => filler.close_block(),
+            Self::Nothing | Self::Batches { .. } => Ok(()),
         }
     }
 
@@ -161,21 +176,23 @@ pub(super) struct BlockFiller<'a> {
     layout: &'a Layout,
     next_block: &'a AtomicU64,
     block_bytes: usize,
+    key: Option<&'a BlockKey>,
     open_block: &'a mut Packer,
     full: Vec<Block>,
 }
 
 impl BlockFiller<'_> {
-    fn push(&mut self, row: &Row) {
+    fn push(&mut self, row: &Row) -> Result<(), Failure> {
         if self.open_block.size() + self.layout.weight(row) > self.block_bytes {
-            self.close_block();
+            self.close_block()?;
         }
         self.open_block.push(row);
+        Ok(())
     }
 
-    fn close_block(&mut self) {
+    fn close_block(&mut self) -> Result<(), Failure> {
         if !self.open_block.has_rows() {
-            return;
+            return Ok(());
         }
 
         let number = self.next_block.fetch_add(1, Relaxed);
@@ -183,7 +200,18 @@ impl BlockFiller<'_> {
             table: &self.table.table,
             number,
         };
-        let bytes = mem::take(self.open_block).finish(name);
-        self.full.push(Block { number, bytes });
+        let packed = mem::take(self.open_block).finish();
+        let packed_size = packed.len();
+        let bytes = envelope::seal(packed, name, self.key).map_err(|error| {
+            let message = format!("cannot stage a block of {}: {error}", self.table);
+            Error::new(Code::Internal, message)
+        })?;
+
+        self.full.push(Block {
+            number,
+            bytes,
+            packed_size,
+        });
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cassmask_model::row::WriteTime;
 use cassmask_rules::plan::fields::Found;
+use serde::{Deserialize, Serialize};
 
 use crate::evidence::{
     digest::Digest,
@@ -11,7 +12,8 @@ use crate::evidence::{
     receipt::{Evidence, Survey},
 };
 
-#[derive(Default)]
+/// A copy stores these in the checkpoint of each split. What is skipped, no pass that masks fills in.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Totals {
     pub digest: Digest,
     /// The latest write time that was read.
@@ -19,8 +21,10 @@ pub struct Totals {
     /// A sum over the write times of the cells without a TTL, as the manifest stores it.
     pub lasting_times: u64,
     pub evidence: Evidence,
+    #[serde(skip)]
     pub survey: Survey,
     pub originals: Gathered,
+    #[serde(skip)]
     pub signs: Signs,
     /// What the leak search has found.
     pub found: Found,
@@ -38,12 +42,12 @@ pub struct Totals {
     pub cells: BTreeMap<usize, CellCounts>,
     /// In bytes.
     pub largest_row: u64,
-    /// The size of the blocks that were staged.
+    /// The size of the rows that were staged, before compression.
     pub bytes: u64,
 }
 
 /// The values of one masked column, in the rows that a rule applied to.
-#[derive(Default, Clone, Copy)]
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
 pub struct CellCounts {
     pub changed: u64,
     pub equal: u64,

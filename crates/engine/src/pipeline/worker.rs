@@ -122,7 +122,7 @@ impl Worker {
         for scanned in rows {
             self.steps.take(shared, scanned, now, &mut collector)?;
         }
-        collector.flush();
+        collector.flush()?;
 
         Ok(Processed {
             output: self.steps.hand_over(shared, collector)?,

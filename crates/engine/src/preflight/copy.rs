@@ -1,6 +1,9 @@
 //! The checks of a copy job, in their order.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cassmask_model::{
     Finding,
@@ -12,9 +15,8 @@ use cassmask_rules::plan::{TableAction, TablePlan};
 use super::{
     access, checks::Checks, copy_schema, copy_source, copy_target, in_place::Checked, nodes, schema,
 };
-pub use super::{copy_source::denied_in_source, origins::Origins};
+pub use super::{copy_changes::SchemaChanges, copy_source::denied_in_source, origins::Origins};
 use crate::{
-    claims::claim::TableTask,
     cluster::ClusterHandle,
     failure::Failure,
     job::Job,
@@ -56,26 +58,43 @@ pub async fn check(
         return Ok((Checked { plans, tasks }, origins));
     }
 
-    for pair in keyspaces.pairs.values() {
-        check_keyspace(checks, source, pair, &mut origins).await?;
-    }
+    for pair in keyspaces.pairs.into_values() {
+        access::check_writable(checks, &pair.target).await?;
+        copy_source::check_keyspace(checks, source, &pair.source, &mut origins).await?;
 
-    for plan in &plans {
-        let table = &plan.schema.name;
-        let Some(pair) = keyspaces.pairs.get(&table.keyspace) else {
-            continue;
-        };
+        let mut own_tables = BTreeSet::new();
+        let keyspace = pair.target.name.clone();
+        for plan in plans
+            .iter()
+            .filter(|plan| plan.schema.name.keyspace == keyspace)
+        {
+            let table = &plan.schema.name;
+            let origin = origins.tables.get(table);
+            if let Some(origin) = origin {
+                copy_source::check_table(checks, source, origin, plan).await?;
+            } else if plan.action != TableAction::Empty {
+                handle.log.set_outcome(table, Outcome::Kept);
+                continue;
+            }
 
-        let origin = origins.tables.get(table);
-        if let Some(origin) = origin {
-            copy_source::check_table(checks, source, origin, plan).await?;
-        } else if plan.action != TableAction::Empty {
-            handle.log.set_outcome(table, Outcome::Kept);
-            continue;
+            let existing = pair.target.tables.get(&table.table);
+            let mut task = access::prepare_task(checks, plan.clone(), existing).await?;
+            if let Some(existing) = existing {
+                origins
+                    .target_tables
+                    .insert(table.clone(), existing.fingerprint());
+                if copy_target::check(checks, &mut task, existing, origin.is_some(), secret).await?
+                {
+                    own_tables.insert(table.table.clone());
+                }
+            }
+            tasks.push(task);
         }
 
-        let task = check_target_table(checks, plan, &pair.target, origin.is_some(), secret).await?;
-        tasks.push(task);
+        let from = copy_schema::describe(source, pair.source).await?;
+        let to = copy_schema::describe(handle, pair.target).await?;
+        let changes = copy_schema::check(checks, &from, &to, &plans, &own_tables).await?;
+        origins.schema_changes.insert(keyspace, changes);
     }
     Ok((Checked { plans, tasks }, origins))
 }
@@ -195,45 +214,4 @@ fn check_rules(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
             or `others: keep` to copy them unmasked";
         checks.add(Finding::error(message).at(&filter.place).hint(hint));
     }
-}
-
-async fn check_keyspace(
-    checks: &mut Checks<'_>,
-    source: &ClusterHandle,
-    pair: &KeyspacePair,
-    origins: &mut Origins,
-) -> Result<(), Failure> {
-    access::check_writable(checks, &pair.target).await?;
-    copy_schema::compare(checks, &pair.source, &pair.target);
-    copy_source::check_keyspace(checks, source, &pair.source, origins).await?;
-
-    let from = &pair.source.name;
-    let to = &pair.target.name;
-    for definition in copy_schema::missing(source, from, checks.handle, to).await? {
-        origins.missing.push((definition, from.clone(), to.clone()));
-    }
-    Ok(())
-}
-
-async fn check_target_table(
-    checks: &mut Checks<'_>,
-    plan: &Arc<TablePlan>,
-    keyspace: &KeyspaceSchema,
-    is_in_source: bool,
-    secret: &Secret,
-) -> Result<TableTask, Failure> {
-    let handle = checks.handle;
-    let table = &plan.schema.name;
-    let existing = keyspace.tables.get(&table.table);
-
-    let mut task = access::prepare_task(checks, plan.clone(), existing).await?;
-    let Some(existing) = existing else {
-        return Ok(task);
-    };
-
-    let answer = handle.cluster.try_select(existing, true).await;
-    if access::check_probe(checks, handle, answer, "SELECT", &table.keyspace) {
-        copy_target::check(checks, &mut task, existing, is_in_source, secret).await?;
-    }
-    Ok(task)
 }

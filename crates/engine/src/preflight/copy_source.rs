@@ -25,7 +25,8 @@ pub async fn check_keyspace(
 ) -> Result<(), Failure> {
     // The tables of a keyspace have the same replicas, so one table stands for all.
     let Some(table) = keyspace.user_tables().next() else {
-        return Ok(());
+        // The first copy into a keyspace creates its tables only once they are staged.
+        return check_ledger(checks, source, keyspace, origins).await;
     };
 
     let answers = source.cluster.node_versions().await;
@@ -67,7 +68,9 @@ async fn check_ledger(
 
     for (table, entry) in entries {
         let name = TableName::new(&keyspace.name, &table);
-        if keyspace.tables.contains_key(&table) && entry.shows_incomplete_table() {
+        let is_being_copied = entry.manifest.as_ref().is_some_and(|held| held.copies);
+        let counts = is_being_copied || keyspace.tables.contains_key(&table);
+        if counts && entry.shows_incomplete_table() {
             refuse_incomplete(checks, &name, entry.manifest.as_ref());
         } else if let Some(receipt) = entry.receipt {
             origins.generations.insert(name, receipt.generation);

@@ -9,7 +9,7 @@ use cassmask_model::{
     text::shell_word,
 };
 
-use super::{checks::Checks, truncation};
+use super::{access, checks::Checks, truncation};
 use crate::{
     claims::claim::TableTask,
     cluster::{ClusterHandle, sample},
@@ -29,18 +29,28 @@ enum Contents {
 }
 
 /// Checks a table that the target has already. If the source lacks it, a task empties it.
+/// Returns whether the table is the job's own, so that its schema may be changed.
 pub async fn check(
     checks: &mut Checks<'_>,
     task: &mut TableTask,
     table: &Arc<TableSchema>,
     is_in_source: bool,
     secret: &Secret,
-) -> Result<(), Failure> {
+) -> Result<bool, Failure> {
     let handle = checks.handle;
+    let may_overwrite = handle.log.read(|record| record.options.overwrite);
+
+    let answer = handle.cluster.try_select(table, true).await;
+    if !access::check_probe(checks, handle, answer, "SELECT", &table.name.keyspace) {
+        // The run is refused already, and a difference in the schema would be a false second cause.
+        return Ok(true);
+    }
     let has_rows = sample::has_rows(handle, table, &task.denied).await?;
 
+    let mut is_own = may_overwrite;
     let contents = match &task.earlier {
         Some(receipt) if is_of_a_copy(checks, receipt, table)? => {
+            is_own = true;
             let is_as_left = receipt.table == Some(handle.table_state(table).await?);
             let contents = if has_rows && receipt.originals.is_some() {
                 sample_earlier_copy(handle, table, receipt, is_as_left, secret).await?
@@ -57,7 +67,6 @@ pub async fn check(
         _ => Contents::NoOriginals,
     };
 
-    let may_overwrite = handle.log.read(|record| record.options.overwrite);
     if contents == Contents::Foreign && is_in_source && !may_overwrite {
         refuse_foreign_rows(checks, &table.name);
     }
@@ -69,7 +78,7 @@ pub async fn check(
         });
         truncation::check_snapshot(checks, table);
     }
-    Ok(())
+    Ok(is_own)
 }
 
 /// `is_as_left` says that nobody has truncated or replaced the table since the receipt.

@@ -4,6 +4,8 @@ mod access;
 pub(crate) mod checks;
 pub(crate) mod clusters;
 pub(crate) mod copy;
+mod copy_changes;
+mod copy_difference;
 mod copy_schema;
 mod copy_source;
 mod copy_target;

@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 
 use cassmask_model::{Finding, cql::TableName};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::report::{Outcome, Run, State, Table};
+
+/// How long a copy goes on with what it has staged, and waits for a cluster to return.
+pub const STAGING_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
 
 /// The flags of `job run` that the run was started with.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -45,20 +49,35 @@ pub struct RunRecord {
     /// Tables in which a copy replaces rows that may be originals.
     #[serde(default)]
     pub overwritten: BTreeSet<TableName>,
-    /// A copy has written and verified every table, and has only to clean up.
+    /// The run's copy is staged and committed, so its recovery is all that is left to do.
     #[serde(default)]
     pub is_copied: bool,
+    /// A scheduled copy is tried again until this time, even after a restart of the daemon.
+    #[serde(default)]
+    pub retry_until: Option<Timestamp>,
     /// Why the rules that the run was given may not be the latest.
     #[serde(skip)]
     pub stale_rules: Option<Finding>,
 }
 
 impl RunRecord {
-    /// Whether a table of a run in place is incomplete.
+    /// Whether a table is incomplete, and staging has its rows. Early copies had no staging.
     pub fn awaits_staged_rows(&self) -> bool {
-        let is_in_place = self.run.source.is_none();
+        let has_staged = self.run.source.is_none() || self.has_truncate_intent;
         let is_incomplete = |table: &Table| table.outcome == Outcome::Incomplete;
-        is_in_place && self.run.tables.iter().any(is_incomplete)
+        has_staged && self.run.tables.iter().any(is_incomplete)
+    }
+
+    /// Whether the run has replaced every table of its copy.
+    pub fn has_finished_copy(&self) -> bool {
+        let is_pending =
+            |table: &Table| matches!(table.outcome, Outcome::Untouched | Outcome::Incomplete);
+        self.is_copied && !self.run.tables.iter().any(is_pending)
+    }
+
+    /// Whether the run is a copy that has so far changed no table.
+    pub fn is_uncommitted_copy(&self) -> bool {
+        self.run.source.is_some() && !self.is_copied && !self.awaits_staged_rows()
     }
 
     /// Whether the run has yet to end, or to clean up.

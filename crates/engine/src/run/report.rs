@@ -21,7 +21,7 @@ pub enum State {
     /// The run failed or was refused; see `error`.
     Failed,
     Cancelled,
-    /// A table is incomplete and its staging is kept, or the run has yet to clean up.
+    /// A table is incomplete and its staging is kept, or the run has yet to stage or to clean up.
     /// The run goes on when it can.
     Interrupted,
 }
@@ -59,7 +59,7 @@ pub enum Step {
     Inspect,
     Truncate,
     CopyBack,
-    /// A copy job's scan of the source and write to the target.
+    /// A copy job's write of its staged rows to the target.
     Copy,
     Verify,
     Receipt,

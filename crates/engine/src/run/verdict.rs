@@ -4,7 +4,7 @@ use cassmask_model::{Code, Error, text::list};
 use jiff::Timestamp;
 
 use super::{
-    record::RunRecord,
+    record::{RunRecord, STAGING_LIFETIME},
     report::{Outcome, Run, State},
 };
 use crate::failure::{Cause, Failure};
@@ -67,7 +67,7 @@ fn judge(record: &RunRecord, result: Result<(), Failure>) -> Verdict {
         && failure.cause == Cause::Transient
         && has_work_to_finish(record)
     {
-        return unfinished(failure);
+        return unfinished(record, failure);
     }
     if !record.lost_writes.is_empty() {
         return lost_write(record);
@@ -85,8 +85,13 @@ fn has_work_to_finish(record: &RunRecord) -> bool {
     let is_in_place = record.run.source.is_none();
     let means_to_truncate = record.has_truncate_intent && record.cancelled_intents.is_empty();
     let is_past_rollback = is_touched(record) || means_to_truncate;
+    let is_recent = Timestamp::now().duration_since(record.run.started_at) < STAGING_LIFETIME;
 
-    let goes_on = record.is_copied || (is_in_place && is_past_rollback);
+    let goes_on = if is_in_place {
+        is_past_rollback
+    } else {
+        record.is_copied || is_recent
+    };
     goes_on && !record.stagings.is_empty()
 }
 
@@ -117,9 +122,14 @@ fn incomplete(run: &Run, result: Result<(), Failure>) -> Verdict {
     Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(hint))
 }
 
-fn unfinished(failure: &Failure) -> Verdict {
+fn unfinished(record: &RunRecord, failure: &Failure) -> Verdict {
+    let state = if record.is_uncommitted_copy() {
+        "No table was touched"
+    } else {
+        "No table is incomplete"
+    };
     let message = format!(
-        "{}. No table is incomplete, but the run has yet to finish",
+        "{}. {state}, but the run has yet to finish",
         failure.error.message
     );
     Verdict::Interrupted(Error::new(Code::Incomplete, message).hint(GOES_ON))

@@ -114,12 +114,22 @@ async fn read_keyspaces_and_ledgers(
 
     let mut keyspaces = BTreeMap::new();
     for name in checks.job.rules.ruleset.keyspaces() {
-        let Some(keyspace) = schema::require_keyspace(checks, handle, &name).await? else {
+        let Some(mut keyspace) = schema::require_keyspace(checks, handle, &name).await? else {
             continue;
         };
         let entries = ledger::read(&handle.cluster, &name, handle.retry())
             .await
             .during("read the claims in", &name)?;
+
+        for (table, schema) in &mut keyspace.tables {
+            let receipt = entries.get(table).and_then(|entry| entry.receipt.as_ref());
+            for column in receipt
+                .iter()
+                .flat_map(|receipt| &receipt.dropped_in_source)
+            {
+                Arc::make_mut(schema).dropped.push((column.clone(), 0));
+            }
+        }
 
         checks.ledgers.insert(name.clone(), entries);
         keyspaces.insert(name, keyspace);

@@ -1,6 +1,6 @@
 //! Moves a CREATE statement, as DESCRIBE prints it, to another keyspace and version.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
@@ -21,9 +21,27 @@ static PARTS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&alternatives.join("|")).expect("the pattern is valid")
 });
 
+static MASKED_COLUMN: LazyLock<Regex> = LazyLock::new(|| {
+    let column = r#""(?:[^"]|"")*"|\w+"#;
+    let mask = r"[^(]*\((?:'(?:[^']|'')*'|[^')])*\)";
+    let line = format!(r"(?m)^    (?<column>{column}) [^\n']*? MASKED WITH (?<mask>{mask})");
+    Regex::new(&line).expect("the pattern is valid")
+});
+
+/// The server-side masks of a CREATE TABLE, by column: what follows each `MASKED WITH`.
+pub fn server_masks(statement: &str) -> BTreeMap<String, String> {
+    let column_and_mask = |found: Captures<'_>| {
+        let column = name::parse(&found["column"]).ok()?;
+        Some((column, found["mask"].to_owned()))
+    };
+    let lines = MASKED_COLUMN.captures_iter(statement);
+    lines.filter_map(column_and_mask).collect()
+}
+
 /// The statement for the keyspace `to`.
 ///
-/// Server-side masks and named memtables belong to the source's set-up, and are left out.
+/// Named memtables belong to the source's set-up, and are left out. So are server-side masks, which
+/// only some columns keep.
 pub fn for_keyspace(statement: &str, from: &str, to: &str, is_version_5: bool) -> String {
     let replace = |found: &Captures<'_>| {
         if let Some(keyspace) = found.name("keyspace")
@@ -63,5 +81,8 @@ mod tests {
 
         assert_eq!(for_keyspace(statement, "Shop", "copy", false), moved);
         assert!(for_keyspace(statement, "Shop", "copy", true).contains("allow_auto_snapshot"));
+
+        let mask = ("ON Shop.x".into(), "system.mask_replace('a)')".into());
+        assert_eq!(server_masks(statement), BTreeMap::from([mask]));
     }
 }

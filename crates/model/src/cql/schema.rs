@@ -187,6 +187,12 @@ impl TableSchema {
         let hash = blake3::hash(description.as_bytes());
         hash.to_hex()[..32].to_owned()
     }
+
+    /// Changes when the table's columns do.
+    pub fn shape_fingerprint(&self) -> String {
+        let hash = blake3::hash(self.shape().join("\n").as_bytes());
+        hash.to_hex()[..32].to_owned()
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -134,6 +134,29 @@ impl<'a> Binder<'a> {
         self.refuse(node.error(message).hint(hint))
     }
 
+    /// Whether the node names a column that the table had, and has dropped. That gets a warning,
+    /// since a rule or a line under `keep` for it has nothing left to decide.
+    pub fn warn_if_dropped(&mut self, node: &Node) -> bool {
+        parse_column_name(node).is_ok_and(|column| self.warn_if_named_dropped(&column, node))
+    }
+
+    pub fn warn_if_named_dropped(&mut self, column: &str, node: &Node) -> bool {
+        let Some(schema) = &self.schema else {
+            return false;
+        };
+        let was_dropped = schema.dropped.iter().any(|(name, _)| name == column);
+        if !was_dropped || schema.position(column).is_some() {
+            return false;
+        }
+
+        let column = name::show(column);
+        let message = format!("column `{column}` has been dropped from {}", schema.name);
+        let warning = Finding::warning(message).at(&node.place);
+        self.findings
+            .push(warning.hint("remove it from the ruleset"));
+        true
+    }
+
     /// Reads a file beside the ruleset. The table's fingerprint covers the file from then on.
     pub(super) fn read_file(&mut self, file: &str) -> io::Result<Arc<[u8]>> {
         let bytes = (self.files)(file)?;

@@ -69,6 +69,7 @@ impl RuleBinder<'_, '_> {
         for rule in rules.series(KEYWORDS) {
             if let Some(column) = rule.get("column")
                 && column.text() != Some("*")
+                && !self.binder.warn_if_dropped(column)
                 && let Some((position, _)) = self.binder.column(column)
             {
                 self.named.push(position);
@@ -183,6 +184,9 @@ impl RuleBinder<'_, '_> {
                 .collect();
         }
 
+        if self.binder.warn_if_dropped(fields.place("column")) {
+            return Vec::new();
+        }
         let column = self.binder.column(fields.place("column"));
         vec![column.unwrap_or((UNKNOWN_POSITION, None))]
     }

@@ -1,4 +1,4 @@
-//! The actions that mask a table in place.
+//! The actions that mask a table in place. A copy joins them where its tables are truncated.
 
 /// In the order in which one table goes through them. Any of them may be performed twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

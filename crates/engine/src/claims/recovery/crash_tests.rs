@@ -19,7 +19,7 @@ const MAX_ACTIONS: usize = 1000;
 
 /// What happens after one action.
 #[derive(Debug, Clone, Copy)]
-enum Event {
+pub enum Event {
     Nothing,
     DaemonCrashes,
     /// The daemon goes on without knowing.
@@ -33,7 +33,7 @@ enum Event {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Violation {
+pub enum Violation {
     RowsLost,
     /// The claim is gone, and the table is incomplete or has original rows on disk.
     FalseSuccess,
@@ -180,7 +180,7 @@ fn mask_table(events: &[Event], without: Option<Safeguard>) -> Result<(), Violat
 }
 
 /// Every event, each as often as it should be drawn.
-fn weighted_events() -> Vec<Event> {
+pub fn weighted_events() -> Vec<Event> {
     let mut events = vec![Event::Nothing; 60];
     events.extend([Event::DaemonCrashes; 3]);
     events.extend([Event::NodesCrash; 2]);

@@ -42,7 +42,9 @@ pub fn decide(manifest: &mut Manifest, progress: &mut Progress, observed: Observ
 
     match observed {
         Observed::ClaimFound => Perform(match manifest.phase {
-            Phase::Claimed => Action::DropStaging,
+            Phase::Claimed | Phase::Staged => Action::DropStaging,
+            // `decide_copy` has just flushed the intent, and staging has just been read back.
+            Phase::Truncating if manifest.copies && !manifest.is_resumed => Action::PrepareAttempt,
             Phase::Truncating | Phase::Copying => Action::Inspect,
             Phase::Verified => Action::Report,
         }),
@@ -79,10 +81,13 @@ pub fn decide(manifest: &mut Manifest, progress: &mut Progress, observed: Observ
 
         Observed::TruncatedRecorded => Perform(Action::CopyBack),
         Observed::CopiedBack => Perform(Action::FlushTable),
-        Observed::TableFlushed if manifest.unanswered > 0 => Perform(Action::WaitForLateTruncates),
+        Observed::TableFlushed if manifest.expects_late_truncate() => {
+            Perform(Action::WaitForLateTruncates)
+        }
         Observed::TableFlushed => Perform(Action::Verify),
         Observed::Waited => {
             manifest.unanswered = 0;
+            manifest.receipt.has_open_truncate = false;
             Perform(Action::Verify)
         }
         Observed::Verified(verification) => after_verify(manifest, progress, &verification),
@@ -275,7 +280,7 @@ impl Problem {
             ),
             Self::WrittenRowsMissing => Failure::transient(
                 format!("{table} does not hold the rows that were written to it"),
-                "look for a node that loses writes",
+                "look for a node that loses writes, or an application that deletes rows or changes counters",
             ),
             Self::DiffersFromStaging => Failure::permanent(
                 format!(

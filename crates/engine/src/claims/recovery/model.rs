@@ -1,7 +1,8 @@
 //! A model of a two-node Cassandra, on which the crash tests perform the actions of `decide`.
 //!
 //! A crash of the nodes loses whatever was not flushed. TRUNCATE and DROP are on disk at once. A
-//! TRUNCATE can be refused, miss a node, or get no answer and take effect later.
+//! TRUNCATE can be refused, miss a node, or get no answer and take effect later. For a copy, the
+//! table's "original" rows are those of the last copy.
 
 use std::collections::BTreeMap;
 
@@ -125,6 +126,22 @@ impl Cassandra {
         is_staged || self.replicas.iter().all(is_whole)
     }
 
+    /// Whether the new rows of a copy are in the table or in staging, and would be after a crash.
+    pub fn has_new_rows(&self) -> bool {
+        let is_staged = self.stagings.values().any(|rows| rows.on_disk);
+        let is_filled = |replica: &Replica| replica.has_masked_rows.on_disk;
+        is_staged || self.replicas.iter().all(is_filled)
+    }
+
+    /// Drops the table and creates it again. The new one has never been truncated.
+    pub fn replace_table(&mut self) {
+        for replica in &mut self.replicas {
+            let truncated_at = replica.truncated_at;
+            replica.truncate();
+            replica.truncated_at = truncated_at;
+        }
+    }
+
     pub fn is_untouched(&self) -> bool {
         self.replicas
             .iter()
@@ -189,10 +206,16 @@ impl Cassandra {
         self.stagings.retain(|name, _| Some(name) == named);
     }
 
-    pub fn write_claim(&mut self, manifest: Option<&Manifest>) -> Result<(), Failed> {
+    /// Fails if the ledger no longer has what the daemon last read or wrote.
+    pub fn confirm_claim(&self) -> Result<(), Failed> {
         if self.ledger.now.revision != self.known_revision {
             return Err(Failed);
         }
+        Ok(())
+    }
+
+    pub fn write_claim(&mut self, manifest: Option<&Manifest>) -> Result<(), Failed> {
+        self.confirm_claim()?;
 
         self.known_revision += 1;
         self.ledger.now = LedgerRow {
@@ -246,11 +269,13 @@ impl Cassandra {
                 Observed::AttemptPrepared
             }
             Action::RecordAttempt if is_performed => {
+                // A copy counts no writes, so its TRUNCATE follows this record at once.
+                self.has_restarted &= !manifest.copies;
                 self.record(manifest, Observed::AttemptRecorded)?
             }
             Action::RecordAttempt => Observed::AttemptRecorded,
             Action::CountWrites => Observed::WritesCounted {
-                is_disturbed: Ok(self.has_restarted),
+                is_disturbed: Ok(self.has_restarted && !manifest.copies),
             },
             Action::WithdrawAttempt => self.record(manifest, Observed::AttemptWithdrawn)?,
             Action::Truncate => Observed::Truncated(self.truncate()),
@@ -324,7 +349,7 @@ impl Cassandra {
         }
     }
 
-    fn truncation_times(&self) -> TruncationTimes {
+    pub fn truncation_times(&self) -> TruncationTimes {
         let ids = (0..).map(Uuid::from_u128);
         let times = self.replicas.iter().map(|replica| replica.truncated_at);
         ids.zip(times).collect()
@@ -337,14 +362,15 @@ impl Cassandra {
             .replicas
             .iter()
             .any(|replica| replica.has_original_rows);
+        let comparison = Comparison {
+            has_unstaged_rows,
+            ..Comparison::default()
+        };
         Ok(Inspection {
             nodes: NODES,
             truncated_nodes: manifest.count_truncated_nodes(&self.truncation_times()),
             activity: Activity::Quiet,
-            comparison: Some(Comparison {
-                has_unstaged_rows,
-                ..Comparison::default()
-            }),
+            comparison: (!manifest.copies).then_some(comparison),
         })
     }
 

@@ -83,7 +83,7 @@ impl Truncation {
 }
 
 /// A table as it was read after it was written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Verification {
     /// Every replica holds the rows that were written.
     pub has_written_rows: bool,
@@ -107,7 +107,8 @@ pub struct Inspection {
     pub truncated_nodes: usize,
     /// Writes that the nodes counted since the last scan before the failure.
     pub activity: Activity,
-    /// None if the table's rows do not matter: it is to be emptied, or the resume is forced.
+    /// None if the table's rows do not matter: it is to be emptied or copied to, or the resume is
+    /// forced.
     pub comparison: Option<Comparison>,
 }
 

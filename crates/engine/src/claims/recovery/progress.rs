@@ -20,7 +20,7 @@ impl Progress {
     /// What a process can assume of a manifest that it has only read.
     pub fn of(manifest: &Manifest) -> Self {
         Self {
-            is_touched: manifest.phase > Phase::Claimed,
+            is_touched: manifest.phase >= Phase::Truncating,
             ..Self::default()
         }
     }

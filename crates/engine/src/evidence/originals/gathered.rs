@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use cassmask_model::cql::TableSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::evidence::known_originals::Originals;
 
@@ -14,7 +15,7 @@ const HASHES_PER_SECTION: usize = 2 * ROWS_PER_SECTION;
 const SECTION_WIDTH: u64 = u64::MAX / SECTIONS as u64 + 1;
 
 /// The hash of some original values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct ValueHash {
     pub hash: u64,
     /// A tester may write these values by chance.
@@ -22,7 +23,7 @@ pub(super) struct ValueHash {
 }
 
 /// Entries sort in the order in which a scan meets their rows.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub token: i64,
     row_number: u64,
@@ -36,7 +37,7 @@ impl Entry {
 }
 
 /// The originals that a run has met so far.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Gathered {
     pub(super) sections: [BTreeSet<Entry>; SECTIONS],
     rows_seen: u64,

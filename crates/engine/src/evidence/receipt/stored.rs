@@ -39,8 +39,8 @@ pub struct Receipt {
     pub evidence: Evidence,
     /// The run was abandoned, so the table may hold any part of the result.
     pub incomplete: bool,
-    /// A copy job has sent a TRUNCATE that may still land. The job's claim does not outlast the run, so the next
-    /// run reads this here.
+    /// A copy that was given up had sent a TRUNCATE that may still land. Its claim is gone, so the
+    /// next run reads this here.
     pub has_open_truncate: bool,
     #[serde(default)]
     pub originals: Option<Originals>,
@@ -56,6 +56,9 @@ pub struct Receipt {
     /// Since when, by the nodes' clocks and in milliseconds, the table has held no original. A later snapshot has none.
     #[serde(default)]
     pub masked_since: Option<i64>,
+    /// Columns that the source of a copy has dropped. The rules may still name them.
+    #[serde(default)]
+    pub dropped_in_source: Vec<String>,
 }
 
 /// What changes when a table is emptied, or dropped and made again.

@@ -4,5 +4,6 @@ pub mod digest;
 mod observer;
 pub mod originals;
 pub mod receipt;
+pub mod rewritten;
 
 pub use observer::{Notes, Observer};

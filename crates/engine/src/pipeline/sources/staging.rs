@@ -1,6 +1,6 @@
 //! Staged rows as a source. Each split is one block.
 
-use std::{fmt::Display, ops::Range, sync::Arc};
+use std::{fmt::Display, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -13,17 +13,22 @@ use cassmask_model::{
 use super::source::{Chunk, RowForm, Source, Split, SplitReader, TakeRow};
 use crate::{
     failure::{During, Failure},
-    pipeline::block::{BlockName, Unpacker},
+    pipeline::{
+        block::Unpacker,
+        envelope::{self, BlockKey, BlockName},
+    },
 };
 
 pub struct StagingSource {
     pub staging: Staging,
-    pub blocks: Range<u64>,
+    /// The blocks' numbers. There is at least one.
+    pub blocks: Vec<u64>,
+    pub key: Option<BlockKey>,
 }
 
 impl StagingSource {
     fn share_of_each_block(&self) -> u64 {
-        u64::MAX / (self.blocks.end - self.blocks.start)
+        u64::MAX / self.blocks.len() as u64
     }
 }
 
@@ -33,7 +38,7 @@ impl Source for StagingSource {
             name: format!("block {number}"),
             share: self.share_of_each_block(),
         };
-        self.blocks.clone().map(split_of).collect()
+        self.blocks.iter().map(split_of).collect()
     }
 
     fn row_form(&self) -> RowForm {
@@ -44,7 +49,7 @@ impl Source for StagingSource {
         Some(Box::new(BlockReader {
             source: self,
             schema: schema.clone(),
-            unread: Some(self.blocks.clone().nth(index)?),
+            unread: Some(*self.blocks.get(index)?),
         }))
     }
 }
@@ -73,6 +78,7 @@ impl SplitReader for BlockReader<'_> {
             schema: self.schema.clone(),
             number,
             bytes,
+            key: self.source.key,
             share: self.source.share_of_each_block(),
         })))
     }
@@ -82,23 +88,25 @@ struct StagedBlock {
     schema: Arc<TableSchema>,
     number: u64,
     bytes: Bytes,
+    key: Option<BlockKey>,
     share: u64,
 }
 
 impl StagedBlock {
-    fn unpack<'a>(&'a self, layout: &'a Layout) -> Result<Unpacker<'a>, Failure> {
+    fn open(&self) -> Result<Bytes, Failure> {
         let name = BlockName {
             table: &self.schema.name.table,
             number: self.number,
         };
-        Unpacker::new(&self.bytes, name, layout, self.schema.columns.len())
+        envelope::open(&self.bytes, name, self.key.as_ref())
             .map_err(|error| unusable(&self.schema, self.number, error))
     }
 }
 
 impl Chunk for StagedBlock {
     fn decode(&self, layout: &Layout, take: &mut TakeRow<'_>) -> Result<u64, Failure> {
-        for row in self.unpack(layout)? {
+        let contents = self.open()?;
+        for row in Unpacker::new(&contents, layout, self.schema.columns.len()) {
             let row = row.map_err(|error| unusable(&self.schema, self.number, error))?;
             take(Scanned { row, selected: 0 })?;
         }
@@ -106,8 +114,8 @@ impl Chunk for StagedBlock {
     }
 
     /// The block's checksum is proof enough.
-    fn check(&self, layout: &Layout) -> Result<(), Failure> {
-        self.unpack(layout)?;
+    fn check(&self, _: &Layout) -> Result<(), Failure> {
+        self.open()?;
         Ok(())
     }
 }

@@ -73,10 +73,7 @@ pub async fn plan(
         let mut table =
             block_in_place(|| describe(plan, &sampled, options.shows_originals, &mut findings));
 
-        if origins.is_some() {
-            // A copy stages nothing.
-            table.estimated_staging_bytes = 0;
-        } else if plan.action == TableAction::Mask {
+        if origins.is_none() && plan.action == TableAction::Mask {
             let staging_bytes = table.estimated_staging_bytes;
             table.estimated_peak_bytes =
                 peak_bytes(&clusters.target, &plan.schema.name, staging_bytes).await;

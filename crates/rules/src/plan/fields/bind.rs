@@ -269,6 +269,10 @@ fn place_exception(
 
 fn bind_path(binder: &mut Binder<'_>, parts: &[Part], node: &Node) -> Option<(usize, Vec<Step>)> {
     let (column, inside) = parts.split_first()?;
+    if binder.warn_if_named_dropped(&column.as_name(), node) {
+        return None;
+    }
+
     let (position, ty) = binder.column_named(&column.as_name(), node)?;
     let steps = binder.accept(path::steps(inside, &ty?, node))?;
     Some((position, steps))

@@ -195,7 +195,8 @@ impl Masker {
         Ok(applied)
     }
 
-    fn hash_key(&mut self, row: &Row, opens_partition: bool) {
+    /// Adds the key of a masked row to `key_marks`.
+    pub fn hash_key(&mut self, row: &Row, opens_partition: bool) {
         let hashes_partition_key = opens_partition && self.masks_partition_key;
 
         self.buffer.clear();
