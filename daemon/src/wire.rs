@@ -167,7 +167,10 @@ fn sample(value: preview::MaskedValue) -> job::Sample {
     }
 }
 
-pub fn discovery(discovery: discover::Discovery) -> job::Discovery {
+pub fn discovery(
+    discovery: discover::Discovery,
+    update: Option<job::RulesetUpdate>,
+) -> job::Discovery {
     job::Discovery {
         ruleset: discovery.ruleset,
         columns: discovery
@@ -176,6 +179,7 @@ pub fn discovery(discovery: discover::Discovery) -> job::Discovery {
             .map(discovered_column)
             .collect(),
         findings: Finding::all(discovery.findings),
+        update,
     }
 }
 

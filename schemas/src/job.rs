@@ -80,6 +80,18 @@ pub struct Discovery {
     pub ruleset: String,
     pub columns: Vec<DiscoveredColumn>,
     pub findings: Vec<Finding>,
+    /// Only when `update` was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<RulesetUpdate>,
+}
+
+/// The existing ruleset with the proposal inserted. The daemon writes no file: the caller does.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RulesetUpdate {
+    /// The path of the job's ruleset. Null for a ruleset that came with the request.
+    pub file: Option<String>,
+    pub before: String,
+    pub after: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -147,13 +159,18 @@ method! {
 }
 
 method! {
-    /// Samples a keyspace and proposes a ruleset.
+    /// Samples keyspaces and proposes a ruleset.
     Write "keyspace.discover" Discover {
-        keyspace: String,
+        /// The keyspace that the ruleset's job reads. Default: the first of `keyspaces`, or the job's.
+        keyspace: Option<String>,
         cluster: Option<String>,
         /// A ruleset's text: only what it leaves undecided is proposed.
         ruleset: Option<String>,
         /// The same, with the ruleset of this job.
         job: Option<String>,
+        /// More keyspaces for the same ruleset.
+        keyspaces: Option<Vec<String>>,
+        /// Also return the existing ruleset with the proposal inserted.
+        update: Option<bool>,
     } -> Discovery
 }

@@ -6,6 +6,7 @@ use crate::scene::Scene;
 
 const CUSTOMERS: &str = "id, name, email, phone, home FROM $ks.customers";
 const LOGINS: &str = "customer_id, key, password_hash, last_ip FROM $ks.logins";
+const ORDERS: &str = "customer_id, order_id, total, note FROM $ks.orders";
 /// Parts of the personal data in shop.cql.
 const ORIGINALS: [&str; 5] = [
     "Ada Byron",
@@ -40,7 +41,7 @@ pub fn tell(scene: &Scene<'_>) {
     show_command(scene, "job plan nightly");
     show_command(scene, "job run nightly");
 
-    heading("The same rows, masked. The addresses still join");
+    heading("The same rows, masked. The addresses still join, and the note agrees with them");
     show_people(scene);
     assert_masked_and_joined(scene);
 
@@ -71,7 +72,7 @@ fn show_command(scene: &Scene<'_>, line: &str) -> String {
 }
 
 fn show_people(scene: &Scene<'_>) {
-    for query in [CUSTOMERS, LOGINS] {
+    for query in [CUSTOMERS, LOGINS, ORDERS] {
         println!("cql> SELECT {}", scene.fill(query));
         println!("{}\n", scene.lines(query).join("\n"));
     }
@@ -96,7 +97,14 @@ fn assert_masked_and_joined(scene: &Scene<'_>) {
         scene.lines("customer_id, key FROM $ks.logins")
     );
 
-    for query in [CUSTOMERS, LOGINS] {
+    let customer = &scene.select("name, phone FROM $ks.customers WHERE id = 1")[0];
+    let [name, phone] = ["name", "phone"].map(|column| customer[column].as_str().unwrap());
+    assert_eq!(
+        scene.select("note FROM $ks.orders WHERE customer_id = 1"),
+        [json!({"note": format!("Ring {name} on {phone} at the gate")})]
+    );
+
+    for query in [CUSTOMERS, LOGINS, ORDERS] {
         let rows = scene.lines(query).concat();
         for original in ORIGINALS {
             assert!(!rows.contains(original), "`{original}` in {rows}");

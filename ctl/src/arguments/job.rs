@@ -63,14 +63,18 @@ pub struct Run {
 }
 
 #[derive(Args)]
-#[command(before_help = "Example:\n  cassmaskctl discover shop > shop.yaml")]
+#[command(before_help = "Example:\n  cassmaskctl discover shop crm > shop.yaml")]
 pub struct Discover {
-    /// The keyspace
-    pub keyspace: String,
+    /// The keyspaces. The first is the one that the ruleset's job reads
+    #[arg(value_name = "KEYSPACE", required_unless_present = "job")]
+    pub keyspaces: Vec<String>,
     /// Print only what this ruleset leaves undecided
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "existing")]
     pub ruleset: Option<PathBuf>,
     /// The same, with the ruleset and libraries of this job
-    #[arg(long, conflicts_with = "ruleset")]
+    #[arg(long, group = "existing")]
     pub job: Option<String>,
+    /// Add the proposal to that ruleset's file, keeping its comments and layout
+    #[arg(long, requires = "existing")]
+    pub update: bool,
 }

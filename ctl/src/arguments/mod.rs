@@ -57,7 +57,7 @@ pub enum Command {
     /// Follow, resume and report on runs
     #[command(subcommand)]
     Run(run::Command),
-    /// Sample a keyspace, and print a ruleset for it
+    /// Sample keyspaces, and print a ruleset for them
     Discover(job::Discover),
     /// Block and unblock partitions on every node
     #[command(subcommand)]

@@ -1,9 +1,9 @@
 //! What can be said about a job or a keyspace by reading alone.
 
-use cassmask_engine::preflight::preview::{self, JobPlan, PlanOptions};
-use cassmask_model::{Code, Error, Finding, cql::name};
+use cassmask_engine::preflight::preview::{self, DiscoverOptions, JobPlan, PlanOptions};
+use cassmask_model::{Code, Error, Finding, cql::name, text};
 use cassmask_rules::discover::Discovery;
-use cassmask_schemas::job::Discover;
+use cassmask_schemas::job::{Discover, RulesetUpdate};
 
 use super::service::Runs;
 use crate::config::JobConfig;
@@ -37,10 +37,11 @@ pub async fn plan(runs: &Runs, job: &str, shows_originals: bool) -> Result<JobPl
     Ok(plan)
 }
 
-pub async fn discover(runs: &Runs, request: Discover) -> Result<Discovery, Error> {
+pub async fn discover(
+    runs: &Runs,
+    request: Discover,
+) -> Result<(Discovery, Option<RulesetUpdate>), Error> {
     let config = runs.runner.config.refresh();
-    let keyspace = name::parse(&request.keyspace)
-        .map_err(|error| Error::new(Code::Usage, error.to_string()))?;
     let job = match &request.job {
         Some(name) => Some(config.job(name)?),
         None => None,
@@ -48,17 +49,81 @@ pub async fn discover(runs: &Runs, request: Discover) -> Result<Discovery, Error
     let cluster_name = request.cluster.as_deref().or(job.map(cluster_read_by));
     let cluster = config.cluster(cluster_name)?;
 
+    let mut keyspaces = Vec::new();
+    for typed in request
+        .keyspace
+        .iter()
+        .chain(request.keyspaces.iter().flatten())
+    {
+        let parsed =
+            name::parse(typed).map_err(|error| Error::new(Code::Usage, error.to_string()))?;
+        keyspaces.push(parsed);
+    }
+    // A job's own keyspace comes first wherever it is named, since its ruleset leaves that name out.
+    let of_job = job.map(keyspace_read_by);
+    let own = of_job.filter(|own| keyspaces.is_empty() || keyspaces.iter().any(|name| name == own));
+    let Some(keyspace) = own.or(keyspaces.first().map(String::as_str)) else {
+        return Err(Error::new(Code::Usage, "name a keyspace or a job"));
+    };
+
+    let updates = request.update.unwrap_or(false);
+    let (file, text) = match (request.ruleset, job) {
+        (None, Some(job)) if updates => {
+            if own.is_none() {
+                let message = format!("job {} does not read the keyspace {keyspace}", job.name);
+                let hint = format!("name {} too", keyspace_read_by(job));
+                return Err(Error::new(Code::Usage, message).hint(hint));
+            }
+            let (file, text) = read_ruleset_of(job)?;
+            (Some(file), Some(text))
+        }
+        (None, None) if updates => {
+            return Err(Error::new(Code::Usage, "`update` needs a job or a ruleset"));
+        }
+        (text, _) => (None, text),
+    };
+
     let environment = runs.runner.environment(&config);
     let job = job.map(JobConfig::for_engine);
-    let ruleset = request.ruleset.as_deref();
-    preview::discover(
-        &environment,
-        &cluster.name,
-        &keyspace,
-        ruleset,
-        job.as_ref(),
-    )
-    .await
+    let options = DiscoverOptions {
+        cluster: &cluster.name,
+        keyspace,
+        other_keyspaces: &keyspaces,
+        text: text.as_deref(),
+        job: job.as_ref(),
+        updates,
+    };
+    let found = preview::discover(&environment, &options).await?;
+
+    let update = text
+        .zip(found.updated_text)
+        .map(|(before, after)| RulesetUpdate {
+            file,
+            before,
+            after,
+        });
+    Ok((found.discovery, update))
+}
+
+/// The path and the text of the job's ruleset.
+fn read_ruleset_of(job: &JobConfig) -> Result<(String, String), Error> {
+    let file_name = job.file.ruleset.file_name().unwrap_or_default();
+    let path = job.rules.folder.join(file_name);
+    let path = std::path::absolute(&path).unwrap_or(path);
+    let shown = path.to_string_lossy().into_owned();
+
+    let bytes = text::read_file(&path)
+        .map_err(|error| Error::new(Code::Refused, format!("cannot read {shown}: {error}")))?;
+    let text = text::decode(&shown, &bytes)
+        .map_err(|finding| Error::new(Code::Refused, finding.message))?;
+    Ok((shown, text))
+}
+
+fn keyspace_read_by(job: &JobConfig) -> &str {
+    match job.source() {
+        Some((_, source_keyspace)) => source_keyspace,
+        None => &job.file.keyspace,
+    }
 }
 
 fn cluster_read_by(job: &JobConfig) -> &str {

@@ -1,12 +1,14 @@
 //! Before and after a run: discover, plan and report.
 
-use cassmask_tests::{Version, json, tour};
+use cassmask_tests::{Scene, Version, json, scene::entry, tour};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::{EMAIL, census, mask_t, shared, users};
 
 on_both!(
     the_demo_goes_as_it_is_told,
-    what_is_doubtful_waits_for_a_person
+    a_ruleset_is_proposed_and_then_updated_in_place
 );
 
 fn the_demo_goes_as_it_is_told(version: Version) {
@@ -23,7 +25,7 @@ fn the_demo_goes_as_it_is_told(version: Version) {
     );
 }
 
-fn what_is_doubtful_waits_for_a_person(version: Version) {
+fn a_ruleset_is_proposed_and_then_updated_in_place(version: Version) {
     let mut scene = shared(version);
     scene.cql(
         "CREATE TABLE $ks.events \
@@ -36,23 +38,22 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
     );
     scene.start();
 
-    let found = scene
-        .ok("discover $ks")
-        .says("1 column undecided")
-        .omits("zed")
-        .omits("umbrella")
-        .out;
-    scene.write("rules.yaml", &found);
-    scene.ctl("job run j").exits(4).says("events.\"Comment\"");
+    let found = scene.ok("discover $ks").omits("zed").omits("umbrella").out;
+    let old_call = scene.result("keyspace.discover", json!({"keyspace": scene.keyspace}));
+    assert_eq!(old_call["ruleset"], found);
+    scene.write("rules.yaml", &format!("# Reviewed.\n{found}"));
+
+    scene.cql("ALTER TABLE $ks.events ADD (phone text, n int)");
+    scene.ctl("job run j").exits(4).says("events.phone");
     for option in ["--ruleset rules.yaml", "--job j"] {
         let unreviewed = scene.json(&format!("discover $ks {option}"));
-        assert_eq!(unreviewed["columns"].as_array().unwrap().len(), 1);
+        assert_eq!(unreviewed["columns"].as_array().unwrap().len(), 2);
     }
 
-    scene.write(
-        "rules.yaml",
-        &found.replace("events: [key]", "events: [key, '\"Comment\"']"),
-    );
+    scene.ok("discover --job j --update").says("events.phone");
+    scene.ok("discover --job j --update").says("nothing to add");
+    let updated = scene.read("rules.yaml");
+    assert!(updated.starts_with("# Reviewed.\n") && updated.contains("events: [key, "));
     scene.run("succeeded");
 
     let row = &scene.select("blobAsText(payload) AS payload, seen FROM $ks.events")[0];
@@ -63,6 +64,135 @@ fn what_is_doubtful_waits_for_a_person(version: Version) {
         json!(format!("{{\"to\": [\"{address}\"], \"n\": 1.10}}"))
     );
     assert_eq!(scene.lines("* FROM $ks.hits"), [""; 0]);
+}
+
+const PEOPLE: usize = 120;
+const PASSWORD_SCHEME: &str = "$argon2id$v=19$m=65536,t=3,p=4$";
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+/// Accounts are in one keyspace, and what their owners write is in another.
+fn load_application(scene: &Scene<'_>) {
+    scene.cql(
+        "CREATE TABLE $ks.users (id uuid PRIMARY KEY, email text, handle text, first_name text, \
+         last_name text, password text, settings text);
+        CREATE TABLE $ks.users_by_email (key text PRIMARY KEY, user uuid);
+        CREATE TABLE $ks.users_by_handle (handle text PRIMARY KEY, user uuid);
+        CREATE TABLE $ks.users_by_email_hash (email_hash text PRIMARY KEY, user uuid);
+        CREATE TABLE $ks.reset_codes (user uuid PRIMARY KEY, code text);
+        CREATE TABLE $ks_chat.posts (id int PRIMARY KEY, author uuid, reply_to text, \
+         body text, link text);
+        CREATE TABLE $ks_chat.post_views (post_id int PRIMARY KEY, views counter)",
+    );
+
+    let rows_of = |n: usize| {
+        let id = format!("00000000-0000-4000-8000-{n:012}");
+        let email = format!("Maria.Quill{n}@Plain.org");
+        let key = email.to_lowercase();
+        let hash = sha256(&key);
+        let password = format!("{PASSWORD_SCHEME}{}${}", &hash[..22], &hash[21..]);
+        let settings = json!({"theme": "dark", "backup_phone": format!("+44 20 7946 0{n:03}")});
+        [
+            format!(
+                "INSERT INTO $ks.users (id, email, handle, first_name, last_name, password, \
+                 settings) VALUES ({id}, '{email}', 'Quill_{n}', 'Maria', 'Quill', '{password}', \
+                 '{settings}')"
+            ),
+            format!("INSERT INTO $ks.users_by_email (key, user) VALUES ('{key}', {id})"),
+            format!("INSERT INTO $ks.users_by_handle (handle, user) VALUES ('quill_{n}', {id})"),
+            format!(
+                "INSERT INTO $ks.users_by_email_hash (email_hash, user) VALUES ('{hash}', {id})"
+            ),
+            format!("INSERT INTO $ks.reset_codes (user, code) VALUES ({id}, '48{n:04}')"),
+            format!(
+                "INSERT INTO $ks_chat.posts (id, author, reply_to, body, link) VALUES \
+                 ({n}, {id}, '{key}', 'Nice video', 'https://app.test/u/quill_{n}')"
+            ),
+            format!("UPDATE $ks_chat.post_views SET views = views + 1 WHERE post_id = {n}"),
+        ]
+    };
+    scene.cql_all((0..PEOPLE).flat_map(rows_of));
+}
+
+#[test]
+fn every_user_of_a_subset_can_log_in_after_the_printed_ruleset() {
+    let source = shared(Version::V4);
+    let mut target = shared(Version::V5);
+    let chat = source.fill("$ks_chat");
+    source.create_keyspace(&chat);
+    target.create_keyspace(&chat);
+    load_application(&source);
+
+    let mut prod = entry(source.cluster);
+    prod["maskable"] = json!(false);
+    let from = json!({"cluster": "prod", "keyspace": source.keyspace});
+    target.set("clusters.prod", prod).set("jobs.j.source", from);
+    let command = source.fill("--cluster prod discover $ks $ks_chat");
+    let printed = target.start().ok(&command).omits("uill").out;
+    let subset = "subset: {identity: user, percent: 30}\n";
+    target.write("rules.yaml", &(printed + subset));
+
+    // The sample saw no address in any post.
+    source.cql_all((0..PEOPLE).map(|n| {
+        format!("UPDATE $ks_chat.posts SET body = 'Ask maria.quill{n}@plain.org' WHERE id = {n}")
+    }));
+    target
+        .ok("job plan j")
+        .omits("looks personal")
+        .omits("will not join");
+    target.run("succeeded");
+
+    let users = target.select("* FROM $ks.users");
+    let posts = target.select(&format!("* FROM {chat}.posts"));
+    assert!((15..60).contains(&users.len()), "{}", users.len());
+    for user in &users {
+        assert_user_works(&target, user, &posts);
+    }
+
+    for table in [
+        "$ks.users_by_email",
+        "$ks.users_by_email_hash",
+        &format!("{chat}.post_views"),
+    ] {
+        assert_eq!(target.select(&format!("* FROM {table}")).len(), users.len());
+    }
+    assert_eq!(target.lines("* FROM $ks.reset_codes"), [""; 0]);
+    let everything = json!([users, posts]).to_string().to_lowercase();
+    for original in ["quill_", "maria.quill", "\"quill\"", "plain.org"] {
+        assert!(!everything.contains(original), "{original}");
+    }
+}
+
+/// Looks the user up as the application would, with what was typed in small letters.
+fn assert_user_works(scene: &Scene<'_>, user: &Value, posts: &[Value]) {
+    let text = |column: &str| user[column].as_str().unwrap();
+    let email = text("email").to_lowercase();
+    let handle = text("handle").to_lowercase();
+
+    for lookup in [
+        format!("users_by_email WHERE key = '{email}'"),
+        format!("users_by_handle WHERE handle = '{handle}'"),
+        format!(
+            "users_by_email_hash WHERE email_hash = '{}'",
+            sha256(&email)
+        ),
+    ] {
+        let found = scene.select(&format!("user FROM $ks.{lookup}"));
+        assert_eq!(found, [json!({"user": user["id"]})], "{lookup}");
+    }
+    assert!(email.ends_with("@example.com"));
+    assert!(text("password").starts_with(PASSWORD_SCHEME));
+    assert!(text("settings").contains(r#""theme":"dark""#));
+
+    let post = posts
+        .iter()
+        .find(|post| post["author"] == user["id"])
+        .unwrap();
+    assert_eq!(post["reply_to"], email);
+    assert_eq!(post["body"], format!("Ask {email}"));
+    assert_eq!(post["link"], format!("https://app.test/u/{handle}"));
 }
 
 #[test]

@@ -47,7 +47,10 @@ pub fn check(
         });
     }
 
-    findings.extend(discover::review(&tables, &samples));
+    // A ruleset that could not be read seems to keep everything.
+    if !rules.ruleset.is_partial {
+        findings.extend(discover::review(&tables, &samples));
+    }
     findings
 }
 

@@ -8,14 +8,34 @@ use cassmask_model::{
 };
 
 use super::{
-    judge::{self, LeafNames, Ruling},
-    kind::Kind,
+    digests::{self, Algorithm},
+    judge,
+    kind::{Doubt, Kind, Ruling},
+    leaf_names::LeafNames,
     leaves::{Leaf, Leaves, Step},
+};
+use crate::{
+    leaks::looks_like_data,
+    plan::fields::{Segment, Site},
 };
 
 pub struct Sample {
     pub schema: Arc<TableSchema>,
     pub rows: Vec<Row>,
+}
+
+impl Sample {
+    /// One value for each row. What cannot be decoded is null.
+    pub(super) fn values(&self, position: usize) -> impl Iterator<Item = Value> {
+        let ty = &self.schema.columns[position].ty;
+        let decode = move |row: &Row| {
+            let bytes = row.cells[position].bytes(ty).ok()?;
+            Value::decode(ty, bytes.as_deref()).ok()
+        };
+        self.rows
+            .iter()
+            .map(move |row| decode(row).unwrap_or(Value::Null))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,14 +55,29 @@ pub struct JudgedLeaf {
     pub leaf: Leaf,
     pub ruling: Ruling,
     pub evidence: String,
+    /// The position of the column in the same row whose hash this leaf is.
+    pub hash_of: Option<usize>,
+    /// What this leaf holds the hashes of, if it holds hashes.
+    pub hashed_kind: Option<Kind>,
     distinct: HashSet<String>,
+    /// The distinct values, in small letters.
+    pub folded: HashSet<String>,
 }
 
 impl JudgedLeaf {
     pub fn kind(&self) -> Option<Kind> {
         match self.ruling {
             Ruling::Personal(kind) => Some(kind),
-            Ruling::Doubtful | Ruling::Harmless => None,
+            Ruling::Doubtful(_) | Ruling::OpenText | Ruling::Harmless => None,
+        }
+    }
+
+    /// Whether the leaf must not pass as it is.
+    pub fn needs_replacing(&self) -> bool {
+        match self.ruling {
+            Ruling::Personal(_) => true,
+            Ruling::Doubtful(doubt) => doubt != Doubt::FreeText,
+            Ruling::OpenText | Ruling::Harmless => false,
         }
     }
 
@@ -60,13 +95,50 @@ impl JudgedLeaf {
         is_same_name && (self.leaf.is_distinct || other.leaf.is_distinct)
     }
 
+    /// How many of the distinct values the other leaf has too, in any letter case.
+    pub fn count_shared_folded(&self, other: &Self) -> usize {
+        self.folded.intersection(&other.folded).count()
+    }
+
+    /// The leaf's place as a message may show it, and the names by which a ruleset can select it.
+    pub fn site(&self) -> (Site, Vec<Option<&str>>) {
+        let mut site = Site {
+            column: self.column,
+            path: Vec::new(),
+            is_key: false,
+        };
+        let mut members = Vec::new();
+
+        for step in &self.path {
+            let (segment, member) = match step {
+                Step::Json | Step::Text => continue,
+                Step::Keys => {
+                    site.is_key = true;
+                    break;
+                }
+                Step::Each => (Segment::Any, None),
+                Step::Field(name) if !looks_like_data(name) => {
+                    (Segment::Field(name.clone()), Some(name.as_str()))
+                }
+                Step::Field(name) | Step::Entry(name) => (Segment::Any, Some(name.as_str())),
+            };
+            site.path.push(segment);
+            members.push(member);
+        }
+        (site, members)
+    }
+
     fn count_shared(&self, other: &Self) -> usize {
         self.distinct.intersection(&other.distinct).count()
     }
 
     fn identifies_people(&self) -> bool {
-        self.kind()
-            .is_some_and(|kind| !matches!(kind, Kind::City | Kind::Postcode | Kind::Prose))
+        self.kind().is_some_and(|kind| {
+            !matches!(
+                kind,
+                Kind::City | Kind::Postcode | Kind::Prose | Kind::Declared
+            )
+        })
     }
 }
 
@@ -79,6 +151,7 @@ pub fn examine(samples: &[Sample]) -> Vec<JudgedLeaf> {
     }
 
     judge_by_shared_values(&mut judged);
+    judge_hashes(samples, &mut judged);
     judged
 }
 
@@ -87,24 +160,23 @@ fn examine_column(sample: &Sample, table: usize, position: usize) -> Vec<JudgedL
     let column = &sample.schema.columns[position];
     let label = format!("{}.{}", name::show(table_name), name::show(&column.name));
 
-    let decode = |row: &Row| {
-        Value::decode(
-            &column.ty,
-            row.cells[position].bytes(&column.ty).ok()?.as_deref(),
-        )
-        .ok()
-    };
-    let values: Vec<Value> = sample.rows.iter().filter_map(decode).collect();
+    let values: Vec<Value> = sample.values(position).collect();
 
     let mut judged = Vec::new();
     for (path, leaf) in Leaves::of(&column.ty, column.is_key(), &values).found {
-        let names = LeafNames::new(table_name, &column.name, &path, &leaf);
-        let (ruling, evidence) = judge::judge(&leaf, &names);
-        let distinct = leaf
-            .values
-            .iter()
-            .map(|value| value.text().into_owned())
-            .collect();
+        let names = LeafNames::new(&sample.schema, position, &path, &leaf);
+        let (mut ruling, mut evidence) = judge::judge(&leaf, &names);
+
+        // The sample may hold the server's masked forms, which look harmless.
+        let has_kind = matches!(ruling, Ruling::Personal(kind) if kind != Kind::Prose);
+        if column.server_masked && !has_kind {
+            ruling = Ruling::Personal(Kind::Declared);
+            evidence = "the schema declares it MASKED WITH".into();
+        }
+
+        let texts = leaf.values.iter().map(|value| value.text().into_owned());
+        let distinct: HashSet<String> = texts.collect();
+        let folded = distinct.iter().map(|text| text.to_lowercase()).collect();
         judged.push(JudgedLeaf {
             table,
             column: position,
@@ -113,7 +185,10 @@ fn examine_column(sample: &Sample, table: usize, position: usize) -> Vec<JudgedL
             leaf,
             ruling,
             evidence,
+            hash_of: None,
+            hashed_kind: names.leaf.has("email mail gravatar").then_some(Kind::Email),
             distinct,
+            folded,
         });
     }
     judged
@@ -123,17 +198,28 @@ fn examine_column(sample: &Sample, table: usize, position: usize) -> Vec<JudgedL
 fn judge_by_shared_values(judged: &mut [JudgedLeaf]) {
     for index in 0..judged.len() {
         let current = &judged[index];
-        let is_candidate = current.kind().is_none()
-            && current.distinct.len() > 1
-            && matches!(current.leaf.values[0], Value::Text(_));
-        if !is_candidate {
+        if current.folded.len() < 2 || !matches!(current.leaf.values[0], Value::Text(_)) {
             continue;
         }
 
-        let source = judged.iter().find(|other| {
-            other.identifies_people() && current.count_shared(other) * 2 > current.distinct.len()
-        });
-        if let Some(source) = source {
+        let can_be_source = |other: &JudgedLeaf| match current.kind() {
+            None | Some(Kind::Prose) => other.identifies_people(),
+            // User names such as `ada` look like first names.
+            Some(kind) if kind.is_name() => {
+                let is_lower_case = current.distinct == current.folded;
+                is_lower_case && other.kind() == Some(Kind::Handle)
+            }
+            Some(_) => false,
+        };
+        // The roles `admin` and `guest` are no user names, though two users are called so.
+        let least = if current.leaf.values.len() >= 8 { 3 } else { 2 };
+        let is_source = |other: &&JudgedLeaf| {
+            let shared = current.count_shared_folded(other);
+            shared >= least && shared * 2 > current.folded.len()
+        };
+
+        let mut sources = judged.iter().filter(|other| can_be_source(other));
+        if let Some(source) = sources.find(is_source) {
             let evidence = format!("it shares its values with {}", source.label);
             judged[index].ruling = source.ruling;
             judged[index].evidence = evidence;
@@ -141,26 +227,88 @@ fn judge_by_shared_values(judged: &mut [JudgedLeaf]) {
     }
 }
 
-/// The verdict and its evidence. A column is as personal as its most personal leaf.
-pub fn column_verdict<'a>(leaves: impl Iterator<Item = &'a JudgedLeaf>) -> (Verdict, String) {
-    let mut personal = Vec::new();
-    let mut doubtful = Vec::new();
-    let mut harmless = Vec::new();
-    for leaf in leaves {
-        match leaf.ruling {
-            Ruling::Personal(_) => personal.push(leaf.evidence.as_str()),
-            Ruling::Doubtful => doubtful.push(leaf.evidence.as_str()),
-            Ruling::Harmless => harmless.push(leaf.evidence.as_str()),
-        }
+/// Finds the leaves that hold the hashes of what people log in by.
+fn judge_hashes(samples: &[Sample], judged: &mut [JudgedLeaf]) {
+    for index in 0..judged.len() {
+        let current = &judged[index];
+        let Some(algorithm) = current.leaf.values.first().and_then(Algorithm::of) else {
+            continue;
+        };
+        let values = current.leaf.values.iter();
+        let hashes: HashSet<Vec<u8>> = values.filter_map(digests::bytes_of).collect();
+
+        let is_source = |other: &&JudgedLeaf| {
+            let mut known = other
+                .distinct
+                .iter()
+                .flat_map(|text| algorithm.hashes(text));
+            other.kind().is_some_and(Kind::is_login) && known.any(|hash| hashes.contains(&hash))
+        };
+        let sources: Vec<&JudgedLeaf> = judged.iter().filter(is_source).collect();
+        let sample = &samples[current.table];
+        let in_same_row = sources
+            .iter()
+            .find(|source| is_hash_in_each_row(sample, current, source, algorithm));
+        let Some(source) = in_same_row.or(sources.first()) else {
+            continue;
+        };
+
+        let hashed_kind = source.kind();
+        let hash_of = in_same_row.map(|source| source.column);
+        let evidence = format!("it holds the {} of {}", algorithm.name(), source.label);
+        judged[index].ruling = Ruling::Personal(Kind::Digest);
+        judged[index].evidence = evidence;
+        judged[index].hash_of = hash_of;
+        judged[index].hashed_kind = hashed_kind;
+    }
+}
+
+fn is_hash_in_each_row(
+    sample: &Sample,
+    hash: &JudgedLeaf,
+    source: &JudgedLeaf,
+    algorithm: Algorithm,
+) -> bool {
+    if hash.table != source.table || !hash.path.is_empty() || !source.path.is_empty() {
+        return false;
     }
 
-    let (verdict, mut reasons) = if !personal.is_empty() {
-        (Verdict::Personal, personal)
-    } else if !doubtful.is_empty() {
-        (Verdict::Doubtful, doubtful)
-    } else {
-        (Verdict::Harmless, harmless)
+    let mut pairs = sample.values(hash.column).zip(sample.values(source.column));
+    pairs.all(|(hash, source)| {
+        let is_hash = |bytes| algorithm.hashes(&source.text()).contains(&bytes);
+        hash.is_blank() || digests::bytes_of(&hash).is_some_and(is_hash)
+    })
+}
+
+/// The verdict and its evidence. A column is as personal as its most personal leaf.
+pub fn column_verdict(schema: &TableSchema, leaves: &[&JudgedLeaf]) -> (Verdict, String) {
+    let verdict_of = |leaf: &JudgedLeaf| match leaf.ruling {
+        Ruling::Personal(_) => Verdict::Personal,
+        Ruling::Doubtful(_) => Verdict::Doubtful,
+        Ruling::OpenText | Ruling::Harmless => Verdict::Harmless,
     };
+    let is_present = |verdict: &Verdict| leaves.iter().any(|leaf| verdict_of(leaf) == *verdict);
+    let verdict = [Verdict::Personal, Verdict::Doubtful]
+        .into_iter()
+        .find(is_present)
+        .unwrap_or(Verdict::Harmless);
+
+    let mut reasons = Vec::new();
+    for leaf in leaves.iter().filter(|leaf| verdict_of(leaf) == verdict) {
+        let (site, _) = leaf.site();
+        let is_field = site.path.iter().any(|segment| *segment != Segment::Any);
+        if site.is_key {
+            reasons.push(format!(
+                "the keys of {}: {}",
+                site.show(schema),
+                leaf.evidence
+            ));
+        } else if is_field {
+            reasons.push(format!("{}: {}", site.show(schema), leaf.evidence));
+        } else {
+            reasons.push(leaf.evidence.clone());
+        }
+    }
     reasons.sort_unstable();
     reasons.dedup();
     (verdict, reasons.join("; "))

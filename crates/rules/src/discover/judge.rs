@@ -1,162 +1,21 @@
 //! Weighs a leaf's name, type and values.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, HashSet},
-};
-
 use cassmask_model::cql::{CqlType, Value};
 
 use super::{
-    kind::Kind,
-    leaves::{Leaf, Step},
-    names::Words,
+    kind::{Doubt, Kind, Ruling},
+    leaf_names::LeafNames,
+    leaves::Leaf,
+    tally::Tally,
     values,
 };
 
-/// A leaf with no more distinct values than this may hold a fixed set of labels.
-const MAX_LABELS: usize = 30;
-
 const ADDRESS_OF_THING: &str = "the address of a thing, not of a person";
-const FREE_TEXT: &str = "free text, in which nothing personal was found";
 const NOTHING_PERSONAL: &str = "nothing in its name or values is personal";
 const SENSITIVE_NAME: &str = "its name suggests something sensitive";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ruling {
-    Personal(Kind),
-    Doubtful,
-    Harmless,
-}
-
 /// A ruling and its evidence, which never quotes a value.
 type Judgement = (Ruling, String);
-
-/// The names of a leaf and of what is around it.
-pub struct LeafNames {
-    leaf: Words,
-    /// The name of the enclosing field or column if that says what it is about, or else the
-    /// table's.
-    parent: Words,
-    table: Words,
-}
-
-impl LeafNames {
-    pub fn new(table: &str, column: &str, path: &[Step], leaf: &Leaf) -> Self {
-        let mut parent_name = table;
-        let mut leaf_name = column;
-        for name in path.iter().filter_map(|step| step_name(step, leaf)) {
-            parent_name = leaf_name;
-            leaf_name = name;
-        }
-
-        let mut parent = Words::of(parent_name).subject();
-        if !parent.is_about_people() && !parent.is_about_things() {
-            parent = Words::of(table).subject();
-        }
-        Self {
-            leaf: Words::of(leaf_name),
-            parent,
-            table: Words::of(table).subject(),
-        }
-    }
-
-    fn is_of_things(&self) -> bool {
-        self.leaf.is_about_things()
-            || (self.parent.is_about_things() && !self.leaf.is_about_people())
-    }
-
-    fn is_of_people(&self) -> bool {
-        !self.is_of_things() && (self.leaf.is_about_people() || self.parent.is_about_people())
-    }
-}
-
-fn step_name<'a>(step: &'a Step, leaf: &Leaf) -> Option<&'a str> {
-    match step {
-        Step::Field(name) | Step::Entry(name) if name.parse::<usize>().is_err() => Some(name),
-        // Keys get a name of their own, because the keys of `phones` are not phones.
-        Step::Keys if leaf.ty.is_none() => Some("keyed_by"),
-        Step::Keys if holds_labels(leaf) => Some("label"),
-        Step::Keys => Some("key"),
-        _ => None,
-    }
-}
-
-fn holds_labels(leaf: &Leaf) -> bool {
-    let distinct: HashSet<_> = leaf.values.iter().map(Value::text).collect();
-    distinct.len() <= MAX_LABELS && distinct.iter().all(|text| values::is_label(text))
-}
-
-/// What a leaf's values look like.
-struct Tally<'a> {
-    texts: Vec<Cow<'a, str>>,
-    is_text: bool,
-    /// How many values look like each kind.
-    hits: BTreeMap<Kind, usize>,
-}
-
-impl<'a> Tally<'a> {
-    fn of(leaf: &'a Leaf) -> Self {
-        let texts: Vec<_> = leaf.values.iter().map(Value::text).collect();
-        let is_text = match &leaf.ty {
-            Some(ty) => ty.is_text(),
-            None => leaf
-                .values
-                .iter()
-                .any(|value| matches!(value, Value::Text(_))),
-        };
-
-        let mut hits = BTreeMap::new();
-        if is_text
-            || leaf
-                .values
-                .iter()
-                .all(|value| matches!(value, Value::Int(_)))
-        {
-            for kind in texts.iter().filter_map(|text| values::kind_of(text)) {
-                *hits.entry(kind).or_default() += 1;
-            }
-        }
-        Self {
-            texts,
-            is_text,
-            hits,
-        }
-    }
-
-    fn total(&self) -> usize {
-        self.texts.len()
-    }
-
-    fn distinct(&self) -> usize {
-        self.texts.iter().collect::<HashSet<_>>().len()
-    }
-
-    /// The wanted kind that most values look like, and how many do.
-    fn commonest(&self, is_wanted: fn(Kind) -> bool) -> Option<(Kind, usize)> {
-        let hits = self.hits.iter().map(|(kind, hits)| (*kind, *hits));
-        hits.filter(|(kind, _)| is_wanted(*kind))
-            .max_by_key(|(_, hits)| *hits)
-    }
-
-    fn name_hits(&self) -> usize {
-        let of_names = self.hits.iter().filter(|(kind, _)| kind.is_name());
-        of_names.map(|(_, hits)| hits).sum()
-    }
-
-    fn looks_like_names(&self) -> bool {
-        self.total() > 0 && self.name_hits() * 2 >= self.total()
-    }
-
-    fn personal(&self, kind: Kind, hits: usize) -> Judgement {
-        let total = self.total();
-        let evidence = format!(
-            "{hits} of {total} sampled values look like {}",
-            kind.plural()
-        );
-        (Ruling::Personal(kind), evidence)
-    }
-}
 
 pub fn judge(leaf: &Leaf, names: &LeafNames) -> Judgement {
     let tally = Tally::of(leaf);
@@ -166,10 +25,14 @@ pub fn judge(leaf: &Leaf, names: &LeafNames) -> Judgement {
     if !tally.is_text {
         return judge_by_type(leaf, names);
     }
-    if let Some(kind) = names.leaf.kind() {
+    if let Some(judgement) = judge_mixed_logins(leaf, &tally) {
+        return judgement;
+    }
+    if let Some(kind) = names.kind {
         return judge_named_text(kind, &tally, names);
     }
-    judge_by_people_mentioned(&tally, names).unwrap_or_else(|| judge_other_text(&tally, names))
+    judge_by_people_mentioned(&tally, names)
+        .unwrap_or_else(|| judge_other_text(leaf, &tally, names))
 }
 
 /// Rules on values whose form gives them away, such as e-mail addresses.
@@ -181,7 +44,7 @@ fn judge_by_form(tally: &Tally<'_>, names: &LeafNames) -> Option<Judgement> {
         Kind::IpAddress => names.leaf.has("version"),
         // One number in ten passes a card's check.
         Kind::Card => {
-            let is_few_numbers = total < 3 && !tally.is_text && names.leaf.kind().is_none();
+            let is_few_numbers = total < 3 && !tally.is_text && names.kind.is_none();
             hits * 10 < total * 8 || is_few_numbers
         }
         _ => false,
@@ -189,23 +52,31 @@ fn judge_by_form(tally: &Tally<'_>, names: &LeafNames) -> Option<Judgement> {
     if is_coincidence || hits * 2 < total {
         return None;
     }
-    Some(tally.personal(kind, hits))
+    Some(personal_by_values(tally, kind, hits))
+}
+
+/// Rules on a key that is an address in some rows, and perhaps a phone or a user name in others.
+fn judge_mixed_logins(leaf: &Leaf, tally: &Tally<'_>) -> Option<Judgement> {
+    let (_, addresses) = tally.commonest(|kind| kind == Kind::Email)?;
+    if !leaf.is_distinct || addresses * 10 < tally.total() {
+        return None;
+    }
+    let (_, evidence) = personal_by_values(tally, Kind::Email, addresses);
+    Some((Ruling::Personal(Kind::Handle), evidence))
 }
 
 /// Rules on text whose name suggests a kind.
 fn judge_named_text(kind: Kind, tally: &Tally<'_>, names: &LeafNames) -> Judgement {
     match kind {
-        Kind::City | Kind::Postcode | Kind::Street
-            if names.is_of_things() && !names.table.is_about_people() =>
-        {
-            harmless(ADDRESS_OF_THING)
+        Kind::City | Kind::Postcode | Kind::Street if names.is_of_unowned_things() => {
+            open_text(ADDRESS_OF_THING)
         }
         Kind::FullName | Kind::Handle
             if names.is_of_things()
                 && !tally.looks_like_names()
                 && names.leaf.has("display full handle") =>
         {
-            harmless("names a thing")
+            open_text("names a thing")
         }
         _ => personal_by_name(kind),
     }
@@ -227,7 +98,8 @@ fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames) -> Option<Jud
     let kind = tally
         .commonest(Kind::is_name)
         .map_or(Kind::FullName, |(kind, _)| kind);
-    if names.leaf.ends_with("name") && names.is_of_people() {
+    let is_client_program = names.table.has("oauth") || names.leaf.has("host");
+    if names.leaf.ends_with("name") && names.is_of_people() && !is_client_program {
         let evidence = "its name suggests people's names".into();
         return Some((Ruling::Personal(kind), evidence));
     }
@@ -238,55 +110,81 @@ fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames) -> Option<Jud
     if names.is_of_things() && names.leaf.ends_with("name title") {
         if tally.name_hits() * 10 >= total * 9 && tally.distinct() >= 5 {
             return Some(doubtful(
+                Doubt::FreeText,
                 "it names a thing, but its values look like people's names",
             ));
         }
-        return Some(harmless("names a thing"));
+        return Some(open_text("names a thing"));
     }
 
     // A single word may be a name by chance, so it takes more evidence.
     if kind == Kind::FullName || (tally.distinct() >= 3 && !names.leaf.is_harmless()) {
-        return Some(tally.personal(kind, tally.name_hits()));
+        return Some(personal_by_values(tally, kind, tally.name_hits()));
     }
     None
 }
 
 /// Rules on text in which nothing personal was found.
-fn judge_other_text(tally: &Tally<'_>, names: &LeafNames) -> Judgement {
+fn judge_other_text(leaf: &Leaf, tally: &Tally<'_>, names: &LeafNames) -> Judgement {
     let name = &names.leaf;
-    let is_of_things = names.is_of_things();
-    let total = tally.total();
-    let distinct = tally.distinct();
-    let has_sentences = tally
-        .texts
-        .iter()
-        .any(|text| text.split_whitespace().count() > 6);
-    let is_word_character = |c: char| c.is_alphabetic() || " .'-".contains(c);
-    let has_words = tally
-        .texts
-        .iter()
-        .any(|text| text.chars().all(is_word_character));
+    if name.is_sensitive() && !names.is_of_things() {
+        return doubtful(Doubt::Sensitive, SENSITIVE_NAME);
+    }
+    if name.is_coordinate() && !names.is_of_unowned_things() {
+        return doubtful(Doubt::Coordinate, SENSITIVE_NAME);
+    }
+    if tally.all(values::is_surrogate) {
+        return harmless("ids, numbers or times");
+    }
 
-    if name.is_sensitive() && !is_of_things {
-        doubtful(SENSITIVE_NAME)
-    } else if name.is_prose() && !(is_of_things && name.ends_with("text content body")) {
-        doubtful(FREE_TEXT)
-    } else if is_of_things && (total > 0 || name.ends_with("name description")) {
-        harmless("describes a thing")
-    } else if name.is_harmless() {
+    let is_lookup_key = leaf.is_distinct
+        && matches!(name.joined().as_str(), "key" | "path" | "slug" | "alias")
+        && names.table.is_about_people();
+    let is_profile_slug = name.ends_with("path slug")
+        && name.has("profile")
+        && !name.is_picture()
+        && names.is_of_people();
+    if name.is_role() || is_profile_slug || (is_lookup_key && !tally.is_enumeration()) {
+        return doubtful(Doubt::Login, "it may name a person");
+    }
+    if name.is_picture() && names.is_of_people() && (!name.is_harmless() || name.ends_with("path"))
+    {
+        return doubtful(Doubt::Picture, "it may lead to a person's picture");
+    }
+    if name.is_link() || tally.any(|text| text.contains("://")) {
+        return open_text("URLs, which may hold an address or a user name");
+    }
+
+    let is_caption = name.ends_with("name label") && !name.is_about_things();
+    let has_sentences = tally.any(|text| text.split_whitespace().count() > 6);
+    let is_shared_space = names.table.ends_with("chat conversation group");
+    let is_owned =
+        is_shared_space || (names.has_owner && !names.table.ends_with("item product line"));
+    if name.ends_with("text detail") && names.is_of_unowned_things() {
+        return open_text("describes a thing");
+    }
+    let is_written = name.ends_with("title description") && !names.is_of_unowned_things();
+    if name.is_prose() || is_written || (is_caption && is_owned) {
+        return doubtful(Doubt::FreeText, "free text, which people may write");
+    }
+    if has_sentences && !names.is_of_things() {
+        return doubtful(
+            Doubt::FreeText,
+            "free text, in which nothing personal was found",
+        );
+    }
+    if tally.is_enumeration() {
+        return harmless("a few values, repeated");
+    }
+
+    let has_spaces = tally.any(|text| text.contains(' '));
+    let is_code = name.is_harmless() && !name.ends_with("title label path source");
+    if (is_code || leaf.is_distinct) && !has_spaces {
         harmless(NOTHING_PERSONAL)
-    } else if total == 0 {
-        doubtful("no values to judge by")
-    } else if has_sentences {
-        doubtful(FREE_TEXT)
-    } else if name.is_about_people() || name.ends_with("by") {
-        doubtful("it may name a person")
-    } else if distinct * 4 <= total && distinct <= MAX_LABELS {
-        harmless("a few values, repeated")
-    } else if has_words && (names.is_of_people() || name.ends_with("name")) {
-        doubtful("words that may describe a person")
+    } else if tally.total() == 0 {
+        open_text("no values to judge by")
     } else {
-        harmless(NOTHING_PERSONAL)
+        open_text("nothing personal was found, but other rows may hold any text")
     }
 }
 
@@ -306,28 +204,55 @@ fn judge_by_type(leaf: &Leaf, names: &LeafNames) -> Judgement {
     let is_number = ty.is_integer() && *ty != CqlType::Counter;
     let is_of_things = names.table.is_about_things();
 
-    match (ty, names.leaf.kind()) {
+    match (ty, names.kind) {
         (CqlType::Inet, _) => (Ruling::Personal(Kind::IpAddress), "its type is inet".into()),
         (CqlType::Date | CqlType::Timestamp, Some(kind @ Kind::BirthDate)) => {
             personal_by_name(kind)
         }
-        (CqlType::Uuid | CqlType::TimeUuid | CqlType::Blob, Some(kind @ Kind::Secret)) => {
-            personal_by_name(kind)
-        }
-        (_, Some(Kind::Secret)) if is_number && !names.leaf.ends_with("pin cvv otp") => {
+        (CqlType::Uuid | CqlType::TimeUuid, Some(kind @ Kind::Secret))
+        | (CqlType::Blob, Some(kind)) => personal_by_name(kind),
+        (_, Some(Kind::Secret))
+            if is_number && !names.leaf.ends_with("pin cvv cvc otp code id") =>
+        {
             harmless("a number")
         }
         (_, Some(Kind::Postcode)) if is_of_things => harmless(ADDRESS_OF_THING),
         (_, Some(kind)) if is_number && kind.can_be_number() => personal_by_name(kind),
-        (CqlType::Blob | CqlType::Unsupported(_), _) if !names.leaf.is_harmless() => {
-            doubtful("bytes that cannot be read")
+        (CqlType::Blob, _) if names.leaf.is_link() => open_text("URLs, as bytes"),
+        (CqlType::Blob | CqlType::Unsupported(_), _) if !is_technical(leaf, names) => {
+            doubtful(Doubt::Unreadable, "bytes that cannot be read")
         }
-        (CqlType::Vector(..), _) if !is_of_things => {
-            doubtful("an embedding can reveal what it was made from")
+        (CqlType::Vector(..), _) if !is_of_things => doubtful(
+            Doubt::Unreadable,
+            "an embedding can reveal what it was made from",
+        ),
+        (CqlType::Boolean | CqlType::Counter, _) => harmless("a flag or a count"),
+        _ if names.leaf.is_sensitive() && !is_of_things => {
+            doubtful(Doubt::Sensitive, SENSITIVE_NAME)
         }
-        _ if names.leaf.is_sensitive() && !is_of_things => doubtful(SENSITIVE_NAME),
+        _ if names.leaf.is_coordinate() && !names.is_of_unowned_things() => {
+            doubtful(Doubt::Coordinate, SENSITIVE_NAME)
+        }
         _ => harmless("nothing in its name, type or values is personal"),
     }
+}
+
+/// Whether bytes are an id, a public key or the like, rather than content.
+fn is_technical(leaf: &Leaf, names: &LeafNames) -> bool {
+    let name = &names.leaf;
+    let is_public_key = name.ends_with("key") && (name.has("public") || names.table.has("public"));
+    let is_certificate = name.ends_with("pem pubkey certificate fingerprint");
+    let is_artwork = name.ends_with("image icon logo") && names.is_of_unowned_things();
+    leaf.is_distinct || name.is_harmless() || is_artwork || is_public_key || is_certificate
+}
+
+fn personal_by_values(tally: &Tally<'_>, kind: Kind, hits: usize) -> Judgement {
+    let total = tally.total();
+    let evidence = format!(
+        "{hits} of {total} sampled values look like {}",
+        kind.plural()
+    );
+    (Ruling::Personal(kind), evidence)
 }
 
 fn personal_by_name(kind: Kind) -> Judgement {
@@ -335,8 +260,12 @@ fn personal_by_name(kind: Kind) -> Judgement {
     (Ruling::Personal(kind), evidence)
 }
 
-fn doubtful(evidence: &str) -> Judgement {
-    (Ruling::Doubtful, evidence.to_owned())
+fn doubtful(doubt: Doubt, evidence: &str) -> Judgement {
+    (Ruling::Doubtful(doubt), evidence.to_owned())
+}
+
+fn open_text(evidence: &str) -> Judgement {
+    (Ruling::OpenText, evidence.to_owned())
 }
 
 fn harmless(evidence: &str) -> Judgement {

@@ -19,7 +19,7 @@ pub enum Step {
     Field(String),
     /// Every element or value.
     Each,
-    /// The values of a map under one key. The key is data, so it is never printed.
+    /// The values of a map under one key. Only a key that says what its value is gets this step.
     Entry(String),
     Keys,
     /// Into the JSON that text holds.
@@ -29,7 +29,7 @@ pub enum Step {
 }
 
 /// Whether `other` leads through `path` to somewhere further down.
-pub fn is_above(path: &[Step], other: &[Step]) -> bool {
+fn is_above(path: &[Step], other: &[Step]) -> bool {
     other.len() > path.len() && other.starts_with(path)
 }
 
@@ -204,7 +204,8 @@ impl Leaves {
             return Ok(());
         };
 
-        if ty.is_none() && !self.keyed_by_data.contains(path) {
+        let is_object = ty.is_none() && opened.count() > 0 && opened.key(0)?.is_some();
+        if is_object && !self.keyed_by_data.contains(path) {
             self.counts.entry(path.clone()).or_default().objects += 1;
         }
 

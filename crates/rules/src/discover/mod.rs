@@ -1,17 +1,31 @@
-//! Finds personal data in sampled rows, by names and by values.
+//! Finds personal data in sampled rows, by names and by values, and proposes a ruleset for it.
+//!
+//! `examine` judges each leaf of each column. `choose` and `nested` turn that into masks, `links`
+//! into identities, and `proposal` gathers both as `additions`, which are printed or go into a file.
 
+mod additions;
 mod choose;
+mod digests;
 mod examine;
+mod existing;
 mod judge;
 mod kind;
+mod leaf_names;
 mod leaves;
+mod links;
 mod names;
+mod nested;
 mod proposal;
 mod review;
+mod rule;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod token_tables;
+mod update;
 mod values;
 
 pub use examine::{Sample, Verdict};
+pub use existing::Existing;
 pub use proposal::{DiscoveredColumn, Discovery, propose};
 pub use review::{KeptPersonal, kept_personal, looks_personal_warning, review};

@@ -3,37 +3,52 @@
 use super::kind::Kind;
 
 const PEOPLE: &str = "\
-    user customer person people employee member patient contact author account profile driver \
-    student subscriber client guest rider passenger owner sender recipient buyer seller staff \
-    doctor tenant applicant candidate holder cardholder friend follower player teacher traveler \
-    donor lead mother father spouse kin manager reviewer billing shipping";
+    user usr customer person people employee member patient contact author account profile driver \
+    student subscriber client guest rider passenger owner sender recipient receiver buyer seller \
+    staff doctor tenant applicant candidate holder cardholder friend follower followee player \
+    teacher traveler donor lead mother father spouse kin manager reviewer billing shipping \
+    creator inviter invitee participant assignee admin moderator payer payee beneficiary invitation";
 const THINGS: &str = "\
     product video item article movie song album track book category tag device sensor metric \
     service app plan course game team warehouse store file table job task role group channel \
     project brand model country currency language feature setting config template campaign \
-    catalog hotel room event type topic queue bucket region station";
+    catalog hotel room event type topic queue bucket region station idp widget dashboard \
+    post venue place listing restaurant shop office branch asset alarm rule plugin component";
 const HARMLESS: &str = "\
     id uuid status state type kind category currency country language locale timezone tz version \
     sku code color colour size unit brand model title tag label role level plan tier format \
     method source channel region bucket day month year date time at slug genre flag mode \
     platform os browser event action metric sensor topic scope provider carrier path etag \
-    checksum isbn priority severity stage department";
+    checksum isbn priority severity stage department theme ref scheme authority permission";
 const PROSE: &str = "\
-    comment note message body bio about feedback review text content remark subject signature \
-    memo query";
+    comment note message msg body bio biography about feedback review text content remark subject \
+    signature memo query caption reason instruction snippet preview tweet post reply detail info \
+    filename headline payload json question answer folder";
+const LINKS: &str = "url uri link href website homepage referrer referer";
+const PICTURES: &str = "avatar photo picture pic selfie image img";
 const SENSITIVE: &str = "\
     gender sex ethnicity race religion salary income diagnosis allergy medication nationality \
-    age latitude longitude lat lon lng geo location avatar photo picture fingerprint biometric \
-    face answer";
+    age biometric face jobtitle occupation employer geolocation geolocalization";
+const COORDINATES: &str = "latitude longitude lat lon lng";
 /// A name that ends in one of these is about the thing before it, and does not hold it.
 const QUALIFIERS: &str = "\
     count type kind status verified enabled confirmed at time ts length format algorithm version \
-    expiry expires ttl flag optin template provider brand domain country";
+    expiry expires expire ttl flag optin template provider brand domain country date model \
+    method label policy state";
+/// Before `code` or `key`, these make it a credential. They also mark the tables that hold such.
+pub const GRANTS: &str = "\
+    reset activation activate verification verify confirmation recovery backup invite invitation \
+    login auth oauth authorization access security otp mfa 2fa sms magic signing encryption \
+    challenge session secret api private license";
 
 /// Names without their separators: the first list must end a name, and the second must be a word in
 /// it.
 const KINDS: &[(Kind, &str, &str)] = &[
-    (Kind::Email, "emailaddress emailaddr", "email mail"),
+    (
+        Kind::Email,
+        "emailaddress emailaddr emailid email",
+        "email mail",
+    ),
     (
         Kind::IpAddress,
         "ipaddress ipaddr remoteaddr remoteaddress clientaddress forwardedfor",
@@ -41,8 +56,8 @@ const KINDS: &[(Kind, &str, &str)] = &[
     ),
     (
         Kind::Phone,
-        "phonenumber phone",
-        "phone mobile telephone tel msisdn fax",
+        "phonenumber phone phoneno mobilenumber contactnumber",
+        "phone mobile telephone tel msisdn fax whatsapp",
     ),
     (
         Kind::BirthDate,
@@ -61,8 +76,14 @@ const KINDS: &[(Kind, &str, &str)] = &[
     ),
     (
         Kind::Handle,
-        "username screenname nickname loginname macaddress licenseplate",
-        "login handle nick imei",
+        "username screenname nickname loginname",
+        "login handle nick uname",
+    ),
+    (
+        Kind::ForeignId,
+        "macaddress licenseplate ssoid externalid unameid googleid facebookid appleid \
+         advertisingid medicalrecordnumber",
+        "imei imsi idfa mrn jid",
     ),
     (
         Kind::FullName,
@@ -76,7 +97,7 @@ const KINDS: &[(Kind, &str, &str)] = &[
     ),
     (
         Kind::Account,
-        "accountnumber bankaccount routingnumber",
+        "accountnumber accountno accno bankaccount banknumber routingnumber",
         "iban",
     ),
     (
@@ -87,10 +108,11 @@ const KINDS: &[(Kind, &str, &str)] = &[
     ),
     (
         Kind::Secret,
-        "apikey secretkey accesskey privatekey sessionkey passwordhash",
-        "password passwd pwd pass secret token salt otp totp cvv pin credential",
+        "apikey secretkey accesskey privatekey sessionkey passwordhash password passcode \
+         passphrase token credentialid",
+        "password passwd pwd pass secret token salt otp totp cvv cvc pin credential cookie nonce jwt",
     ),
-    (Kind::Postcode, "postcode postalcode zipcode", "zip"),
+    (Kind::Postcode, "postcode postalcode zipcode pincode", "zip"),
     (
         Kind::Street,
         "addressline line1 line2",
@@ -147,8 +169,43 @@ impl Words {
             .is_some_and(|last| list.split_whitespace().any(|known| known == last))
     }
 
+    /// The words without separators, by which `user_id` and `userId` are one name.
+    pub fn joined(&self) -> String {
+        self.0.concat()
+    }
+
+    /// The name without its `id`: `user_id` and `userid` both give `user`.
+    pub fn without_id(mut self) -> Self {
+        if let Some(last) = self.0.pop() {
+            let stem = last.strip_suffix("uuid").or(last.strip_suffix("id"));
+            let stem = stem.unwrap_or(&last);
+            if !stem.is_empty() {
+                self.0.push(stem.to_owned());
+            }
+        }
+        self
+    }
+
+    /// Whether the last words, joined, are `ending`.
+    pub fn ends_with_joined(&self, ending: &str) -> bool {
+        (0..self.0.len()).any(|start| self.0[start..].concat() == ending)
+    }
+
     pub fn kind(&self) -> Option<Kind> {
-        self.kind_by_ending().or_else(|| self.kind_by_word())
+        if self.has("is has num") && !self.ends_with("num") {
+            return None;
+        }
+        // Whoever knows the id of a private feed can read it.
+        let is_feed_key = self.has("rss ical unsubscribe") && self.ends_with("uid key");
+        if is_feed_key || (self.ends_with("code key") && self.has(GRANTS)) {
+            return Some(Kind::Secret);
+        }
+
+        let kind = self.kind_by_ending().or_else(|| self.kind_by_word())?;
+        if kind.is_login() && self.has("hash hashed digest md5 sha sha256") {
+            return Some(Kind::Digest);
+        }
+        Some(kind)
     }
 
     fn kind_by_ending(&self) -> Option<Kind> {
@@ -163,7 +220,9 @@ impl Words {
     }
 
     fn kind_by_word(&self) -> Option<Kind> {
-        if self.ends_with(QUALIFIERS) || self.ends_with("id") || self.has("is has num") {
+        let is_other_thing = self.ends_with(QUALIFIERS) || self.is_prose() || self.is_link();
+        let is_time = self.has("last first") && self.ends_with("login");
+        if is_other_thing || is_time || self.ends_with("id error success") {
             return None;
         }
 
@@ -177,7 +236,7 @@ impl Words {
     }
 
     pub fn is_about_things(&self) -> bool {
-        self.has(THINGS) && !self.is_about_people()
+        self.has(THINGS) && !self.is_about_people() && !self.joined().ends_with("postcode")
     }
 
     pub fn is_harmless(&self) -> bool {
@@ -185,11 +244,30 @@ impl Words {
     }
 
     pub fn is_prose(&self) -> bool {
-        self.ends_with(PROSE)
+        self.ends_with(PROSE) || (self.has("text") && self.ends_with("status"))
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.ends_with(LINKS)
+    }
+
+    pub fn is_picture(&self) -> bool {
+        self.has(PICTURES)
     }
 
     pub fn is_sensitive(&self) -> bool {
-        self.ends_with(SENSITIVE)
+        let is_security_answer = self.ends_with("answer") && self.has("security secret");
+        self.ends_with(SENSITIVE) || is_security_answer || self.joined() == "jobtitle"
+    }
+
+    pub fn is_coordinate(&self) -> bool {
+        self.ends_with(COORDINATES)
+    }
+
+    /// Whether the name is a person's part in something, like `owner` or `created_by`.
+    pub fn is_role(&self) -> bool {
+        let is_other_thing = self.ends_with("client account tenant billing shipping invitation");
+        self.ends_with("by") || (self.ends_with(PEOPLE) && !is_other_thing)
     }
 }
 
@@ -202,6 +280,9 @@ pub fn describes_value(key: &str) -> bool {
 fn singular(word: &str) -> String {
     if let Some(stem) = word.strip_suffix("sses") {
         return format!("{stem}ss");
+    }
+    if word == "cookies" {
+        return "cookie".into();
     }
     if let Some(stem) = word.strip_suffix("ies")
         && word != "movies"

@@ -1,27 +1,25 @@
-//! Writes what was found as a ruleset.
+//! Decides what becomes of each table and column that a ruleset leaves open.
+
+use std::{collections::BTreeSet, ptr};
 
 use cassmask_model::{
     Finding,
     cql::{TableSchema, name},
+    text::count,
 };
 
 use super::{
-    choose::{ANCHORS, Choice, choose_masks, column_masks},
-    examine::{Sample, Verdict, column_verdict, examine},
+    additions::{Additions, Identity, Rule, Task},
+    choose::{self, Choice, Chooser, LoginMasks, Masks},
+    examine::{JudgedLeaf, Sample, Verdict, column_verdict, examine},
+    existing::Existing,
+    kind::Kind,
+    links::{Link, find_links},
+    nested::Chosen,
+    rule::rule_entries,
+    token_tables, update,
 };
 use crate::{plan::readable, yaml::quote_name};
-
-const HEADER: &str = "\
-# Proposed from a sample of rows: read it before you trust it.
-version: \"1.0\"
-skip_defaults: [null, \"\"]
-";
-const ANCHORS_HEADING: &str = "\
-# Equal values stay equal under these, so that lookups still join.
-mask_definitions:";
-const KEEP_HEADING: &str = "# Nothing personal was found in these.\nkeep:";
-const UNDECIDED_HEADING: &str =
-    "# Undecided. A run refuses until each has a rule or a line under `keep`.";
 
 #[derive(Debug, Clone)]
 pub struct Discovery {
@@ -29,159 +27,356 @@ pub struct Discovery {
     pub ruleset: String,
     pub columns: Vec<DiscoveredColumn>,
     pub findings: Vec<Finding>,
+    additions: Additions,
+}
+
+impl Discovery {
+    /// The text of the existing ruleset with the proposal inserted. Its comments and layout stay.
+    pub fn inserted_into(&self, text: &str) -> Result<String, Finding> {
+        update::insert(text, &self.additions)
+    }
 }
 
 #[derive(Debug, Clone)]
 pub struct DiscoveredColumn {
+    /// With its keyspace, unless that is the ruleset's own.
     pub table: String,
     pub column: String,
     pub verdict: Verdict,
     pub evidence: String,
 }
 
-/// `is_open` says whether a column is still undecided.
-pub fn propose(samples: &[Sample], is_open: impl Fn(&TableSchema, usize) -> bool) -> Discovery {
+/// Proposes a ruleset for the sampled tables, or only what `existing` leaves undecided. `keyspace`
+/// is the one that the ruleset's job will name; the tables of any other get theirs written out.
+pub fn propose(keyspace: &str, samples: &[Sample], existing: Option<&Existing<'_>>) -> Discovery {
     let leaves = examine(samples);
-    let choices = choose_masks(&leaves);
-
-    let mut sections = Sections::default();
-    let mut columns = Vec::new();
-    for (table, Sample { schema, .. }) in samples.iter().enumerate() {
-        let mut proposals = Vec::new();
-        for position in (0..schema.columns.len()).filter(|position| is_open(schema, *position)) {
-            let of_column: Vec<&Choice<'_>> = choices
-                .iter()
-                .filter(|choice| choice.judged.table == table && choice.judged.column == position)
-                .collect();
-            proposals.push(ColumnProposal::new(schema, position, &of_column));
-        }
-
-        sections.add_table(schema, &proposals);
-        columns.extend(proposals.into_iter().map(|proposal| proposal.found));
-    }
-
-    Discovery {
-        ruleset: sections.into_ruleset(),
-        columns,
+    let mut proposal = Proposal {
+        keyspace,
+        samples,
+        existing,
+        additions: Additions::default(),
+        columns: Vec::new(),
         findings: Vec::new(),
+        in_identities: BTreeSet::new(),
+    };
+
+    let of_table = |table: usize| leaves.iter().filter(move |leaf| leaf.table == table);
+    let reasons: Vec<Option<String>> = (0..samples.len())
+        .map(|table| proposal.reason_to_empty(table, &of_table(table).collect::<Vec<_>>()))
+        .collect();
+    let mut staying: Vec<&JudgedLeaf> = leaves.iter().collect();
+    staying
+        .retain(|leaf| reasons[leaf.table].is_none() && !proposal.is_emptied_already(leaf.table));
+
+    let logins = proposal.login_masks(&staying);
+    let chooser = Chooser {
+        samples,
+        leaves: &leaves,
+        logins: &logins,
+    };
+    let choose = |judged| Chosen {
+        judged,
+        choice: chooser.choose(judged),
+    };
+    let mut chosen: Vec<Chosen<'_>> = leaves.iter().map(choose).collect();
+
+    for link in find_links(samples, &staying) {
+        proposal.add_link(&link, &mut chosen);
     }
+    for (table, reason) in reasons.into_iter().enumerate() {
+        let chosen: Vec<_> = chosen
+            .iter()
+            .filter(|leaf| leaf.judged.table == table)
+            .collect();
+        proposal.add_table(table, &chosen, reason, &logins);
+    }
+    proposal.finish()
 }
 
-struct ColumnProposal {
-    found: DiscoveredColumn,
-    /// Each mask as YAML.
-    masks: Vec<String>,
+struct Proposal<'a> {
+    keyspace: &'a str,
+    samples: &'a [Sample],
+    existing: Option<&'a Existing<'a>>,
+    additions: Additions,
+    columns: Vec<DiscoveredColumn>,
+    findings: Vec<Finding>,
+    /// The table and position of each column that an identity decides.
+    in_identities: BTreeSet<(usize, usize)>,
 }
 
-impl ColumnProposal {
-    fn new(schema: &TableSchema, position: usize, choices: &[&Choice<'_>]) -> Self {
-        let (mut verdict, mut evidence) =
-            column_verdict(choices.iter().map(|choice| choice.judged));
-        let masks = column_masks(choices);
+impl<'a> Proposal<'a> {
+    fn schema(&self, table: usize) -> &'a TableSchema {
+        &self.samples[table].schema
+    }
 
-        // A counter table is emptied, so it needs no mask that fits.
-        let can_be_masked = masks.is_some() && readable(schema).is_empty();
-        if verdict == Verdict::Personal && !schema.is_counter() && !can_be_masked {
-            verdict = Verdict::Doubtful;
-            evidence += "; no mask fits it";
+    fn table_name(&self, table: usize) -> String {
+        let table = &self.schema(table).name;
+        if table.keyspace == self.keyspace {
+            return name::show(&table.table);
+        }
+        format!(
+            "{}.{}",
+            name::show(&table.keyspace),
+            name::show(&table.table)
+        )
+    }
+
+    fn is_open(&self, table: usize, position: usize) -> bool {
+        self.existing
+            .is_none_or(|existing| existing.is_open(self.schema(table), position))
+    }
+
+    fn is_emptied_already(&self, table: usize) -> bool {
+        self.existing
+            .is_some_and(|existing| existing.empties(self.schema(table)))
+    }
+
+    fn existing_masks(&self, leaf: &JudgedLeaf) -> Option<String> {
+        self.existing?
+            .masks_of(self.schema(leaf.table), leaf.column)
+    }
+
+    /// A table that the ruleset has decided in part is never emptied.
+    fn reason_to_empty(&self, table: usize, leaves: &[&JudgedLeaf]) -> Option<String> {
+        let schema = self.schema(table);
+        if !(0..schema.columns.len()).all(|position| self.is_open(table, position)) {
+            return None;
         }
 
-        let found = DiscoveredColumn {
-            table: name::show(&schema.name.table),
-            column: name::show(&schema.columns[position].name),
-            verdict,
-            evidence,
+        let secrets = leaves
+            .iter()
+            .filter(|leaf| leaf.kind() == Some(Kind::Secret));
+        let secrets: Vec<usize> = secrets.map(|leaf| leaf.column).collect();
+        let reason = if token_tables::should_be_emptied(schema, &secrets) {
+            "Its rows are codes or tokens that let their holder in"
+        } else if schema.is_counter() && leaves.iter().any(|leaf| leaf.needs_replacing()) {
+            "A counter table cannot be masked, and its key is personal"
+        } else {
+            return None;
         };
-        Self {
-            found,
-            masks: masks.unwrap_or_default(),
+
+        let personal = leaves.iter().filter(|leaf| leaf.needs_replacing());
+        let mut lines = vec![reason.to_owned()];
+        lines.extend(personal.map(|leaf| format!("{}: {}", leaf.label, leaf.evidence)));
+        lines.dedup();
+        Some(lines.join("; "))
+    }
+
+    /// The masks that the ruleset gives to logins already, or else ones that fold case if they can.
+    fn login_masks(&mut self, leaves: &[&JudgedLeaf]) -> LoginMasks {
+        let of_kind = |kind| leaves.iter().filter(move |leaf| leaf.kind() == Some(kind));
+
+        let mut folds = |kind: Kind| {
+            let mut leaves = of_kind(kind);
+            let Some(key) =
+                leaves.find(|leaf| choose::collides_when_folded(&self.samples[leaf.table], leaf))
+            else {
+                return true;
+            };
+            let message = format!(
+                "{} has keys that differ only in letter case, so the masks of {} do not fold case",
+                key.label,
+                kind.plural()
+            );
+            let hint =
+                "a lookup finds a masked value only if both columns spelled the original alike";
+            self.findings.push(Finding::warning(message).hint(hint));
+            false
+        };
+        let proposed = LoginMasks::new(folds(Kind::Email), folds(Kind::Handle));
+
+        let existing = |kind| of_kind(kind).find_map(|leaf| self.existing_masks(leaf));
+        LoginMasks {
+            email: existing(Kind::Email).unwrap_or(proposed.email),
+            phone: existing(Kind::Phone).unwrap_or(proposed.phone),
+            handle: existing(Kind::Handle).unwrap_or(proposed.handle),
         }
     }
 
-    fn rule(&self) -> String {
-        let mut rule = format!("      # {}\n", self.found.evidence);
-        rule += &format!("      - column: {}\n", quote_name(&self.found.column));
-        rule += "        masks:\n";
-        for mask in &self.masks {
-            rule += &format!("          - {mask}\n");
-        }
-        rule
-    }
-}
+    fn add_link(&mut self, link: &Link<'_>, chosen: &mut [Chosen<'_>]) {
+        let (open, decided): (Vec<&JudgedLeaf>, Vec<&JudgedLeaf>) = link
+            .members
+            .iter()
+            .partition(|leaf| self.is_open(leaf.table, leaf.column));
+        let Some(&first) = open.first() else {
+            return;
+        };
+        let declared = decided.iter().find_map(|leaf| {
+            self.existing?
+                .identity_of(self.schema(leaf.table), leaf.column)
+        });
 
-/// The lines of the ruleset, by the section that they go in.
-#[derive(Default)]
-struct Sections {
-    tasks: String,
-    keep: String,
-    undecided: String,
-}
-
-impl Sections {
-    fn add_table(&mut self, schema: &TableSchema, columns: &[ColumnProposal]) {
-        let table = quote_name(&name::show(&schema.name.table));
-
-        let mut rules = String::new();
-        let mut personal = Vec::new();
-        let mut doubtful = Vec::new();
-        let mut kept = Vec::new();
-        for column in columns {
-            let name = quote_name(&column.found.column);
-            let with_evidence = format!("{name}: {}", column.found.evidence);
-            match column.found.verdict {
-                Verdict::Personal => {
-                    rules += &column.rule();
-                    personal.push(with_evidence);
+        // Where rules mask the other columns, the new ones get the same rule, and so join them.
+        let has_masks = declared.is_some_and(|identity| identity.masks().is_some());
+        let masks_by_rule = decided.iter().find_map(|leaf| self.existing_masks(leaf));
+        if let (false, Some(masks)) = (has_masks, masks_by_rule) {
+            for leaf in chosen.iter_mut() {
+                if open.iter().any(|member| ptr::eq(*member, leaf.judged)) {
+                    leaf.choice = Choice::Mask(Masks::of(&masks));
                 }
-                Verdict::Doubtful => doubtful.push(with_evidence),
-                Verdict::Harmless => kept.push(name),
             }
-        }
-
-        if schema.is_counter() && !personal.is_empty() {
-            self.tasks += "  # A counter table cannot be masked, and its key is personal. ";
-            self.tasks += &personal.join("; ");
-            self.tasks += &format!("\n  - type: truncate_table\n    table: {table}\n");
             return;
         }
 
-        if !rules.is_empty() {
-            self.tasks += &format!("  - type: mask_table\n    table: {table}\n    rules:\n{rules}");
+        let is_name_taken = self
+            .existing
+            .is_some_and(|existing| existing.has_identity(&link.name));
+        if declared.is_none() && (!decided.is_empty() || is_name_taken) {
+            return;
         }
-        if !kept.is_empty() {
-            self.keep += &format!("  {table}: [{}]\n", kept.join(", "));
+
+        let home = chosen.iter().find(|leaf| ptr::eq(leaf.judged, first));
+        let masks = match home.map(|leaf| &leaf.choice) {
+            Some(Choice::Mask(masks)) if declared.is_none() => Some(masks.series.clone()),
+            _ => None,
+        };
+        let evidence = match (declared, &masks) {
+            (Some(_), _) => "Add these columns to the identity that the ruleset has".into(),
+            (None, Some(_)) => format!("{}: {}", first.label, first.evidence),
+            (None, None) => format!(
+                "The ids of {}, which are kept",
+                self.table_name(first.table)
+            ),
+        };
+
+        let mut name = declared
+            .map_or(&link.name, |identity| &identity.name)
+            .clone();
+        if declared.is_none()
+            && self
+                .additions
+                .identities
+                .iter()
+                .any(|other| other.name == name)
+        {
+            name += "_value";
         }
-        for column in doubtful {
-            self.undecided += &format!("#   {table}.{column}\n");
+        if link.is_person && declared.is_none() {
+            self.additions.person = Some(name.clone());
         }
+
+        let mut columns = Vec::new();
+        for leaf in open {
+            let column = name::show(&self.schema(leaf.table).columns[leaf.column].name);
+            columns.push(quote_name(&format!(
+                "{}.{column}",
+                self.table_name(leaf.table)
+            )));
+            self.in_identities.insert((leaf.table, leaf.column));
+        }
+        self.additions.identities.push(Identity {
+            name,
+            evidence,
+            columns,
+            masks,
+            is_declared: declared.is_some(),
+        });
     }
 
-    fn into_ruleset(self) -> String {
-        let mut anchors = String::new();
-        for (alias, mask) in ANCHORS {
-            if self.tasks.contains(alias) {
-                let anchor = alias.replace('*', "&");
-                anchors += &format!("  - {anchor} {{type: {mask}}}\n");
+    fn add_table(
+        &mut self,
+        table: usize,
+        chosen: &[&Chosen<'_>],
+        reason_to_empty: Option<String>,
+        logins: &LoginMasks,
+    ) {
+        if self.is_emptied_already(table) {
+            return;
+        }
+        let schema = self.schema(table);
+        let table_name = self.table_name(table);
+        let can_be_masked = readable(schema).is_empty() && !schema.is_counter();
+
+        let mut rules = Vec::new();
+        let mut hash_rules = Vec::new();
+        let mut kept = Vec::new();
+        for position in 0..schema.columns.len() {
+            let is_partial = !self.is_open(table, position);
+            let leaves = self.open_leaves(chosen, position, is_partial);
+            if leaves.is_empty() {
+                continue;
+            }
+
+            let column = name::show(&schema.columns[position].name);
+            let judged: Vec<&JudgedLeaf> = leaves.iter().map(|leaf| leaf.judged).collect();
+            let (verdict, evidence) = column_verdict(schema, &judged);
+            self.columns.push(DiscoveredColumn {
+                table: table_name.clone(),
+                column: column.clone(),
+                verdict,
+                evidence: evidence.clone(),
+            });
+            if reason_to_empty.is_some() || self.in_identities.contains(&(table, position)) {
+                continue;
+            }
+
+            let needs_mask = judged.iter().any(|leaf| leaf.needs_replacing());
+            let none_fits = leaves.iter().any(|leaf| leaf.choice == Choice::NoneFits);
+            if none_fits || (needs_mask && !can_be_masked) {
+                let line = format!("{table_name}.{column}: {evidence}, and no mask fits it");
+                self.additions.undecided.push(line);
+                continue;
+            }
+            if !can_be_masked {
+                kept.push(quote_name(&column));
+                continue;
+            }
+
+            let (entries, kept_paths) = rule_entries(&column, &leaves, is_partial, logins);
+            kept.extend(kept_paths.iter().map(|path| quote_name(path)));
+            if entries.is_empty() {
+                continue;
+            }
+            let rule = Rule { evidence, entries };
+            // A hash is taken after its source has been masked.
+            if judged[0].hash_of.is_some() {
+                hash_rules.push(rule);
+            } else {
+                rules.push(rule);
             }
         }
+        rules.extend(hash_rules);
 
-        let mut ruleset = HEADER.to_owned();
-        ruleset += &section(ANCHORS_HEADING, &anchors);
-        if self.tasks.is_empty() {
-            ruleset += "\ntasks: []\n";
-        } else {
-            ruleset += &section("tasks:", &self.tasks);
+        let table = quote_name(&table_name);
+        if !kept.is_empty() {
+            self.additions.keep.push((table.clone(), kept));
         }
-        ruleset += &section(KEEP_HEADING, &self.keep);
-        ruleset += &section(UNDECIDED_HEADING, &self.undecided);
-        ruleset
+        if let Some(evidence) = reason_to_empty {
+            self.additions.tasks.push(Task::Empty { table, evidence });
+        } else if !rules.is_empty() {
+            self.additions.tasks.push(Task::Mask { table, rules });
+        }
     }
-}
 
-/// A section without lines is left out.
-fn section(heading: &str, lines: &str) -> String {
-    if lines.is_empty() {
-        return String::new();
+    /// All of a column's leaves, or with `is_partial` those that the ruleset leaves out.
+    fn open_leaves<'c, 'l>(
+        &self,
+        chosen: &[&'c Chosen<'l>],
+        position: usize,
+        is_partial: bool,
+    ) -> Vec<&'c Chosen<'l>> {
+        let mut leaves = chosen.to_vec();
+        leaves.retain(|leaf| leaf.judged.column == position);
+        if let (true, Some(existing)) = (is_partial, self.existing) {
+            leaves
+                .retain(|leaf| existing.is_open_field(self.schema(leaf.judged.table), leaf.judged));
+        }
+        leaves
     }
-    format!("\n{heading}\n{lines}")
+
+    fn finish(mut self) -> Discovery {
+        let undecided = self.additions.undecided.len();
+        if undecided > 0 {
+            let message = format!("{} undecided", count(undecided, "column"));
+            let hint = self.additions.undecided.join("\n");
+            self.findings.push(Finding::warning(message).hint(hint));
+        }
+
+        Discovery {
+            ruleset: self.additions.to_ruleset(),
+            columns: self.columns,
+            findings: self.findings,
+            additions: self.additions,
+        }
+    }
 }

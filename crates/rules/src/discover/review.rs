@@ -2,17 +2,8 @@
 
 use cassmask_model::Finding;
 
-use super::{
-    examine::{JudgedLeaf, Sample, examine},
-    leaves::Step,
-};
-use crate::{
-    leaks::looks_like_data,
-    plan::{
-        TableAction, TablePlan,
-        fields::{Segment, Site},
-    },
-};
+use super::examine::{JudgedLeaf, Sample, examine};
+use crate::plan::{TableAction, TablePlan, Treatment};
 
 /// A column or field that looks personal, and that neither a rule nor `allow` names.
 pub struct KeptPersonal {
@@ -51,7 +42,7 @@ pub fn looks_personal_warning(path: &str, evidence: &str) -> Finding {
 fn kept_leaves(plan: &TablePlan, leaves: &[JudgedLeaf]) -> Vec<KeptPersonal> {
     let mut found: Vec<KeptPersonal> = Vec::new();
     for leaf in leaves.iter().filter(|leaf| leaf.kind().is_some()) {
-        let (site, members) = site_of(leaf);
+        let (site, members) = leaf.site();
         let path = site.show(&plan.schema);
 
         let is_kept = plan
@@ -63,34 +54,6 @@ fn kept_leaves(plan: &TablePlan, leaves: &[JudgedLeaf]) -> Vec<KeptPersonal> {
         }
     }
     found
-}
-
-/// The leaf's place as a message may show it, and the names by which the ruleset can select it.
-fn site_of(leaf: &JudgedLeaf) -> (Site, Vec<Option<&str>>) {
-    let mut site = Site {
-        column: leaf.column,
-        path: Vec::new(),
-        is_key: false,
-    };
-    let mut members = Vec::new();
-
-    for step in &leaf.path {
-        let (segment, member) = match step {
-            Step::Json | Step::Text => continue,
-            Step::Keys => {
-                site.is_key = true;
-                break;
-            }
-            Step::Each => (Segment::Any, None),
-            Step::Field(name) if !looks_like_data(name) => {
-                (Segment::Field(name.clone()), Some(name.as_str()))
-            }
-            Step::Field(name) | Step::Entry(name) => (Segment::Any, Some(name.as_str())),
-        };
-        site.path.push(segment);
-        members.push(member);
-    }
-    (site, members)
 }
 
 fn broken_joins(plans: &[&TablePlan], leaves: &[JudgedLeaf]) -> Vec<Finding> {
@@ -112,17 +75,40 @@ fn broken_joins(plans: &[&TablePlan], leaves: &[JudgedLeaf]) -> Vec<Finding> {
 }
 
 fn breaks_join(plans: &[&TablePlan], left: &JudgedLeaf, right: &JudgedLeaf) -> bool {
-    let mapping = |leaf: &JudgedLeaf| plans[leaf.table].mappings[leaf.column];
-
-    let are_personal = left.kind().is_some() && right.kind().is_some();
-    let is_either_masked = is_masked(plans, left) || is_masked(plans, right);
-    let map_alike = mapping(left).is_some() && mapping(left) == mapping(right);
-    (are_personal || left.is_same_key_as(right))
-        && is_either_masked
-        && !map_alike
+    let are_alike = match (left.kind(), right.kind()) {
+        (Some(left), Some(right)) => left.is_like(right),
+        _ => false,
+    };
+    (are_alike || left.is_same_key_as(right))
+        && are_masked_differently(plans, left, right)
         && left.shares_values_with(right)
 }
 
-fn is_masked(plans: &[&TablePlan], leaf: &JudgedLeaf) -> bool {
-    plans[leaf.table].columns[leaf.column].masked
+fn are_masked_differently(plans: &[&TablePlan], left: &JudgedLeaf, right: &JudgedLeaf) -> bool {
+    let column = |leaf: &JudgedLeaf| &plans[leaf.table].columns[leaf.column];
+    let mapping = |leaf: &JudgedLeaf| plans[leaf.table].mappings[leaf.column];
+    let uses = |leaf: &JudgedLeaf, mask: &str| match &column(leaf).treatment {
+        Treatment::Masked { masks, .. } => masks.iter().any(|name| name == mask),
+        _ => false,
+    };
+
+    // `scrub` gives the other column's stand-ins, and a condition may choose the other's mask.
+    let may_agree =
+        |leaf: &JudgedLeaf| uses(leaf, "scrub") || column(leaf).treatment.is_conditional();
+    if may_agree(left) || may_agree(right) {
+        return false;
+    }
+
+    // Equal masks that draw on other columns agree wherever those columns do.
+    let follows_row = |leaf: &JudgedLeaf| {
+        let reads_row =
+            plans[leaf.table].has_hash_columns(leaf.column) || uses(leaf, "from_column");
+        reads_row && mapping(leaf).is_none()
+    };
+    if follows_row(left) && follows_row(right) {
+        return column(left).treatment != column(right).treatment;
+    }
+
+    let map_alike = mapping(left).is_some() && mapping(left) == mapping(right);
+    (column(left).masked || column(right).masked) && !map_alike
 }

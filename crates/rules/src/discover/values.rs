@@ -107,7 +107,8 @@ fn kind_of_name(text: &str) -> Option<Kind> {
                 .all(|c| c.is_alphabetic() || " ,.-'".contains(c));
             let has_first_name =
                 FIRST_NAMES.contains(first) || (text.contains(',') && FIRST_NAMES.contains(last));
-            (is_spelled_like_name && has_first_name).then_some(Kind::FullName)
+            (is_spelled_like_name && has_first_name && !text.contains("'s "))
+                .then_some(Kind::FullName)
         }
         _ => None,
     }
@@ -115,7 +116,28 @@ fn kind_of_name(text: &str) -> Option<Kind> {
 
 /// Whether something personal stands somewhere in the text.
 pub fn mentions_someone(text: &str) -> bool {
-    WITHIN.is_match(text) || mentions_card(text) || mentions_full_name(text)
+    WITHIN.is_match(text)
+        || mentions_card(text)
+        || starts_with_owner(text)
+        || mentions_full_name(text)
+}
+
+/// Whether the text starts like `Ada's phone`.
+pub fn starts_with_owner(text: &str) -> bool {
+    text.split_once(['\'', '’']).is_some_and(|(owner, rest)| {
+        rest.starts_with("s ") && FIRST_NAMES.contains(&owner.to_lowercase())
+    })
+}
+
+/// Whether the text is a password hash that names its scheme, like `$argon2id$...`.
+pub fn names_its_scheme(text: &str) -> bool {
+    text.matches('$').count() >= 3 && kind_of(text) == Some(Kind::Secret)
+}
+
+/// Whether the text is a UUID, a number or a time, which name nobody by themselves.
+pub fn is_surrogate(text: &str) -> bool {
+    let is_numeric = |c: char| c.is_ascii_digit() || "-:.+TZ ".contains(c);
+    uuid::Uuid::try_parse(text).is_ok() || text.chars().all(is_numeric)
 }
 
 fn mentions_card(text: &str) -> bool {
@@ -130,7 +152,7 @@ fn mentions_full_name(text: &str) -> bool {
     let is_full_name = |pair: &[&str]| is_in(&FIRST_NAMES, pair[0]) && is_in(&LAST_NAMES, pair[1]);
 
     let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).collect();
-    words.len() > 4 && words.windows(2).any(is_full_name)
+    words.len() > 2 && words.windows(2).any(is_full_name)
 }
 
 fn is_card(text: &str) -> bool {

@@ -111,6 +111,14 @@ pub struct TablePlan {
 }
 
 impl TablePlan {
+    /// Whether `hash_columns` decide the column's masked values in every row.
+    pub fn has_hash_columns(&self, position: usize) -> bool {
+        let mut rules = self.passes.iter().flat_map(|pass| &pass.rules);
+        rules.any(|rule| {
+            matches!(rule, Rule::Column(rule) if rule.position == position && !rule.hash_columns.is_empty())
+        })
+    }
+
     pub fn uses_scrub(&self) -> bool {
         let mut rules = self.passes.iter().flat_map(|pass| &pass.rules);
         rules.any(Rule::uses_scrub)

@@ -112,7 +112,16 @@ impl TreeBuilder {
 
         let content = match closed.collection {
             Collection::List => Content::List(closed.children.into()),
-            Collection::Map => Content::Map(map_entries(&closed.children)?.into()),
+            Collection::Map => {
+                let entries = match self.open.as_slice() {
+                    [] => map_entries(&join_blocks(&closed.children)?, false)?,
+                    [root] if root.children.last().is_some_and(is_block_name) => {
+                        map_entries(&closed.children, true)?
+                    }
+                    _ => map_entries(&closed.children, false)?,
+                };
+                Content::Map(entries.into())
+            }
         };
         self.add(Node::new(closed.place, content)?, closed.anchor)
     }
@@ -147,8 +156,38 @@ impl TreeBuilder {
     }
 }
 
-/// A map's own entries, then those that `<<` brings in and the map does not override.
-fn map_entries(children: &[Node]) -> Result<Vec<(Node, Node)>, Finding> {
+/// Refusals print blocks under these top-level keys, to be pasted beside the ones that are there.
+fn is_block_name(key: &Node) -> bool {
+    matches!(key.text(), Some("keep" | "allow"))
+}
+
+/// The root's keys and values, with each repeated `keep` or `allow` joined to the first.
+fn join_blocks(children: &[Node]) -> Result<Vec<Node>, Finding> {
+    let is_block = |value: &Node| value.is_null() || value.entries().is_some();
+    let mut joined: Vec<[Node; 2]> = Vec::new();
+
+    let (pairs, _) = children.as_chunks();
+    for [key, value] in pairs {
+        let mut first = None;
+        if is_block_name(key) && is_block(value) {
+            let mut earlier = joined.iter_mut();
+            first = earlier.find(|[name, block]| name.text() == key.text() && is_block(block));
+        }
+
+        match first {
+            Some([_, block]) => {
+                let entries = [&*block, value].map(|node| node.entries().unwrap_or_default());
+                *block = Node::new(block.place.clone(), Content::Map(entries.concat().into()))?;
+            }
+            None => joined.push([key.clone(), value.clone()]),
+        }
+    }
+    Ok(joined.into_flattened())
+}
+
+/// A map's own entries, then those that `<<` brings in and the map does not override. In a block
+/// of `keep` or `allow`, a key may come twice, and a pasted block may stand indented.
+fn map_entries(children: &[Node], is_block: bool) -> Result<Vec<(Node, Node)>, Finding> {
     let mut seen = HashSet::new();
     let mut entries = Vec::new();
     let mut merged_maps = Vec::new();
@@ -164,7 +203,14 @@ fn map_entries(children: &[Node]) -> Result<Vec<(Node, Node)>, Finding> {
             let finding = key.error("a key must be a single word or string");
             return Err(finding.hint("text that starts with `{` needs quotes"));
         };
-        if !seen.insert(name) {
+        if is_block
+            && is_block_name(key)
+            && let Some(pasted) = value.entries()
+        {
+            entries.extend_from_slice(pasted);
+            continue;
+        }
+        if !seen.insert(name) && !is_block {
             let finding = key.error(format!("`{name}` is given twice"));
             return Err(finding.hint("remove one of the two"));
         }

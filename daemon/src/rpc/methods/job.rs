@@ -46,8 +46,8 @@ pub fn register(registry: &mut Registry) {
         .add(|services, call: Unpause, _| async move { set_paused(&services, &call.job, false) });
 
     registry.add(|services, call: Discover, _| async move {
-        let discovery = preview::discover(&services.runs, call).await?;
-        Ok(wire::discovery(discovery))
+        let (discovery, update) = preview::discover(&services.runs, call).await?;
+        Ok(wire::discovery(discovery, update))
     });
 }
 

@@ -1,15 +1,10 @@
-//! `discover`: samples a keyspace, and proposes rules for it.
+//! `discover`: samples keyspaces, and proposes rules for them.
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-use cassmask_model::{
-    Code, Error, Finding,
-    cql::{KeyspaceSchema, TableSchema},
-    secret::Secret,
-    text::count,
-};
+use cassmask_model::{Code, Error, Finding, cql::KeyspaceSchema, secret::Secret};
 use cassmask_rules::{
-    discover::{self, Discovery, Sample, Verdict},
+    discover::{self, Discovery, Existing},
     plan::Plan,
     ruleset::Ruleset,
 };
@@ -25,87 +20,136 @@ use crate::{
     run::log::RunLog,
 };
 
-/// Proposes rules for what the ruleset in `text`, or else the job's, leaves undecided.
+pub struct DiscoverOptions<'a> {
+    pub cluster: &'a str,
+    /// The keyspace that the ruleset's job reads.
+    pub keyspace: &'a str,
+    pub other_keyspaces: &'a [String],
+    /// An existing ruleset, which stands in for the job's.
+    pub text: Option<&'a str>,
+    pub job: Option<&'a Job>,
+    /// Whether `text` is wanted back, with the proposal inserted.
+    pub updates: bool,
+}
+
+pub struct Discovered {
+    pub discovery: Discovery,
+    pub updated_text: Option<String>,
+}
+
+/// Proposes rules for what the existing ruleset, if there is one, leaves undecided.
 pub async fn discover(
     environment: &Environment,
-    cluster: &str,
-    keyspace: &str,
-    text: Option<&str>,
-    job: Option<&Job>,
-) -> Result<Discovery, Error> {
-    let log = Arc::new(RunLog::detached());
-    let handle = ClusterHandle::open(environment, cluster, &log, None).await?;
-
-    let Some(schema) = read_keyspace(&handle, keyspace).await? else {
-        let finding = missing_keyspace(&handle, keyspace).await;
-        return Err(Error {
-            hint: finding.hint,
-            ..Error::new(Code::Refused, finding.message)
-        });
+    options: &DiscoverOptions<'_>,
+) -> Result<Discovered, Error> {
+    let ruleset = match (options.text, options.job) {
+        (Some(text), _) => options.parse(text),
+        (None, Some(job)) => job.rules.ruleset.moved_to(options.keyspace),
+        (None, None) => Ruleset {
+            keyspace: options.keyspace.into(),
+            ..Ruleset::default()
+        },
     };
-
-    let mut samples = Vec::new();
-    for table in schema.user_tables() {
-        let sampled = TableSample::read(&handle, table).await?;
-        samples.push(sampled.sample);
-    }
-
-    let ruleset = existing_ruleset(keyspace, text, job);
     if let Some(refusal) = Failure::refusal(&ruleset.findings, Cause::Permanent) {
         return Err(refusal.into());
     }
 
-    let keyspaces = BTreeMap::from([(keyspace.to_owned(), schema)]);
-    let discovery = block_in_place(|| propose(&ruleset, &keyspaces, &samples, job));
-    Ok(discovery)
-}
+    let log = Arc::new(RunLog::detached());
+    let handle = ClusterHandle::open(environment, options.cluster, &log, None).await?;
+    let mut names = ruleset.keyspaces();
+    names.extend(options.other_keyspaces.iter().cloned());
 
-fn existing_ruleset(keyspace: &str, text: Option<&str>, job: Option<&Job>) -> Ruleset {
-    let mut files = |name: &str| file_of(job, name);
-    match (text, job) {
-        (Some(text), _) => Ruleset::parse("ruleset", text.as_bytes(), keyspace, &mut files),
-        (None, Some(job)) => job.rules.ruleset.moved_to(keyspace),
-        (None, None) => Ruleset::default(),
+    let mut keyspaces = BTreeMap::new();
+    for name in names {
+        let Some(schema) = read_keyspace(&handle, &name).await? else {
+            let finding = missing_keyspace(&handle, &name).await;
+            return Err(Error {
+                hint: finding.hint,
+                ..Error::new(Code::Refused, finding.message)
+            });
+        };
+        keyspaces.insert(name, schema);
     }
-}
 
-/// A ruleset that came with the request has no folder, so only a job's files can be named.
-fn file_of(job: Option<&Job>, name: &str) -> io::Result<Arc<[u8]>> {
-    match job {
-        Some(job) => job.rules.file(name),
-        None => Err(io::ErrorKind::NotFound.into()),
+    let mut samples = Vec::new();
+    for schema in keyspaces.values() {
+        for table in schema.user_tables() {
+            let sampled = TableSample::read(&handle, table).await?;
+            samples.push(sampled.sample);
+        }
     }
-}
 
-fn propose(
-    ruleset: &Ruleset,
-    keyspaces: &BTreeMap<String, KeyspaceSchema>,
-    samples: &[Sample],
-    job: Option<&Job>,
-) -> Discovery {
-    let mut files = |name: &str| file_of(job, name);
-    let plans = Plan::new(ruleset, keyspaces, &Secret::placeholder(), 0, &mut files).tables;
-    let is_unlisted = |table: &TableSchema, index: usize| {
-        plans.iter().any(|plan| {
-            plan.schema.name == table.name && plan.unlisted.contains(&plan.columns[index].name)
+    block_in_place(|| {
+        let plan = options.plan(&ruleset, &keyspaces);
+        let existing = Existing {
+            ruleset: &ruleset,
+            plans: &plan.tables,
+        };
+        let discovery = discover::propose(options.keyspace, &samples, Some(&existing));
+
+        let mut updated_text = None;
+        if let (true, Some(text)) = (options.updates, options.text) {
+            updated_text = Some(options.update(text, &discovery, &plan, &keyspaces)?);
+        }
+        Ok(Discovered {
+            discovery,
+            updated_text,
         })
-    };
-    let discovery = discover::propose(samples, is_unlisted);
+    })
+}
 
-    let doubtful = discovery
-        .columns
-        .iter()
-        .filter(|column| column.verdict == Verdict::Doubtful)
-        .count();
-    let mut findings = Vec::new();
-    if doubtful > 0 {
-        let columns = count(doubtful, "column");
-        let message = format!("{columns} undecided; see the end of the ruleset");
-        findings.push(Finding::warning(message));
+type Keyspaces = BTreeMap<String, KeyspaceSchema>;
+
+impl DiscoverOptions<'_> {
+    fn parse(&self, text: &str) -> Ruleset {
+        let own_keyspace = self.job.map_or(self.keyspace, |job| &job.keyspace);
+        let mut files = |name: &str| self.file(name);
+        let ruleset = Ruleset::parse("ruleset", text.as_bytes(), own_keyspace, &mut files);
+        ruleset.moved_to(self.keyspace)
     }
 
-    Discovery {
-        findings,
-        ..discovery
+    /// A ruleset that came with the request has no folder, so only a job's files can be named.
+    fn file(&self, name: &str) -> io::Result<Arc<[u8]>> {
+        match self.job {
+            Some(job) => job.rules.file(name),
+            None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn plan(&self, ruleset: &Ruleset, keyspaces: &Keyspaces) -> Plan {
+        let mut files = |name: &str| self.file(name);
+        Plan::new(ruleset, keyspaces, &Secret::placeholder(), 0, &mut files)
+    }
+
+    /// Refuses an update that would give the ruleset an error that it does not have now.
+    fn update(
+        &self,
+        text: &str,
+        discovery: &Discovery,
+        before: &Plan,
+        keyspaces: &Keyspaces,
+    ) -> Result<String, Error> {
+        let refusal = |finding: &Finding| {
+            let message = format!("the ruleset cannot be updated: {}", finding.message);
+            let hint =
+                "nothing was changed; run discover without --update, and paste what it prints";
+            Error::new(Code::Refused, message).hint(hint)
+        };
+        let updated = discovery
+            .inserted_into(text)
+            .map_err(|finding| refusal(&finding))?;
+
+        let after = self.plan(&self.parse(&updated), keyspaces);
+        let is_new = |finding: &&Finding| {
+            finding.is_error()
+                && before
+                    .findings
+                    .iter()
+                    .all(|old| old.message != finding.message)
+        };
+        match after.findings.iter().find(is_new) {
+            Some(finding) => Err(refusal(finding)),
+            None => Ok(updated),
+        }
     }
 }

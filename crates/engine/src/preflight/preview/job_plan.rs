@@ -88,8 +88,10 @@ pub async fn plan(
     }
 
     let plans: Vec<&TablePlan> = checked.plans.iter().map(Arc::as_ref).collect();
-    let warnings = block_in_place(|| discover::review(&plans, &samples));
-    findings.extend(warnings);
+    // A ruleset that could not be read seems to keep everything.
+    if !job.rules.ruleset.is_partial {
+        findings.extend(block_in_place(|| discover::review(&plans, &samples)));
+    }
     Ok(JobPlan { findings, tables })
 }
 

@@ -53,19 +53,9 @@ impl TableFields {
     ///
     /// A step of None is one to any element, or to a key that has no name of its own.
     pub fn is_plainly_kept(&self, column: usize, path: &[Option<&str>], is_key: bool) -> bool {
-        let column = &self.columns[column];
-        let leads_here = |line: &&Line| {
-            let mut steps = line.path.iter().enumerate();
-            steps.all(|(depth, step)| match (&step.target, path.get(depth)) {
-                (Target::Keys, None) => is_key && depth == path.len(),
-                (Target::Member(name), Some(member)) => step.is_any() || *member == Some(name),
-                (Target::Keys, Some(_)) | (Target::Member(_), None) => false,
-            })
-        };
-
         let mut is_named = false;
         let mut masks_others = false;
-        for line in column.lines.iter().filter(leads_here) {
+        for line in self.lines_to(column, path, is_key) {
             match &line.decision {
                 Decision::Allow(_) => return false,
                 Decision::Keep => is_named = true,
@@ -77,6 +67,33 @@ impl TableFields {
             }
         }
         is_named || is_key || !masks_others
+    }
+
+    /// Whether the ruleset goes into the column, and neither masks nor keeps this place in it.
+    pub fn is_undecided(&self, column: usize, path: &[Option<&str>]) -> bool {
+        self.lines_to(column, path, false)
+            .all(|line| match &line.decision {
+                Decision::Allow(_) => true,
+                Decision::Keep => false,
+                Decision::Rule(rule) => rule.action == Action::Opens(OtherPaths::Undecided),
+            })
+    }
+
+    /// The lines for a place, and for what encloses it.
+    fn lines_to(
+        &self,
+        column: usize,
+        path: &[Option<&str>],
+        is_key: bool,
+    ) -> impl Iterator<Item = &Line> {
+        self.columns[column].lines.iter().filter(move |line| {
+            let mut steps = line.path.iter().enumerate();
+            steps.all(|(depth, step)| match (&step.target, path.get(depth)) {
+                (Target::Keys, None) => is_key && depth == path.len(),
+                (Target::Member(name), Some(member)) => step.is_any() || *member == Some(name),
+                (Target::Keys, Some(_)) | (Target::Member(_), None) => false,
+            })
+        })
     }
 }
 
