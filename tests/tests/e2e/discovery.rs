@@ -237,6 +237,9 @@ fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
         .ctl("job plan j")
         .exits(4)
         .says("did you mean `email`?");
+    scene.write("rules.yaml", "tasks: []\ntasks: []\n");
+    let unreadable = scene.ctl("job plan j").exits(4);
+    unreadable.says("given twice").omits("looks personal");
     assert_eq!(census(&scene), (3000, 3000));
     assert_eq!(scene.tables(), ["logins", "t"]);
     assert_eq!(scene.json("run list"), json!([]));
@@ -253,7 +256,7 @@ fn a_report_has_the_evidence_and_no_value() {
 
     let page = scene
         .ok("run report 1 --format html")
-        .says("Masked and verified")
+        .says("Masked, with exceptions")
         .says("rows masked: 2 · exempt: 3")
         .says("&lt;script&gt;&amp;")
         .says(hash);
