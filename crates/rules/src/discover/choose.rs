@@ -16,7 +16,6 @@ pub const SCRUB: &str = "{type: scrub}";
 pub const IMITATE: &str = "{type: imitate}";
 pub const UNIQUE: &str = "{type: imitate_unique}";
 pub const ZERO_BYTE: &str = "{type: from_fixed, value: \"0x00\"}";
-const PHONE: &str = "{type: phone}";
 const RETAIN_YEAR: &str = "{type: retain_year}";
 const COORDINATE: &str = "{type: from_random_number, min: -80, max: 80, decimal_places: 4}";
 const HEX: &str = "{type: imitate_unique, groups: [\"[0-9a-f]\", \"[A-F]\"]}";
@@ -79,7 +78,11 @@ pub struct LoginMasks {
 }
 
 impl LoginMasks {
-    pub fn new(folds_email: bool, folds_handle: bool) -> Self {
+    pub fn new(folds_email: bool, folds_handle: bool, region: Option<String>) -> Self {
+        let phone = match region {
+            Some(region) => format!("{{type: phone, region: {region}}}"),
+            None => "{type: phone}".into(),
+        };
         let email = if folds_email {
             "{type: email, style: name, fold_case: true}"
         } else {
@@ -92,7 +95,7 @@ impl LoginMasks {
 
         Self {
             email: email.into(),
-            phone: PHONE.into(),
+            phone,
             handle,
         }
     }

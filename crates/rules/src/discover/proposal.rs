@@ -17,7 +17,7 @@ use super::{
     links::{Link, find_links},
     nested::Chosen,
     rule::rule_entries,
-    token_tables, update,
+    token_tables, update, values,
 };
 use crate::{plan::readable, yaml::quote_name};
 
@@ -183,7 +183,8 @@ impl<'a> Proposal<'a> {
             self.findings.push(Finding::warning(message).hint(hint));
             false
         };
-        let proposed = LoginMasks::new(folds(Kind::Email), folds(Kind::Handle));
+        let region = values::region_of(of_kind(Kind::Phone).flat_map(|leaf| &leaf.folded));
+        let proposed = LoginMasks::new(folds(Kind::Email), folds(Kind::Handle), region);
 
         let existing = |kind| of_kind(kind).find_map(|leaf| self.existing_masks(leaf));
         LoginMasks {

@@ -1,6 +1,10 @@
 //! What one value looks like.
 
-use std::{collections::HashSet, net::IpAddr, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, HashSet},
+    net::IpAddr,
+    sync::LazyLock,
+};
 
 use regex::RegexSet;
 
@@ -138,6 +142,23 @@ pub fn names_its_scheme(text: &str) -> bool {
 pub fn is_surrogate(text: &str) -> bool {
     let is_numeric = |c: char| c.is_ascii_digit() || "-:.+TZ ".contains(c);
     uuid::Uuid::try_parse(text).is_ok() || text.chars().all(is_numeric)
+}
+
+/// The country of nearly all those numbers that have a calling code, such as `GB`.
+pub fn region_of<'a>(phones: impl Iterator<Item = &'a String>) -> Option<String> {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for text in phones.filter(|text| text.starts_with('+')) {
+        let number = phonenumber::parse(None, text).ok();
+        if let Some(region) = number.and_then(|number| number.country().id()) {
+            *counts.entry(region.as_ref().to_owned()).or_default() += 1;
+        }
+    }
+
+    let total: usize = counts.values().sum();
+    let (region, _) = counts
+        .into_iter()
+        .find(|(_, count)| count * 5 >= total * 4)?;
+    Some(region)
 }
 
 fn mentions_card(text: &str) -> bool {

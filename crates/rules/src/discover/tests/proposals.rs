@@ -275,3 +275,19 @@ fn a_column_that_the_server_masks_is_personal() {
         "{text}"
     );
 }
+
+#[test]
+fn phones_get_the_region_that_the_sample_shows() {
+    for (rows, mask) in [
+        (
+            ["1|+44 20 7946 0958", "2|020 7946 0958"],
+            "{type: phone, region: GB}",
+        ),
+        (["1|+44 20 7946 0958", "2|+49 30 901820"], "{type: phone}"),
+    ] {
+        let samples = [sample("users", "*id int; phone text", &rows)];
+        let text = proposed(&samples);
+        assert!(text.contains(mask), "{text}");
+        run(&samples, &text);
+    }
+}
