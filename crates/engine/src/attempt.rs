@@ -13,7 +13,7 @@ use crate::{
     in_place::{self, recover},
     job::Job,
     job_tables::JobTables,
-    leaks::LeakSearch,
+    leaks::{self, LeakSearch},
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
     run::{log::RunLog, record::RunRecord, report::Step, verdict::is_touched},
     verify::remains,
@@ -153,6 +153,14 @@ async fn gather_originals(
 
     // Which values are exempt, and so no originals, follows from the identities.
     resolve_identities(tables.clusters, checked, tables.origins).await?;
+
+    // A copy that begins again reads all rows anew, so it must know the originals of all of them.
+    if let (Some(source), Some(origins)) = (&tables.clusters.source, tables.origins)
+        && !copy::can_resume(target, source, job, checked, origins, secret)
+    {
+        let run = target.log.read(|record| record.run.id.clone());
+        leaks::forget(&scratch, &run);
+    }
 
     let gathering = async {
         let searched = tables.list(checked).await?;

@@ -134,6 +134,17 @@ fn a_killed_copy_goes_on_from_its_finished_splits_unless_they_are_out_of_date() 
         kill_and_go_on("third", &|target| target.set_clock_offset("+25h")),
         ROWS
     );
+
+    // A copy that begins again also searches for the originals that the source has gained.
+    let (_proxy, _gate) = hold_run(&mut target, Point::WriteBlock);
+    target.kill();
+    source.cql(
+        "INSERT INTO $ks.t (id, email) VALUES (1000, 'newcomer@mail.test');
+        UPDATE $ks.t SET plan = 'newcomer@mail.test' WHERE id = 1",
+    );
+    edit_rules(&target);
+    target.start().ctl("run wait 5").exits(4);
+    assert_eq!(count_plan(&target, "third"), ROWS);
 }
 
 #[test]

@@ -65,6 +65,11 @@ pub async fn take(copier: &Copier<'_>, mut tasks: Vec<TableTask>) -> Result<Clai
     Ok(Claimed { claims, is_resumed })
 }
 
+/// Whether `take` would go on with the staging of an earlier attempt.
+pub fn can_resume(copier: &Copier<'_>, tasks: &[TableTask]) -> bool {
+    staging_to_resume(tasks, &identity(copier, tasks)).is_some()
+}
+
 /// A hash of all that decides which rows are staged, and what they are masked to.
 fn identity(copier: &Copier<'_>, tasks: &[TableTask]) -> String {
     let target = copier.target;
@@ -80,6 +85,7 @@ fn identity(copier: &Copier<'_>, tasks: &[TableTask]) -> String {
         let table = &plan.schema.name;
         parts.push(table.cql());
         parts.push(plan.fingerprint.clone());
+        parts.push(plan.identities.job.fingerprint());
         parts.push(copier.origin.version(table));
         parts.extend(denied.iter().map(i64::to_string));
     }
@@ -110,15 +116,16 @@ async fn discard_other_claims(
     target: &ClusterHandle,
     tasks: &mut [TableTask],
 ) -> Result<(), Failure> {
-    let has_staging = || target.log.read(|record| !record.stagings.is_empty());
-    if has_staging() {
+    let had_staging = target.log.read(|record| !record.stagings.is_empty());
+    if had_staging {
         let message = "the copy began again: its staging was a day old or had lost its claims, \
             or the rules, the secret or the source had changed";
         target.log.add_findings([Finding::warning(message)]);
     }
 
+    // The earlier attempt may also have claimed tables that the job no longer has.
     recover::evict(target, tasks).await?;
-    if has_staging() {
+    if had_staging || target.log.read(|record| !record.stagings.is_empty()) {
         recover::discard_copy(target).await?;
     }
     Ok(())

@@ -15,7 +15,7 @@ use crate::{
     claims::ledger,
     cluster::{ClusterHandle, Scan, sample},
     failure::{Cause, During, Failure},
-    job::OnDenylisted,
+    job::{Job, OnDenylisted},
     pipeline::{Source, sources::NoRows},
     preflight::copy::{Origins, denied_in_source},
 };
@@ -26,7 +26,15 @@ pub struct LiveOrigin<'a> {
     pub on_denylisted: OnDenylisted,
 }
 
-impl LiveOrigin<'_> {
+impl<'a> LiveOrigin<'a> {
+    pub fn new(handle: &'a ClusterHandle, origins: &'a Origins, job: &Job) -> Self {
+        Self {
+            handle,
+            origins,
+            on_denylisted: job.on_denylisted,
+        }
+    }
+
     /// The tokens to step round. A partition may have been denied since the run's first checks.
     async fn denied_partitions(&self, schema: &TableSchema) -> Result<Vec<i64>, Failure> {
         let denied = self.handle.denied_tokens(schema).await?;

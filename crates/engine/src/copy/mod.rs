@@ -47,23 +47,43 @@ pub async fn run(
     secret: &Secret,
     search: impl Future<Output = Result<(), Failure>>,
 ) -> Result<(), Failure> {
-    let origin = LiveOrigin {
-        handle: source,
-        origins,
-        on_denylisted: job.on_denylisted,
-    };
-    let copier = Copier {
-        target,
-        origin: &origin,
-        job,
-        secret,
-        schema_changes: &origins.schema_changes,
-        target_tables: &origins.target_tables,
-    };
+    let origin = LiveOrigin::new(source, origins, job);
+    let copier = Copier::of_live_origin(target, &origin, job, secret);
     copier.run(checked.tasks, search).await
 }
 
-impl Copier<'_> {
+/// Whether `run` would go on with the staging of an earlier attempt. The job's identities must
+/// have been resolved.
+pub fn can_resume(
+    target: &ClusterHandle,
+    source: &ClusterHandle,
+    job: &Job,
+    checked: &Checked,
+    origins: &Origins,
+    secret: &Secret,
+) -> bool {
+    let origin = LiveOrigin::new(source, origins, job);
+    let copier = Copier::of_live_origin(target, &origin, job, secret);
+    claims::can_resume(&copier, &checked.tasks)
+}
+
+impl<'a> Copier<'a> {
+    fn of_live_origin(
+        target: &'a ClusterHandle,
+        origin: &'a LiveOrigin<'a>,
+        job: &'a Job,
+        secret: &'a Secret,
+    ) -> Self {
+        Self {
+            target,
+            origin,
+            job,
+            secret,
+            schema_changes: &origin.origins.schema_changes,
+            target_tables: &origin.origins.target_tables,
+        }
+    }
+
     /// `search` ends the leak search, and is awaited once all is staged. After a transient failure
     /// the staging stays, for the run's next attempt.
     pub async fn run(

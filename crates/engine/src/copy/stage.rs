@@ -56,6 +56,14 @@ pub async fn stage(
     let (mut tally, blocks) = staged.await?;
     origin.confirm_unchanged(&claim.name).await?;
 
+    // Kept columns are judged by a sample, to which the splits of an earlier attempt add no rows.
+    if is_resumed && tally.totals.found.rows > 0 {
+        let sample = origin.sample(&claim.name).await;
+        if sample.len() > tally.totals.found.sample.len() {
+            tally.totals.found.sample = sample;
+        }
+    }
+
     claim.manifest.set_copied_blocks(&blocks);
     results::keep(target, claim, &schema, &mut tally.totals)?;
     claim.manifest.receipt.evidence.forget_keys();

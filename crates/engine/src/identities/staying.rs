@@ -10,7 +10,7 @@ use std::{
     sync::Mutex,
 };
 
-use cassmask_model::system::lock;
+use cassmask_model::{hash::checksum, system::lock};
 use cassmask_rules::identities::{HomeRow, KeySet, ValueKey};
 use tokio::task::{block_in_place, yield_now};
 
@@ -32,11 +32,16 @@ pub struct Staying {
     certain: SpilledSet,
     /// Given by the other rows that are not cut.
     dependent: SpilledSet,
+    fingerprint: u128,
 }
 
 impl KeySet for Staying {
     fn contains(&self, key: ValueKey) -> io::Result<bool> {
         Ok(self.certain.contains(key)? || self.dependent.contains(key)?)
+    }
+
+    fn fingerprint(&self) -> u128 {
+        self.fingerprint
     }
 }
 
@@ -44,6 +49,8 @@ pub struct HomeRows {
     folder: PathBuf,
     certain: Mutex<SpilledSetBuilder>,
     dependent: Mutex<DependentRows>,
+    /// The sum of the rows' checksums, which does not depend on their order.
+    fingerprint: Mutex<u128>,
 }
 
 impl HomeRows {
@@ -52,10 +59,13 @@ impl HomeRows {
             folder: folder.into(),
             certain: Mutex::new(SpilledSetBuilder::new(folder)),
             dependent: Mutex::new(DependentRows::new(folder)?),
+            fingerprint: Mutex::new(0),
         })
     }
 
     pub fn add(&self, row: &HomeRow) -> io::Result<()> {
+        self.add_to_fingerprint(row);
+
         if row.needs.is_empty() {
             lock(&self.certain).add(&row.gives)
         } else {
@@ -63,11 +73,24 @@ impl HomeRows {
         }
     }
 
+    fn add_to_fingerprint(&self, row: &HomeRow) {
+        let mut bytes = row.gives.len().to_be_bytes().to_vec();
+        for key in row.gives.iter().chain(&row.needs) {
+            bytes.extend(key.to_be_bytes());
+        }
+        let of_row = checksum(&[0; 32], &bytes);
+
+        let mut sum = lock(&self.fingerprint);
+        *sum = sum.wrapping_add(of_row);
+    }
+
     /// Takes out all that was added.
     pub async fn settle(&self) -> io::Result<Staying> {
+        let fingerprint = *lock(&self.fingerprint);
         let mut staying = Staying {
             certain: block_in_place(|| lock(&self.certain).finish())?,
             dependent: SpilledSet::default(),
+            fingerprint,
         };
 
         while block_in_place(|| self.cut_once(&mut staying))? {
@@ -169,6 +192,33 @@ mod tests {
     /// Each row is a value that it gives, and those that it needs.
     type Rows = &'static [(ValueKey, &'static [ValueKey])];
 
+    async fn settle(rows: Rows) -> Staying {
+        let home_rows = HomeRows::new(&env::temp_dir()).unwrap();
+        for (gives, needs) in rows {
+            let row = HomeRow {
+                gives: vec![*gives],
+                needs: needs.to_vec(),
+            };
+            home_rows.add(&row).unwrap();
+        }
+        home_rows.settle().await.unwrap()
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn the_fingerprint_follows_the_rows_and_not_their_order() {
+        let fingerprint = settle(&[(1, &[]), (2, &[1])]).await.fingerprint();
+        let cases: [(&str, Rows, bool); 3] = [
+            ("another order", &[(2, &[1]), (1, &[])], true),
+            ("a new row", &[(1, &[]), (2, &[1]), (3, &[1])], false),
+            ("another need", &[(1, &[]), (2, &[9])], false),
+        ];
+
+        for (name, rows, is_same) in cases {
+            let other = settle(rows).await.fingerprint();
+            assert_eq!(other == fingerprint, is_same, "{name}");
+        }
+    }
+
     #[tokio::test(flavor = "multi_thread")]
     async fn a_value_stays_if_one_of_its_rows_has_all_that_it_needs() {
         let cases: [(&str, Rows, &[ValueKey]); 6] = [
@@ -185,16 +235,7 @@ mod tests {
         ];
 
         for (name, rows, expected) in cases {
-            let home_rows = HomeRows::new(&env::temp_dir()).unwrap();
-            for (gives, needs) in rows {
-                let row = HomeRow {
-                    gives: vec![*gives],
-                    needs: needs.to_vec(),
-                };
-                home_rows.add(&row).unwrap();
-            }
-
-            let staying = home_rows.settle().await.unwrap();
+            let staying = settle(rows).await;
 
             let stays = |key: &ValueKey| staying.contains(*key).unwrap();
             let found: Vec<ValueKey> = (0..10).filter(stays).collect();

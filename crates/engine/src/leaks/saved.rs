@@ -115,7 +115,7 @@ impl Draft {
     }
 }
 
-/// Removes the files of a run that has ended for good.
+/// Removes the files of a run that has ended for good, or of a copy that begins again.
 pub fn forget(scratch: &Path, run: &str) {
     // Work that is no run has no id.
     if run.is_empty() {

@@ -14,11 +14,18 @@ use crate::{masks::MaskError, yaml::Place};
 /// A set of keys, which may lie on disk.
 pub trait KeySet: Send + Sync {
     fn contains(&self, key: ValueKey) -> io::Result<bool>;
+
+    /// Differs if the keys do, and is the same whenever the set is made from the same rows.
+    fn fingerprint(&self) -> u128;
 }
 
 impl KeySet for HashSet<ValueKey> {
     fn contains(&self, key: ValueKey) -> io::Result<bool> {
         Ok(Self::contains(self, &key))
+    }
+
+    fn fingerprint(&self) -> u128 {
+        self.iter().copied().fold(0, u128::wrapping_add)
     }
 }
 
@@ -98,6 +105,14 @@ impl Identities {
     /// Takes the values whose home rows stay. A second call has no effect.
     pub fn resolve_subset(&self, staying: Box<dyn KeySet>) {
         self.staying.get_or_init(|| staying);
+    }
+
+    /// Stands for all that was resolved from the home tables. Rows that were cut and masked under
+    /// one fingerprint may not join with those of another.
+    pub fn fingerprint(&self) -> String {
+        let exempt = self.exempt_values.get().map_or(0, KeySet::fingerprint);
+        let staying = self.staying.get().map_or(0, |set| set.fingerprint());
+        format!("{exempt} {staying}")
     }
 
     /// The exempt values, the listed ones among them.
