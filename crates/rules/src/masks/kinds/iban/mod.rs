@@ -10,9 +10,9 @@ pub const DEFINITION: Definition = Definition {
     name: "iban",
     summary: "Maps a valid IBAN to another, one-to-one. The country, the bank's code, the spaces \
               and the case stay, and equal IBANs in different layouts agree. National check digits \
-              that were right are right again in BA, BE, CZ, EE, ES, FI, FR, HR, HU, IT, MC, ME, \
-              MK, NL, NO, PL, PT, RS, SI, SK and SM. Those that each German or British bank sets \
-              in its own way are not. A stand-in may be someone's real account.\n\n\
+              that were right are right again in BA, BE, CZ, EE, ES, FI, FR, HR, HU, IS, IT, MC, \
+              ME, MK, MR, NL, NO, PL, PT, RS, SI, SK, SM, TL, TN and XK. Those that each German or \
+              British bank sets in its own way are not. A stand-in may be someone's real account.\n\n\
               In a text that is no valid IBAN, every letter and digit is replaced as by \
               `imitate_unique`, and the result is no valid IBAN either.",
     takes: Takes::TEXT,

@@ -36,9 +36,10 @@ impl Country {
             (b"EE", 16) => checked(2, &[15], estonia),
             (b"ES", 20) => checked(4, &[8, 9], spain),
             (b"FI", 14) => checked(3, &[13], finland),
-            (b"FR" | b"MC", 23) => checked(5, &[21, 22], france),
+            (b"FR" | b"MC" | b"MR", 23) => checked(5, &[21, 22], france),
             (b"HR", 17) => checked(7, &[16], croatia),
             (b"HU", 24) => checked(8, &[23], hungary),
+            (b"IS", 22) => checked(4, &[20], iceland),
             (b"IT" | b"SM", 23) => checked(6, &[0], italy),
             (b"ME" | b"RS", 18) => checked(3, &[16, 17], mod_97_10),
             (b"MK", 15) => checked(3, &[13, 14], mod_97_10),
@@ -46,6 +47,9 @@ impl Country {
             (b"NO", 11) => checked(4, &[10], norway),
             (b"PT", 21) => checked(4, &[19, 20], mod_97_10),
             (b"SI", 15) => checked(5, &[13, 14], mod_97_10),
+            (b"TL", 19) => checked(3, &[17, 18], mod_97_10),
+            (b"TN", 20) => checked(2, &[18, 19], france),
+            (b"XK", 16) => checked(4, &[14, 15], mod_97_10),
             (b"AL" | b"DE" | b"PL", 18..) => plain(8, 0),
             (b"AT" | b"CH" | b"LI" | b"LT", _) => plain(5, 0),
             (b"TR" | b"UA", _) => plain(6, 0),
@@ -156,6 +160,12 @@ fn hungary(account: &mut [u8]) -> Option<()> {
     Some(())
 }
 
+fn iceland(account: &mut [u8]) -> Option<()> {
+    // The last ten digits are the holder's identity number.
+    account[20] = mod_11_digit(&account[12..20], &[3, 2, 7, 6, 5, 4, 3, 2])?;
+    Some(())
+}
+
 fn italy(account: &mut [u8]) -> Option<()> {
     const AT_ODD_PLACES: [u32; 26] = [
         1, 0, 5, 7, 9, 13, 15, 17, 19, 21, 2, 4, 18, 20, 11, 3, 6, 8, 12, 14, 16, 10, 22, 25, 24,
@@ -181,10 +191,7 @@ fn netherlands(account: &mut [u8]) -> Option<()> {
 }
 
 fn norway(account: &mut [u8]) -> Option<()> {
-    // The check of an account in group 00 leaves the bank out.
-    let start = if account[4..6] == [0, 0] { 4 } else { 0 };
-    let weights = [5, 4, 3, 2, 7, 6, 5, 4, 3, 2];
-    account[10] = mod_11_digit(&account[start..10], &weights[start..])?;
+    account[10] = mod_11_digit(&account[..10], &[5, 4, 3, 2, 7, 6])?;
     Some(())
 }
 
@@ -208,6 +215,18 @@ mod tests {
     }
 
     #[test]
+    fn an_icelandic_account_keeps_a_valid_identity_number() {
+        let trial = Trial::new(SECRET, "text", "{type: iban}").unwrap();
+        assert!(!is_accepted("IS140159260076545510730349"));
+
+        let mut iban = "IS140159260076545510730339".to_owned();
+        for _ in 0..30 {
+            assert!(is_accepted(&iban), "{iban}");
+            iban = trial.run(1, &iban).unwrap();
+        }
+    }
+
+    #[test]
     fn well_known_examples_and_their_stand_ins_have_the_right_national_digits() {
         let trial = Trial::new(SECRET, "text", "{type: iban}").unwrap();
         for example in [
@@ -224,13 +243,18 @@ mod tests {
             "MC5811222000010123456789030",
             "ME25505000012345678951",
             "MK07250120000058984",
+            "MR1300020001010000123456753",
             "NL91ABNA0417164300",
+            "NO2696880043649",
             "NO9386011117947",
             "PT50000201231234567890154",
             "RS35260005601001611379",
             "SI56263300012039086",
             "SK3112000000198742637541",
             "SM86U0322509800000000270100",
+            "TL380080012345678910157",
+            "TN5910006035183598478831",
+            "XK051212012345678906",
         ] {
             let (start, last) = example.split_at(example.len() - 1);
             let mistyped = format!("{start}{}", if last == "2" { 3 } else { 2 });
