@@ -137,3 +137,11 @@ fn nothing_is_left_of_a_text_that_is_not_one_number() {
 fn an_unknown_region_is_refused() {
     assert!(refusal("text", "{type: phone, region: UK}").contains("such as GB"));
 }
+
+#[test]
+fn an_argentine_mobile_number_agrees_with_its_form_at_home() {
+    let mask = "{type: phone, region: AR}";
+    let from_abroad = digits(&masked("text", mask, "+54 9 11 2345-6789"));
+    let at_home = digits(&masked("text", mask, "011 15-2345-6789"));
+    assert_eq!(at_home, from_abroad.replacen("54911", "01115", 1));
+}

@@ -108,3 +108,17 @@ tasks:
     assert!(job.warnings[0].message.contains("no row in the home table"));
     assert_eq!(job.warnings[0].place.as_deref(), Some("r.yaml:3:38"));
 }
+
+#[test]
+fn an_exempt_phone_number_does_not_spread_to_another_country() {
+    let numbers = ["+44 20 7946 0958", "020 7946 0958", "+1 207 946 0958"];
+    let job = Job::new(
+        &[("t", "*phone text", &numbers)],
+        "identities: {phone: {columns: [t.phone], masks: [{type: phone, region: GB}]}}
+exempt: {identity: phone, values: ['+442079460958']}",
+    );
+
+    let masked = job.shown(0);
+    assert_eq!(masked[..2], numbers[..2]);
+    assert_ne!(masked[2], numbers[2]);
+}

@@ -20,8 +20,9 @@ pub const DEFINITION: Definition = Definition {
               test system call it.\n\n\
               A number without a calling code does not show its country. Without `region` it is \
               valid, and agrees with its international form, wherever the country lets the last \
-              six digits be any digits, as most large countries do. That is so for 415 of \
-              libphonenumber's 489 example numbers, and with `region` for all.\n\n\
+              six digits be any digits, as most large countries do, but not India, Argentina or \
+              most islands. It holds for 415 of libphonenumber's 489 example numbers, and with \
+              `region` for all.\n\n\
               A number that is not valid is masked in the same way, and stays invalid. In any other \
               text, such as two numbers or a number with a note, every letter and digit is replaced \
               as by `imitate_unique`.",
@@ -74,13 +75,21 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     Some(mask.with_one_to_one(true))
 }
 
-/// What all layouts of a number share: its national digits, and its extension.
+/// What all layouts of a number share: its national digits, and its extension. With a region, a
+/// foreign number has its calling code too. Without one, a national layout could be any country's.
 pub fn national_number(text: &str, region: Option<&str>) -> Option<String> {
     let written = Written::read(text)?;
-    let reading = written.reading(region.and_then(Plan::of_region))?;
+    let home = region.and_then(Plan::of_region);
+    let reading = written.reading(home)?;
 
-    let digits = [&written.digits[reading.start..], b"x", &written.extension].concat();
-    String::from_utf8(digits).ok()
+    let digits = &written.digits[reading.start..];
+    let digits = home.map_or(digits.into(), |home| home.as_from_abroad(digits));
+    let digits = [&digits[..], b"x", &written.extension].concat();
+    let national = String::from_utf8(digits).ok()?;
+    Some(match (reading.code, home) {
+        (Some(code), Some(home)) if code != home.code() => format!("+{code} {national}"),
+        _ => national,
+    })
 }
 
 impl Phones {

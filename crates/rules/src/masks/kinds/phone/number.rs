@@ -26,6 +26,8 @@ pub struct Written {
 pub struct Reading {
     /// Where the national number starts, after any zeros.
     pub start: usize,
+    /// The calling code, if it is known.
+    pub code: Option<u16>,
     /// None if the number is not valid, or if its country is not known.
     kind: Option<Kind>,
 }
@@ -114,7 +116,8 @@ impl Written {
 
     fn as_national(&self, plan: &Plan, start: usize) -> Option<Reading> {
         let kind = Some(plan.kind_of(&self.digits[start..])?);
-        Some(Reading { start, kind })
+        let code = Some(plan.code());
+        Some(Reading { start, code, kind })
     }
 
     fn as_unknown(&self) -> Reading {
@@ -123,12 +126,14 @@ impl Written {
             (false, true) => Some(2),
             (false, false) => None,
         };
-        let code_end = code_start.and_then(|start| {
-            let (_, length) = Plan::of_code(&self.digits[start..])?;
-            Some(start + length)
+        let code_and_end = code_start.and_then(|start| {
+            let (plan, length) = Plan::of_code(&self.digits[start..])?;
+            Some((plan.code(), start + length))
         });
+        let (code, code_end) = code_and_end.unzip();
         Reading {
             start: code_end.unwrap_or(0),
+            code,
             kind: None,
         }
     }

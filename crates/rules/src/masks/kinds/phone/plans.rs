@@ -1,12 +1,15 @@
 //! libphonenumber's numbering plans: which national numbers are valid under each calling code.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     sync::{LazyLock, OnceLock},
 };
 
 use phonenumber::{Metadata, metadata::DATABASE};
 use regex::bytes::{RegexSet, RegexSetBuilder};
+
+const ARGENTINA: u16 = 54;
 
 /// By calling code. No code is the start of another.
 static PLANS: LazyLock<BTreeMap<u16, Plan>> = LazyLock::new(|| {
@@ -62,16 +65,34 @@ impl Plan {
         PLANS.get(&DATABASE.by_id(region)?.country_code())
     }
 
+    pub fn code(&self) -> u16 {
+        self.regions[0].country_code()
+    }
+
     /// What is dialled before a national number inside the country, such as `0`.
     pub fn trunk_prefix(&self) -> &[u8] {
         let prefix = self.regions[0].national_prefix();
         prefix.unwrap_or_default().as_bytes()
     }
 
+    /// The national digits as they follow the calling code. An Argentine mobile number has `15`
+    /// after its area code at home, and `9` before it from abroad.
+    pub fn as_from_abroad<'a>(&self, national: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.code() != ARGENTINA || national.len() != 12 {
+            return national.into();
+        }
+        match (2..=4).find(|area| national[*area..].starts_with(b"15")) {
+            Some(area) => [b"9", &national[..area], &national[area + 2..]]
+                .concat()
+                .into(),
+            None => national.into(),
+        }
+    }
+
     /// None for a number that is not valid.
     pub fn kind_of(&self, national: &[u8]) -> Option<Kind> {
         let compiled = self.compiled.get_or_init(|| self.compile());
-        let matched = compiled.patterns.matches(national);
+        let matched = compiled.patterns.matches(&self.as_from_abroad(national));
         let matched: Vec<usize> = matched.into_iter().collect();
         (*matched.first()? < compiled.line_types).then_some(Kind(matched))
     }
