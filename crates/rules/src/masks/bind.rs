@@ -2,13 +2,17 @@
 
 use cassmask_model::{cql::CqlType, text::grouped};
 
-use super::{Args, Binder, Mask, Reach, binder::KEEP_INSTEAD, limits, lookup, series};
+use super::{
+    Args, Binder, Mask, Reach, binder::KEEP_INSTEAD, carried::Carried, effect::Effect, limits,
+    lookup, series,
+};
 use crate::yaml::{Fields, Node};
 
 /// Binds a rule's `masks` or `fallback_masks`, for the column that `start_rule` named.
 pub fn column_masks(binder: &mut Binder<'_>, node: &Node) -> Option<Mask> {
     let ty = binder.column_type.clone();
     let earlier_masks = binder.names.len();
+    binder.given = Carried::own_value();
     let mut mask = series::bind(binder, one_mask, node, ty.clone(), ty.as_ref())?;
     mask.uses_scrub = binder.names[earlier_masks..].contains(&"scrub");
 
@@ -53,6 +57,11 @@ fn one_mask(binder: &mut Binder<'_>, node: &Node, input: Option<CqlType>) -> Opt
     };
     let mut mask = (definition.bind)(&mut args)?;
     mask.goes_inside = definition.takes.is_single_value();
+    match mask.effect {
+        Effect::Keeps | Effect::Converts => mask.carried = Carried::input(),
+        Effect::Restores => mask.carried = Carried::own_value(),
+        Effect::Edits | Effect::Replaces => {}
+    }
     if mask.reaches.is_empty() {
         let borrows = binder.borrowings > borrowings;
         mask.reaches = vec![Reach::whole(vec![definition.name], &mask, borrows)];

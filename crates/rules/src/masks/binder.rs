@@ -10,7 +10,7 @@ use cassmask_model::{
 };
 use regex::Regex;
 
-use super::{Path, Step, limits, seeds::Seeds};
+use super::{Path, Step, carried::Carried, limits, seeds::Seeds};
 use crate::yaml::Node;
 
 pub(super) const KEEP_INSTEAD: &str =
@@ -28,6 +28,10 @@ pub struct Binder<'a> {
     pub(crate) reads: Vec<usize>,
     /// The current rule's masks.
     pub(crate) names: Vec<&'static str>,
+    /// What the input of the mask being bound carries.
+    pub(super) given: Carried,
+    /// The columns whose values the current rule gives to `digest` as it finds them.
+    pub(crate) digested: Vec<usize>,
     /// How many masks have been bound that copy from another column or place.
     pub(super) borrowings: usize,
     /// How many of the current table's rules have been bound.
@@ -46,6 +50,8 @@ pub struct Binder<'a> {
     pub(super) column_type: Option<CqlType>,
     /// The path of the `json` transform that is being bound.
     pub(super) transform_path: Option<Path>,
+    /// The mask being bound works on the text inside a blob.
+    pub(super) is_in_blob: bool,
     /// The size of the values that the current rule's masks hold.
     constant_bytes: usize,
     /// The current rule has been refused for its size, so no more of it is bound.
@@ -63,6 +69,8 @@ impl<'a> Binder<'a> {
             findings: Vec::new(),
             reads: Vec::new(),
             names: Vec::new(),
+            given: Carried::default(),
+            digested: Vec::new(),
             borrowings: 0,
             rule_count: 0,
             kept_paths: Vec::new(),
@@ -73,6 +81,7 @@ impl<'a> Binder<'a> {
             column_name: None,
             column_type: None,
             transform_path: None,
+            is_in_blob: false,
             constant_bytes: 0,
             is_too_large: false,
             secret,
@@ -84,6 +93,7 @@ impl<'a> Binder<'a> {
     /// Begins the rule for a column, whose name and type may be unknown.
     pub fn start_rule(&mut self, name: Option<String>, ty: Option<CqlType>) {
         self.names.clear();
+        self.digested.clear();
         self.column_name = name;
         self.column_type = ty;
         self.constant_bytes = 0;

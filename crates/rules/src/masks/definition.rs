@@ -25,7 +25,9 @@ pub struct Definition {
 impl Definition {
     /// The example as it stands in a ruleset.
     pub fn example_yaml(&self) -> String {
-        if self.example.params.is_empty() {
+        if self.example.params.starts_with('[') {
+            self.example.params.to_owned()
+        } else if self.example.params.is_empty() {
             format!("{{type: {}}}", self.name)
         } else {
             format!("{{type: {}, {}}}", self.name, self.example.params)
@@ -36,6 +38,7 @@ impl Definition {
 /// Shown in the reference and run as a test, which pins the mask's output.
 pub struct Example {
     pub column: &'static str,
+    /// For a mask that needs another before it, the whole series in its brackets.
     pub params: &'static str,
     pub input: &'static str,
     pub output: &'static str,

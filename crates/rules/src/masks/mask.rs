@@ -3,6 +3,7 @@
 use cassmask_model::cql::{CqlType, Value};
 
 use super::{
+    carried::Carried,
     context::Context,
     document::{Opened, Side},
     effect::Effect,
@@ -43,6 +44,7 @@ pub struct Mask {
     /// The mask looks at the row's key, unless `hash_columns` takes its place.
     pub generates: bool,
     pub(super) effect: Effect,
+    pub(super) carried: Carried,
     /// How many times the output repeats the input.
     pub(super) copies: usize,
     /// The mask is applied to each value inside a JSON list or object, and not to the whole.
@@ -65,6 +67,7 @@ impl Mask {
             one_to_one: false,
             generates: false,
             effect: Effect::Replaces,
+            carried: Carried::default(),
             copies: 1,
             goes_inside: false,
             seeds: None,
@@ -123,6 +126,15 @@ impl Mask {
 
     pub(super) fn with_effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
+    }
+
+    pub(super) fn carrying(self, carried: Carried) -> Self {
+        Self { carried, ..self }
+    }
+
+    /// Says that the mask changes its input without a key, and so does not hide it.
+    pub(super) fn carrying_input(self) -> Self {
+        self.carrying(Carried::input())
     }
 
     pub(super) fn with_extremes(self, extremes: Vec<Value>) -> Self {

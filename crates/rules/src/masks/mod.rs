@@ -4,6 +4,7 @@ mod alphabet;
 mod args;
 mod bind;
 mod binder;
+mod carried;
 mod constant;
 mod context;
 mod definition;

@@ -8,6 +8,7 @@ use cassmask_model::{
 
 use super::{
     binder::{Binder, KEEP_INSTEAD},
+    carried::Carried,
     context::Context,
     effect::Effect,
     limits,
@@ -35,11 +36,17 @@ pub fn bind(
     // Binding goes on after a mistake, so that the later masks' mistakes are reported too.
     let mut masks = Vec::new();
     let mut ty = input;
+    let given = binder.given.clone();
     for mask_node in &mask_nodes {
         let mask = bind_mask(binder, mask_node, ty.clone());
         ty = mask.as_ref().and_then(|mask| mask.output_type.given(ty));
+        binder.given = match &mask {
+            Some(mask) => binder.given.clone().then(&mask.carried),
+            None => Carried::default(),
+        };
         masks.push(mask);
     }
+    binder.given = given;
     let masks: Vec<Mask> = masks.into_iter().collect::<Option<_>>()?;
     binder.accept(check_growth(node, &masks))?;
 
@@ -55,6 +62,10 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
     let effect = masks
         .iter()
         .fold(Effect::Keeps, |effect, mask| effect.then(mask.effect));
+
+    let carried = masks.iter().fold(Carried::input(), |carried, mask| {
+        carried.then(&mask.carried)
+    });
 
     let last_not_keeping = masks.iter().rfind(|mask| !mask.keeps());
     let extremes = last_not_keeping.map_or_else(Vec::new, |mask| mask.extremes.clone());
@@ -83,6 +94,7 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
     let joined = Mask {
         extremes,
         effect,
+        carried,
         seeds,
         copies,
         one_to_one,

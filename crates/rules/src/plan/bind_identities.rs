@@ -41,6 +41,7 @@ pub fn bind_rules(
             node: column.node.clone(),
             outermost: column.node.clone(),
             reads: Vec::new(),
+            digested: Vec::new(),
             masks: binder.names.clone(),
             reaches: mask.reaches.clone(),
             has_hash_columns: false,

@@ -313,6 +313,7 @@ impl RuleBinder<'_, '_> {
             node: node.clone(),
             outermost: outermost.unwrap_or(node).clone(),
             reads,
+            digested: self.binder.digested.clone(),
             masks: self.binder.names.clone(),
             reaches: rule.mask.reaches.clone(),
             has_hash_columns: !rule.hash_columns.is_empty(),

@@ -219,6 +219,7 @@ impl<'a> TableBinder<'a, '_> {
     fn check(&mut self, action: TableAction) {
         let all_summaries: Vec<_> = self.all_summaries().cloned().collect();
         let mut findings = checks::statics(self.schema, &all_summaries);
+        findings.extend(checks::early_digests(self.schema, &all_summaries));
         findings.extend(checks::masked_and_kept(
             self.schema,
             &self.summaries,

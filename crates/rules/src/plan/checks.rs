@@ -58,6 +58,25 @@ pub fn statics(schema: &TableSchema, rules: &[RuleSummary]) -> Vec<Finding> {
     findings
 }
 
+/// The leak search cannot see an original in its hash, so a column is hashed only once it is masked.
+pub fn early_digests(schema: &TableSchema, rules: &[RuleSummary]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (index, rule) in rules.iter().enumerate() {
+        let (earlier, later) = rules.split_at(index);
+        for &read in &rule.digested {
+            if is_masked(earlier, read) || !is_masked(later, read) {
+                continue;
+            }
+
+            let other = column_name(schema, read);
+            let message = format!("`digest` would hash the original of `{other}`");
+            let hint = format!("put this rule after the rule for `{other}`");
+            findings.push(rule.node.error(message).hint(hint));
+        }
+    }
+    findings
+}
+
 /// `"*"` covers no static column, so each of those needs a decision of its own.
 pub fn wildcard(
     schema: &TableSchema,

@@ -64,6 +64,8 @@ pub struct RuleSummary {
     pub outermost: Node,
     /// Other columns that decide the result.
     pub reads: Vec<usize>,
+    /// The columns that the rule gives to `digest` as it finds them.
+    pub digested: Vec<usize>,
     pub masks: Vec<&'static str>,
     pub reaches: Vec<Reach>,
     pub has_hash_columns: bool,

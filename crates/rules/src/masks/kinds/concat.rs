@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::prelude::*;
-use crate::masks::{error::check_size, limits};
+use crate::masks::{carried::Carried, error::check_size, limits};
 
 pub const DEFINITION: Definition = Definition {
     name: "concat",
@@ -46,6 +46,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let effect = effect(&parts, &glue);
     let generates = parts.iter().any(|part| part.generates);
     let copies = parts.iter().map(|part| part.copies).sum();
+    let carried = parts.iter().fold(Carried::default(), |carried, part| {
+        carried.and(&part.carried)
+    });
 
     let mask = Mask::new(move |value, context| join(&parts, &glue, &value, context));
     Some(Mask {
@@ -53,6 +56,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         generates,
         copies,
         effect,
+        carried,
         ..mask.yielding(Some(CqlType::Text))
     })
 }

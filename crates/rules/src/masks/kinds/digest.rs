@@ -13,8 +13,8 @@ pub const DEFINITION: Definition = Definition {
               from_column, source_column: email}, {type: digest}]`: the hash is then that of the \
               masked address. A blob is hashed as its bytes, and any other value as its text in \
               UTF-8.\n\n\
-              The hash has no key, so anyone can test a guess against it. Do not use it alone on an \
-              original.",
+              The hash has no key, so anyone can test a guess against it. A rule is therefore refused \
+              if it would hash its column's own original, or a column that only a later rule masks.",
     takes: Takes {
         words: "text, an integer, a uuid, an inet or a blob",
         test: |ty| {
@@ -37,14 +37,22 @@ pub const DEFINITION: Definition = Definition {
     ],
     example: Example {
         column: "text",
-        params: "algorithm: md5",
-        input: "abc",
-        output: "900150983cd24fb0d6963f7d28e17f72",
+        params: "[{type: from_column, source_column: name}, {type: digest, algorithm: md5}]",
+        input: "51ce875242e653b2b6f090d1a0b6f5df",
+        output: "c1375ae8411855374f46102392bc7a8b",
     },
     bind,
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
+    if args.binder.given.own_value {
+        let message = "`digest` would hash the original, and anyone can test a guess against that";
+        let hint = "put `{type: from_column, source_column: ...}` before it, for the hash of a \
+                    masked column, or a mask such as `email` or `imitate_unique`";
+        return args.refuse("type", message, hint);
+    }
+    args.binder.digested.extend(&args.binder.given.columns);
+
     let digest: fn(&[u8]) -> Vec<u8> = match args.word("algorithm")? {
         "sha1" => |bytes| Sha1::digest(bytes).to_vec(),
         "md5" => |bytes| Md5::digest(bytes).to_vec(),
@@ -84,6 +92,6 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 /// Whether the result is a blob column's whole value, and not text inside it.
 fn fills_a_blob(args: &Args<'_, '_>) -> bool {
     let binder = &args.binder;
-    let is_inside = binder.transform_path.is_some() || binder.names.contains(&"in_blob");
+    let is_inside = binder.transform_path.is_some() || binder.is_in_blob;
     binder.column_type == Some(CqlType::Blob) && !is_inside
 }

@@ -1,6 +1,7 @@
 //! The mask `from_column`: copies another column of the row.
 
 use super::prelude::*;
+use crate::masks::carried::Carried;
 
 pub const DEFINITION: Definition = Definition {
     name: "from_column",
@@ -32,7 +33,9 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
     // The other column may still hold an original, so a copy of it does not count as masked.
     args.binder.borrowings += 1;
-    let mask = Mask::new(copy).yielding(ty);
+    let mask = Mask::new(copy)
+        .yielding(ty)
+        .carrying(Carried::column(position));
     if args.is_masked_column(args.place("source_column")) {
         return Some(mask.with_effect(Effect::Restores));
     }

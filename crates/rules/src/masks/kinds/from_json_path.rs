@@ -40,5 +40,12 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         None if value.is_blank() => Ok(value),
         None => path.read(&value),
     });
-    Some(mask.yielding(None).with_effect(effect))
+    let mask = mask.yielding(None).with_effect(effect);
+
+    let picks_from_input = args.binder.transform_path.is_none();
+    Some(if picks_from_input {
+        mask.carrying_input()
+    } else {
+        mask
+    })
 }

@@ -1,5 +1,7 @@
 //! The mask `in_blob`: applies masks of text to a blob.
 
+use std::mem;
+
 use super::prelude::*;
 
 pub const DEFINITION: Definition = Definition {
@@ -27,8 +29,11 @@ pub const DEFINITION: Definition = Definition {
 };
 
 fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
-    // The fallback is bound even if the masks fail, so that its mistakes are reported too.
+    let was_in_blob = mem::replace(&mut args.binder.is_in_blob, true);
     let inner = args.masks(Some(CqlType::Text), None);
+    args.binder.is_in_blob = was_in_blob;
+
+    // The fallback is bound even if the masks fail, so that its mistakes are reported too.
     let fallback = match args.get("fallback_masks") {
         Some(node) => Some(args.nested_series(node, Some(CqlType::Blob), Some(&CqlType::Blob))?),
         None => None,

@@ -32,5 +32,5 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         let mended = checksum.set(&value.text()).ok_or(TOO_SHORT)?;
         Ok(Value::Text(mended))
     });
-    Some(mask.with_effect(Effect::Edits))
+    Some(mask.with_effect(Effect::Edits).carrying_input())
 }

@@ -54,6 +54,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     });
     Some(
         mask.yielding(Some(CqlType::Text))
-            .with_effect(Effect::Edits),
+            .with_effect(Effect::Edits)
+            .carrying_input(),
     )
 }

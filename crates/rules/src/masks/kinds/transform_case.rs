@@ -34,7 +34,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     };
 
     let mask = Mask::transformer(move |value, _| Ok(Value::Text(transform(&value.text()))));
-    Some(mask.with_effect(Effect::Edits))
+    Some(mask.with_effect(Effect::Edits).carrying_input())
 }
 
 fn capitalize_words(text: &str) -> String {

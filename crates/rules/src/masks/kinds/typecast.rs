@@ -42,7 +42,8 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
     let output_type = ty.clone();
 
     let mask = Mask::transformer(move |value, _| cast(value, &ty, &format));
-    Some(mask.yielding(Some(output_type)).with_effect(effect))
+    let mask = mask.with_effect(effect).carrying_input();
+    Some(mask.yielding(Some(output_type)))
 }
 
 fn cast(value: Value, ty: &CqlType, format: &Format) -> Result<Value, MaskError> {

@@ -169,3 +169,24 @@ exempt: {identity: user, values: [5]}";
     let error = masked.err().unwrap();
     assert!(error.to_string().contains("have not been read"));
 }
+
+#[test]
+fn a_column_is_hashed_only_after_its_identity_or_its_rule_has_masked_it() {
+    let hash = "{column: hash, masks: [{type: from_column, source_column: email}, {type: digest}]}";
+    let email = "{column: email, masks: [{type: email}]}";
+    let identity = "identities: {address: {columns: [t.email], masks: [{type: email}]}}";
+
+    for (identities, rules, is_refused) in [
+        ("", format!("{hash}, {email}"), true),
+        ("", format!("{email}, {hash}"), false),
+        (identity, hash.to_owned(), false),
+    ] {
+        let text =
+            format!("{identities}\ntasks: [{{type: mask_table, table: t, rules: [{rules}]}}]");
+        let plan = super::plan(&[("t", "*id int; email text; hash text", &[])], &text);
+
+        let messages: Vec<_> = plan.findings.iter().map(|found| &found.message).collect();
+        let expected = is_refused.then_some("`digest` would hash the original of `email`");
+        assert_eq!(messages, Vec::from_iter(expected), "{text}");
+    }
+}
