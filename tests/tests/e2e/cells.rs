@@ -100,8 +100,9 @@ fn elements_keep_their_times_where_the_server_shows_them(version: Version) {
         UPDATE $ks.t USING TIMESTAMP 10 SET l = l + ['z'] WHERE id = 1;
         ALTER TYPE $ks.\"Home\" ADD floor int",
     );
-    let inside =
-        |path: &str| format!("masks: [{{type: json, transforms: [{{path: [{path}], $X}}]}}]");
+    let inside = |path: &str| {
+        format!("masks: [{{type: json, others: keep, transforms: [{{path: [{path}], $X}}]}}]")
+    };
     scene.rules(&mask_t(&format!(
         "{{column: name, $X}}, {{column: m, {}}}, {{column: u, {}}}",
         inside("mail"),

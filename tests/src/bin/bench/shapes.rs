@@ -24,7 +24,7 @@ const NESTED_TASKS: &str = "tasks:
   - column: attrs
     masks: [{type: json, transforms: [{path: [phone], masks: [{type: imitate}]}]}]
   - column: at
-    masks: [{type: json, transforms: [{path: [street], masks: [{type: imitate_unique}]}]}]";
+    masks: [{type: json, others: keep, transforms: [{path: [street], masks: [{type: imitate_unique}]}]}]";
 
 const TABLES: usize = 100;
 
