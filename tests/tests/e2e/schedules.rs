@@ -10,7 +10,7 @@ use cassmask_tests::{
 };
 use jiff::Timestamp;
 
-use crate::{census, mask_t, shared, users};
+use crate::{census, mask_t, shared, source_and_target, users};
 
 const EACH_MINUTE: &str = "* * * * *";
 
@@ -73,6 +73,7 @@ fn a_schedule_fires_each_minute_once_whatever_became_of_the_last_run() {
         scope.spawn(a_firing_during_a_run_is_recorded_as_missed);
         scope.spawn(a_firing_while_the_daemon_is_down_is_recorded_as_missed);
         scope.spawn(a_firing_that_meets_a_temporary_error_is_tried_again);
+        scope.spawn(a_copy_that_meets_a_temporary_error_is_tried_again);
         scope.spawn(a_firing_after_a_bad_edit_fails_and_masks_nothing);
     });
 }
@@ -164,6 +165,22 @@ fn a_firing_that_meets_a_temporary_error_is_tried_again() {
     proxy.rule(|_| Fate::Pass);
 
     wait_until("the retry to work", || states(&scene, "j") == ["succeeded"]);
+}
+
+fn a_copy_that_meets_a_temporary_error_is_tried_again() {
+    let (_source, mut target) = source_and_target(5);
+    let proxy = target.proxy();
+    proxy.rule(|_| Fate::Fail(OVERLOADED));
+    let clock = start_scheduled(&mut target);
+
+    clock.move_to(&target, 1, 0);
+    wait_until("a retry", || target.log().contains("will try again"));
+    proxy.rule(|_| Fate::Pass);
+
+    wait_until("the retry to work", || {
+        states(&target, "j") == ["succeeded"]
+    });
+    assert_eq!(census(&target), (5, 0));
 }
 
 fn a_firing_after_a_bad_edit_fails_and_masks_nothing() {
