@@ -54,6 +54,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .nth(1)
         .ok_or("give the folder of schema files")?;
 
+    let mut unreadable = Vec::new();
     for section in include_str!("labels.txt").split("\n[").skip(1) {
         let (application, lines) = section.split_once(']').ok_or("a `[` has no `]`")?;
         let path = Path::new(&folder).join(format!("{application}.cql"));
@@ -61,13 +62,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?;
 
         let mut script = Script::in_keyspace(KEYSPACE);
-        script
-            .read(application, &text)
-            .map_err(|finding| finding.to_string())?;
+        if let Err(finding) = script.read(application, &text) {
+            unreadable.push(finding.to_string());
+            continue;
+        }
         let labels = Labels::parse(lines);
         for (method, row_count) in [("names", 0), ("values", 40)] {
             print_score(application, method, &score(&script, &labels, row_count));
         }
+    }
+
+    if !unreadable.is_empty() {
+        return Err(unreadable.join("; ").into());
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Judges every leaf of every column of some sampled tables.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, ptr, sync::Arc};
 
 use cassmask_model::{
     cql::{TableSchema, Value, name},
@@ -8,11 +8,13 @@ use cassmask_model::{
 };
 
 use super::{
+    copies::judge_copies,
     digests::{self, Algorithm},
     judge,
     kind::{Doubt, Kind, Ruling},
     leaf_names::LeafNames,
     leaves::{Leaf, Leaves, Step},
+    table_names::TableNames,
 };
 use crate::{
     leaks::looks_like_data,
@@ -133,29 +135,37 @@ impl JudgedLeaf {
     }
 
     fn identifies_people(&self) -> bool {
-        self.kind().is_some_and(|kind| {
-            !matches!(
-                kind,
-                Kind::City | Kind::Postcode | Kind::Prose | Kind::Declared
-            )
-        })
+        match self.ruling {
+            Ruling::Personal(Kind::City | Kind::Postcode | Kind::Prose | Kind::Declared) => false,
+            Ruling::Personal(_) | Ruling::Doubtful(Doubt::Unexplained) => true,
+            Ruling::Doubtful(_) | Ruling::OpenText | Ruling::Harmless => false,
+        }
     }
 }
 
 pub fn examine(samples: &[Sample]) -> Vec<JudgedLeaf> {
+    let schemas = samples.iter().map(|sample| &*sample.schema);
+    let tables: Vec<TableNames> = schemas.map(TableNames::new).collect();
+
     let mut judged = Vec::new();
     for (table, sample) in samples.iter().enumerate() {
         for position in 0..sample.schema.columns.len() {
-            judged.extend(examine_column(sample, table, position));
+            judged.extend(examine_column(sample, table, &tables[table], position));
         }
     }
 
+    judge_copies(samples, &tables, &mut judged);
     judge_by_shared_values(&mut judged);
     judge_hashes(samples, &mut judged);
     judged
 }
 
-fn examine_column(sample: &Sample, table: usize, position: usize) -> Vec<JudgedLeaf> {
+fn examine_column(
+    sample: &Sample,
+    table: usize,
+    table_names: &TableNames,
+    position: usize,
+) -> Vec<JudgedLeaf> {
     let table_name = &sample.schema.name.table;
     let column = &sample.schema.columns[position];
     let label = format!("{}.{}", name::show(table_name), name::show(&column.name));
@@ -164,7 +174,7 @@ fn examine_column(sample: &Sample, table: usize, position: usize) -> Vec<JudgedL
 
     let mut judged = Vec::new();
     for (path, leaf) in Leaves::of(&column.ty, column.is_key(), &values).found {
-        let names = LeafNames::new(&sample.schema, position, &path, &leaf);
+        let names = LeafNames::new(&sample.schema, table_names, position, &path, &leaf);
         let (mut ruling, mut evidence) = judge::judge(&leaf, &names);
 
         // The sample may hold the server's masked forms, which look harmless.
@@ -203,6 +213,9 @@ fn judge_by_shared_values(judged: &mut [JudgedLeaf]) {
         }
 
         let can_be_source = |other: &JudgedLeaf| match current.kind() {
+            None if current.identifies_people() => {
+                other.kind().is_some() && other.identifies_people()
+            }
             None | Some(Kind::Prose) => other.identifies_people(),
             // User names such as `ada` look like first names.
             Some(kind) if kind.is_name() => {
@@ -218,7 +231,8 @@ fn judge_by_shared_values(judged: &mut [JudgedLeaf]) {
             shared >= least && shared * 2 > current.folded.len()
         };
 
-        let mut sources = judged.iter().filter(|other| can_be_source(other));
+        let others = judged.iter().filter(|other| !ptr::eq(*other, current));
+        let mut sources = others.filter(|other| can_be_source(other));
         if let Some(source) = sources.find(is_source) {
             let evidence = format!("it shares its values with {}", source.label);
             judged[index].ruling = source.ruling;

@@ -3,21 +3,23 @@
 use cassmask_model::cql::{CqlType, Value};
 
 use super::{
+    doubts::{doubt_by_attribute, doubt_by_pointer, is_unexplained, is_written},
     kind::{Doubt, Kind, Ruling},
     leaf_names::LeafNames,
     leaves::Leaf,
+    names::Topic,
     tally::Tally,
     values,
 };
 
 const ADDRESS_OF_THING: &str = "the address of a thing, not of a person";
 const NOTHING_PERSONAL: &str = "nothing in its name or values is personal";
-const SENSITIVE_NAME: &str = "its name suggests something sensitive";
+const UNEXPLAINED: &str = "it describes a person, and nothing shows that it is harmless";
 
 /// A ruling and its evidence, which never quotes a value.
 type Judgement = (Ruling, String);
 
-pub fn judge(leaf: &Leaf, names: &LeafNames) -> Judgement {
+pub fn judge(leaf: &Leaf, names: &LeafNames<'_>) -> Judgement {
     let tally = Tally::of(leaf);
     if let Some(judgement) = judge_by_form(&tally, names) {
         return judgement;
@@ -36,7 +38,7 @@ pub fn judge(leaf: &Leaf, names: &LeafNames) -> Judgement {
 }
 
 /// Rules on values whose form gives them away, such as e-mail addresses.
-fn judge_by_form(tally: &Tally<'_>, names: &LeafNames) -> Option<Judgement> {
+fn judge_by_form(tally: &Tally<'_>, names: &LeafNames<'_>) -> Option<Judgement> {
     let (kind, hits) = tally.commonest(|kind| !kind.is_name())?;
     let total = tally.total();
 
@@ -66,15 +68,25 @@ fn judge_mixed_logins(leaf: &Leaf, tally: &Tally<'_>) -> Option<Judgement> {
 }
 
 /// Rules on text whose name suggests a kind.
-fn judge_named_text(kind: Kind, tally: &Tally<'_>, names: &LeafNames) -> Judgement {
+fn judge_named_text(kind: Kind, tally: &Tally<'_>, names: &LeafNames<'_>) -> Judgement {
     match kind {
-        Kind::City | Kind::Postcode | Kind::Street if names.is_of_unowned_things() => {
+        Kind::City | Kind::Postcode | Kind::Street if names.is_public_place() => {
             open_text(ADDRESS_OF_THING)
+        }
+        Kind::City if !names.is_owned() && !names.is_of_people() && !names.table.has_street => {
+            open_text("a town, with no person beside it")
+        }
+        Kind::NationalId if names.table.topic == Some(Topic::Site) && names.is_of_things() => {
+            open_text("the number of a firm, not of a person")
+        }
+        Kind::ForeignId if names.leaf.has("external") && names.is_of_things() => {
+            open_text("the id of a thing")
         }
         Kind::FullName | Kind::Handle
             if names.is_of_things()
                 && !tally.looks_like_names()
-                && names.leaf.has("display full handle") =>
+                && names.leaf.has("display handle")
+                && !names.table.subject.ends_with("post video") =>
         {
             open_text("names a thing")
         }
@@ -83,7 +95,7 @@ fn judge_named_text(kind: Kind, tally: &Tally<'_>, names: &LeafNames) -> Judgeme
 }
 
 /// Rules on text that is people's names, or has personal data somewhere in it.
-fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames) -> Option<Judgement> {
+fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames<'_>) -> Option<Judgement> {
     let total = tally.total();
     if !tally.looks_like_names() && !names.leaf.has("version") {
         let texts = tally.texts.iter();
@@ -98,8 +110,7 @@ fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames) -> Option<Jud
     let kind = tally
         .commonest(Kind::is_name)
         .map_or(Kind::FullName, |(kind, _)| kind);
-    let is_client_program = names.table.has("oauth") || names.leaf.has("host");
-    if names.leaf.ends_with("name") && names.is_of_people() && !is_client_program {
+    if names.is_name_of_person() {
         let evidence = "its name suggests people's names".into();
         return Some((Ruling::Personal(kind), evidence));
     }
@@ -125,53 +136,37 @@ fn judge_by_people_mentioned(tally: &Tally<'_>, names: &LeafNames) -> Option<Jud
 }
 
 /// Rules on text in which nothing personal was found.
-fn judge_other_text(leaf: &Leaf, tally: &Tally<'_>, names: &LeafNames) -> Judgement {
+fn judge_other_text(leaf: &Leaf, tally: &Tally<'_>, names: &LeafNames<'_>) -> Judgement {
     let name = &names.leaf;
-    if name.is_sensitive() && !names.is_of_things() {
-        return doubtful(Doubt::Sensitive, SENSITIVE_NAME);
+    if let Some((doubt, evidence)) = doubt_by_attribute(names) {
+        return doubtful(doubt, evidence);
     }
-    if name.is_coordinate() && !names.is_of_unowned_things() {
-        return doubtful(Doubt::Coordinate, SENSITIVE_NAME);
+    let is_unexplained = is_unexplained(tally, names);
+    if is_unexplained && tally.all(values::is_long_number) {
+        return doubtful(Doubt::Unexplained, UNEXPLAINED);
     }
     if tally.all(values::is_surrogate) {
         return harmless("ids, numbers or times");
     }
-
-    let is_lookup_key = leaf.is_distinct
-        && matches!(name.joined().as_str(), "key" | "path" | "slug" | "alias")
-        && names.table.is_about_people();
-    let is_profile_slug = name.ends_with("path slug")
-        && name.has("profile")
-        && !name.is_picture()
-        && names.is_of_people();
-    if name.is_role() || is_profile_slug || (is_lookup_key && !tally.is_enumeration()) {
-        return doubtful(Doubt::Login, "it may name a person");
-    }
-    if name.is_picture() && names.is_of_people() && (!name.is_harmless() || name.ends_with("path"))
-    {
-        return doubtful(Doubt::Picture, "it may lead to a person's picture");
+    if let Some((doubt, evidence)) = doubt_by_pointer(leaf, tally, names) {
+        return doubtful(doubt, evidence);
     }
     if name.is_link() || tally.any(|text| text.contains("://")) {
         return open_text("URLs, which may hold an address or a user name");
     }
 
-    let is_caption = name.ends_with("name label") && !name.is_about_things();
-    let has_sentences = tally.any(|text| text.split_whitespace().count() > 6);
-    let is_shared_space = names.table.ends_with("chat conversation group");
-    let is_owned =
-        is_shared_space || (names.has_owner && !names.table.ends_with("item product line"));
-    if name.ends_with("text detail") && names.is_of_unowned_things() {
-        return open_text("describes a thing");
-    }
-    let is_written = name.ends_with("title description") && !names.is_of_unowned_things();
-    if name.is_prose() || is_written || (is_caption && is_owned) {
+    if is_written(names) {
         return doubtful(Doubt::FreeText, "free text, which people may write");
     }
+    let has_sentences = tally.any(|text| text.split_whitespace().count() > 6);
     if has_sentences && !names.is_of_things() {
         return doubtful(
             Doubt::FreeText,
             "free text, in which nothing personal was found",
         );
+    }
+    if is_unexplained {
+        return doubtful(Doubt::Unexplained, UNEXPLAINED);
     }
     if tally.is_enumeration() {
         return harmless("a few values, repeated");
@@ -189,7 +184,7 @@ fn judge_other_text(leaf: &Leaf, tally: &Tally<'_>, names: &LeafNames) -> Judgem
 }
 
 /// Rules on a leaf that is not text.
-fn judge_by_type(leaf: &Leaf, names: &LeafNames) -> Judgement {
+fn judge_by_type(leaf: &Leaf, names: &LeafNames<'_>) -> Judgement {
     let ty = match &leaf.ty {
         Some(ty) => ty,
         None if leaf
@@ -202,7 +197,10 @@ fn judge_by_type(leaf: &Leaf, names: &LeafNames) -> Judgement {
         None => &CqlType::Boolean,
     };
     let is_number = ty.is_integer() && *ty != CqlType::Counter;
-    let is_of_things = names.table.is_about_things();
+    let is_of_things = names
+        .table
+        .topic
+        .is_some_and(|topic| topic != Topic::People);
 
     match (ty, names.kind) {
         (CqlType::Inet, _) => (Ruling::Personal(Kind::IpAddress), "its type is inet".into()),
@@ -212,11 +210,15 @@ fn judge_by_type(leaf: &Leaf, names: &LeafNames) -> Judgement {
         (CqlType::Uuid | CqlType::TimeUuid, Some(kind @ Kind::Secret))
         | (CqlType::Blob, Some(kind)) => personal_by_name(kind),
         (_, Some(Kind::Secret))
-            if is_number && !names.leaf.ends_with("pin cvv cvc otp code id") =>
+            if is_number
+                && !names
+                    .leaf
+                    .ends_with("pin mpin cvv cvc otp code id no number password passcode") =>
         {
             harmless("a number")
         }
-        (_, Some(Kind::Postcode)) if is_of_things => harmless(ADDRESS_OF_THING),
+        (_, Some(Kind::ForeignId)) if names.is_of_unowned_things() => harmless("the id of a thing"),
+        (_, Some(Kind::Postcode)) if names.is_public_place() => harmless(ADDRESS_OF_THING),
         (_, Some(kind)) if is_number && kind.can_be_number() => personal_by_name(kind),
         (CqlType::Blob, _) if names.leaf.is_link() => open_text("URLs, as bytes"),
         (CqlType::Blob | CqlType::Unsupported(_), _) if !is_technical(leaf, names) => {
@@ -227,20 +229,18 @@ fn judge_by_type(leaf: &Leaf, names: &LeafNames) -> Judgement {
             "an embedding can reveal what it was made from",
         ),
         (CqlType::Boolean | CqlType::Counter, _) => harmless("a flag or a count"),
-        _ if names.leaf.is_sensitive() && !is_of_things => {
-            doubtful(Doubt::Sensitive, SENSITIVE_NAME)
-        }
-        _ if names.leaf.is_coordinate() && !names.is_of_unowned_things() => {
-            doubtful(Doubt::Coordinate, SENSITIVE_NAME)
-        }
-        _ => harmless("nothing in its name, type or values is personal"),
+        _ => match doubt_by_attribute(names) {
+            Some((doubt, evidence)) => doubtful(doubt, evidence),
+            None => harmless("nothing in its name, type or values is personal"),
+        },
     }
 }
 
 /// Whether bytes are an id, a public key or the like, rather than content.
-fn is_technical(leaf: &Leaf, names: &LeafNames) -> bool {
+fn is_technical(leaf: &Leaf, names: &LeafNames<'_>) -> bool {
     let name = &names.leaf;
-    let is_public_key = name.ends_with("key") && (name.has("public") || names.table.has("public"));
+    let is_public_key =
+        name.ends_with("key") && (name.has("public") || names.table.subject.has("public"));
     let is_certificate = name.ends_with("pem pubkey certificate fingerprint");
     let is_artwork = name.ends_with("image icon logo") && names.is_of_unowned_things();
     leaf.is_distinct || name.is_harmless() || is_artwork || is_public_key || is_certificate

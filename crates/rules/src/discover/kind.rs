@@ -58,6 +58,7 @@ impl Kind {
                 | Self::Card
                 | Self::Account
                 | Self::NationalId
+                | Self::ForeignId
                 | Self::Postcode
                 | Self::Secret
                 | Self::BirthDate
@@ -87,6 +88,8 @@ pub enum Doubt {
     Picture,
     Sensitive,
     Coordinate,
+    /// Text in a person's record that nothing shows to be harmless.
+    Unexplained,
     /// Bytes or an embedding.
     Unreadable,
 }

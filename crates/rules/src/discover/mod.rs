@@ -5,7 +5,9 @@
 
 mod additions;
 mod choose;
+mod copies;
 mod digests;
+mod doubts;
 mod examine;
 mod existing;
 mod judge;
@@ -18,12 +20,15 @@ mod nested;
 mod proposal;
 mod review;
 mod rule;
+mod scope;
+mod table_names;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod token_tables;
 mod update;
 mod values;
+mod vocabulary;
 
 pub use examine::{Sample, Verdict};
 pub use existing::Existing;

@@ -1,127 +1,30 @@
-//! What a column's name suggests.
+//! What the name of a column or a table suggests.
 
-use super::kind::Kind;
+use super::{
+    kind::Kind,
+    vocabulary::{
+        CATALOGUES, COORDINATES, GRANTS, HARMLESS, KINDS, LEADING_QUALIFIERS, LINKS, LOCATIONS,
+        NAMES, PEOPLE, PICTURES, PORTRAITS, PROSE, Phrases, QUALIFIERS, RECORDS, ROLES, SENSITIVE,
+        SITES, THINGS, split_compound,
+    },
+};
 
-const PEOPLE: &str = "\
-    user usr customer person people employee member patient contact author account profile driver \
-    student subscriber client guest rider passenger owner sender recipient receiver buyer seller \
-    staff doctor tenant applicant candidate holder cardholder friend follower followee player \
-    teacher traveler donor lead mother father spouse kin manager reviewer billing shipping \
-    creator inviter invitee participant assignee admin moderator payer payee beneficiary invitation";
-const THINGS: &str = "\
-    product video item article movie song album track book category tag device sensor metric \
-    service app plan course game team warehouse store file table job task role group channel \
-    project brand model country currency language feature setting config template campaign \
-    catalog hotel room event type topic queue bucket region station idp widget dashboard \
-    post venue place listing restaurant shop office branch asset alarm rule plugin component";
-const HARMLESS: &str = "\
-    id uuid status state type kind category currency country language locale timezone tz version \
-    sku code color colour size unit brand model title tag label role level plan tier format \
-    method source channel region bucket day month year date time at slug genre flag mode \
-    platform os browser event action metric sensor topic scope provider carrier path etag \
-    checksum isbn priority severity stage department theme ref scheme authority permission";
-const PROSE: &str = "\
-    comment note message msg body bio biography about feedback review text content remark subject \
-    signature memo query caption reason instruction snippet preview tweet post reply detail info \
-    filename headline payload json question answer folder";
-const LINKS: &str = "url uri link href website homepage referrer referer";
-const PICTURES: &str = "avatar photo picture pic selfie image img";
-const SENSITIVE: &str = "\
-    gender sex ethnicity race religion salary income diagnosis allergy medication nationality \
-    age biometric face jobtitle occupation employer geolocation geolocalization";
-const COORDINATES: &str = "latitude longitude lat lon lng";
-/// A name that ends in one of these is about the thing before it, and does not hold it.
-const QUALIFIERS: &str = "\
-    count type kind status verified enabled confirmed at time ts length format algorithm version \
-    expiry expires expire ttl flag optin template provider brand domain country date model \
-    method label policy state";
-/// Before `code` or `key`, these make it a credential. They also mark the tables that hold such.
-pub const GRANTS: &str = "\
-    reset activation activate verification verify confirmation recovery backup invite invitation \
-    login auth oauth authorization access security otp mfa 2fa sms magic signing encryption \
-    challenge session secret api private license";
+/// No phrase of the vocabulary has more words.
+const MAX_PHRASE: usize = 4;
 
-/// Names without their separators: the first list must end a name, and the second must be a word in
-/// it.
-const KINDS: &[(Kind, &str, &str)] = &[
-    (
-        Kind::Email,
-        "emailaddress emailaddr emailid email",
-        "email mail",
-    ),
-    (
-        Kind::IpAddress,
-        "ipaddress ipaddr remoteaddr remoteaddress clientaddress forwardedfor",
-        "ip ipv4 ipv6",
-    ),
-    (
-        Kind::Phone,
-        "phonenumber phone phoneno mobilenumber contactnumber",
-        "phone mobile telephone tel msisdn fax whatsapp",
-    ),
-    (
-        Kind::BirthDate,
-        "dateofbirth birthdate birthday",
-        "dob born",
-    ),
-    (
-        Kind::FirstName,
-        "firstname givenname forename middlename",
-        "fname",
-    ),
-    (
-        Kind::LastName,
-        "lastname familyname surname maidenname",
-        "lname",
-    ),
-    (
-        Kind::Handle,
-        "username screenname nickname loginname",
-        "login handle nick uname",
-    ),
-    (
-        Kind::ForeignId,
-        "macaddress licenseplate ssoid externalid unameid googleid facebookid appleid \
-         advertisingid medicalrecordnumber",
-        "imei imsi idfa mrn jid",
-    ),
-    (
-        Kind::FullName,
-        "fullname displayname realname legalname nameoncard",
-        "cardholder",
-    ),
-    (
-        Kind::Card,
-        "cardnumber cardno creditcard ccnumber ccnum",
-        "pan",
-    ),
-    (
-        Kind::Account,
-        "accountnumber accountno accno bankaccount banknumber routingnumber",
-        "iban",
-    ),
-    (
-        Kind::NationalId,
-        "nationalid taxid socialsecuritynumber passportnumber \
-         licensenumber licencenumber driverslicense",
-        "ssn passport nino cpf",
-    ),
-    (
-        Kind::Secret,
-        "apikey secretkey accesskey privatekey sessionkey passwordhash password passcode \
-         passphrase token credentialid",
-        "password passwd pwd pass secret token salt otp totp cvv cvc pin credential cookie nonce jwt",
-    ),
-    (Kind::Postcode, "postcode postalcode zipcode pincode", "zip"),
-    (
-        Kind::Street,
-        "addressline line1 line2",
-        "street address addr",
-    ),
-    (Kind::City, "", "city town"),
-];
+/// What a name is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    People,
+    /// A firm, its premises or a machine.
+    Site,
+    /// What a catalogue lists, such as a book.
+    Catalogue,
+    Thing,
+}
 
 /// A name's words, in lower case and in the singular.
+#[derive(Clone)]
 pub struct Words(Vec<String>);
 
 impl Words {
@@ -138,46 +41,40 @@ impl Words {
         }
 
         let words = spaced.split(|c: char| !c.is_alphanumeric());
-        Self(
-            words
-                .filter(|word| !word.is_empty())
-                .map(singular)
-                .collect(),
-        )
+        let words = words.filter(|word| !word.is_empty());
+        Self(words.flat_map(split_compound).collect())
     }
 
     /// A table's name up to its `by`: `videos_by_user` is about videos.
     pub fn subject(mut self) -> Self {
-        if let Some(position) = self.0.iter().position(|word| word == "by") {
+        let is_by = |word: &String| "by por par theo".include(word);
+        if let Some(position) = self.0.iter().position(is_by) {
             self.0.truncate(position);
         }
         self
     }
 
-    /// Whether any word, with or without digits at its end, is in the list.
-    pub fn has(&self, list: &str) -> bool {
-        self.0.iter().any(|word| {
-            let without_digits = word.trim_end_matches(|c: char| c.is_ascii_digit());
-            list.split_whitespace()
-                .any(|known| known == word || known == without_digits)
-        })
+    /// A table's name without the words that add nothing: `user_details` is about users.
+    pub fn without_record(mut self) -> Self {
+        while self.0.len() > 1 && self.ends_with(RECORDS) {
+            self.0.pop();
+        }
+        self
     }
 
-    pub fn ends_with(&self, list: &str) -> bool {
-        self.0
-            .last()
-            .is_some_and(|last| list.split_whitespace().any(|known| known == last))
+    /// The words that say whose picture it is: `post_image_url` gives `post`.
+    pub fn before_picture(&self) -> Self {
+        let words = self.0.iter().take_while(|word| !PICTURES.include(word));
+        Self(words.cloned().collect())
     }
 
-    /// The words without separators, by which `user_id` and `userId` are one name.
-    pub fn joined(&self) -> String {
-        self.0.concat()
-    }
-
-    /// The name without its `id`: `user_id` and `userid` both give `user`.
+    /// The name without its `id`: `user_id`, `userid` and `id_user` all give `user`.
     pub fn without_id(mut self) -> Self {
-        if let Some(last) = self.0.pop() {
-            let stem = last.strip_suffix("uuid").or(last.strip_suffix("id"));
+        if self.0.len() > 1 && self.0[0] == "id" {
+            self.0.remove(0);
+        } else if let Some(last) = self.0.pop() {
+            let letters = last.trim_end_matches(|c: char| c.is_ascii_digit());
+            let stem = letters.strip_suffix("uuid").or(letters.strip_suffix("id"));
             let stem = stem.unwrap_or(&last);
             if !stem.is_empty() {
                 self.0.push(stem.to_owned());
@@ -186,13 +83,46 @@ impl Words {
         self
     }
 
+    /// The length in words of the list's longest phrase that ends before word `end`.
+    fn phrase_before(&self, end: usize, list: impl Phrases) -> Option<usize> {
+        (1..=end.min(MAX_PHRASE)).rfind(|length| {
+            let phrase = self.0[end - length..end].concat();
+            let without_number = phrase.trim_end_matches(|c: char| c.is_ascii_digit());
+            list.include(&phrase) || list.include(without_number)
+        })
+    }
+
+    pub fn has(&self, list: impl Phrases) -> bool {
+        (1..=self.0.len()).any(|end| self.phrase_before(end, list).is_some())
+    }
+
+    pub fn ends_with(&self, list: impl Phrases) -> bool {
+        self.phrase_before(self.0.len(), list).is_some()
+    }
+
+    /// Whether the name has more than one word, and the first is in the list.
+    fn starts_with(&self, list: impl Phrases) -> bool {
+        self.0.len() > 1 && list.include(&self.0[0])
+    }
+
+    /// Whether the whole name is in the list.
+    pub fn is(&self, list: impl Phrases) -> bool {
+        list.include(&self.joined())
+    }
+
+    /// The words without separators, by which `user_id` and `userId` are one name.
+    pub fn joined(&self) -> String {
+        self.0.concat()
+    }
+
     /// Whether the last words, joined, are `ending`.
     pub fn ends_with_joined(&self, ending: &str) -> bool {
         (0..self.0.len()).any(|start| self.0[start..].concat() == ending)
     }
 
     pub fn kind(&self) -> Option<Kind> {
-        if self.has("is has num") && !self.ends_with("num") {
+        let is_count = self.starts_with("num") && self.ends_with("login token email address");
+        if self.has("is has") || is_count {
             return None;
         }
         // Whoever knows the id of a private feed can read it.
@@ -200,47 +130,75 @@ impl Words {
         if is_feed_key || (self.ends_with("code key") && self.has(GRANTS)) {
             return Some(Kind::Secret);
         }
+        if self.has("last first") && self.ends_with("login logon") {
+            return None;
+        }
 
-        let kind = self.kind_by_ending().or_else(|| self.kind_by_word())?;
-        if kind.is_login() && self.has("hash hashed digest md5 sha sha256") {
+        let kind = self.kind_by_ending().or_else(|| self.kind_by_any_word())?;
+        if kind.is_login() && self.has("hash hashed digest md5 sha") {
             return Some(Kind::Digest);
         }
         Some(kind)
     }
 
     fn kind_by_ending(&self) -> Option<Kind> {
-        let joined = self.0.concat();
-        let without_digits = joined.trim_end_matches(char::is_numeric);
-        let is_ending = |ending: &str| joined.ends_with(ending) || without_digits.ends_with(ending);
+        let with_length = |(kind, list): &(Kind, _)| {
+            let length = self.phrase_before(self.0.len(), *list)?;
+            Some((*kind, length))
+        };
+        let found = KINDS.iter().rev().filter_map(with_length);
+        let (kind, length) = found.max_by_key(|(_, length)| *length)?;
 
-        let (kind, ..) = KINDS
-            .iter()
-            .find(|(_, endings, _)| endings.split_whitespace().any(is_ending))?;
-        Some(*kind)
+        // `id_address` refers to an address, but `fecha_nacimiento` is a birth date.
+        let is_qualified = length < self.0.len() && self.starts_with(LEADING_QUALIFIERS);
+        (!is_qualified || matches!(kind, Kind::BirthDate | Kind::NationalId | Kind::Secret))
+            .then_some(kind)
     }
 
-    fn kind_by_word(&self) -> Option<Kind> {
-        let is_other_thing = self.ends_with(QUALIFIERS) || self.is_prose() || self.is_link();
-        let is_time = self.has("last first") && self.ends_with("login");
-        if is_other_thing || is_time || self.ends_with("id error success") {
+    fn kind_by_any_word(&self) -> Option<Kind> {
+        let is_other_thing = self.is_qualified() || self.is_prose() || self.is_link();
+        if is_other_thing || self.ends_with("error success") {
             return None;
         }
 
-        let by_last_word = KINDS.iter().rfind(|(.., words)| self.ends_with(words));
-        let by_any_word = || KINDS.iter().find(|(.., words)| self.has(words));
-        by_last_word.or_else(by_any_word).map(|(kind, ..)| *kind)
+        let (kind, _) = KINDS.iter().find(|(_, list)| self.has(*list))?;
+        let holds_it = match kind {
+            Kind::Secret => !self.ends_with(NAMES),
+            Kind::Street | Kind::City => !self.ends_with(HARMLESS) && !self.is_coordinate(),
+            _ => !self.ends_with(HARMLESS) && !self.ends_with(THINGS),
+        };
+        holds_it.then_some(*kind)
     }
 
-    pub fn is_about_people(&self) -> bool {
-        self.has(PEOPLE) && !self.ends_with(THINGS)
+    /// Whether the name is about something that it does not hold, like `email_status`.
+    fn is_qualified(&self) -> bool {
+        self.ends_with(QUALIFIERS) || self.ends_with("id") || self.starts_with(LEADING_QUALIFIERS)
     }
 
-    pub fn is_about_things(&self) -> bool {
-        self.has(THINGS) && !self.is_about_people() && !self.joined().ends_with("postcode")
+    /// The last word that has a topic decides: `customer_store_name` is a store's.
+    pub fn topic(&self) -> Option<Topic> {
+        let topics = [
+            (Topic::Thing, THINGS),
+            (Topic::Catalogue, CATALOGUES),
+            (Topic::Site, SITES),
+            (Topic::People, PEOPLE),
+            (Topic::People, ROLES),
+        ];
+        (1..=self.0.len()).rev().find_map(|end| {
+            let with_length = |(topic, list)| Some((topic, self.phrase_before(end, list)?));
+            let found = topics.into_iter().filter_map(with_length);
+            let (topic, _) = found.max_by_key(|(_, length)| *length)?;
+            Some(topic)
+        })
     }
 
     pub fn is_harmless(&self) -> bool {
-        self.ends_with(HARMLESS) || self.ends_with(QUALIFIERS)
+        self.ends_with(HARMLESS) || self.is_qualified()
+    }
+
+    /// Whether it is the name of someone or something. Many languages put that word first.
+    pub fn is_name(&self) -> bool {
+        self.ends_with(NAMES) || (self.starts_with(NAMES) && !self.is_harmless())
     }
 
     pub fn is_prose(&self) -> bool {
@@ -252,22 +210,34 @@ impl Words {
     }
 
     pub fn is_picture(&self) -> bool {
-        self.has(PICTURES)
+        self.has(PICTURES) || self.has(PORTRAITS)
+    }
+
+    /// Whether the name says that it holds one of the list's things, perhaps in a unit or a form.
+    pub fn holds(&self, list: impl Phrases) -> bool {
+        let is_limit = self.starts_with("min max minimum maximum avg average");
+        let is_other_thing = self.is_harmless() || self.is_prose() || self.is_link();
+        !is_limit && (self.ends_with(list) || (self.has(list) && !is_other_thing))
     }
 
     pub fn is_sensitive(&self) -> bool {
-        let is_security_answer = self.ends_with("answer") && self.has("security secret");
-        self.ends_with(SENSITIVE) || is_security_answer || self.joined() == "jobtitle"
+        self.holds(SENSITIVE)
     }
 
     pub fn is_coordinate(&self) -> bool {
-        self.ends_with(COORDINATES)
+        self.ends_with(COORDINATES) || self.is("long")
+    }
+
+    pub fn is_location(&self) -> bool {
+        self.holds(LOCATIONS)
     }
 
     /// Whether the name is a person's part in something, like `owner` or `created_by`.
     pub fn is_role(&self) -> bool {
-        let is_other_thing = self.ends_with("client account tenant billing shipping invitation");
-        self.ends_with("by") || (self.ends_with(PEOPLE) && !is_other_thing)
+        let is_agent = self.ends_with("by") && !self.has("sort order group filter");
+        let is_one_of_two = self.ends_with("a b one two from to") && self.starts_with(ROLES);
+        let is_role = self.ends_with(ROLES) && !self.starts_with(LEADING_QUALIFIERS);
+        is_agent || is_one_of_two || is_role
     }
 }
 
@@ -275,24 +245,4 @@ impl Words {
 pub fn describes_value(key: &str) -> bool {
     let words = Words::of(key);
     words.kind().is_some() || words.ends_with("name")
-}
-
-fn singular(word: &str) -> String {
-    if let Some(stem) = word.strip_suffix("sses") {
-        return format!("{stem}ss");
-    }
-    if word == "cookies" {
-        return "cookie".into();
-    }
-    if let Some(stem) = word.strip_suffix("ies")
-        && word != "movies"
-    {
-        return format!("{stem}y");
-    }
-
-    let is_singular = word.len() < 3 || ["ss", "us", "is"].iter().any(|end| word.ends_with(end));
-    if is_singular {
-        return word.to_owned();
-    }
-    word.strip_suffix('s').unwrap_or(word).to_owned()
 }

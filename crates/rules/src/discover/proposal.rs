@@ -1,12 +1,8 @@
-//! Decides what becomes of each table and column that a ruleset leaves open.
+//! Gathers the identities, rules and kept columns that are proposed.
 
 use std::{collections::BTreeSet, ptr};
 
-use cassmask_model::{
-    Finding,
-    cql::{TableSchema, name},
-    text::count,
-};
+use cassmask_model::{Finding, cql::name, text::count};
 
 use super::{
     additions::{Additions, Identity, Rule, Task},
@@ -17,7 +13,8 @@ use super::{
     links::{Link, find_links},
     nested::Chosen,
     rule::rule_entries,
-    token_tables, update, values,
+    scope::Scope,
+    update, values,
 };
 use crate::{plan::readable, yaml::quote_name};
 
@@ -50,10 +47,13 @@ pub struct DiscoveredColumn {
 /// is the one that the ruleset's job will name; the tables of any other get theirs written out.
 pub fn propose(keyspace: &str, samples: &[Sample], existing: Option<&Existing<'_>>) -> Discovery {
     let leaves = examine(samples);
-    let mut proposal = Proposal {
+    let scope = Scope {
         keyspace,
         samples,
         existing,
+    };
+    let mut proposal = Proposal {
+        scope: &scope,
         additions: Additions::default(),
         columns: Vec::new(),
         findings: Vec::new(),
@@ -62,11 +62,10 @@ pub fn propose(keyspace: &str, samples: &[Sample], existing: Option<&Existing<'_
 
     let of_table = |table: usize| leaves.iter().filter(move |leaf| leaf.table == table);
     let reasons: Vec<Option<String>> = (0..samples.len())
-        .map(|table| proposal.reason_to_empty(table, &of_table(table).collect::<Vec<_>>()))
+        .map(|table| scope.reason_to_empty(table, &of_table(table).collect::<Vec<_>>()))
         .collect();
     let mut staying: Vec<&JudgedLeaf> = leaves.iter().collect();
-    staying
-        .retain(|leaf| reasons[leaf.table].is_none() && !proposal.is_emptied_already(leaf.table));
+    staying.retain(|leaf| reasons[leaf.table].is_none() && !scope.is_emptied_already(leaf.table));
 
     let logins = proposal.login_masks(&staying);
     let chooser = Chooser {
@@ -94,9 +93,7 @@ pub fn propose(keyspace: &str, samples: &[Sample], existing: Option<&Existing<'_
 }
 
 struct Proposal<'a> {
-    keyspace: &'a str,
-    samples: &'a [Sample],
-    existing: Option<&'a Existing<'a>>,
+    scope: &'a Scope<'a>,
     additions: Additions,
     columns: Vec<DiscoveredColumn>,
     findings: Vec<Finding>,
@@ -104,72 +101,15 @@ struct Proposal<'a> {
     in_identities: BTreeSet<(usize, usize)>,
 }
 
-impl<'a> Proposal<'a> {
-    fn schema(&self, table: usize) -> &'a TableSchema {
-        &self.samples[table].schema
-    }
-
-    fn table_name(&self, table: usize) -> String {
-        let table = &self.schema(table).name;
-        if table.keyspace == self.keyspace {
-            return name::show(&table.table);
-        }
-        format!(
-            "{}.{}",
-            name::show(&table.keyspace),
-            name::show(&table.table)
-        )
-    }
-
-    fn is_open(&self, table: usize, position: usize) -> bool {
-        self.existing
-            .is_none_or(|existing| existing.is_open(self.schema(table), position))
-    }
-
-    fn is_emptied_already(&self, table: usize) -> bool {
-        self.existing
-            .is_some_and(|existing| existing.empties(self.schema(table)))
-    }
-
-    fn existing_masks(&self, leaf: &JudgedLeaf) -> Option<String> {
-        self.existing?
-            .masks_of(self.schema(leaf.table), leaf.column)
-    }
-
-    /// A table that the ruleset has decided in part is never emptied.
-    fn reason_to_empty(&self, table: usize, leaves: &[&JudgedLeaf]) -> Option<String> {
-        let schema = self.schema(table);
-        if !(0..schema.columns.len()).all(|position| self.is_open(table, position)) {
-            return None;
-        }
-
-        let secrets = leaves
-            .iter()
-            .filter(|leaf| leaf.kind() == Some(Kind::Secret));
-        let secrets: Vec<usize> = secrets.map(|leaf| leaf.column).collect();
-        let reason = if token_tables::should_be_emptied(schema, &secrets) {
-            "Its rows are codes or tokens that let their holder in"
-        } else if schema.is_counter() && leaves.iter().any(|leaf| leaf.needs_replacing()) {
-            "A counter table cannot be masked, and its key is personal"
-        } else {
-            return None;
-        };
-
-        let personal = leaves.iter().filter(|leaf| leaf.needs_replacing());
-        let mut lines = vec![reason.to_owned()];
-        lines.extend(personal.map(|leaf| format!("{}: {}", leaf.label, leaf.evidence)));
-        lines.dedup();
-        Some(lines.join("; "))
-    }
-
+impl Proposal<'_> {
     /// The masks that the ruleset gives to logins already, or else ones that fold case if they can.
     fn login_masks(&mut self, leaves: &[&JudgedLeaf]) -> LoginMasks {
         let of_kind = |kind| leaves.iter().filter(move |leaf| leaf.kind() == Some(kind));
 
         let mut folds = |kind: Kind| {
             let mut leaves = of_kind(kind);
-            let Some(key) =
-                leaves.find(|leaf| choose::collides_when_folded(&self.samples[leaf.table], leaf))
+            let Some(key) = leaves
+                .find(|leaf| choose::collides_when_folded(&self.scope.samples[leaf.table], leaf))
             else {
                 return true;
             };
@@ -186,7 +126,7 @@ impl<'a> Proposal<'a> {
         let region = values::region_of(of_kind(Kind::Phone).flat_map(|leaf| &leaf.folded));
         let proposed = LoginMasks::new(folds(Kind::Email), folds(Kind::Handle), region);
 
-        let existing = |kind| of_kind(kind).find_map(|leaf| self.existing_masks(leaf));
+        let existing = |kind| of_kind(kind).find_map(|leaf| self.scope.existing_masks(leaf));
         LoginMasks {
             email: existing(Kind::Email).unwrap_or(proposed.email),
             phone: existing(Kind::Phone).unwrap_or(proposed.phone),
@@ -198,18 +138,21 @@ impl<'a> Proposal<'a> {
         let (open, decided): (Vec<&JudgedLeaf>, Vec<&JudgedLeaf>) = link
             .members
             .iter()
-            .partition(|leaf| self.is_open(leaf.table, leaf.column));
+            .partition(|leaf| self.scope.is_open(leaf.table, leaf.column));
         let Some(&first) = open.first() else {
             return;
         };
         let declared = decided.iter().find_map(|leaf| {
-            self.existing?
-                .identity_of(self.schema(leaf.table), leaf.column)
+            self.scope
+                .existing?
+                .identity_of(self.scope.schema(leaf.table), leaf.column)
         });
 
         // Where rules mask the other columns, the new ones get the same rule, and so join them.
         let has_masks = declared.is_some_and(|identity| identity.masks().is_some());
-        let masks_by_rule = decided.iter().find_map(|leaf| self.existing_masks(leaf));
+        let masks_by_rule = decided
+            .iter()
+            .find_map(|leaf| self.scope.existing_masks(leaf));
         if let (false, Some(masks)) = (has_masks, masks_by_rule) {
             for leaf in chosen.iter_mut() {
                 if open.iter().any(|member| ptr::eq(*member, leaf.judged)) {
@@ -220,6 +163,7 @@ impl<'a> Proposal<'a> {
         }
 
         let is_name_taken = self
+            .scope
             .existing
             .is_some_and(|existing| existing.has_identity(&link.name));
         if declared.is_none() && (!decided.is_empty() || is_name_taken) {
@@ -236,7 +180,7 @@ impl<'a> Proposal<'a> {
             (None, Some(_)) => format!("{}: {}", first.label, first.evidence),
             (None, None) => format!(
                 "The ids of {}, which are kept",
-                self.table_name(first.table)
+                self.scope.table_name(first.table)
             ),
         };
 
@@ -258,10 +202,10 @@ impl<'a> Proposal<'a> {
 
         let mut columns = Vec::new();
         for leaf in open {
-            let column = name::show(&self.schema(leaf.table).columns[leaf.column].name);
+            let column = name::show(&self.scope.schema(leaf.table).columns[leaf.column].name);
             columns.push(quote_name(&format!(
                 "{}.{column}",
-                self.table_name(leaf.table)
+                self.scope.table_name(leaf.table)
             )));
             self.in_identities.insert((leaf.table, leaf.column));
         }
@@ -281,19 +225,19 @@ impl<'a> Proposal<'a> {
         reason_to_empty: Option<String>,
         logins: &LoginMasks,
     ) {
-        if self.is_emptied_already(table) {
+        if self.scope.is_emptied_already(table) {
             return;
         }
-        let schema = self.schema(table);
-        let table_name = self.table_name(table);
+        let schema = self.scope.schema(table);
+        let table_name = self.scope.table_name(table);
         let can_be_masked = readable(schema).is_empty() && !schema.is_counter();
 
         let mut rules = Vec::new();
         let mut hash_rules = Vec::new();
         let mut kept = Vec::new();
         for position in 0..schema.columns.len() {
-            let is_partial = !self.is_open(table, position);
-            let leaves = self.open_leaves(chosen, position, is_partial);
+            let is_partial = !self.scope.is_open(table, position);
+            let leaves = self.scope.open_leaves(chosen, position, is_partial);
             if leaves.is_empty() {
                 continue;
             }
@@ -347,22 +291,6 @@ impl<'a> Proposal<'a> {
         } else if !rules.is_empty() {
             self.additions.tasks.push(Task::Mask { table, rules });
         }
-    }
-
-    /// All of a column's leaves, or with `is_partial` those that the ruleset leaves out.
-    fn open_leaves<'c, 'l>(
-        &self,
-        chosen: &[&'c Chosen<'l>],
-        position: usize,
-        is_partial: bool,
-    ) -> Vec<&'c Chosen<'l>> {
-        let mut leaves = chosen.to_vec();
-        leaves.retain(|leaf| leaf.judged.column == position);
-        if let (true, Some(existing)) = (is_partial, self.existing) {
-            leaves
-                .retain(|leaf| existing.is_open_field(self.schema(leaf.judged.table), leaf.judged));
-        }
-        leaves
     }
 
     fn finish(mut self) -> Discovery {

@@ -18,8 +18,12 @@ const PHONE: &str = concat!(
     r"0\d{1,4}[ /-]\d{3,4} ?\d{3,4})"
 );
 const IPV4: &str = r"(\d{1,3}\.){3}\d{1,3}";
-const NATIONAL_ID: &str =
-    r"(\d{3}-\d{2}-\d{4}|[A-Z]{2} ?\d{2} ?\d{2} ?\d{2} ?[A-D]|\d{3}\.\d{3}\.\d{3}-\d{2})";
+/// Those of the US, the UK, Brazil, Pakistan, Italy, Mexico, Chile, Switzerland and the Emirates.
+const NATIONAL_ID: &str = concat!(
+    r"(\d{3}-\d{2}-\d{4}|[A-Z]{2} ?\d{2} ?\d{2} ?\d{2} ?[A-D]|\d{3}\.\d{3}\.\d{3}-\d{2}|",
+    r"\d{5}-\d{7}-\d|[A-Z]{6}\d{2}[A-T]\d{2}[A-Z]\d{3}[A-Z]|[A-Z]{4}\d{6}[HM][A-Z]{5}[A-Z0-9]\d|",
+    r"\d{1,2}\.\d{3}\.\d{3}-[0-9kK]|756\.\d{4}\.\d{4}\.\d{2}|784-\d{4}-\d{7}-\d)"
+);
 const STREET: &str = concat!(
     r"(?i)(\d{1,5}[a-z]?,? [\p{L}.' ]{2,40} ",
     r"(street|st|avenue|ave|road|rd|lane|ln|drive|dr|way|court|ct|boulevard|blvd|place|pl|terrace|close)\b|",
@@ -91,6 +95,12 @@ pub fn kind_of(text: &str) -> Option<Kind> {
     } else {
         kind_of_name(text)
     }
+}
+
+/// Whether the text is a number as long as a phone's or a national id.
+pub fn is_long_number(text: &str) -> bool {
+    let is_number = text.chars().all(|c| c.is_ascii_digit() || c == ' ');
+    is_number && (7..=18).contains(&text.len())
 }
 
 fn kind_of_name(text: &str) -> Option<Kind> {

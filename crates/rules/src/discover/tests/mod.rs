@@ -1,5 +1,6 @@
 //! Tests of discovery: each proposal is bound, and run on rows with the leak search.
 
+mod names;
 mod proposals;
 mod updates;
 
