@@ -189,7 +189,7 @@ fn a_subset_is_the_same_users_in_every_table_and_on_every_night() {
     }
     assert_eq!(table(&run, "users")["rows_exempted"], 1);
     assert_eq!(table(&run, "users")["rows_masked"], kept - 1);
-    target.ok("job check j");
+    target.ok("job check j --max-age 1h");
     target
         .ok("job plan j")
         .says(&format!("about 300 rows, of which {kept} will stay"));
@@ -230,7 +230,7 @@ fn in_place_a_subset_is_refused_and_test_accounts_stay_as_they_are() {
     assert_eq!(ids.len(), USERS as usize);
 
     // The exempt rows are not taken for originals that have come back.
-    scene.ok("job check j");
+    scene.ok("job check j --max-age 1h");
     scene.run("skipped");
 
     // Real ones are.
@@ -238,7 +238,7 @@ fn in_place_a_subset_is_refused_and_test_accounts_stay_as_they_are() {
         scene.cql(&format!("TRUNCATE $ks.{name}"));
     }
     load_shop(&scene);
-    let check = scene.ctl("job check j");
+    let check = scene.ctl("job check j --max-age 1h");
     check.exits(1).says("original rows are back");
     scene.run("succeeded");
     assert_eq!(assert_joins(&scene), ids);
