@@ -22,7 +22,13 @@ pub fn goes_on(run: &Run) -> String {
 
 pub fn conclusion(run: &Run) -> String {
     let summary = search::summary(run).unwrap_or_default();
-    paragraphs([verdict(run), summary, remaining_originals(run)])
+    paragraphs([
+        verdict(run),
+        summary,
+        subset(&run.tables),
+        exempted(&run.tables),
+        remaining_originals(run),
+    ])
 }
 
 pub fn abandoned(run: &Run) -> String {
