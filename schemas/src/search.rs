@@ -19,7 +19,7 @@ pub struct Originals {
     pub path: String,
     /// `email`, `phone`, `card`, `account`, `token` or `name`.
     pub kind: String,
-    /// Each distinct original counts once, at one of the paths that have it.
+    /// The distinct originals at this path.
     pub count: u64,
 }
 

@@ -81,6 +81,7 @@ fn a_hit_stops_the_run_and_the_printed_lines_fix_it(version: Version) {
         "tasks:{PEOPLE_TASK}\n{scrub}\nkeep: {{tickets: '*'}}\nallow:\n  {allow}"
     ));
     let run = scene.start().run("succeeded");
+    assert_eq!(run["tables"][1]["cells_equal"], 0);
 
     let body = scene.select("body FROM $ks.tickets WHERE queue = 'a'");
     let stand_in = body[0]["body"].as_str().unwrap().split(' ').nth(1).unwrap();

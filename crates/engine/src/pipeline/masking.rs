@@ -157,7 +157,8 @@ impl MaskStep {
         Ok(())
     }
 
-    /// Null, zero-length and exempt cells have nothing to hide, so they do not count as equal.
+    /// Null, zero-length and exempt cells have nothing to hide, and nor has a text that `scrub` leaves. So they do
+    /// not count as equal.
     fn count_cells(&self, original: &Row, masked: &Masked, totals: &mut Totals) {
         let is_exempt = |position| {
             masked
@@ -166,8 +167,9 @@ impl MaskStep {
                 .any(|(column, _)| *column == position)
         };
 
+        let plan = &self.settings.plan;
         for position in self.settings.layout.key_and_own(&masked.row) {
-            if !self.settings.plan.columns[position].masked {
+            if !plan.columns[position].masked {
                 continue;
             }
 
@@ -175,7 +177,8 @@ impl MaskStep {
             let cell = &original.cells[position];
             if !cell.has_same_value(&masked.row.cells[position]) {
                 counts.changed += 1;
-            } else if cell.size() > 0 && !is_exempt(position) {
+            } else if cell.size() > 0 && !is_exempt(position) && !plan.fields.only_scrubs(position)
+            {
                 counts.equal += 1;
             }
         }

@@ -17,7 +17,7 @@ pub struct Search {
 pub struct Originals {
     pub path: String,
     pub kind: String,
-    /// Each distinct original counts once, at one of the paths that have it.
+    /// The distinct originals at this path.
     pub count: u64,
 }
 

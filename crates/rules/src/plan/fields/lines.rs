@@ -36,6 +36,16 @@ pub struct TableFields {
 }
 
 impl TableFields {
+    /// Whether the column's masks change only what the leak search finds, which is often nothing.
+    pub fn only_scrubs(&self, column: usize) -> bool {
+        let mut rules = self.columns[column].rule_lines();
+        rules.all(|rule| match rule.action {
+            Action::Replaces | Action::Edits => rule.only_scrubs,
+            Action::Opens(others) => others != OtherPaths::Mask,
+            Action::Keeps => true,
+        })
+    }
+
     /// Whether any masked column is of a type that can hold an original.
     pub fn has_originals(&self) -> bool {
         let mut columns = self.columns.iter();
