@@ -84,14 +84,14 @@ impl LeakStep {
     pub fn new(work: &LeakWork, plan: &Arc<TablePlan>) -> Self {
         match work.clone() {
             LeakWork::Gather { settings, keep } => Self::Gather {
-                gatherer: Box::new(RowGatherer::new(plan.clone(), settings)),
+                gatherer: Box::new(RowGatherer::new(plan.fields.clone(), settings)),
                 keep,
             },
             LeakWork::Search {
                 settings,
                 has_refused,
             } => Self::Search {
-                searcher: Box::new(RowSearcher::new(plan.clone(), settings)),
+                searcher: Box::new(RowSearcher::new(plan.fields.clone(), settings)),
                 has_refused,
             },
         }

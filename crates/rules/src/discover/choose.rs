@@ -6,7 +6,7 @@ use cassmask_model::cql::{ColumnKind, CqlType, Value, name};
 
 use super::{
     digests::Algorithm,
-    examine::{JudgedLeaf, Sample},
+    judged::{JudgedLeaf, Sample},
     kind::{Doubt, Kind, Ruling},
     values,
 };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    examine::{JudgedLeaf, Sample},
+    judged::{JudgedLeaf, Sample},
     kind::{Doubt, Ruling},
     names::Words,
     table_names::TableNames,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cassmask_model::cql::{TableSchema, name};
 
-use super::examine::JudgedLeaf;
+use super::judged::JudgedLeaf;
 use crate::{
     plan::{TableAction, TablePlan, Treatment},
     ruleset::{DeclaredIdentity, Ruleset},

@@ -6,7 +6,7 @@ use cassmask_model::cql::{Column, CqlType};
 
 use super::{
     choose::has_mixed_logins,
-    examine::{JudgedLeaf, Sample},
+    judged::{JudgedLeaf, Sample},
     kind::{Kind, Ruling},
     leaves::Step,
     names::Words,

@@ -11,6 +11,7 @@ mod doubts;
 mod examine;
 mod existing;
 mod judge;
+mod judged;
 mod kind;
 mod leaf_names;
 mod leaves;
@@ -30,7 +31,7 @@ mod update;
 mod values;
 mod vocabulary;
 
-pub use examine::{Sample, Verdict};
 pub use existing::Existing;
+pub use judged::{Sample, Verdict};
 pub use proposal::{DiscoveredColumn, Discovery, propose};
 pub use review::{KeptPersonal, kept_personal, looks_personal_warning, review};

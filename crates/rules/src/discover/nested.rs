@@ -4,7 +4,7 @@ use cassmask_model::cql::name;
 
 use super::{
     choose::{Choice, IMITATE, Masks, SCRUB, UNIQUE, ZERO_BYTE},
-    examine::JudgedLeaf,
+    judged::JudgedLeaf,
     kind::{Kind, Ruling},
     leaves::Step,
 };

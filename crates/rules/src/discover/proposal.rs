@@ -7,8 +7,9 @@ use cassmask_model::{Finding, cql::name, text::count};
 use super::{
     additions::{Additions, Identity, Rule, Task},
     choose::{self, Choice, Chooser, LoginMasks, Masks},
-    examine::{JudgedLeaf, Sample, Verdict, column_verdict, examine},
+    examine::{column_verdict, examine},
     existing::Existing,
+    judged::{JudgedLeaf, Sample, Verdict},
     kind::Kind,
     links::{Link, find_links},
     nested::Chosen,

@@ -2,7 +2,10 @@
 
 use cassmask_model::Finding;
 
-use super::examine::{JudgedLeaf, Sample, examine};
+use super::{
+    examine::examine,
+    judged::{JudgedLeaf, Sample},
+};
 use crate::plan::{TableAction, TablePlan, Treatment};
 
 /// A column or field that looks personal, and that neither a rule nor `allow` names.

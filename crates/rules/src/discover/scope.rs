@@ -4,8 +4,8 @@
 use cassmask_model::cql::{TableSchema, name};
 
 use super::{
-    examine::{JudgedLeaf, Sample},
     existing::Existing,
+    judged::{JudgedLeaf, Sample},
     kind::Kind,
     nested::Chosen,
     token_tables,

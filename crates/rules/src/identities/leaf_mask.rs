@@ -35,8 +35,8 @@ pub fn bind_leaf_mask(
 
     let path = column.site.path();
     let mut reaches = Vec::new();
-    for reach in &mask.reaches {
-        reaches.push(reach.clone().or_else(fallback.as_ref()).under(&path));
+    for reach in mask.reaches_with(fallback.as_ref()) {
+        reaches.push(reach.under(&path));
     }
 
     let masker = LeafMasker {

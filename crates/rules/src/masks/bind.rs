@@ -3,8 +3,8 @@
 use cassmask_model::{cql::CqlType, text::grouped};
 
 use super::{
-    Args, Binder, Mask, Reach, binder::KEEP_INSTEAD, carried::Carried, effect::Effect, limits,
-    lookup, series,
+    Args, Binder, Mask, binder::KEEP_INSTEAD, carried::Carried, effect::Effect, limits, lookup,
+    series,
 };
 use crate::yaml::{Fields, Node};
 
@@ -64,7 +64,7 @@ fn one_mask(binder: &mut Binder<'_>, node: &Node, input: Option<CqlType>) -> Opt
     }
     if mask.reaches.is_empty() {
         let borrows = binder.borrowings > borrowings;
-        mask.reaches = vec![Reach::whole(vec![definition.name], &mask, borrows)];
+        mask.reaches = vec![mask.whole_reach(vec![definition.name], borrows)];
     }
 
     let sizes = mask.extremes.iter().map(limits::size_of);

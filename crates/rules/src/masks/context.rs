@@ -2,7 +2,7 @@
 
 use cassmask_model::{cql::Value, row::Cell};
 
-use super::{draw::Draw, error::MaskError, limits, path::Trail, scrubber::SearchContext};
+use super::{draw::Draw, error::MaskError, limits, path::Trail, search_context::SearchContext};
 
 /// Spreads the positions of nested matches apart. Every pinned output depends on this number.
 const POSITION_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;

@@ -9,7 +9,7 @@ use super::{
     effect::Effect,
     error::{MaskError, check_size},
     limits,
-    reach::Reach,
+    reach::{Action, Reach},
     seeds::Source,
 };
 
@@ -152,6 +152,38 @@ impl Mask {
 
     pub(crate) fn with_reaches(self, reaches: Vec<Reach>) -> Self {
         Self { reaches, ..self }
+    }
+
+    /// The one reach of a mask that takes its value as a whole.
+    pub(super) fn whole_reach(&self, masks: Vec<&'static str>, borrows: bool) -> Reach {
+        let action = match self.effect {
+            Effect::Replaces => Action::Replaces,
+            Effect::Edits | Effect::Restores => Action::Edits,
+            Effect::Keeps | Effect::Converts => Action::Keeps,
+        };
+
+        Reach {
+            path: Vec::new(),
+            action,
+            masks,
+            reads_input: self.copies > 0,
+            borrows,
+            generates: self.generates,
+            one_to_one: self.one_to_one,
+        }
+    }
+
+    /// The mask's reaches, where `fallback` takes the values that it cannot.
+    pub(crate) fn reaches_with(&self, fallback: Option<&Self>) -> Vec<Reach> {
+        let may_stay = fallback.is_some_and(|fallback| fallback.effect != Effect::Replaces);
+
+        let mut reaches = self.reaches.clone();
+        for reach in &mut reaches {
+            if may_stay && reach.path.is_empty() && reach.action == Action::Replaces {
+                reach.action = Action::Edits;
+            }
+        }
+        reaches
     }
 
     /// Whether the mask is `do_nothing`.

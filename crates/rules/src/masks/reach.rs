@@ -1,6 +1,6 @@
 //! Which places inside a value a mask reaches, and what it does there.
 
-use super::{document::selects, effect::Effect, mask::Mask};
+use super::document::selects;
 
 /// What a mask does at one place. A mask that takes the value as a whole has one reach, with no steps.
 #[derive(Debug, Clone)]
@@ -87,24 +87,6 @@ pub fn below<'a>(path: &'a [Step], prefix: &[Step]) -> Option<&'a [Step]> {
 }
 
 impl Reach {
-    pub(super) fn whole(masks: Vec<&'static str>, mask: &Mask, borrows: bool) -> Self {
-        let action = match mask.effect {
-            Effect::Replaces => Action::Replaces,
-            Effect::Edits | Effect::Restores => Action::Edits,
-            Effect::Keeps | Effect::Converts => Action::Keeps,
-        };
-
-        Self {
-            path: Vec::new(),
-            action,
-            masks,
-            reads_input: mask.copies > 0,
-            borrows,
-            generates: mask.generates,
-            one_to_one: mask.one_to_one,
-        }
-    }
-
     /// The same reach, seen from the value that `prefix` starts at.
     pub fn under(&self, prefix: &[Step]) -> Self {
         Self {
@@ -113,39 +95,7 @@ impl Reach {
         }
     }
 
-    /// The same reach, for masks whose `fallback` takes the values that they cannot.
-    pub fn or_else(mut self, fallback: Option<&Mask>) -> Self {
-        let may_stay = fallback.is_some_and(|fallback| fallback.effect != Effect::Replaces);
-        if may_stay && self.path.is_empty() && self.action == Action::Replaces {
-            self.action = Action::Edits;
-        }
-        self
-    }
-
-    fn is_whole(&self) -> bool {
+    pub(super) fn is_whole(&self) -> bool {
         self.path.is_empty() && !matches!(self.action, Action::Opens(_))
     }
-}
-
-/// The reaches of `joined`, which applies these masks one after the other.
-pub(super) fn of_series(masks: &[Vec<Reach>], joined: &Mask) -> Vec<Reach> {
-    let all = masks.iter().flatten();
-    if all.clone().all(Reach::is_whole) {
-        let names = all.clone().flat_map(|reach| reach.masks.clone());
-        let borrows = all.clone().any(|reach| reach.borrows);
-        return vec![Reach::whole(names.collect(), joined, borrows)];
-    }
-
-    let mut reaches: Vec<Reach> = Vec::new();
-    for reach in all {
-        // A mask that ignores its input undoes all that came before it.
-        if reach.is_whole() && !reach.reads_input {
-            reaches.clear();
-        }
-        // `do_nothing` beside a `json` mask decides none of its paths.
-        if !(reach.is_whole() && reach.action == Action::Keeps) {
-            reaches.push(reach.clone());
-        }
-    }
-    reaches
 }

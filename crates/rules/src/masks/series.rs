@@ -13,7 +13,7 @@ use super::{
     effect::Effect,
     limits,
     mask::{Mask, OutputType},
-    reach,
+    reach::{Action, Reach},
 };
 use crate::yaml::Node;
 
@@ -101,8 +101,31 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
         generates,
         ..joined.yielding(output_type)
     };
-    let reaches = reach::of_series(&reaches, &joined);
+    let reaches = reaches_of_series(&reaches, &joined);
     joined.with_reaches(reaches)
+}
+
+/// The reaches of `joined`, which applies these masks one after the other.
+fn reaches_of_series(masks: &[Vec<Reach>], joined: &Mask) -> Vec<Reach> {
+    let all = masks.iter().flatten();
+    if all.clone().all(Reach::is_whole) {
+        let names = all.clone().flat_map(|reach| reach.masks.clone());
+        let borrows = all.clone().any(|reach| reach.borrows);
+        return vec![joined.whole_reach(names.collect(), borrows)];
+    }
+
+    let mut reaches: Vec<Reach> = Vec::new();
+    for reach in all {
+        // A mask that ignores its input undoes all that came before it.
+        if reach.is_whole() && !reach.reads_input {
+            reaches.clear();
+        }
+        // `do_nothing` beside a `json` mask decides none of its paths.
+        if !(reach.is_whole() && reach.action == Action::Keeps) {
+            reaches.push(reach.clone());
+        }
+    }
+    reaches
 }
 
 /// Refuses masks that together repeat their input too many times.

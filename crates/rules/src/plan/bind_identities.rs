@@ -52,7 +52,7 @@ pub fn bind_rules(
         });
 
         let write_time = declared.node.get("write_time").and_then(Node::text);
-        rules.push(Rule::Column(ColumnRule {
+        rules.push(Rule::Column(Box::new(ColumnRule {
             number,
             position: column.position,
             mask,
@@ -62,7 +62,7 @@ pub fn bind_rules(
             keeps_write_time: write_time.is_some_and(|word| word.eq_ignore_ascii_case("keep")),
             is_wildcard: false,
             is_of_identity: true,
-        }));
+        })));
     }
 
     if identities.is_cut() || identities.has_exempt_values() {

@@ -158,7 +158,7 @@ impl RuleBinder<'_, '_> {
 
             let first_finding = self.binder.findings.len();
             if let Some(rule) = self.bind_column(fields, &column, outermost) {
-                rules.push(Rule::Column(rule));
+                rules.push(Rule::Column(Box::new(rule)));
             }
 
             if is_wildcard(fields)

@@ -328,7 +328,10 @@ impl<'a> TableBinder<'a, '_> {
             mappings,
             unlisted,
             identities: self.identities,
-            fields: self.field_lines.finish(self.binder.rule_count),
+            fields: Arc::new(
+                self.field_lines
+                    .finish(self.schema.clone(), self.binder.rule_count),
+            ),
             passes: self.passes,
         }
     }

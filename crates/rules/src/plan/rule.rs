@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub enum Rule {
-    Column(ColumnRule),
+    Column(Box<ColumnRule>),
     If {
         condition: Condition,
         then: Vec<Rule>,

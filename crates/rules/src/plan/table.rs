@@ -106,7 +106,7 @@ pub struct TablePlan {
     /// Columns and UDT fields with neither a rule nor a line under `keep`.
     pub unlisted: Vec<String>,
     pub identities: TableIdentities,
-    pub fields: TableFields,
+    pub fields: Arc<TableFields>,
     pub(super) passes: Vec<Pass>,
 }
 

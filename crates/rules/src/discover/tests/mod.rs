@@ -154,7 +154,7 @@ fn run(samples: &[Sample], text: &str) -> Vec<Vec<Vec<String>>> {
             keeps_stand_ins: true,
             is_masked_already: false,
         };
-        let mut gatherer = RowGatherer::new(plan.clone(), settings);
+        let mut gatherer = RowGatherer::new(plan.fields.clone(), settings);
         let mut masker = Masker::new(plan.clone(), 9);
         for scanned in rows_of(index) {
             let masked = mask(&mut masker, &scanned);
@@ -173,7 +173,7 @@ fn run(samples: &[Sample], text: &str) -> Vec<Vec<Vec<String>>> {
             refuses_undecided: true,
             is_masked_already: false,
         };
-        let mut searcher = RowSearcher::new(plan.clone(), settings);
+        let mut searcher = RowSearcher::new(plan.fields.clone(), settings);
         let mut masker = Masker::new(plan.clone(), 9).with_originals(&key, originals.clone());
         let mut found = Found::default();
         let mut rows = Vec::new();

@@ -42,10 +42,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
 
     let nesting = args.nesting([&inner].into_iter().chain(&fallback))?;
     let one_to_one = inner.one_to_one && fallback.is_none();
-    let reaches = inner.reaches.iter().cloned();
-    let reaches = reaches
-        .map(|reach| reach.or_else(fallback.as_ref()))
-        .collect();
+    let reaches = inner.reaches_with(fallback.as_ref());
 
     let mask = Mask::transformer(move |value, context| {
         if let Value::Blob(bytes) = &value

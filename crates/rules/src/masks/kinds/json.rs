@@ -167,7 +167,7 @@ fn bind(args: &mut Args<'_, '_>) -> Option<Mask> {
         action: Action::Opens(other_paths),
         generates: false,
         one_to_one: false,
-        ..Reach::whole(vec![DEFINITION.name], &mask, false)
+        ..mask.whole_reach(vec![DEFINITION.name], false)
     });
     Some(mask.with_reaches(reaches))
 }

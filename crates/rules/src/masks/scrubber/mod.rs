@@ -6,9 +6,8 @@ mod spelling;
 
 use std::{
     borrow::Cow,
-    collections::HashMap,
     mem,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, PoisonError},
 };
 
 use cassmask_model::{
@@ -22,38 +21,12 @@ use super::{
     context::Context,
     document::{Opened, field_name},
     error::check_size,
+    search_context::{Buffers, SearchContext},
 };
-use crate::leaks::{Class, Find, Hint, OriginalSet, Originals, PASSED, SearchKey, Searcher};
+use crate::leaks::{Class, Find, Hint, OriginalSet, Originals, PASSED, SearchKey};
 
 /// An invented stand-in that happens to be an original is drawn again, at most this often.
 const MAX_DRAWS: u64 = 8;
-const MAX_REMEMBERED_HINTS: usize = 4096;
-
-/// The originals of a run, with one worker's means to search for them.
-pub struct SearchContext {
-    originals: Arc<dyn Originals>,
-    /// Masks share their context, so the buffers need a lock. Nothing waits for it.
-    buffers: Mutex<Buffers>,
-}
-
-struct Buffers {
-    searcher: Searcher,
-    /// The hint of each field and key that has been seen.
-    hints: HashMap<String, Hint>,
-}
-
-impl SearchContext {
-    pub fn new(key: &SearchKey, originals: Arc<dyn Originals>) -> Self {
-        let buffers = Buffers {
-            searcher: Searcher::new(key),
-            hints: HashMap::new(),
-        };
-        Self {
-            originals,
-            buffers: Mutex::new(buffers),
-        }
-    }
-}
 
 pub(super) struct Scrubber {
     key: [u8; 32],
@@ -185,17 +158,7 @@ impl Scrubbing<'_> {
     }
 
     fn hint_of(&mut self, member: &str, around: Hint) -> Hint {
-        let hints = &mut self.buffers.hints;
-        if let Some(own) = hints.get(member) {
-            return around.of_member(member, *own);
-        }
-        if hints.len() >= MAX_REMEMBERED_HINTS {
-            hints.clear();
-        }
-
-        let own = Hint::of(member);
-        hints.insert(member.to_owned(), own);
-        around.of_member(member, own)
+        self.buffers.hints.of_member(member, around)
     }
 
     fn replace_in_text(

@@ -35,7 +35,9 @@ pub struct FieldLines<'a> {
     kept: Vec<KeptPath<'a>>,
     /// Each exception's column and path.
     allowed: Vec<(usize, Vec<Step>)>,
-    fields: TableFields,
+    columns: Vec<ColumnFields>,
+    origins: Vec<String>,
+    exceptions: Vec<Exception>,
 }
 
 /// How the plan describes one column's fields.
@@ -89,7 +91,7 @@ impl<'a> FieldLines<'a> {
                 continue;
             };
 
-            self.fields.exceptions.push(Exception {
+            self.exceptions.push(Exception {
                 path: path::show(&name::show(&schema.columns[position].name), &path),
                 kinds: allow.kinds.clone(),
                 reason: allow.reason.clone(),
@@ -130,7 +132,7 @@ impl<'a> FieldLines<'a> {
         rules: &[RuleSummary],
         keeps_rest: bool,
     ) -> Described {
-        let position = self.fields.columns.len();
+        let position = self.columns.len();
         let shown = name::show(&column.name);
 
         let mut lines = Vec::new();
@@ -175,14 +177,13 @@ impl<'a> FieldLines<'a> {
 
         let rules = rules.iter().filter(|rule| rule.position == position);
         let numbers = rules.map(|rule| rule.number).collect();
-        self.fields
-            .columns
+        self.columns
             .push(column_fields(table, position, column, lines, numbers));
         described
     }
 
     fn origin(&mut self, path: String) -> u32 {
-        let origins = &mut self.fields.origins;
+        let origins = &mut self.origins;
         let known = origins.iter().position(|origin| *origin == path);
         let index = known.unwrap_or_else(|| {
             origins.push(path);
@@ -191,10 +192,13 @@ impl<'a> FieldLines<'a> {
         index as u32
     }
 
-    pub fn finish(self, rule_count: usize) -> TableFields {
+    pub fn finish(self, schema: Arc<TableSchema>, rule_count: usize) -> TableFields {
         TableFields {
+            schema,
+            columns: self.columns,
+            origins: self.origins,
+            exceptions: self.exceptions,
             rule_count,
-            ..self.fields
         }
     }
 }

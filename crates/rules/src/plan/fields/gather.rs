@@ -8,13 +8,10 @@ use cassmask_model::{
 };
 
 use super::{
-    lines::{Fate, RuleLine, RuleUse, Uses},
+    lines::{Fate, RuleLine, RuleUse, TableFields, Uses},
     walk::{Leaf, Subject, Walker},
 };
-use crate::{
-    leaks::{Gatherer, Hint, Original, PASSED, SearchKey, plain_text},
-    plan::table::TablePlan,
-};
+use crate::leaks::{Gatherer, Hint, Original, PASSED, SearchKey, plain_text};
 
 /// With more first or last names than this in a row, only neighbours are joined.
 const MAX_NAMES_CROSSED: usize = 4;
@@ -31,7 +28,7 @@ pub struct GatherSettings {
 }
 
 pub struct RowGatherer {
-    plan: Arc<TablePlan>,
+    fields: Arc<TableFields>,
     layout: Layout,
     walker: Walker,
     all_applied: Vec<RuleUse>,
@@ -73,11 +70,11 @@ fn masking_of(leaf: &Leaf<'_>) -> Option<(RuleLine, bool)> {
 }
 
 impl RowGatherer {
-    pub fn new(plan: Arc<TablePlan>, settings: GatherSettings) -> Self {
+    pub fn new(fields: Arc<TableFields>, settings: GatherSettings) -> Self {
         Self {
-            layout: Layout::of(&plan.schema),
+            layout: Layout::of(&fields.schema),
             walker: Walker::default(),
-            all_applied: vec![RuleUse::Applied; plan.fields.rule_count],
+            all_applied: vec![RuleUse::Applied; fields.rule_count],
             collector: Collector {
                 gatherer: Gatherer::new(&settings.key),
                 settings,
@@ -85,7 +82,7 @@ impl RowGatherer {
                 last_names: Vec::new(),
                 originals: Vec::new(),
             },
-            plan,
+            fields,
         }
     }
 
@@ -108,20 +105,20 @@ impl RowGatherer {
     /// Without `masked`, each value that a rule applied to is taken to be replaced whole.
     pub fn gather(&mut self, original: &Row, masked: Option<&Row>, uses: Uses<'_>) {
         let Self {
-            plan,
+            fields,
             walker,
             collector,
             ..
         } = self;
 
         for position in self.layout.key_and_own(original) {
-            let column = &plan.fields.columns[position];
+            let column = &fields.columns[position];
             if column.rules.is_empty() || !column.is_searchable {
                 continue;
             }
             let subject = Subject {
                 cell: &original.cells[position],
-                ty: &plan.schema.columns[position].ty,
+                ty: &fields.schema.columns[position].ty,
                 column,
                 uses,
                 is_masked: false,

@@ -1,6 +1,8 @@
 //! What a ruleset says of the paths in each column of a table.
 
-use cassmask_model::cql::Value;
+use std::sync::Arc;
+
+use cassmask_model::cql::{TableSchema, Value};
 
 use crate::{
     leaks::{Hint, Kind},
@@ -26,8 +28,8 @@ pub struct Uses<'a> {
     pub exempt: &'a [(usize, Value)],
 }
 
-#[derive(Default)]
 pub struct TableFields {
+    pub(super) schema: Arc<TableSchema>,
     pub(super) columns: Vec<ColumnFields>,
     /// The places that rules mask, such as `ship.name`. An original names its place by the index here.
     pub origins: Vec<String>,

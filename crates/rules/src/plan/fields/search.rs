@@ -11,14 +11,11 @@ use memchr::memmem;
 
 use super::{
     found::{Found, HitPlace, Seen},
-    lines::{Fate, Uses},
+    lines::{Fate, TableFields, Uses},
     path::{Segment, Site},
     walk::{Leaf, Subject, Walker},
 };
-use crate::{
-    leaks::{Hit, Originals, PASSED, SearchKey, Searcher, json_digits, looks_like_data},
-    plan::table::TablePlan,
-};
+use crate::leaks::{Hit, Originals, PASSED, SearchKey, Searcher, json_digits, looks_like_data};
 
 #[derive(Clone)]
 pub struct SearchSettings {
@@ -32,7 +29,7 @@ pub struct SearchSettings {
 }
 
 pub struct RowSearcher {
-    plan: Arc<TablePlan>,
+    fields: Arc<TableFields>,
     layout: Layout,
     walker: Walker,
     finder: Finder,
@@ -55,10 +52,10 @@ struct Candidate {
 }
 
 impl RowSearcher {
-    pub fn new(plan: Arc<TablePlan>, settings: SearchSettings) -> Self {
+    pub fn new(fields: Arc<TableFields>, settings: SearchSettings) -> Self {
         Self {
-            layout: Layout::of(&plan.schema),
-            plan,
+            layout: Layout::of(&fields.schema),
+            fields,
             walker: Walker::default(),
             finder: Finder {
                 searcher: Searcher::new(&settings.key),
@@ -72,7 +69,7 @@ impl RowSearcher {
 
     /// Counts a row that the ruleset passes whole, and on purpose.
     pub fn pass(&self, row: &Row, found: &mut Found) {
-        let columns = &self.plan.fields.columns;
+        let columns = &self.fields.columns;
         for position in self.layout.key_and_own(row) {
             if !columns[position].rules.is_empty() && row.cells[position].size() > 0 {
                 found.values_passed += 1;
@@ -124,12 +121,12 @@ impl RowSearcher {
         found: &mut Found,
     ) {
         let Self {
-            plan,
+            fields,
             walker,
             finder,
             ..
         } = self;
-        let column = &plan.fields.columns[position];
+        let column = &fields.columns[position];
         let cell = &masked.cells[position];
         if column.is_passed(uses) {
             if cell.size() > 0 {
@@ -144,7 +141,7 @@ impl RowSearcher {
         let has_rules = !column.rules.is_empty();
         let subject = Subject {
             cell,
-            ty: &plan.schema.columns[position].ty,
+            ty: &fields.schema.columns[position].ty,
             column,
             uses,
             is_masked: has_rules,
@@ -158,7 +155,7 @@ impl RowSearcher {
                 Fate::Edited(_) | Fate::Kept | Fate::Undecided => {}
             }
             found.values_searched += 1;
-            finder.search(plan, position, leaf, has_rules);
+            finder.search(fields, position, leaf, has_rules);
         });
 
         if column.moves_members {
@@ -188,8 +185,8 @@ impl RowSearcher {
             texts.extend(cell.whole().map(lower_case));
             let subject = Subject {
                 cell,
-                ty: &self.plan.schema.columns[position].ty,
-                column: &self.plan.fields.columns[position],
+                ty: &self.fields.schema.columns[position].ty,
+                column: &self.fields.columns[position],
                 uses,
                 is_masked: false,
             };
@@ -209,7 +206,13 @@ impl RowSearcher {
 }
 
 impl Finder {
-    fn search(&mut self, plan: &TablePlan, column: usize, leaf: &Leaf<'_>, may_be_made_up: bool) {
+    fn search(
+        &mut self,
+        fields: &TableFields,
+        column: usize,
+        leaf: &Leaf<'_>,
+        may_be_made_up: bool,
+    ) {
         let originals = &*self.settings.originals;
         let digits = if leaf.is_in_json {
             json_digits(leaf.hint, leaf.value)
@@ -230,7 +233,7 @@ impl Finder {
         let is_spelled_out = matches!(leaf.value, Value::Text(_) | Value::Blob(_));
 
         for hit in hits {
-            let allows = |index: &usize| plan.fields.exceptions[*index].kinds.contains(&hit.kind);
+            let allows = |index: &usize| fields.exceptions[*index].kinds.contains(&hit.kind);
             let text = match bytes.get(hit.span) {
                 Some(text) if is_spelled_out => text,
                 _ => &bytes,

@@ -1,7 +1,5 @@
 //! Takes a cell apart, down to the single values inside collections, UDTs and JSON, and tells each its fate.
 
-use std::collections::HashMap;
-
 use cassmask_model::{
     cql::{CqlType, Value},
     row::Cell,
@@ -12,13 +10,12 @@ use super::{
     path::Segment,
 };
 use crate::{
-    leaks::Hint,
+    leaks::{Hint, Hints},
     masks::{Opened, Step, Target},
 };
 
 /// Deeper documents are taken as one text.
 const MAX_DEPTH: usize = 128;
-const MAX_REMEMBERED_HINTS: usize = 4096;
 
 /// A single value that is neither null nor empty.
 pub(super) struct Leaf<'a> {
@@ -70,7 +67,7 @@ pub(super) struct Walker {
     path: Vec<Segment>,
     /// The lines whose paths lead to the value in hand, or to something around it.
     matched: Vec<usize>,
-    hints: HashMap<String, Hint>,
+    hints: Hints,
 }
 
 impl Walker {
@@ -99,19 +96,6 @@ impl Walker {
                 walk.enter(&value, lines, at, subject.column.hint);
             }
         }
-    }
-
-    fn hint(&mut self, name: &str) -> Hint {
-        if let Some(hint) = self.hints.get(name) {
-            return *hint;
-        }
-        if self.hints.len() >= MAX_REMEMBERED_HINTS {
-            self.hints.clear();
-        }
-
-        let hint = Hint::of(name);
-        self.hints.insert(name.to_owned(), hint);
-        hint
     }
 }
 
@@ -240,7 +224,7 @@ impl<'b> Walk<'_, 'b> {
 
             let hint = match &key {
                 Some(Value::Text(name)) if key_lines.is_empty() => {
-                    hint.of_member(name, self.walker.hint(name))
+                    self.walker.hints.of_member(name, hint)
                 }
                 _ => hint,
             };

@@ -48,7 +48,7 @@ fn search(plan: &Arc<TablePlan>, rows: &[&str]) -> (Vec<String>, Vec<String>) {
         keeps_stand_ins: plan.uses_scrub(),
         is_masked_already: false,
     };
-    let mut gatherer = RowGatherer::new(plan.clone(), settings);
+    let mut gatherer = RowGatherer::new(plan.fields.clone(), settings);
     let mut masker = Masker::new(plan.clone(), 9);
     for scanned in &rows {
         let masked = masker.mask(scanned).unwrap().unwrap();
@@ -64,7 +64,7 @@ fn search(plan: &Arc<TablePlan>, rows: &[&str]) -> (Vec<String>, Vec<String>) {
         refuses_undecided: true,
         is_masked_already: false,
     };
-    let mut searcher = RowSearcher::new(plan.clone(), settings);
+    let mut searcher = RowSearcher::new(plan.fields.clone(), settings);
     let mut found = Found::default();
     let mut masked_rows = Vec::new();
     for scanned in &rows {
