@@ -15,7 +15,7 @@ groups:
         expr: cassmask_run_state{state="interrupted"} == 1
         for: 10m
         annotations:
-          summary: "A table of {{ $labels.name }} is incomplete; see cassmaskctl status"
+          summary: "A run of {{ $labels.name }} is interrupted, and a table may be incomplete; see cassmaskctl status"
       - alert: CassmaskFailed
         expr: cassmask_run_state{state="failed"} == 1
         annotations:

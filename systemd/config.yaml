@@ -14,7 +14,7 @@ clusters:
 #    # jmx: {tunnel: [ssh, -W, "localhost:{port}", "{address}"]}
 
 jobs:
-#  nightly:
+#  nightly:                           # with no `source`, a job truncates and refills its own tables
 #    cluster: staging
 #    keyspace: shop
 #    ruleset: shop.yaml               # `cassmaskctl discover shop` prints a first one
