@@ -18,8 +18,12 @@ pub fn put(out: &mut Vec<u8>, number: u64) {
     out.extend_from_slice(&bytes[first + 1..]);
 }
 
+#[inline]
 pub fn take(bytes: &mut &[u8]) -> Option<u64> {
     let first = *bytes.split_off_first()?;
+    if first < 0x80 {
+        return Some(first.into());
+    }
     let following = first.leading_ones() as usize;
 
     let mut number = u64::from(first) & (0xff >> following);
@@ -30,11 +34,13 @@ pub fn take(bytes: &mut &[u8]) -> Option<u64> {
 }
 
 /// Zigzag encoding keeps small negative numbers short.
+#[inline]
 pub fn put_signed(out: &mut Vec<u8>, number: i64) {
     let zigzag = (number << 1) ^ (number >> 63);
     put(out, zigzag as u64);
 }
 
+#[inline]
 pub fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
     let zigzag = take(bytes)?;
     let magnitude = (zigzag >> 1) as i64;
@@ -51,6 +57,7 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+#[inline]
 pub fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = usize::try_from(take(bytes)?).ok()?;
     bytes.split_off(..length)

@@ -80,6 +80,7 @@ impl Groups {
         self.lasting.len() > self.key_length
     }
 
+    #[inline]
     fn add_timed(&mut self, column: &HashedColumn, piece: Piece<'_>) {
         let bytes = if piece.stamp.expires.has_ttl() {
             let key = &self.lasting[..self.key_length];

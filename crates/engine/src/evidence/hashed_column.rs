@@ -37,6 +37,7 @@ impl HashedColumn {
     }
 
     /// Appends a piece without its times.
+    #[inline]
     pub fn write(&self, out: &mut Vec<u8>, piece: Piece<'_>) {
         out.extend(self.name_hash);
         vint::put_bytes(out, piece.key);

@@ -97,9 +97,10 @@ impl LeakStep {
         }
     }
 
-    pub fn on_dropped(&mut self, original: &Row) {
+    /// Gathers from a row as if every rule had replaced its values.
+    pub fn gather_whole(&mut self, original: &Row) {
         if let Self::Gather { gatherer, .. } = self {
-            gatherer.gather_dropped(original);
+            gatherer.gather_whole(original);
         }
     }
 

@@ -56,6 +56,7 @@ pub(super) struct MaskStep {
     settings: Arc<MaskSettings>,
     masker: Masker,
     is_dry: bool,
+    gathers_without_masker: bool,
     leak_step: LeakStep,
 }
 
@@ -71,12 +72,21 @@ impl MaskStep {
             masker = masker.dry();
         }
 
+        let gathers = matches!(leak_work, LeakWork::Gather { .. });
+        let always_replaces = plan.is_predictable() && !plan.may_pass_values();
+
         Self {
+            gathers_without_masker: gathers && is_dry && always_replaces,
             settings: settings.clone(),
             masker,
             is_dry,
             leak_step: LeakStep::new(leak_work, plan),
         }
+    }
+
+    /// Whether the pass only gathers originals, and every rule replaces its value in every row.
+    pub fn gathers_without_masker(&self) -> bool {
+        self.gathers_without_masker
     }
 
     /// Whether the plan leaves this row out, since no `where` selects it.

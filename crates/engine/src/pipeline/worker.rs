@@ -90,10 +90,11 @@ impl Worker {
         let now = shared.clock.seconds();
         let rows_before = self.steps.notes.totals.rows;
         let mut collector = shared.collector(&mut self.open_block);
+        let splits_statics = shared.row_form != RowForm::Complete && shared.schema.has_statics();
         let mut rows = Vec::new();
 
         let share_done = chunk.decode(&shared.layout, &mut |scanned| {
-            if shared.row_form == RowForm::Complete {
+            if !splits_statics {
                 return self.steps.take(shared, scanned, now, &mut collector);
             }
 
@@ -164,6 +165,15 @@ impl RowSteps {
         collector: &mut Collector<'_>,
     ) -> Result<(), Failure> {
         let is_static = scanned.row.is_static();
+        if let Some(mask_step) = &mut self.mask_step
+            && mask_step.gathers_without_masker()
+        {
+            mask_step.leak_step().gather_whole(&scanned.row);
+            self.counter
+                .count_kept(is_static, true, &mut self.notes.totals);
+            return Ok(());
+        }
+
         let is_taken_as_lasting = match shared.row_form {
             RowForm::AsCqlShows { default_ttl } if shared.guesses_expiries => {
                 expiry::guess(&shared.layout, &mut scanned.row, default_ttl, now)
@@ -227,7 +237,7 @@ impl RowSteps {
             }
             self.counter
                 .count_dropped(original, is_cut, &mut self.notes.totals);
-            mask_step.leak_step().on_dropped(original);
+            mask_step.leak_step().gather_whole(original);
             return Ok(Outcome::Dropped);
         }
 

@@ -38,6 +38,10 @@ impl Element {
         }
     }
 
+    fn size(&self) -> usize {
+        self.key.len() + self.value.len()
+    }
+
     /// Splits a whole value. `stamp_at` gets each element's position, which for a UDT counts null fields too.
     pub fn split(
         ty: &CqlType,
@@ -217,7 +221,12 @@ impl Cell {
 
     #[inline]
     pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
-        self.pieces().map(|piece| piece.stamp)
+        let whole = match self {
+            Self::Whole(_, stamp) => Some(stamp),
+            Self::Null | Self::Elements(_) => None,
+        };
+        let elements = self.elements().iter().map(|element| &element.stamp);
+        whole.into_iter().chain(elements).copied()
     }
 
     /// The write times that are known.
@@ -227,15 +236,17 @@ impl Cell {
     }
 
     /// The bytes of all keys and values.
+    #[inline]
     pub fn size(&self) -> usize {
         match self {
             Self::Null => 0,
             Self::Whole(bytes, _) => bytes.len(),
-            Self::Elements(_) => self.pieces().map(|piece| piece.size()).sum(),
+            Self::Elements(elements) => elements.iter().map(Element::size).sum(),
         }
     }
 
     /// The number of pieces.
+    #[inline]
     pub fn count(&self) -> usize {
         match self {
             Self::Null => 0,
@@ -245,6 +256,7 @@ impl Cell {
     }
 
     /// The expiry of the longest-lived piece. A null has none.
+    #[inline]
     pub fn expires(&self) -> Option<Expiry> {
         match self {
             Self::Null => None,

@@ -111,8 +111,9 @@ impl Layout {
 
     /// At least what the server counts against its limits when the row is written.
     pub fn weight(&self, row: &Row) -> usize {
-        let cells = self.key_and_own(row).map(|position| &row.cells[position]);
-        let weights = cells.map(|cell| cell.size() + CELL_OVERHEAD * cell.count());
-        ROW_OVERHEAD + weights.sum::<usize>()
+        let weigh = |cell: &Cell| cell.size() + CELL_OVERHEAD * cell.count();
+        let key: usize = row.cells[self.key(row)].iter().map(weigh).sum();
+        let own: usize = row.cells[self.own(row)].iter().map(weigh).sum();
+        ROW_OVERHEAD + key + own
     }
 }

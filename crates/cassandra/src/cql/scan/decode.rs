@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use cassmask_model::{
     cql::{Column, CqlType, TableSchema, name::quote, nested},
     row::{Cell, Element, Expiry, Layout, Row, Stamp},
     text::list,
 };
-use scylla::deserialize::{FrameSlice, row::ColumnIterator};
 
+use super::answer::Answer;
 use crate::cql::query::number;
 
 pub(super) struct RowDecoder {
@@ -71,22 +72,32 @@ impl RowDecoder {
     }
 
     /// None if the answer is malformed. TTLs count from `read_at`.
-    pub fn decode(&self, mut answer: ColumnIterator<'_, '_>, read_at: u32) -> Option<Row> {
+    pub fn decode(&self, answer: &mut Answer<'_>, read_at: u32) -> Option<Row> {
         let mut cells = Vec::with_capacity(self.selected.len());
         for (column, selected) in self.columns() {
             if selected == Selected::Nothing {
                 cells.push(Cell::Null);
                 continue;
             }
-            let value = answer.next()?.ok()?.slice;
+            let value = answer.next_value()?;
 
             let mut times = RawTimes::default();
             if selected == Selected::ValueAndTimes {
-                times.written = answer.next()?.ok()?.slice.map(|slice| slice.as_slice());
-                times.ttl = answer.next()?.ok()?.slice.map(|slice| slice.as_slice());
+                times.written = answer.next_value()?;
+                times.ttl = answer.next_value()?;
             }
 
-            cells.push(decode_cell(column, value, &times, read_at)?);
+            match value {
+                None => cells.push(Cell::Null),
+                Some(value) if column.multi_cell => {
+                    let value = answer.share(value);
+                    cells.push(decode_elements(column, &value, &times, read_at)?);
+                }
+                Some(value) => {
+                    let stamp = times.stamp(read_at);
+                    cells.push(Cell::Whole(answer.share(value), stamp));
+                }
+            }
         }
         Some(self.layout.row(cells))
     }
@@ -97,20 +108,12 @@ impl RowDecoder {
     }
 }
 
-fn decode_cell(
+fn decode_elements(
     column: &Column,
-    value: Option<FrameSlice<'_>>,
+    value: &Bytes,
     times: &RawTimes<'_>,
     read_at: u32,
 ) -> Option<Cell> {
-    let Some(value) = value else {
-        return Some(Cell::Null);
-    };
-    let value = value.to_bytes();
-    if !column.multi_cell {
-        return Some(Cell::Whole(value, times.stamp(read_at)));
-    }
-
     let any_list = CqlType::List(CqlType::Blob.into());
     let write_times = nested::split(&any_list, times.written.unwrap_or_default()).ok()?;
     let ttls = nested::split(&any_list, times.ttl.unwrap_or_default()).ok()?;
@@ -122,11 +125,12 @@ fn decode_cell(
         times.stamp(read_at)
     };
 
-    let elements = Element::split(&column.ty, &value, stamp_at).ok()?;
+    let elements = Element::split(&column.ty, value, stamp_at).ok()?;
     Some(Cell::of_elements(elements))
 }
 
 impl RawTimes<'_> {
+    #[inline]
     fn stamp(&self, read_at: u32) -> Stamp {
         let Some(written) = self.written.and_then(number) else {
             return Stamp::default();

@@ -1,5 +1,6 @@
 //! Reads a table by token ranges, as raw cells with their write times and expiries.
 
+mod answer;
 mod decode;
 mod scanner;
 mod selection;

@@ -1,6 +1,6 @@
 //! Reads the pages of a token range, and learns which of their rows each `where` selects.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use cassmask_model::{
     cql::TableSchema,
@@ -8,9 +8,10 @@ use cassmask_model::{
     token::Range,
 };
 use futures::future::try_join_all;
-use scylla::{deserialize::row::ColumnIterator, statement::Consistency};
+use scylla::statement::Consistency;
 
 use super::{
+    answer::Answer,
     decode::RowDecoder,
     selection::{Selection, key_hash},
 };
@@ -204,8 +205,7 @@ impl Scanner {
         }
 
         let mut in_doubt = Vec::new();
-        for scanned in self.decode(page)? {
-            let scanned = scanned?;
+        for scanned in self.decode_all(page)? {
             if (scanned.selected.count_ones() as usize) < self.filters.len() {
                 in_doubt.push(scanned.row);
             }
@@ -237,25 +237,37 @@ impl Scanner {
         })
     }
 
-    /// Decodes each row when it is asked for. This needs no I/O.
-    pub fn decode<'a>(
-        &'a self,
-        page: &'a Page,
-    ) -> Result<impl Iterator<Item = Result<Scanned, CqlError>> + 'a, CqlError> {
-        let mut answers = Vec::new();
+    /// Hands each row to `take` before it decodes the next. This needs no I/O.
+    pub fn decode<E>(
+        &self,
+        page: &Page,
+        mut take: impl FnMut(Scanned) -> Result<(), E>,
+    ) -> Result<Result<(), E>, CqlError> {
         for Fetched { rows, read_at } in &page.fetched {
-            let raw_rows = rows
-                .rows::<ColumnIterator>()
-                .map_err(|_| CqlError::Malformed)?;
+            let Some(mut answer) = Answer::of(rows)? else {
+                continue;
+            };
 
-            answers.push(raw_rows.map(move |raw| {
-                let row = raw.ok().and_then(|raw| self.decoder.decode(raw, *read_at));
-                let row = row.ok_or(CqlError::Malformed)?;
+            for _ in 0..rows.rows_num() {
+                let Some(row) = self.decoder.decode(&mut answer, *read_at) else {
+                    return Err(CqlError::Malformed);
+                };
                 let selected = self.filters_of(&row, page);
-                Ok(Scanned { row, selected })
-            }));
+                if let Err(error) = take(Scanned { row, selected }) {
+                    return Ok(Err(error));
+                }
+            }
         }
-        Ok(answers.into_iter().flatten())
+        Ok(Ok(()))
+    }
+
+    fn decode_all(&self, page: &Page) -> Result<Vec<Scanned>, CqlError> {
+        let mut rows = Vec::new();
+        let Ok(()) = self.decode(page, |scanned| {
+            rows.push(scanned);
+            Ok::<_, Infallible>(())
+        })?;
+        Ok(rows)
     }
 
     /// Bit n is set if the nth filter selected the row at any time.
@@ -285,8 +297,8 @@ impl Scanner {
         };
 
         let mut rows = Vec::new();
-        for scanned in self.decode(&page)?.take(self.step_rows) {
-            rows.push(scanned?.row);
+        for scanned in self.decode_all(&page)?.into_iter().take(self.step_rows) {
+            rows.push(scanned.row);
         }
 
         let is_whole = cursor.parts.is_done() && page.rows() <= self.step_rows;

@@ -1,6 +1,6 @@
 //! Takes the digest and the write times by which two readings of a table are compared.
 
-use cassmask_model::row::{Cell, Row, Scanned, WriteTime};
+use cassmask_model::row::{Cell, Row, Scanned, Stamp, WriteTime};
 
 use super::observer::{Notes, Observer};
 use crate::{evidence::digest::Digester, pipeline::totals::Totals};
@@ -26,19 +26,29 @@ impl TakeDigest {
     }
 
     fn note_write_times(&self, row: &Row, totals: &mut Totals) {
-        for stamp in row.cells.iter().flat_map(Cell::stamps) {
-            let Some(written) = stamp.written else {
-                continue;
-            };
+        for cell in &row.cells {
+            if let Cell::Whole(_, stamp) = cell {
+                self.note_write_time(stamp, totals);
+            }
+            for element in cell.elements() {
+                self.note_write_time(&element.stamp, totals);
+            }
+        }
+    }
 
-            if self.ignored_write_time != Some(written) {
-                totals.max_write_time = totals.max_write_time.max(Some(written));
-            }
-            if !stamp.expires.has_ttl() {
-                // Each term is odd, so that a cell written at time 0 counts too.
-                let term = ((written as u64) << 1) | 1;
-                totals.lasting_times = totals.lasting_times.wrapping_add(term);
-            }
+    #[inline]
+    fn note_write_time(&self, stamp: &Stamp, totals: &mut Totals) {
+        let Some(written) = stamp.written else {
+            return;
+        };
+
+        if self.ignored_write_time != Some(written) {
+            totals.max_write_time = totals.max_write_time.max(Some(written));
+        }
+        if !stamp.expires.has_ttl() {
+            // Each term is odd, so that a cell written at time 0 counts too.
+            let term = ((written as u64) << 1) | 1;
+            totals.lasting_times = totals.lasting_times.wrapping_add(term);
         }
     }
 }

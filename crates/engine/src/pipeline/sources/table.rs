@@ -90,17 +90,18 @@ struct PageOfRange {
 impl Chunk for PageOfRange {
     fn decode(&self, layout: &Layout, take: &mut TakeRow<'_>) -> Result<u64, Failure> {
         let table = &self.scanner.schema.name;
-        let row_count = self.page.rows();
-        let rows = self.scanner.decode(&self.page).during("read", table)?;
+        let mut rows_left = self.page.rows();
 
         let mut last_token = self.range.after;
-        for (index, scanned) in rows.enumerate() {
-            let scanned = scanned.during("read", table)?;
-            if index + 1 == row_count {
+        let decoded = self.scanner.decode(&self.page, |scanned| {
+            rows_left -= 1;
+            if rows_left == 0 {
                 last_token = layout.token(&scanned.row);
             }
-            take(scanned)?;
-        }
+            take(scanned)
+        });
+        decoded.during("read", table)??;
+
         Ok(last_token.abs_diff(self.range.after))
     }
 }

@@ -81,6 +81,7 @@ impl RowGatherer {
                 first_names: Vec::new(),
                 last_names: Vec::new(),
                 originals: Vec::new(),
+                buffer: String::new(),
             },
             fields,
         }
@@ -91,8 +92,9 @@ impl RowGatherer {
         &mut self.collector.originals
     }
 
-    /// The people in a row that is left out must not be found in the rows that stay.
-    pub fn gather_dropped(&mut self, original: &Row) {
+    /// Takes every rule to apply. That holds for a row that is left out too: its people must not be found in the rows
+    /// that stay.
+    pub fn gather_whole(&mut self, original: &Row) {
         let rules = mem::take(&mut self.all_applied);
         let uses = Uses {
             rules: &rules,
@@ -124,6 +126,14 @@ impl RowGatherer {
                 is_masked: false,
             };
 
+            if masked.is_none()
+                && let Some(rule) = column.sole_replacer(uses)
+                && let Some(Ok(text)) = subject.plain_text().map(str::from_utf8)
+            {
+                collector.add_replaced_text(text, column.hint, *rule);
+                continue;
+            }
+
             match masked {
                 Some(masked) if !column.is_passed(uses) => {
                     let result = Subject {
@@ -153,6 +163,8 @@ struct Collector {
     first_names: Vec<Name>,
     last_names: Vec<Name>,
     originals: Vec<Original>,
+    /// A text that is reused, so that no value allocates one.
+    buffer: String,
 }
 
 impl Collector {
@@ -161,6 +173,18 @@ impl Collector {
             self.add_replaced(leaf.value, leaf.hint, rule, None);
         }
         self.add_if_passed(leaf);
+    }
+
+    fn add_replaced_text(&mut self, text: &str, hint: Hint, rule: RuleLine) {
+        let mut buffer = mem::take(&mut self.buffer);
+        buffer.clear();
+        buffer.push_str(text);
+
+        let value = Value::Text(buffer);
+        self.add_replaced(&value, hint, rule, None);
+        if let Value::Text(buffer) = value {
+            self.buffer = buffer;
+        }
     }
 
     fn add_if_passed(&mut self, leaf: &Leaf<'_>) {

@@ -199,6 +199,20 @@ impl ColumnFields {
         })
     }
 
+    /// The rule that has replaced all of this row's cell, if the column has no other line.
+    pub fn sole_replacer(&self, uses: Uses<'_>) -> Option<&RuleLine> {
+        let [line] = &self.lines[..] else {
+            return None;
+        };
+        let Decision::Rule(rule) = &line.decision else {
+            return None;
+        };
+
+        let replaces_all = line.path.is_empty() && rule.action == Action::Replaces && !rule.borrows;
+        let is_applied = uses.rules[rule.number] == RuleUse::Applied && uses.exempt.is_empty();
+        (replaces_all && is_applied).then_some(rule)
+    }
+
     /// Whether the column has rules, and all of them pass this row's cell.
     pub fn is_passed(&self, uses: Uses<'_>) -> bool {
         let is_passed = |number: &usize| uses.rules[*number] == RuleUse::Passed;

@@ -15,7 +15,9 @@ use super::{
     path::{Segment, Site},
     walk::{Leaf, Subject, Walker},
 };
-use crate::leaks::{Hit, Originals, PASSED, SearchKey, Searcher, json_digits, looks_like_data};
+use crate::leaks::{
+    Hint, Hit, Originals, PASSED, SearchKey, Searcher, json_digits, looks_like_data,
+};
 
 #[derive(Clone)]
 pub struct SearchSettings {
@@ -146,6 +148,17 @@ impl RowSearcher {
             uses,
             is_masked: has_rules,
         };
+        if let Some(text) = subject.plain_text() {
+            if column.sole_replacer(uses).is_some() {
+                return;
+            }
+            let is_kept_whole = !has_rules && column.lines.iter().all(|line| line.path.is_empty());
+            if is_kept_whole && uses.exempt.is_empty() && finder.is_clean(column.hint, text) {
+                found.values_searched += 1;
+                return;
+            }
+        }
+
         walker.walk(subject, &mut |leaf| {
             match leaf.fate {
                 Fate::Replaced(_) => return,
@@ -206,6 +219,19 @@ impl RowSearcher {
 }
 
 impl Finder {
+    fn is_clean(&mut self, hint: Hint, bytes: &[u8]) -> bool {
+        let Ok(text) = str::from_utf8(bytes) else {
+            return false;
+        };
+        let originals = &*self.settings.originals;
+        self.searcher
+            .search_text(hint, text, originals, &mut self.hits);
+
+        let is_clean = self.hits.is_empty();
+        self.hits.clear();
+        is_clean
+    }
+
     fn search(
         &mut self,
         fields: &TableFields,

@@ -61,6 +61,16 @@ pub(super) struct Subject<'a> {
     pub is_masked: bool,
 }
 
+impl<'a> Subject<'a> {
+    /// The cell's text, if it is one that is not empty and has no JSON inside. Most cells are, and need no walk.
+    #[inline]
+    pub fn plain_text(&self) -> Option<&'a [u8]> {
+        let bytes = self.cell.whole()?;
+        let is_plain = !matches!(bytes.trim_ascii_start(), [] | [b'{' | b'[', ..]);
+        (is_plain && matches!(self.ty, CqlType::Text | CqlType::Ascii)).then_some(bytes)
+    }
+}
+
 /// Holds the buffers that walks reuse.
 #[derive(Default)]
 pub(super) struct Walker {
