@@ -113,7 +113,6 @@ impl Original {
 
     /// Appends about 18 bytes, and the stand-in. Whoever stores them gives the format a version.
     #[inline]
-    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         let mut head = [0; 15];
         head[..8].copy_from_slice(&self.hash.high.to_be_bytes());
@@ -129,7 +128,6 @@ impl Original {
     }
 
     /// Takes one record off the front. None if the bytes are cut short, or are not a record.
-    #[inline]
     #[inline]
     pub fn read(bytes: &mut &[u8]) -> Option<Self> {
         let (high, rest) = bytes.split_first_chunk()?;

@@ -56,7 +56,7 @@ async fn check_jmx(cluster: &Cluster, checkup: &mut Checkup) {
         let message = "no JMX is configured, so snapshots cannot be erased, \
                        and a denylist change takes minutes";
         let hint = "add `jmx: {}` to the cluster, with a `tunnel` if the nodes' JMX \
-                    listens on loopback alone; see jmx.md";
+                    listens on loopback alone; see the manual's page on JMX";
         checkup.findings.push(Finding::warning(message).hint(hint));
         return;
     };

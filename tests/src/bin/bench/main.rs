@@ -14,6 +14,11 @@ mod sizes;
 use std::env;
 
 use cassmask_tests::{process, tools};
+use mimalloc::MiMalloc;
+
+/// The masks are measured with the allocator that the programs use.
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
 
 type Part = (&'static str, fn());
 

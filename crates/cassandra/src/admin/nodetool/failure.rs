@@ -65,7 +65,7 @@ fn refusal(address: IpAddr, stderr: &str) -> Option<JmxError> {
         } else if says(&["Invalid access level"]) {
             Some(JmxError::denied(address, line, ALLOW_WRITING))
         } else if says(&["Access Denied"]) {
-            let fix = "GRANT the role its permissions on the MBeans, as jmx.md lists them";
+            let fix = "GRANT the role its permissions on the MBeans, as the manual's page on JMX lists them";
             Some(JmxError::denied(address, line, fix))
         } else {
             None

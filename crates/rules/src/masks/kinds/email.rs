@@ -9,7 +9,8 @@ use super::{name::Renamer, prelude::*};
 pub const DEFINITION: Definition = Definition {
     name: "email",
     summary: "Maps any text to a valid ASCII address at a reserved domain. It is a 120-bit keyed \
-              hash, so it is one-to-one for every practical purpose and fit for keys.\n\n\
+              hash, so it is one-to-one for every practical purpose and fit for keys. With \
+              `fold_case` or `fold_tag`, the spellings that are folded together get one address.\n\n\
               With `style: name` the address starts with the stand-ins that the mask `name` gives \
               for its words, in ASCII and under the same `seed`. So `ada.lovelace@` agrees with \
               `Ada Lovelace`. A 70-bit keyed hash of the whole address follows them, and keeps it \
