@@ -12,7 +12,9 @@ use super::{
     JmxError, Sampled, Snapshot, UnsafeKey,
     error::CHECK_LOGIN,
     native::Native,
-    transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
+    transport::{
+        LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SAMPLERS, SHORT_TIMEOUT, STORAGE_SERVICE, Transport,
+    },
 };
 use crate::{login::Login, verifier::is_wrong_name};
 
@@ -178,15 +180,14 @@ impl Transport for Jolokia {
         duration: Duration,
         limit: usize,
     ) -> Result<Vec<Sampled>, JmxError> {
-        let samplers = ["READS", "WRITES"];
-        let arguments = json!([duration.as_millis(), SAMPLER_CAPACITY, limit, samplers]);
+        let arguments = json!([duration.as_millis(), SAMPLER_CAPACITY, limit, SAMPLERS]);
         let request = exec_request(STORAGE_SERVICE, SAMPLE_PARTITIONS, arguments);
         let reply = self
             .post(peer.address, request, duration + SHORT_TIMEOUT)
             .await?;
 
         let mut samples = Vec::new();
-        for sampler in samplers {
+        for sampler in SAMPLERS {
             let is_write = sampler == "WRITES";
             let entries = reply[sampler].as_array().into_iter().flatten();
             samples.extend(entries.filter_map(|entry| parse_sample(entry, is_write)));

@@ -21,6 +21,9 @@ pub const LONG_TIMEOUT: Duration = Duration::from_secs(600);
 /// How many partitions the node keeps counts for while it samples.
 pub const SAMPLER_CAPACITY: usize = 1024;
 
+/// The node's samplers of partitions, by their names in JMX.
+pub const SAMPLERS: [&str; 2] = ["READS", "WRITES"];
+
 /// The node that a call is meant for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Peer {

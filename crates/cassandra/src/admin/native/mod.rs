@@ -21,7 +21,9 @@ pub use self::settings::NativeSettings;
 use super::{
     JmxError, Sampled, Snapshot, UnsafeKey,
     backoff::Backoff,
-    transport::{LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SHORT_TIMEOUT, STORAGE_SERVICE, Transport},
+    transport::{
+        LONG_TIMEOUT, Peer, SAMPLER_CAPACITY, SAMPLERS, SHORT_TIMEOUT, STORAGE_SERVICE, Transport,
+    },
 };
 
 pub struct Native {
@@ -213,7 +215,7 @@ impl Transport for Native {
             Argument::Int(duration.as_millis().try_into().unwrap_or(i32::MAX)),
             Argument::Int(SAMPLER_CAPACITY as i32),
             Argument::Int(limit.try_into().unwrap_or(i32::MAX)),
-            Argument::TextList(&replies::SAMPLERS),
+            Argument::TextList(&SAMPLERS),
         ];
 
         let timeout = duration + SHORT_TIMEOUT;

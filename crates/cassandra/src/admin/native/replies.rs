@@ -6,8 +6,6 @@ use cassmask_model::cql::TableName;
 
 use crate::admin::{Sampled, Snapshot};
 
-pub const SAMPLERS: [&str; 2] = ["READS", "WRITES"];
-
 /// The reply maps each tag to a row for every table that has that snapshot.
 pub fn snapshots(reply: &Value) -> Option<Vec<Snapshot>> {
     let mut snapshots = Vec::new();
