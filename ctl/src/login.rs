@@ -4,6 +4,9 @@ use std::{env, fs};
 
 use nix::unistd::{Uid, User};
 
+/// The kernel's login uid of a process that no login has started. Looking it up would ask every source of users.
+const NO_LOGIN: u32 = u32::MAX;
+
 /// The person who logged in, whichever user they have become since. A daemon takes only root's word for it.
 pub fn person() -> Option<String> {
     // A second sudo names root, and `su -` names nobody, but the kernel keeps the user who logged in.
@@ -14,6 +17,7 @@ pub fn person() -> Option<String> {
 
 fn logged_in_user() -> Option<String> {
     let uid = fs::read_to_string("/proc/self/loginuid").ok()?;
-    let user = User::from_uid(Uid::from_raw(uid.trim().parse().ok()?)).ok()??;
+    let uid = uid.trim().parse().ok().filter(|uid| *uid != NO_LOGIN)?;
+    let user = User::from_uid(Uid::from_raw(uid)).ok()??;
     Some(user.name)
 }

@@ -1,10 +1,13 @@
 //! `denylist set` and `unset`: change a setting on every node, log it, and remember it for their restarts.
 
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use cassmask_cassandra::{
     config::JmxConfig,
-    cql::{Cluster, Node},
+    cql::{Cluster, Node, Retry},
 };
 use cassmask_schemas::{Code, Error};
 use futures::future::join_all;
@@ -148,6 +151,9 @@ impl Denylist {
     }
 }
 
+/// A node that has restarted answers JMX a moment before the driver has connected to it again.
+const READ_BACK_PATIENCE: Duration = Duration::from_secs(15);
+
 /// Returns the generation in which the node has the value.
 async fn set_on_node(
     cluster: &Cluster,
@@ -171,7 +177,8 @@ async fn set_on_node(
     let generation = setting_value.await.map_err(|error| error.to_string())?;
 
     // A role that may not read the node's settings has only the node's word.
-    let read_back = settings::of_node(cluster, node)
+    let read_back = Retry::with_patience(READ_BACK_PATIENCE)
+        .run("the node's settings", |_| settings::of_node(cluster, node))
         .await
         .map_err(|error| format!("it was set on {address}, but cannot be read back: {error}"))?;
     if let Some(read_back) = read_back {

@@ -255,12 +255,6 @@ fn the_host_in_a_stub_is_ignored_and_a_session_outlives_no_restart() {
     wait_until("the daemon to see the node", || {
         scene.ctl("denylist status").code == 0
     });
-
-    // A node's JMX answers before the daemon's CQL connection to it is back, and `set` needs both.
-    wait_until("the daemon to read the node's settings", || {
-        let reply = scene.ctl("denylist set max_keys_total 10000");
-        reply.code == 0
-    });
     set_limit(&scene);
 }
 

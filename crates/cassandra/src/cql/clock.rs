@@ -15,7 +15,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    fn starting_at_millis(millis: i64) -> Self {
+    pub fn starting_at_millis(millis: i64) -> Self {
         Self {
             micros: millis.saturating_mul(1000),
             read_at: Instant::now(),
@@ -43,7 +43,7 @@ impl Cluster {
     /// A write time from whichever node answers first, later than any that this node has given out.
     pub async fn write_time(&self) -> Result<i64, CqlError> {
         let cql = "SELECT toUnixTimestamp(currentTimestamp()) AS clock FROM system.local";
-        let local = self.query(cql).one().await?;
+        let local = self.query(cql).often().one().await?;
         let millis = local.number("clock").ok_or(CqlError::Malformed)?;
 
         // The node tells only the millisecond, so the last microsecond of that is taken.

@@ -38,7 +38,7 @@ impl Folded {
     pub fn new(text: &str, case_sensitive: bool) -> Self {
         let mut folded = Self {
             text: String::with_capacity(text.len()),
-            letters: Vec::new(),
+            letters: Vec::with_capacity(text.len()),
         };
         let mut gap_start = 0;
         let mut gap = Gap::None;
