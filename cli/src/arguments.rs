@@ -6,14 +6,15 @@ use cassmaskctl::arguments::{Command as CtlCommand, EXIT_CODES};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::{check, host::Connection};
+use crate::{backup, check, host::Connection};
 
 const EXAMPLES: &str = "Examples:
+  cassmask backup shop --from s3://backups/prod --to masked --ruleset shop.yaml --secret-file secret
   cassmask --config config.yaml job run nightly
   cassmask check shop.yaml --schema schema.cql
   cassmask --host 10.0.0.1 denylist top";
 
-/// Runs masking jobs and edits Cassandra's partition denylist, with no daemon.
+/// Masks backups, runs masking jobs and edits Cassandra's partition denylist, with no daemon.
 #[derive(Parser)]
 #[command(name = "cassmask", version, before_help = EXAMPLES, after_help = EXIT_CODES)]
 pub struct Arguments {
@@ -48,6 +49,8 @@ pub struct Options {
 pub enum Command {
     #[command(flatten)]
     Ctl(CtlCommand),
+    /// Mask a backup into new SSTables, with no cluster
+    Backup(Box<backup::Arguments>),
     /// Hold a ruleset against a schema file, with no cluster, and exit 1 if it does not fit
     Check(check::Arguments),
     /// Make a masking secret, unless the file holds one already
@@ -65,10 +68,16 @@ pub fn grammar() -> clap::Command {
             .about("Run a job now, first finishing what an interrupted run left. Ctrl-C cancels it")
             .mut_arg("detach", |detach| detach.hide(true))
     };
+    let show_backup_options = |command: clap::Command| {
+        command
+            .mut_arg("from", |from| from.hide(false))
+            .mut_arg("name", |name| name.hide(false))
+    };
 
     Arguments::command()
         .mut_subcommands(adapt_example)
         .mut_subcommand("job", |job| job.mut_subcommand("run", run_job))
+        .mut_subcommand("discover", show_backup_options)
 }
 
 fn adapt_example(command: clap::Command) -> clap::Command {

@@ -44,10 +44,13 @@ pub struct Arguments {
     /// For columns with neither a rule nor a line under `keep`, as in the job
     #[arg(long, value_name = "WHAT", default_value = "refuse")]
     unlisted: UnlistedColumns,
+    /// Check it for a job that reads a backup
+    #[arg(long)]
+    backup: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum UnlistedColumns {
+pub enum UnlistedColumns {
     Refuse,
     Keep,
 }
@@ -59,6 +62,11 @@ pub fn check(arguments: &Arguments, output: &Output) -> Result<u8, Error> {
         UnlistedColumns::Refuse => Unlisted::Refuse,
         UnlistedColumns::Keep => Unlisted::Keep,
     };
+    let route = if arguments.backup {
+        offline::Route::Backup
+    } else {
+        offline::Route::Cluster
+    };
 
     let mut findings = Vec::new();
     let mut keyspaces = BTreeMap::new();
@@ -69,7 +77,7 @@ pub fn check(arguments: &Arguments, output: &Output) -> Result<u8, Error> {
             findings.push(missing_keyspace(&script, &name));
         }
     }
-    findings.extend(offline::check(&rules, unlisted, &keyspaces));
+    findings.extend(offline::check(&rules, unlisted, route, &keyspaces));
 
     let has_errors = findings.iter().any(Finding::is_error);
     let passes = if arguments.strict {

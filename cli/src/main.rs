@@ -2,6 +2,7 @@
 
 mod advice;
 mod arguments;
+mod backup;
 mod check;
 mod host;
 mod host_advice;
@@ -56,6 +57,10 @@ fn main() -> ExitCode {
 /// A command that needs no configuration has an arm here, and a file of its own.
 async fn dispatch(arguments: Arguments, output: &Output) -> Result<u8, Error> {
     match arguments.command {
+        Command::Backup(backup) => backup::backup(*backup, arguments.options).await,
+        Command::Ctl(CtlCommand::Discover(discover)) if !discover.from.is_empty() => {
+            backup::discover(discover, arguments.options).await
+        }
         Command::Check(arguments) => check::check(&arguments, output),
         Command::Secret { file } => secret::make(&file, output),
         Command::Ctl(CtlCommand::Completions { shell }) => {
@@ -66,6 +71,6 @@ async fn dispatch(arguments: Arguments, output: &Output) -> Result<u8, Error> {
             ManualFormat::Markdown => Err(Error::new(Code::Usage, "this manual is a man page")
                 .hint("`cassmaskctl manual markdown` prints the commands that both programs have")),
         },
-        Command::Ctl(command) => session::run(command, arguments.options).await,
+        Command::Ctl(command) => session::run(command, arguments.options, open::open).await,
     }
 }

@@ -137,7 +137,7 @@ fn invalid_options(mut findings: Vec<Finding>) -> Error {
     invalid(findings)
 }
 
-fn invalid(findings: Vec<Finding>) -> Error {
+pub fn invalid(findings: Vec<Finding>) -> Error {
     let message = findings.first().map(|finding| finding.message.clone());
     Error {
         findings: WireFinding::all(findings),

@@ -19,7 +19,7 @@ use cassmaskctl::{
 use cassmaskd::{lifecycle::Signals, standalone::Standalone};
 use serde_json::Value;
 
-use crate::{advice::Invocation, arguments::Options, open::open};
+use crate::{advice::Invocation, arguments::Options};
 
 #[derive(Clone)]
 struct Session {
@@ -40,7 +40,11 @@ impl InProcess for Session {
     }
 }
 
-pub async fn run(mut command: Command, options: Options) -> Result<u8, Error> {
+pub async fn run(
+    mut command: Command,
+    options: Options,
+    open: impl FnOnce(&mut Command, &Options) -> Result<(Standalone, Invocation), Error>,
+) -> Result<u8, Error> {
     let mut signals = Signals::handle()?;
     let (services, invocation) = open(&mut command, &options)?;
     let session = Session {
@@ -97,7 +101,7 @@ async fn execute(
     }
 
     tell(
-        "Cancelling. A table that is already truncated is finished first; a second signal stops at once.",
+        "Cancelling. Any table that is already truncated is finished first; a second signal stops at once.",
     );
     tokio::select! {
         result = &mut work => return Some(result),

@@ -14,6 +14,9 @@ pub fn run(report: report::Run) -> run::Run {
         cluster: report.cluster,
         keyspace: report.keyspace,
         source: report.source,
+        backup: report.backup,
+        output: report.output,
+        part: report.part,
         started_by: report.started_by,
         started_at: report.started_at,
         finished_at: report.finished_at,
@@ -46,6 +49,11 @@ fn progress(progress: report::Progress) -> run::Progress {
         fraction: progress.fraction,
         seconds_left: progress.seconds_left,
         waiting_for: progress.waiting_for,
+        bytes: progress.bytes.map(|bytes| run::ByteProgress {
+            done: bytes.done,
+            total: bytes.total,
+            per_second: bytes.per_second,
+        }),
     }
 }
 
@@ -98,6 +106,9 @@ fn step(value: report::Step) -> run::Step {
     match value {
         report::Step::Check => run::Step::Check,
         report::Step::Gather => run::Step::Gather,
+        report::Step::Mask => run::Step::Mask,
+        report::Step::Sort => run::Step::Sort,
+        report::Step::Publish => run::Step::Publish,
         report::Step::Search => run::Step::Search,
         report::Step::Claim => run::Step::Claim,
         report::Step::Stage => run::Step::Stage,

@@ -13,8 +13,11 @@ use crate::{
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     pub name: String,
+    /// Empty for a job that writes to `output`.
     pub cluster: String,
     pub keyspace: String,
+    /// Where the job writes a masked backup, as the configuration has it.
+    pub output: Option<String>,
     pub schedule: Option<String>,
     pub timezone: Option<String>,
     pub paused: bool,
@@ -33,6 +36,8 @@ pub struct Freshness {
     pub finished_at: Option<Timestamp>,
     /// How many rows were read, in all tables together, in search of originals.
     pub sampled_rows: u64,
+    /// Where that run wrote a masked backup. Its files are checked, and no rows are sampled.
+    pub output: Option<String>,
     /// The errors among them are the reasons for a no.
     pub findings: Vec<Finding>,
 }

@@ -48,6 +48,10 @@ pub enum Step {
     Gather,
     Claim,
     Stage,
+    /// Masking a backup's table into SSTables.
+    Mask,
+    /// Putting rows with masked keys into their new order.
+    Sort,
     /// Searching a table that no pass has masked yet.
     Search,
     Flush,
@@ -63,6 +67,8 @@ pub enum Step {
     Receipt,
     DropStaging,
     Erase,
+    /// Writing a masked backup's schema, report and manifest.
+    Publish,
 }
 
 /// Where a table stands in a run.
@@ -91,10 +97,17 @@ pub struct Run {
     pub id: String,
     pub job: String,
     pub state: State,
+    /// Empty for a run that writes to `output`.
     pub cluster: String,
     pub keyspace: String,
-    /// `cluster/keyspace`, for a copy job.
+    /// What a copy reads: `cluster/keyspace`, or a keyspace and the locations of a backup.
     pub source: Option<String>,
+    /// The name of the backup that was read.
+    pub backup: Option<String>,
+    /// The location that a masked backup is written to.
+    pub output: Option<String>,
+    /// The step of a backup in shards that the run did, if that publishes nothing.
+    pub part: Option<String>,
     /// `schedule`, or the user who asked.
     pub started_by: String,
     #[schemars(with = "String")]
@@ -160,6 +173,16 @@ pub struct Progress {
     pub seconds_left: Option<u64>,
     /// What holds the run up, if something does.
     pub waiting_for: Option<String>,
+    /// Only a step that reads a backup has this.
+    pub bytes: Option<ByteProgress>,
+}
+
+/// The bytes of a table's data files, as they are stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ByteProgress {
+    pub done: u64,
+    pub total: u64,
+    pub per_second: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

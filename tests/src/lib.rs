@@ -2,6 +2,7 @@
 //!
 //! Whatever goes wrong in this crate panics.
 
+pub mod backups;
 pub mod certs;
 pub mod cluster;
 pub mod copy_crash;

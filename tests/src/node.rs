@@ -126,6 +126,30 @@ impl Node {
 
     /// The words of a command that runs nodetool against this node.
     pub fn nodetool(&self) -> Vec<String> {
+        let mut words = self.tool("NodeTool", &[]);
+        words.extend(["-p".into(), self.nodetool_port().to_string()]);
+        words
+    }
+
+    /// The first words of a command that runs sstableloader. Only the jars of 5.0 bring the driver that it needs.
+    pub fn sstableloader(&self) -> Vec<String> {
+        let folder = process::folder("loader");
+        let properties = [
+            format!(
+                "-Dcassandra.config=file://{}/cassandra.yaml",
+                self.folder.display()
+            ),
+            format!("-Dcassandra.storagedir={}", folder.display()),
+        ];
+        self.tool("BulkLoader", &properties)
+    }
+
+    /// The node's cassandra.yaml.
+    pub fn settings(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.folder.join("cassandra.yaml")).unwrap()).unwrap()
+    }
+
+    fn tool(&self, class: &str, properties: &[String]) -> Vec<String> {
         let logback = self.folder.join("quiet.xml");
         fs::write(&logback, QUIET_LOGBACK).unwrap();
 
@@ -135,10 +159,9 @@ impl Node {
             "-XX:+UseSerialGC".into(),
             format!("-Duser.home={}", self.folder.display()),
             format!("-Dlogback.configurationFile={}", logback.display()),
-            "org.apache.cassandra.tools.NodeTool".into(),
-            "-p".into(),
-            self.nodetool_port().to_string(),
         ]);
+        words.extend_from_slice(properties);
+        words.push(format!("org.apache.cassandra.tools.{class}"));
         words
     }
 

@@ -6,7 +6,7 @@ use cassmask_model::{Code, Error, secret::Secret};
 
 use crate::{
     cluster::ClusterHandle,
-    copy,
+    copy::Copier,
     environment::Environment,
     failure::{Cause, Failure},
     identities,
@@ -14,6 +14,7 @@ use crate::{
     job::Job,
     job_tables::JobTables,
     leaks::{self, LeakSearch},
+    output,
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
     run::{log::RunLog, record::RunRecord, report::Step, verdict::is_touched},
     verify::remains,
@@ -26,6 +27,14 @@ pub async fn attempt(
     log: &Arc<RunLog>,
     force: bool,
 ) -> Result<(), Failure> {
+    if log.read(|record| record.run.output.is_some()) {
+        return match job.map(|job| (job, &job.output)) {
+            Some((job, Some(output))) => output::run(environment, job, output, log).await,
+            _ => Err(reconfigured(
+                "nothing was published; run the job as it is now",
+            )),
+        };
+    }
     let target = connect(environment, job, log).await?;
 
     if target.cluster.config.maskable {
@@ -37,9 +46,9 @@ pub async fn attempt(
     }
 
     let Some(job) = job else {
-        let error = Error::new(Code::Refused, "the job is no longer configured as it was")
-            .hint("its tables are whole; run the job as it is now");
-        return Err(error.into());
+        return Err(reconfigured(
+            "its tables are whole; run the job as it is now",
+        ));
     };
     let secret = environment.secret.clone()?;
     let clusters = Clusters::with_source(target, environment, job).await?;
@@ -57,6 +66,11 @@ pub async fn attempt(
     };
     let explained = async { Err(search.explain(as_failed_run(failure), &tables).await) };
     clusters.target.unless_cancelled(explained).await
+}
+
+fn reconfigured(hint: &str) -> Failure {
+    let message = "the job is no longer configured as it was";
+    Error::new(Code::Refused, message).hint(hint).into()
 }
 
 /// Finishes or rolls back what a run that has ended left in its cluster.
@@ -155,8 +169,8 @@ async fn gather_originals(
     resolve_identities(tables.clusters, checked, tables.origins).await?;
 
     // A copy that begins again reads all rows anew, so it must know the originals of all of them.
-    if let (Some(source), Some(origins)) = (&tables.clusters.source, tables.origins)
-        && !copy::can_resume(target, source, job, checked, origins, secret)
+    if let Some(copier) = Copier::of(tables.clusters, tables.origins, job, secret)
+        && !copier.can_resume(&checked.tasks)
     {
         let run = target.log.read(|record| record.run.id.clone());
         leaks::forget(&scratch, &run);
@@ -181,12 +195,9 @@ async fn write(
         task.search = Some(search.clone());
     }
 
-    match (&tables.clusters.source, tables.origins) {
-        (Some(source), Some(origins)) => {
-            let searching = search.finish(tables);
-            copy::run(target, source, job, checked, origins, secret, searching).await?;
-        }
-        _ => {
+    match Copier::of(tables.clusters, tables.origins, job, secret) {
+        Some(copier) => copier.run(checked.tasks, search.finish(tables)).await?,
+        None => {
             recover::evict(target, &mut checked.tasks).await?;
             in_place::run(target, job, checked, secret, search, tables).await?;
         }
@@ -201,11 +212,10 @@ async fn resolve_identities(
     checked: &Checked,
     origins: Option<&Origins>,
 ) -> Result<(), Failure> {
-    let sources = clusters.sources(origins);
-    let reading = sources.reading();
+    let reading = clusters.reading(origins);
     let resolving = identities::resolve(&checked.plans, &reading);
-    let warnings = clusters.target.unless_cancelled(resolving).await?;
-    clusters.target.log.add_findings(warnings);
+    let resolution = clusters.target.unless_cancelled(resolving).await?;
+    clusters.target.log.add_findings(resolution.warnings);
     Ok(())
 }
 

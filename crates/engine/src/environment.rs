@@ -5,13 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use cassmask_cassandra::config::ClusterConfig;
 use cassmask_model::{Code, Error, secret::Secret, suggest};
 
-use crate::run::state::LocalState;
+use crate::run::{report::Run, state::LocalState};
 
 pub struct Environment {
     pub clusters: BTreeMap<String, Arc<ClusterConfig>>,
     pub state: Arc<dyn LocalState>,
     /// Recovery needs no secret, so a missing one is an error only for work that masks.
     pub secret: Result<Secret, Error>,
+    /// Makes the page that a masked backup holds as `report.html`.
+    pub render_report: fn(Run) -> String,
 }
 
 impl Environment {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use cassmask_cassandra::{admin::JmxError, cql::CqlError};
 use cassmask_model::{Code, Error, Finding};
+use tokio::task::{JoinError, spawn_blocking};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -84,6 +85,22 @@ impl From<JmxError> for Failure {
     fn from(error: JmxError) -> Self {
         Self::new(Error::from(error), Cause::Transient)
     }
+}
+
+/// Does work that blocks on a thread of its own, so that the run can be cancelled meanwhile.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    spawn_blocking(work).await.map_err(crashed)?
+}
+
+pub fn crashed(error: JoinError) -> Failure {
+    let message = if error.is_panic() {
+        "a worker crashed; the daemon's log says where"
+    } else {
+        "the daemon is stopping"
+    };
+    Error::new(Code::Internal, message).into()
 }
 
 pub trait During<T> {

@@ -1,18 +1,27 @@
 //! What a job is to do.
 
-use std::{collections::BTreeMap, io, num::NonZeroU32, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    num::NonZeroU32,
+    path::PathBuf,
+    sync::Arc,
+};
 
 use cassmask_model::{Finding, text::read_file};
 use cassmask_rules::ruleset::Ruleset;
 
+use crate::storage::Location;
+
 #[derive(Clone)]
 pub struct Job {
     pub name: String,
-    /// The cluster and the keyspace that are written.
+    /// The cluster and the keyspace that are written. A job with an `output` names no cluster.
     pub cluster: String,
     pub keyspace: String,
     /// A job without a source masks in place.
     pub source: Option<Source>,
+    pub output: Option<Output>,
     pub rules: Arc<Rules>,
     pub unlisted: Unlisted,
     pub snapshots: Snapshots,
@@ -23,12 +32,91 @@ pub struct Job {
     pub page_rows: Option<NonZeroU32>,
 }
 
+impl Job {
+    pub fn backup(&self) -> Option<&BackupSettings> {
+        match &self.source.as_ref()?.input {
+            Input::Backup(settings) => Some(settings),
+            Input::Cluster { .. } => None,
+        }
+    }
+
+    /// The keyspaces that are written.
+    pub fn keyspaces(&self) -> BTreeSet<String> {
+        let mut keyspaces = self.rules.ruleset.keyspaces();
+        if let Some(output) = &self.output {
+            keyspaces.extend(output.other_keyspaces.iter().cloned());
+        }
+        keyspaces
+    }
+
+    /// The keyspaces that are read.
+    pub fn source_keyspaces(&self) -> BTreeSet<String> {
+        let written = self.keyspaces();
+        written
+            .iter()
+            .map(|name| self.source_name(name).to_owned())
+            .collect()
+    }
+
+    /// Only the job's own keyspace can have another name in the source.
+    pub fn source_name<'a>(&'a self, keyspace: &'a str) -> &'a str {
+        match &self.source {
+            Some(source) if keyspace == self.keyspace => &source.keyspace,
+            _ => keyspace,
+        }
+    }
+}
+
 /// What a copy reads.
 #[derive(Clone)]
 pub struct Source {
-    pub cluster: String,
+    pub input: Input,
     pub keyspace: String,
-    pub max_rows_per_second: Option<NonZeroU32>,
+}
+
+#[derive(Clone)]
+pub enum Input {
+    Cluster {
+        name: String,
+        max_rows_per_second: Option<NonZeroU32>,
+    },
+    Backup(BackupSettings),
+}
+
+#[derive(Clone)]
+pub struct BackupSettings {
+    /// The data directory of each node, or one store of Medusa.
+    pub locations: Vec<Location>,
+    /// None for the latest.
+    pub name: Option<String>,
+    /// A backup that lacks a node is taken as it is.
+    pub is_partial: bool,
+}
+
+/// Where a masked backup goes, if not into a cluster.
+#[derive(Clone)]
+pub struct Output {
+    pub location: Location,
+    pub format: Format,
+    /// Keyspaces to write although the ruleset does not name them.
+    pub other_keyspaces: Vec<String>,
+    pub part: Part,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Folders,
+    Medusa,
+}
+
+/// How much of a masked backup one process makes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    Prepare { shards: NonZeroU32 },
+    Gather { shard: u32 },
+    Mask { shard: u32 },
+    Finish,
 }
 
 /// What to do about columns and fields with neither a rule nor a line under `keep`.

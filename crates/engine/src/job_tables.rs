@@ -87,6 +87,12 @@ impl JobTables<'_> {
 impl Reader for JobTables<'_> {
     async fn pass(&self, table: &JobTable, columns: &[bool]) -> Result<Pass, Failure> {
         let plan = &table.plan;
+        if let Some(origins) = self.origins
+            && let Some(backup) = &origins.backup
+            && origins.tables.contains_key(table.name())
+        {
+            return backup.pass(table, columns).await;
+        }
         let (handle, schema) = self.place_of(plan);
 
         // After a restore the replicas may differ, and an original on any of them counts.

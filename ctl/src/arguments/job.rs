@@ -40,7 +40,7 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[group(skip)]
 pub struct Run {
     /// The job's name
@@ -77,4 +77,10 @@ pub struct Discover {
     /// Add the proposal to that ruleset's file, keeping its comments and layout
     #[arg(long, requires = "existing")]
     pub update: bool,
+    /// Sample a backup: a node's data directory, or a Medusa store. A path, s3://, gs:// or az://
+    #[arg(long, value_name = "LOCATION", num_args = 1.., conflicts_with = "job", hide = true)]
+    pub from: Vec<String>,
+    /// The snapshot's tag, or the name of Medusa's backup. Default: the latest
+    #[arg(long, requires = "from", hide = true)]
+    pub name: Option<String>,
 }

@@ -14,6 +14,12 @@ use tempfile::NamedTempFile;
 use crate::{arguments::job::Discover, context::Context, exit};
 
 pub async fn discover(arguments: Discover, context: &Context) -> Result<u8, Error> {
+    if !arguments.from.is_empty() {
+        let hint = "use `cassmask discover --from`, or name a job that reads the backup with --job";
+        let message = "the daemon reads only the backups that its jobs name";
+        return Err(Error::new(Code::Usage, message).hint(hint));
+    }
+
     let ruleset = arguments.ruleset.as_deref().map(read_ruleset).transpose()?;
     let request = job::Discover {
         keyspace: None,

@@ -17,7 +17,10 @@ pub fn list(jobs: &[Job]) -> String {
 }
 
 fn job_row(job: &Job) -> [String; 5] {
-    let keyspace = format!("{}/{}", job.cluster, job.keyspace);
+    let keyspace = match &job.output {
+        Some(output) => format!("{} in {output}", job.keyspace),
+        None => format!("{}/{}", job.cluster, job.keyspace),
+    };
     let schedule = match (&job.schedule, &job.timezone) {
         (Some(schedule), Some(zone)) => format!("{schedule} {zone}"),
         _ => DASH.into(),
@@ -61,6 +64,12 @@ pub fn freshness(job: &str, freshness: &Freshness) -> String {
     };
 
     let when = time(finished_at);
+    if let Some(output) = &freshness.output {
+        return format!(
+            "Yes: run {run} of {job} left a masked backup in {output} at {when}, \
+             and it still has exactly its files."
+        );
+    }
     if freshness.sampled_rows == 0 {
         return format!(
             "Yes, but there are no rows to mask: run {run} of {job} ended at {when}, \

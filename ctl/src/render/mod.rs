@@ -2,11 +2,10 @@
 
 pub mod denylist;
 pub mod denylist_status;
-pub mod html;
 pub mod job;
-mod layout;
 pub mod manual;
 pub mod run;
-mod search;
 pub mod service;
-pub mod verdict;
+
+pub use cassmask_report::{html, verdict};
+use cassmask_report::{layout, search};

@@ -3,9 +3,10 @@
 use cassmask_model::text::{count, grouped};
 use cassmask_schemas::{
     Duration,
-    run::{Column, Outcome, Progress, Run, StepTime, Table},
+    run::{Column, Outcome, Progress, Run, State, StepTime, Table},
     search::Search,
 };
+use indicatif::HumanBytes;
 
 use super::{
     layout::{DASH, bullets, or_dash, paragraphs, seconds, table, time},
@@ -21,14 +22,30 @@ pub fn goes_on(run: &Run) -> String {
 }
 
 pub fn conclusion(run: &Run) -> String {
+    if run.part.is_some() {
+        return verdict(run);
+    }
+
     let summary = search::summary(run).unwrap_or_default();
     paragraphs([
         verdict(run),
+        published(run),
         summary,
         subset(&run.tables),
         exempted(&run.tables),
         remaining_originals(run),
     ])
+}
+
+fn published(run: &Run) -> String {
+    match (&run.output, &run.backup, run.state) {
+        (Some(output), Some(backup), State::Succeeded | State::Skipped) => {
+            format!(
+                "The backup {backup} is masked in {output}, with its schema.cql and report.html."
+            )
+        }
+        _ => String::new(),
+    }
 }
 
 pub fn abandoned(run: &Run) -> String {
@@ -44,6 +61,10 @@ pub fn progress(progress: &Progress) -> String {
     if progress.rows > 0 {
         let rows = count(progress.rows, "row");
         text += &format!(": {rows}, {}/s", grouped(progress.rows_per_second));
+        if let Some(bytes) = &progress.bytes {
+            let [done, total, rate] = [bytes.done, bytes.total, bytes.per_second].map(HumanBytes);
+            text += &format!("; {done} of {total}, {rate}/s");
+        }
         if let Some(seconds_left) = progress.seconds_left {
             text += &format!(", {} left", Duration::seconds(seconds_left));
         }
@@ -116,9 +137,15 @@ pub fn details(run: &Run) -> String {
 }
 
 fn heading(run: &Run) -> String {
-    let mut place = format!("{}/{}", run.cluster, run.keyspace);
+    let mut place = match &run.output {
+        Some(output) => format!("{} in {output}", run.keyspace),
+        None => format!("{}/{}", run.cluster, run.keyspace),
+    };
     if let Some(source) = &run.source {
         place += &format!(", from {source}");
+    }
+    if let Some(backup) = &run.backup {
+        place += &format!(" (backup {backup})");
     }
 
     let started = time(run.started_at);

@@ -120,10 +120,15 @@ pub struct Jmx {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
-    /// The cluster that is written.
-    pub cluster: String,
-    /// The keyspace that is written.
-    pub keyspace: String,
+    /// The cluster that is written. Required, unless the job has an `output`.
+    pub cluster: Option<String>,
+    /// The keyspace that is written. Required, unless the job has an `output` and its `source` names one.
+    pub keyspace: Option<String>,
+    /// In place of a cluster: a new location for each masked backup. `{date}` and `{time}` stand for the run's start.
+    pub output: Option<String>,
+    /// What is written to `output`. Default: `folders`.
+    #[serde(default)]
+    pub format: Format,
     /// The ruleset's file.
     pub ruleset: PathBuf,
     /// When to run, in crontab's syntax and in quotes.
@@ -135,7 +140,7 @@ pub struct Job {
     /// Runs a missed firing however late it is. Default: false.
     #[serde(default)]
     pub catch_up: bool,
-    /// Makes it a copy job, which reads from here.
+    /// Makes it a copy job, which reads this cluster or backup.
     pub source: Option<Source>,
     /// For columns with neither a rule nor a line under `keep`. Default: `refuse`.
     #[serde(default)]
@@ -170,9 +175,27 @@ pub struct Source {
     pub keyspace: Option<String>,
     /// Limits the scan of the source.
     pub max_rows_per_second: Option<NonZeroU32>,
+    /// In place of a cluster: the data directory of each node, or one Medusa store. Each is a path, `s3://`, `gs://` or `az://`.
+    pub backup: Option<Vec<String>>,
+    /// The snapshot's tag, or the name of Medusa's backup. Default: `latest`.
+    pub name: Option<String>,
+    /// Takes a backup that lacks a node, although rows may be missing and deleted ones back. Default: false.
+    #[serde(default)]
+    pub partial: bool,
+    /// Keyspaces of the backup to write to `output` although the ruleset does not name them.
+    #[serde(default)]
+    pub other_keyspaces: Vec<String>,
 }
 
 // A doc comment on one of these enums or their variants would change the generated schema.
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Folders,
+    Medusa,
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

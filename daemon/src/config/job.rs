@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cassmask_engine::job::{self, Job, Rules};
+use cassmask_engine::job::{self, Input, Job, Rules};
 use cassmask_model::{Finding, cql::name};
 use cassmask_rules::yaml::Node;
-use jiff::tz::TimeZone;
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::{
+    backup::{self, OutputConfig},
     file,
     reader::{Reader, place_of},
     rules,
@@ -19,7 +20,12 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(15 * 60);
 #[derive(Clone)]
 pub struct JobConfig {
     pub name: String,
-    /// The settings as written, but with keyspace names parsed and `on_finish` resolved.
+    /// Empty for a job with an `output`.
+    pub cluster: String,
+    pub keyspace: String,
+    pub source: Option<job::Source>,
+    pub output: Option<OutputConfig>,
+    /// The settings as written, but with `on_finish` resolved.
     pub file: file::Job,
     pub schedule: Option<Schedule>,
     pub rules: Arc<Rules>,
@@ -32,44 +38,50 @@ impl JobConfig {
         node: &Node,
         reader: &mut Reader,
     ) -> Result<Self, Finding> {
-        file.keyspace = parse_keyspace(&file.keyspace, node)?;
-        if let Some(source) = &mut file.source
-            && let Some(keyspace) = &mut source.keyspace
-        {
-            *keyspace = parse_keyspace(keyspace, place_of(node, "source"))?;
-        }
+        // The time zone is checked even for a job without a schedule.
+        let zone = match &file.timezone {
+            Some(name) => find_zone(name, place_of(node, "timezone"))?,
+            None => TimeZone::system(),
+        };
+        let output = OutputConfig::resolve(&file, &zone, node, reader)?;
+        let (cluster, keyspace) = written_place(&file, node)?;
+        let source = resolve_source(&file, &cluster, &keyspace, place_of(node, "source"), reader)?;
 
-        let schedule = parse_schedule(&file, node)?;
+        let schedule = parse_schedule(&file, zone, node)?;
         file.on_finish = reader.command(file.on_finish);
 
         let ruleset_node = place_of(node, "ruleset");
-        let rules = rules::read(&file.ruleset, &file.keyspace, ruleset_node, reader);
+        let rules = rules::read(&file.ruleset, &keyspace, ruleset_node, reader);
 
         Ok(Self {
             name: name.into(),
+            cluster,
+            keyspace,
+            source,
+            output,
             file,
             schedule,
             rules: Arc::new(rules),
         })
     }
 
-    /// What the engine needs to know of the job.
+    /// What the engine needs to know of the job, as a run would have it that started now.
     pub fn for_engine(&self) -> Job {
+        self.for_run(Timestamp::now())
+    }
+
+    pub fn for_run(&self, started_at: Timestamp) -> Job {
         let file = &self.file;
-        let source = self.source().map(|(cluster, keyspace)| job::Source {
-            cluster: cluster.into(),
-            keyspace: keyspace.into(),
-            max_rows_per_second: file
-                .source
-                .as_ref()
-                .and_then(|source| source.max_rows_per_second),
-        });
 
         Job {
             name: self.name.clone(),
-            cluster: file.cluster.clone(),
-            keyspace: file.keyspace.clone(),
-            source,
+            cluster: self.cluster.clone(),
+            keyspace: self.keyspace.clone(),
+            source: self.source.clone(),
+            output: self
+                .output
+                .as_ref()
+                .map(|output| output.for_run(started_at)),
             rules: self.rules.clone(),
             unlisted: match file.unlisted {
                 file::Unlisted::Refuse => job::Unlisted::Refuse,
@@ -101,18 +113,73 @@ impl JobConfig {
         self.file.grace.map_or(DEFAULT_GRACE, |grace| grace.0)
     }
 
-    /// The cluster and the keyspace that a copy job reads.
-    pub fn source(&self) -> Option<(&str, &str)> {
-        let source = self.file.source.as_ref()?;
-        let cluster = source.cluster.as_ref().unwrap_or(&self.file.cluster);
-        let keyspace = source.keyspace.as_ref().unwrap_or(&self.file.keyspace);
-
-        Some((cluster, keyspace))
+    /// The cluster and the keyspace that a copy of a live cluster reads.
+    pub fn live_source(&self) -> Option<(&str, &str)> {
+        let source = self.source.as_ref()?;
+        match &source.input {
+            Input::Cluster { name, .. } => Some((name, &source.keyspace)),
+            Input::Backup(_) => None,
+        }
     }
 }
 
+/// The cluster and the keyspace.
+fn written_place(file: &file::Job, node: &Node) -> Result<(String, String), Finding> {
+    let cluster = match (&file.cluster, &file.output) {
+        (Some(cluster), _) => cluster.clone(),
+        (None, Some(_)) => String::new(),
+        (None, None) => {
+            let hint =
+                "name the cluster that is written; a masked backup can go to `output` instead";
+            return Err(node.error("`cluster` is missing").hint(hint));
+        }
+    };
+
+    let of_source = file
+        .source
+        .as_ref()
+        .and_then(|source| source.keyspace.as_ref());
+    let keyspace = match (&file.keyspace, of_source) {
+        (Some(keyspace), _) => parse_keyspace(keyspace, node)?,
+        (None, Some(keyspace)) if file.output.is_some() => {
+            parse_keyspace(keyspace, place_of(node, "source"))?
+        }
+        (None, _) => {
+            let hint = "name the keyspace that is written";
+            return Err(node.error("`keyspace` is missing").hint(hint));
+        }
+    };
+    Ok((cluster, keyspace))
+}
+
+/// `node` is the job's `source`, whose defaults are the job's own `cluster` and `keyspace`.
+fn resolve_source(
+    file: &file::Job,
+    cluster: &str,
+    keyspace: &str,
+    node: &Node,
+    reader: &Reader,
+) -> Result<Option<job::Source>, Finding> {
+    let Some(source) = &file.source else {
+        return Ok(None);
+    };
+
+    let input = match backup::settings(source, node, reader)? {
+        Some(settings) => Input::Backup(settings),
+        None => Input::Cluster {
+            name: source.cluster.as_deref().unwrap_or(cluster).to_owned(),
+            max_rows_per_second: source.max_rows_per_second,
+        },
+    };
+    let keyspace = match &source.keyspace {
+        Some(text) => parse_keyspace(text, node)?,
+        None => keyspace.to_owned(),
+    };
+    Ok(Some(job::Source { input, keyspace }))
+}
+
 /// Reads the name as CQL would. `node` is the map that holds `keyspace`.
-fn parse_keyspace(text: &str, node: &Node) -> Result<String, Finding> {
+pub(super) fn parse_keyspace(text: &str, node: &Node) -> Result<String, Finding> {
     let place = place_of(node, "keyspace");
     let keyspace = name::parse(text).map_err(|error| place.error(error.to_string()))?;
 
@@ -122,12 +189,11 @@ fn parse_keyspace(text: &str, node: &Node) -> Result<String, Finding> {
     Ok(keyspace)
 }
 
-/// The time zone is checked even for a job without a schedule.
-fn parse_schedule(file: &file::Job, node: &Node) -> Result<Option<Schedule>, Finding> {
-    let zone = match &file.timezone {
-        Some(name) => find_zone(name, place_of(node, "timezone"))?,
-        None => TimeZone::system(),
-    };
+fn parse_schedule(
+    file: &file::Job,
+    zone: TimeZone,
+    node: &Node,
+) -> Result<Option<Schedule>, Finding> {
     let Some(text) = &file.schedule else {
         return Ok(None);
     };

@@ -1,5 +1,6 @@
 //! The configuration: read, checked, and with every file that it names loaded.
 
+mod backup;
 mod cluster;
 pub mod file;
 mod jmx;

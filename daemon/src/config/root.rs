@@ -8,6 +8,7 @@ use std::{
 };
 
 use cassmask_cassandra::config::ClusterConfig;
+use cassmask_engine::job::BackupSettings;
 use cassmask_model::{Code, Error, Finding, secret::Secret, suggest, text::list};
 use cassmask_rules::yaml::{self, Node};
 
@@ -26,6 +27,8 @@ pub struct Config {
     pub tcp: Option<TcpAccess>,
     pub clusters: BTreeMap<String, Arc<ClusterConfig>>,
     pub jobs: BTreeMap<String, JobConfig>,
+    /// What `discover` samples in place of a cluster. Only a command line gives this.
+    pub backup: Option<BackupSettings>,
 }
 
 impl Config {
@@ -96,6 +99,7 @@ impl Config {
                 tcp,
                 clusters,
                 jobs,
+                backup: None,
             }),
             _ => Err(findings),
         }
@@ -168,7 +172,10 @@ fn unknown_clusters(
     node: &Node,
     clusters: &BTreeMap<String, file::Cluster>,
 ) -> Vec<Finding> {
-    let mut mentions = vec![(&job.cluster, node)];
+    let mut mentions = Vec::new();
+    if let Some(cluster) = &job.cluster {
+        mentions.push((cluster, node));
+    }
     if let Some(source) = &job.source
         && let Some(cluster) = &source.cluster
     {

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use cassmask_engine::job::Rules;
+use cassmask_engine::job::{Part, Rules};
 use cassmask_model::Finding;
 use cassmask_rules::yaml::{self, Node};
 use serde_json::{Value, json};
 
-use super::{Config, reader::Reader, rules};
+use super::{Config, backup, reader::Reader, rules};
 
 impl Config {
     /// `settings` has the keys of a configuration file. Its paths start at the working directory.
@@ -15,6 +15,31 @@ impl Config {
         let root = to_node(settings).map_err(|finding| vec![finding])?;
         let file = yaml::deserialize(&root).map_err(|finding| vec![finding])?;
         Self::resolve(file, &root, &mut Reader::new(Path::new("")))
+    }
+
+    /// A configuration with nothing but a backup for `discover`.
+    pub fn of_backup(locations: &[String], name: Option<String>) -> Result<Self, Vec<Finding>> {
+        let read_source = || {
+            let node = to_node(&json!({"backup": locations, "name": name}))?;
+            backup::settings(
+                &yaml::deserialize(&node)?,
+                &node,
+                &Reader::new(Path::new("")),
+            )
+        };
+
+        Ok(Self {
+            backup: read_source().map_err(|finding| vec![finding])?,
+            ..Self::of_settings(&json!({}))?
+        })
+    }
+
+    /// Has each job with an `output` make only this part of it.
+    pub fn with_part(mut self, part: Part) -> Self {
+        for output in self.jobs.values_mut().filter_map(|job| job.output.as_mut()) {
+            output.part = part;
+        }
+        self
     }
 }
 

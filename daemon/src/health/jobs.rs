@@ -28,8 +28,9 @@ pub fn describe(services: &Services, job: &JobConfig) -> Result<Job, Error> {
 
     Ok(Job {
         name: job.name.clone(),
-        cluster: job.file.cluster.clone(),
-        keyspace: name::show(&job.file.keyspace),
+        cluster: job.cluster.clone(),
+        keyspace: name::show(&job.keyspace),
+        output: job.output.as_ref().map(|output| output.pattern.clone()),
         schedule: schedule.map(|schedule| schedule.text.clone()),
         timezone: schedule.map(|schedule| schedule.zone_name().to_owned()),
         paused,

@@ -25,8 +25,9 @@ pub async fn check(runs: &Runs, job: &str, max_age: Duration) -> Result<Freshnes
 
     let mut findings = history_findings(runs, job, last_masked.as_ref(), max_age)?;
     let mut sampled_rows = 0;
-    if findings.is_empty() {
-        let sampled = sample_tables(&runner.environment(&config), &job.for_engine()).await?;
+    if let (true, Some(run)) = (findings.is_empty(), &last_masked) {
+        let sampled =
+            sample_tables(&runner.environment(&config), &job.for_run(run.started_at)).await?;
         sampled_rows = sampled.rows;
 
         // A run may have begun while the tables were sampled.
@@ -37,6 +38,7 @@ pub async fn check(runs: &Runs, job: &str, max_age: Duration) -> Result<Freshnes
     Ok(Freshness {
         ok: !findings.iter().any(Finding::is_error),
         finished_at: last_masked.as_ref().and_then(|run| run.finished_at),
+        output: last_masked.as_ref().and_then(|run| run.output.clone()),
         run: last_masked.map(|run| run.id),
         sampled_rows,
         findings: WireFinding::all(findings),
@@ -71,7 +73,12 @@ fn history_findings(
         findings.push(Finding::error(message).hint(RUN_IT));
     }
     if !has_same_location(job, last_masked) {
-        let message = format!("the job's cluster, keyspace or source has changed since run {id}");
+        let written = if job.output.is_some() {
+            "output"
+        } else {
+            "cluster"
+        };
+        let message = format!("the job's {written}, keyspace or source has changed since run {id}");
         findings.push(Finding::error(message).hint(RUN_IT));
     }
     Ok(findings)

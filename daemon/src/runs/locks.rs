@@ -55,7 +55,7 @@ impl Locks {
         job: Option<&JobConfig>,
     ) -> HeldLocks {
         let mut wanted = BTreeMap::new();
-        if let Some((cluster, keyspace)) = job.and_then(JobConfig::source) {
+        if let Some((cluster, keyspace)) = job.and_then(JobConfig::live_source) {
             wanted.insert(KeyspaceId::new(config, cluster, keyspace), LockMode::Read);
         }
         for keyspace in &record.keyspaces {

@@ -1,6 +1,9 @@
 //! What can be said about a job or a keyspace by reading alone.
 
-use cassmask_engine::preflight::preview::{self, DiscoverOptions, JobPlan, PlanOptions};
+use cassmask_engine::{
+    job::Input,
+    preflight::preview::{self, DiscoverOptions, JobPlan, PlanOptions, Sampled},
+};
 use cassmask_model::{Code, Error, Finding, cql::name, text};
 use cassmask_rules::discover::Discovery;
 use cassmask_schemas::job::{Discover, RulesetUpdate};
@@ -23,7 +26,7 @@ pub async fn plan(runs: &Runs, job: &str, shows_originals: bool) -> Result<JobPl
     let has_unfinished_run = runs
         .unfinished()?
         .iter()
-        .any(|run| run.cluster == job.file.cluster && run.job == job.name);
+        .any(|run| run.cluster == job.cluster && run.job == job.name);
     let options = PlanOptions {
         scans_tables: !has_unfinished_run,
         shows_originals,
@@ -46,8 +49,11 @@ pub async fn discover(
         Some(name) => Some(config.job(name)?),
         None => None,
     };
-    let cluster_name = request.cluster.as_deref().or(job.map(cluster_read_by));
-    let cluster = config.cluster(cluster_name)?;
+    let from = match (request.cluster.as_deref(), job, &config.backup) {
+        (None, Some(job), _) => read_by(job),
+        (None, None, Some(backup)) => Sampled::Backup(backup),
+        (cluster, ..) => Sampled::Cluster(&config.cluster(cluster)?.name),
+    };
 
     let mut keyspaces = Vec::new();
     for typed in request
@@ -86,7 +92,7 @@ pub async fn discover(
     let environment = runs.runner.environment(&config);
     let job = job.map(JobConfig::for_engine);
     let options = DiscoverOptions {
-        cluster: &cluster.name,
+        from,
         keyspace,
         other_keyspaces: &keyspaces,
         text: text.as_deref(),
@@ -120,15 +126,16 @@ fn read_ruleset_of(job: &JobConfig) -> Result<(String, String), Error> {
 }
 
 fn keyspace_read_by(job: &JobConfig) -> &str {
-    match job.source() {
-        Some((_, source_keyspace)) => source_keyspace,
-        None => &job.file.keyspace,
+    match &job.source {
+        Some(source) => &source.keyspace,
+        None => &job.keyspace,
     }
 }
 
-fn cluster_read_by(job: &JobConfig) -> &str {
-    match job.source() {
-        Some((source_cluster, _)) => source_cluster,
-        None => &job.file.cluster,
+fn read_by(job: &JobConfig) -> Sampled<'_> {
+    match job.source.as_ref().map(|source| &source.input) {
+        Some(Input::Backup(backup)) => Sampled::Backup(backup),
+        Some(Input::Cluster { name, .. }) => Sampled::Cluster(name),
+        None => Sampled::Cluster(&job.cluster),
     }
 }

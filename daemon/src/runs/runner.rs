@@ -75,6 +75,7 @@ impl Runner {
             clusters: config.clusters.clone(),
             state: self.store.clone(),
             secret: self.store.secret(config.secret.as_ref()),
+            render_report: |run| cassmask_report::html::report(&wire::run(run)),
         }
     }
 
@@ -118,7 +119,7 @@ impl Runner {
         let config = self.config.get();
         let is_same_job = |job: &&JobConfig| match record.run.source {
             Some(_) => has_same_location(job, &record.run),
-            None => job.file.cluster == record.run.cluster && job.source().is_none(),
+            None => job.cluster == record.run.cluster && job.source.is_none(),
         };
         let job = config
             .jobs
@@ -213,7 +214,7 @@ impl Runner {
             log.save();
 
             let environment = self.environment(&settings.config);
-            let engine_job = job.map(JobConfig::for_engine);
+            let engine_job = job.map(|job| job.for_run(record.run.started_at));
             let result = attempt(&environment, engine_job.as_ref(), log, settings.force).await;
             let Err(failure) = result else {
                 return Ok(());

@@ -56,7 +56,7 @@ impl Runs {
             }
         };
 
-        let copy_retry_until = job.source().and(retry_until);
+        let copy_retry_until = job.source.as_ref().and(retry_until);
 
         let mut registry = runner.lock_registry();
         if runner.tasks.is_closed() {

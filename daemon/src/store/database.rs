@@ -1,6 +1,7 @@
 //! The open store, which reads and writes records of any kind. Each kind has a file of its own beside this one.
 
 use std::{
+    env,
     fs::{self, DirBuilder, Permissions},
     mem,
     os::unix::fs::{DirBuilderExt, PermissionsExt},
@@ -23,6 +24,8 @@ const FILE_NAME: &str = "state.redb";
 
 pub struct Store {
     pub folder: PathBuf,
+    /// Where scratch files go. They have no name.
+    pub(super) scratch: PathBuf,
     /// The id tells this `state_dir` from every other.
     pub id: Uuid,
     /// None after a failure, which redb gets over only by being opened again.
@@ -49,6 +52,7 @@ impl Store {
 
         Ok(Self {
             folder: folder.into(),
+            scratch: folder.into(),
             id,
             database: Mutex::new(Some(database)),
         })
@@ -61,6 +65,7 @@ impl Store {
 
         Ok(Self {
             folder: PathBuf::new(),
+            scratch: env::temp_dir(),
             id: Uuid::nil(),
             database: Mutex::new(Some(database)),
         })

@@ -26,7 +26,7 @@ impl LocalState for Store {
     }
 
     fn scratch_folder(&self) -> &Path {
-        &self.folder
+        &self.scratch
     }
 
     fn save_run(&self, record: &RunRecord) -> Result<(), StateError> {

@@ -4,6 +4,7 @@ pub mod direct;
 
 use std::{
     path::{Path, PathBuf},
+    process::Command,
     sync::OnceLock,
 };
 
@@ -13,6 +14,7 @@ use crate::{
     cluster::Cluster,
     node::Node,
     process::{self, entries},
+    reply::Reply,
     scene::Scene,
     tools::Version,
 };
@@ -75,6 +77,15 @@ impl Snapshot {
         }
     }
 
+    /// The options by which `cassmask` finds the snapshot.
+    pub fn options(&self) -> String {
+        let mut options = format!("--name {}", self.tag);
+        for directory in &self.data_directories {
+            options += &format!(" --from {}", directory.display());
+        }
+        options
+    }
+
     /// The table's files, of all nodes.
     pub fn files(&self, table: &str) -> Vec<PathBuf> {
         let prefix = format!("{table}-");
@@ -106,6 +117,21 @@ pub fn import(scene: &Scene<'_>, table: &str, folder: &Path) {
     for node in &scene.cluster.nodes {
         import_on(node, &scene.keyspace, table, folder);
     }
+}
+
+/// Has sstableloader send the rows in a folder `KEYSPACE/TABLE` to the nodes that own them.
+pub fn stream(cluster: &Cluster, folder: &Path) {
+    let node = &cluster.nodes[0];
+    let words = node.sstableloader();
+
+    let mut loader = Command::new(&words[0]);
+    loader
+        .args(&words[1..])
+        .args(["--no-progress", "-d", &node.cql_address()]);
+    loader
+        .arg("--conf-path")
+        .arg(node.folder.join("cassandra.yaml"));
+    Reply::of(loader.arg(folder)).exits(0);
 }
 
 fn import_on(node: &Node, keyspace: &str, table: &str, folder: &Path) {

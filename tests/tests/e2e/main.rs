@@ -18,6 +18,11 @@ macro_rules! on_both {
 }
 
 mod access;
+mod backup;
+mod backup_jobs;
+mod backup_medusa;
+mod backup_refusals;
+mod backup_shards;
 mod cells;
 mod census;
 mod changes;

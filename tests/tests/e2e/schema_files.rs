@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use cassmask_model::cql::{
     ColumnKind,
-    script::{Keyspace, Script, Table, create_statements},
+    script::{Keyspace, Script, Table, definitions},
 };
 use cassmask_tests::{RUNTIME, Scene, Value, Version, json};
 
@@ -257,7 +257,9 @@ fn migrations_describe_and_snapshots_read_as_the_node_has_them(version: Version)
     for keyspace in [migrated, read(&scene, &described)] {
         scene.cql("DROP KEYSPACE $ks");
         scene.create_keyspace("$ks");
-        scene.cql(&create_statements(&keyspace, keyspace.tables.values()).join("\n"));
+        for definition in definitions(&keyspace, keyspace.tables.values()) {
+            scene.cql(&definition.cql);
+        }
         assert_same(&facts_of_node(&scene), &of_node);
     }
 }

@@ -1,17 +1,22 @@
-//! What is merged from one node's SSTables and written anew reads on other nodes as the history did on the first.
+//! A masked snapshot reads on other nodes as the history did on the first, but for the masked column.
 
 use std::{iter, sync::Arc};
 
-use cassmask_model::{cql::TableSchema, row::Row};
-use cassmask_sstable::WriteOptions;
+use cassmask_model::{
+    cql::TableSchema,
+    row::{Cell, Row},
+};
 use cassmask_tests::{
     Cluster, Scene, Value, Version,
+    backups::{self, Masked},
     history::{History, now},
     json,
     sstables::{self, Snapshot, direct},
 };
 
 use crate::{shared, sstable_damage};
+
+const MASKED: &str = "email";
 
 #[test]
 fn nb_from_4_1_loads_into_4_1_and_5_0() {
@@ -33,16 +38,17 @@ fn oa_loads_into_4_1_where_expiries_end_in_2038() {
     );
 
     let create = "CREATE TABLE $ks.late (id int PRIMARY KEY, v int)";
-    target.cql(create);
+    let source = Scene::on(&node);
     source.cql(create);
     source.cql("INSERT INTO $ks.late (id, v) VALUES (1, 1) USING TTL 630720000");
-    let (schema, rows) = merged(&source, &Snapshot::take(&source), "late");
+    source.rules("tasks: []");
 
-    let (folder, written) = direct::write(&schema, &rows, WriteOptions::at(0));
-    sstables::import(&target, "late", &folder);
+    let masked = backups::snapshot_and_mask(&source, "");
+    masked.load_into(&target);
     sstables::compact(&target);
 
-    assert_eq!(written.capped_expiries, 2, "the marker and the cell");
+    // The marker and the cell.
+    assert!(masked.read("report.html").contains("2 cells of"));
     let left = target.select("TTL(v) AS left FROM $ks.late")[0]["left"]
         .as_i64()
         .unwrap();
@@ -80,12 +86,9 @@ fn replicas_that_differ_are_merged_and_counters_count_once() {
     let snapshot = Snapshot::take(&source);
 
     let target = shared(Version::V5);
-    history.create(&target);
+    mask(&history, &source, &snapshot).load_into(&target);
     for table in &history.tables {
         let (schema, rows) = merged(&source, &snapshot, &table.name);
-        let (folder, _) = direct::write(&schema, &rows, WriteOptions::at(0));
-        sstables::import(&target, &table.name, &folder);
-
         let mut of_one_node = snapshot.files(&table.name);
         of_one_node.retain(|path| path.starts_with(&snapshot.data_directories[0]));
         let alone = direct::read(&schema, &direct::load(&of_one_node), now(), 1).unwrap();
@@ -95,7 +98,22 @@ fn replicas_that_differ_are_merged_and_counters_count_once() {
             table.name
         );
     }
-    history.assert_same(&source, &target, &[]);
+    history.assert_same(&source, &target, &[MASKED]);
+
+    sstables::compact(&target);
+    history.assert_same(&source, &target, &[MASKED]);
+}
+
+/// The masked cells keep their write times, so that later writes and deletions act alike on both sides.
+fn mask(history: &History, source: &Scene<'_>, snapshot: &Snapshot) -> Masked {
+    let rule = json!({"column": MASKED, "masks": [{"type": "email"}], "write_time": "keep"});
+    let tables = history.tables.iter().filter(|table| !table.is_counter());
+    let tasks =
+        tables.map(|table| json!({"type": "mask_table", "table": table.name, "rules": [rule]}));
+    source.rules(&format!("tasks: {}", Value::from_iter(tasks)));
+
+    backups::mask(source, &format!("{} --to masked", snapshot.options())).exits(0);
+    Masked::at(source, "masked")
 }
 
 /// `format` is how the names of the source's files start.
@@ -103,34 +121,28 @@ fn check(history: &History, source: &Scene<'_>, format: &str, targets: &[Scene<'
     history.write(source);
     let snapshot = Snapshot::take(source);
     assert_has_every_compressor(history, &snapshot, format);
-    targets.iter().for_each(|target| history.create(target));
+    let masked = mask(history, source, &snapshot);
 
     let mut tables = Vec::new();
     for table in &history.tables {
-        let (schema, rows) = merged(source, &snapshot, &table.name);
+        let (schema, originals) = merged(source, &snapshot, &table.name);
+        let files = direct::load(&masked.files(&table.name));
+        let rows = direct::read(&schema, &files, now(), 1).unwrap();
+        assert_only_values_differ(&schema, originals, &rows);
 
-        // With this limit `many` takes several files, and with the default `wide` has whole partitions in one.
-        let mut options = WriteOptions::at(0);
-        if table.name == "many" {
-            options.file_bytes = 5000;
-        }
-        let (folder, written) = direct::write(&schema, &rows, options);
-        if ["many", "wide", "windows"].contains(&table.name.as_str()) {
-            assert!(written.files.len() > 8, "{} has one SSTable", table.name);
-        }
-
-        for target in targets {
-            sstables::import(target, &table.name, &folder);
+        if ["wide", "windows"].contains(&table.name.as_str()) {
+            assert!(files.len() > 8, "{} has one SSTable", table.name);
         }
         tables.push((schema, rows));
     }
 
     for target in targets {
-        history.assert_same(source, target, &[]);
+        masked.load_into(target);
+        history.assert_same(source, target, &[MASKED]);
         assert_has_true_statistics(target, &tables);
 
         sstables::compact(target);
-        history.assert_same(source, target, &[]);
+        history.assert_same(source, target, &[MASKED]);
         assert_holds_exactly(target, &tables);
     }
 
@@ -138,7 +150,7 @@ fn check(history: &History, source: &Scene<'_>, format: &str, targets: &[Scene<'
     for scene in iter::once(source).chain(targets) {
         scene.cql(&history.sequel());
     }
-    history.assert_same(source, &targets[0], &[]);
+    history.assert_same(source, &targets[0], &[MASKED]);
 
     sstable_damage::fuzz(source, &snapshot);
 }
@@ -151,6 +163,20 @@ fn merged(scene: &Scene<'_>, snapshot: &Snapshot, table: &str) -> (Arc<TableSche
     let in_splits = direct::read(&schema, &files, now(), 23).unwrap();
     assert!(rows == in_splits, "the splits of {table} give other rows");
     (schema, rows)
+}
+
+/// Markers, list paths and all times are as they were, and each value of the masked column is another.
+fn assert_only_values_differ(schema: &TableSchema, mut originals: Vec<Row>, masked: &[Row]) {
+    for (original, masked) in iter::zip(&mut originals, masked) {
+        if let Some(position) = schema.position(MASKED)
+            && let Cell::Whole(old, _) = &mut original.cells[position]
+            && let Cell::Whole(new, _) = &masked.cells[position]
+        {
+            assert_ne!(old, new);
+            old.clone_from(new);
+        }
+    }
+    assert!(originals == masked, "{} has changed", schema.name.table);
 }
 
 fn assert_has_every_compressor(history: &History, snapshot: &Snapshot, format: &str) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use cassmask_model::{
     cql::{
         TableName,
+        ddl::Definition,
         name::{self, quote},
     },
     system::random,
@@ -24,14 +25,6 @@ const AGREEMENT_PAUSE: Duration = Duration::from_millis(40);
 
 /// We wait this much longer for a TRUNCATE than the server does, so that its answer comes first.
 const TRUNCATE_MARGIN: Duration = Duration::from_secs(5);
-
-/// One CREATE statement of a keyspace, as the server words it.
-pub struct Definition {
-    /// `type`, `table`, `index` or `materialized_view`.
-    pub kind: String,
-    pub name: String,
-    pub cql: String,
-}
 
 /// A table option that keeps a CREATE, when it is repeated through another node, from making a
 /// second table of the same name.

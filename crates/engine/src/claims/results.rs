@@ -5,7 +5,7 @@ use std::{mem, sync::Arc};
 use cassmask_cassandra::cql::scan::Level;
 use cassmask_model::{
     Finding,
-    cql::{TableSchema, name},
+    cql::TableSchema,
     row::{Layout, Row},
     text::count,
     token,
@@ -16,7 +16,7 @@ use crate::{
     cluster::{ClusterHandle, sample},
     evidence::originals::{Gathered, Recognizer},
     failure::Failure,
-    pipeline::Totals,
+    pipeline::{Totals, masking_warnings},
 };
 
 /// None in a recovery, which has no secret.
@@ -49,7 +49,7 @@ pub fn keep(
     manifest.rows_dropped = totals.rows_dropped;
     manifest.rows_cut = totals.rows_cut;
     manifest.rows_exempted = totals.rows_exempted;
-    manifest.cells_equal = totals.cells.values().map(|counts| counts.equal).sum();
+    manifest.cells_equal = totals.cells_equal();
 
     manifest.receipt.evidence = mem::take(&mut totals.evidence);
     if totals.rows == 0
@@ -130,30 +130,7 @@ fn keep_originals(
 
 fn warnings(claim: &Claim, schema: &TableSchema, totals: &Totals) -> Vec<Finding> {
     let table = &claim.name;
-    let mut warnings = Vec::new();
-
-    for (position, counts) in &totals.cells {
-        if counts.changed == 0 && counts.equal > 0 {
-            let column = name::show(&schema.columns[*position].name);
-            let values = count(counts.equal, "value");
-            let message = format!("masking changed none of the {values} of {table}.{column}");
-            let hint = "`cassmaskctl job plan` shows what the rule makes of a sample";
-            warnings.push(Finding::warning(message).hint(hint));
-        }
-    }
-
-    let has_lost_all_rows = totals.rows > 0 && totals.rows_dropped == totals.rows;
-    if has_lost_all_rows && totals.rows_cut > 0 {
-        let rows = count(totals.rows, "row");
-        let message = format!("the subset leaves none of the {rows} of {table}");
-        let hint = "a row stays only if every identity value that it names does";
-        warnings.push(Finding::warning(message).hint(hint));
-    } else if has_lost_all_rows {
-        let rows = count(totals.rows, "row");
-        let message = format!("`others: drop` leaves none of the {rows} of {table}");
-        let hint = "a row stays only if every `where` with `others: drop` selects it";
-        warnings.push(Finding::warning(message).hint(hint));
-    }
+    let mut warnings = masking_warnings(schema, totals);
 
     let is_first_staging = claim.manifest.first_block == 0;
     if totals.rows_taken_as_lasting > 0 && is_first_staging {

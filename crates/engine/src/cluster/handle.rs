@@ -114,10 +114,7 @@ impl ClusterHandle {
         &self,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        match self.log.cancel.run_until_cancelled(work).await {
-            Some(result) => result,
-            None => Err(Failure::cancelled()),
-        }
+        self.log.unless_cancelled(work).await
     }
 
     /// Whether every node is known to have this switch off.

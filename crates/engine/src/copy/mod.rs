@@ -3,6 +3,7 @@
 //! Every table is staged and checked before the first is touched, so a failure until then leaves
 //! the last copy as it was. After that, the copy is finished by the recovery of a run in place.
 
+mod backup;
 mod claims;
 mod live;
 mod origin;
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 
 use cassmask_model::{cql::TableName, secret::Secret};
 
-use self::{claims::Claimed, live::LiveOrigin, origin::Origin};
+use self::{backup::BackupOrigin, claims::Claimed, live::LiveOrigin, origin::Origin};
 use crate::{
     claims::{claim::TableTask, recovery::CopyObserved},
     cluster::ClusterHandle,
@@ -21,14 +22,14 @@ use crate::{
     in_place::{recover, replace::replace_tables},
     job::Job,
     preflight::{
+        clusters::Clusters,
         copy::{Origins, SchemaChanges},
-        in_place::Checked,
     },
 };
 
 pub struct Copier<'a> {
     pub target: &'a ClusterHandle,
-    pub origin: &'a dyn Origin,
+    pub origin: Box<dyn Origin + 'a>,
     pub job: &'a Job,
     pub secret: &'a Secret,
     /// By keyspace, what makes the target's schema follow the origin's.
@@ -37,51 +38,34 @@ pub struct Copier<'a> {
     pub target_tables: &'a BTreeMap<TableName, String>,
 }
 
-/// Copies from a live cluster.
-pub async fn run(
-    target: &ClusterHandle,
-    source: &ClusterHandle,
-    job: &Job,
-    checked: Checked,
-    origins: &Origins,
-    secret: &Secret,
-    search: impl Future<Output = Result<(), Failure>>,
-) -> Result<(), Failure> {
-    let origin = LiveOrigin::new(source, origins, job);
-    let copier = Copier::of_live_origin(target, &origin, job, secret);
-    copier.run(checked.tasks, search).await
-}
-
-/// Whether `run` would go on with the staging of an earlier attempt. The job's identities must
-/// have been resolved.
-pub fn can_resume(
-    target: &ClusterHandle,
-    source: &ClusterHandle,
-    job: &Job,
-    checked: &Checked,
-    origins: &Origins,
-    secret: &Secret,
-) -> bool {
-    let origin = LiveOrigin::new(source, origins, job);
-    let copier = Copier::of_live_origin(target, &origin, job, secret);
-    claims::can_resume(&copier, &checked.tasks)
-}
-
 impl<'a> Copier<'a> {
-    fn of_live_origin(
-        target: &'a ClusterHandle,
-        origin: &'a LiveOrigin<'a>,
+    /// None for a job that masks in place.
+    pub fn of(
+        clusters: &'a Clusters,
+        origins: Option<&'a Origins>,
         job: &'a Job,
         secret: &'a Secret,
-    ) -> Self {
-        Self {
-            target,
+    ) -> Option<Self> {
+        let origins = origins?;
+        let origin: Box<dyn Origin> = match &origins.backup {
+            Some(tables) => Box::new(BackupOrigin { tables, origins }),
+            None => Box::new(LiveOrigin::new(clusters.source.as_ref()?, origins, job)),
+        };
+
+        Some(Self {
+            target: &clusters.target,
             origin,
             job,
             secret,
-            schema_changes: &origin.origins.schema_changes,
-            target_tables: &origin.origins.target_tables,
-        }
+            schema_changes: &origins.schema_changes,
+            target_tables: &origins.target_tables,
+        })
+    }
+
+    /// Whether `run` would go on with the staging of an earlier attempt. The job's identities must
+    /// have been resolved.
+    pub fn can_resume(&self, tasks: &[TableTask]) -> bool {
+        claims::can_resume(self, tasks)
     }
 
     /// `search` ends the leak search, and is awaited once all is staged. After a transient failure

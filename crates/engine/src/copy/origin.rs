@@ -13,7 +13,7 @@ use crate::{failure::Failure, pipeline::Source};
 
 /// Each table is named as it is in the target.
 #[async_trait]
-pub trait Origin: Sync {
+pub trait Origin: Send + Sync {
     /// None if only the target has the table.
     fn schema(&self, table: &TableName) -> Option<&Arc<TableSchema>>;
 

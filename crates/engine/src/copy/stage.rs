@@ -21,7 +21,7 @@ pub async fn stage(
     claim: &mut Claim,
     is_resumed: bool,
 ) -> Result<(), Failure> {
-    let Copier { target, origin, .. } = *copier;
+    let Copier { target, origin, .. } = copier;
     let (Some(plan), Some(copy)) = (claim.plan.clone(), &claim.manifest.copy) else {
         return Ok(());
     };

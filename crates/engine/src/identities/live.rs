@@ -7,7 +7,7 @@ use cassmask_cassandra::cql::scan::Level;
 use cassmask_model::cql::{TableName, TableSchema};
 use cassmask_rules::plan::TablePlan;
 
-use super::reading::{Reading, Sources};
+use super::reading::Sources;
 use crate::{
     cluster::{ClusterHandle, Scan},
     failure::Failure,
@@ -19,17 +19,6 @@ pub struct LiveSources<'a> {
     pub handle: &'a ClusterHandle,
     /// A copy's source tables, by the table that each is copied to. None in place.
     pub origins: Option<&'a BTreeMap<TableName, Arc<TableSchema>>>,
-}
-
-impl LiveSources<'_> {
-    pub fn reading(&self) -> Reading<'_> {
-        Reading {
-            sources: self,
-            log: &self.handle.log,
-            scratch: self.handle.state.scratch_folder(),
-            clock: self.handle.clock,
-        }
-    }
 }
 
 #[async_trait]

@@ -4,10 +4,12 @@
 mod estimate;
 mod live;
 mod reading;
+mod resolution;
 mod resolve;
 mod staying;
 
 pub use estimate::count_staying;
 pub use live::LiveSources;
-pub use reading::Reading;
+pub use reading::{Reading, Sources};
+pub use resolution::Resolution;
 pub use resolve::resolve;

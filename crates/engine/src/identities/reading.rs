@@ -24,13 +24,13 @@ use crate::{
 
 /// Where a route finds the original rows.
 #[async_trait]
-pub trait Sources: Sync {
+pub trait Sources: Send + Sync {
     /// The rows that would be masked by this plan, marked with the `where` that select them.
     async fn open(&self, plan: &TablePlan) -> Result<Box<dyn Source>, Failure>;
 }
 
 pub struct Reading<'a> {
-    pub sources: &'a dyn Sources,
+    pub sources: Box<dyn Sources + 'a>,
     pub log: &'a Arc<RunLog>,
     /// The folder for what does not fit in memory.
     pub scratch: &'a Path,

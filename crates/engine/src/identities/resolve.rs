@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cassmask_model::{Finding, system::lock, text::grouped};
+use cassmask_model::{system::lock, text::grouped};
 use cassmask_rules::{identities::ValueKey, plan::TablePlan};
 
 use super::{
     reading::{Reading, RowFailure},
+    resolution::Resolution,
     staying::{HomeRows, Staying, scratch_failure},
 };
 use crate::failure::Failure;
@@ -19,27 +20,28 @@ use crate::failure::Failure;
 const MAX_EXEMPT_VALUES: usize = 1_000_000;
 
 /// `plans` are all of the job's. No table is read unless the ruleset has `subset` or `exempt`.
-/// Returns warnings.
 pub async fn resolve(
     plans: &[Arc<TablePlan>],
     reading: &Reading<'_>,
-) -> Result<Vec<Finding>, Failure> {
+) -> Result<Resolution, Failure> {
     // Exempt values come first, since they stay in the subset.
-    let mut warnings = Vec::new();
+    let mut resolution = Resolution::default();
     for plan in plans {
         if plan.identities.is_home_of_exempt() {
             let found = read_exempt_values(plan, reading).await?;
-            warnings.extend(plan.identities.job.resolve_exempt(found));
+            resolution.exempt.clone_from(&found);
+            resolution.warnings = plan.identities.job.resolve_exempt(found);
         }
     }
 
     let is_home = |plan: &&Arc<TablePlan>| plan.identities.is_home_of_gathered();
     let homes: Vec<_> = plans.iter().filter(is_home).collect();
     if let Some(first) = homes.first() {
-        let staying = read_staying_values(&homes, reading).await?;
-        first.identities.job.resolve_subset(Box::new(staying));
+        let staying = Arc::new(read_staying_values(&homes, reading).await?);
+        first.identities.job.resolve_subset(staying.clone());
+        resolution.staying = Some(staying);
     }
-    Ok(warnings)
+    Ok(resolution)
 }
 
 async fn read_exempt_values(

@@ -45,6 +45,38 @@ impl KeySet for Staying {
     }
 }
 
+impl Staying {
+    /// Writes the fingerprint, and then lists of values up to an empty one.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_keys(&[self.fingerprint], out)?;
+        for set in [&self.certain, &self.dependent] {
+            set.each_part(|keys| write_keys(keys, out))?;
+        }
+        write_keys(&[], out)
+    }
+
+    pub fn read(reader: &mut impl Read, folder: &Path) -> io::Result<Self> {
+        let [fingerprint] = read_keys(reader)?[..] else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
+
+        let mut values = SpilledSetBuilder::new(folder);
+        loop {
+            let keys = read_keys(reader)?;
+            if keys.is_empty() {
+                break;
+            }
+            values.add(&keys)?;
+        }
+
+        Ok(Self {
+            certain: values.finish()?,
+            dependent: SpilledSet::default(),
+            fingerprint,
+        })
+    }
+}
+
 pub struct HomeRows {
     folder: PathBuf,
     certain: Mutex<SpilledSetBuilder>,
@@ -145,12 +177,8 @@ impl DependentRows {
     }
 
     fn add(&mut self, row: &HomeRow) -> io::Result<()> {
-        for keys in [&row.gives, &row.needs] {
-            self.file.write_all(&(keys.len() as u32).to_be_bytes())?;
-            for key in keys {
-                self.file.write_all(&key.to_be_bytes())?;
-            }
-        }
+        write_keys(&row.gives, &mut self.file)?;
+        write_keys(&row.needs, &mut self.file)?;
         self.gives.add(&row.gives)
     }
 
@@ -170,7 +198,15 @@ fn read_row(reader: &mut BufReader<&File>) -> io::Result<Option<HomeRow>> {
     Ok(Some(HomeRow { gives, needs }))
 }
 
-fn read_keys(reader: &mut impl Read) -> io::Result<Vec<ValueKey>> {
+pub fn write_keys(keys: &[ValueKey], out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(&(keys.len() as u32).to_be_bytes())?;
+    for key in keys {
+        out.write_all(&key.to_be_bytes())?;
+    }
+    Ok(())
+}
+
+pub fn read_keys(reader: &mut impl Read) -> io::Result<Vec<ValueKey>> {
     let mut count = [0; size_of::<u32>()];
     reader.read_exact(&mut count)?;
 
@@ -237,9 +273,15 @@ mod tests {
         for (name, rows, expected) in cases {
             let staying = settle(rows).await;
 
-            let stays = |key: &ValueKey| staying.contains(*key).unwrap();
-            let found: Vec<ValueKey> = (0..10).filter(stays).collect();
-            assert_eq!(found, expected, "{name}");
+            let mut bytes = Vec::new();
+            staying.write(&mut bytes).unwrap();
+            let handed_over = Staying::read(&mut &bytes[..], &env::temp_dir()).unwrap();
+
+            for set in [staying, handed_over] {
+                let stays = |key: &ValueKey| set.contains(*key).unwrap();
+                let found: Vec<ValueKey> = (0..10).filter(stays).collect();
+                assert_eq!(found, expected, "{name}");
+            }
         }
     }
 }

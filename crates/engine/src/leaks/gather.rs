@@ -14,19 +14,19 @@ use cassmask_rules::{
 use tokio::task::block_in_place;
 
 use super::{
-    index::{Index, IndexBuilder},
+    index::{IndexBuilder, JobOriginals},
     saved::{Draft, Saved},
     tables::{JobTable, Reader},
 };
 use crate::{
-    failure::Failure,
+    failure::{Failure, blocking},
     job::Job,
     pipeline::{LeakWork, scratch_failure},
     run::{log::RunLog, report::Step},
 };
 
 pub struct Gathered {
-    pub index: Arc<Index>,
+    pub index: Arc<dyn JobOriginals>,
     /// The path of each origin, by its number.
     pub origins: Vec<String>,
     /// The tables that were masked already, and whose originals nobody saved.
@@ -58,23 +58,58 @@ impl Collected {
 
 impl Gathering<'_> {
     pub async fn run(&self, reader: &dyn Reader) -> Result<Gathered, Failure> {
+        let (builder, gone) = self.read_tables(reader).await?;
+
+        let _timer = self.log.step(Step::Gather, None);
+        let index = blocking(move || builder.finish().map_err(scratch_failure)).await?;
+        Ok(Gathered {
+            gone,
+            ..self.with_index(Arc::new(index))
+        })
+    }
+
+    /// The originals in one shard's part of the tables.
+    pub async fn collect(&self, reader: &dyn Reader) -> Result<IndexBuilder, Failure> {
+        let (builder, _) = self.read_tables(reader).await?;
+        Ok(builder)
+    }
+
+    /// For originals that other processes have gathered from the same tables.
+    pub fn with_index(&self, index: Arc<dyn JobOriginals>) -> Gathered {
+        let mut origins = Vec::new();
+        for table in self.tables {
+            let paths = table.plan.fields.origins.iter();
+            origins.extend(paths.map(|path| format!("{}.{path}", table.name())));
+        }
+
+        Gathered {
+            index,
+            origins,
+            gone: Vec::new(),
+        }
+    }
+
+    /// Also returns the tables whose originals are gone.
+    async fn read_tables(
+        &self,
+        reader: &dyn Reader,
+    ) -> Result<(IndexBuilder, Vec<String>), Failure> {
         let collected = Arc::new(Mutex::new(Collected {
             builder: IndexBuilder::new(self.scratch),
             draft: None,
         }));
         let keeps_stand_ins = self.tables.iter().any(|table| table.plan.uses_scrub());
 
-        let mut origins = Vec::new();
+        let mut origin_count = 0;
         let mut gone = Vec::new();
         for table in self.tables {
             let settings = GatherSettings {
                 key: SearchKey::new(self.secret),
-                first_origin: origins.len() as u32,
+                first_origin: origin_count,
                 keeps_stand_ins,
                 is_masked_already: table.is_masked_already,
             };
-            let paths = table.plan.fields.origins.iter();
-            origins.extend(paths.map(|path| format!("{}.{path}", table.name())));
+            origin_count += table.plan.fields.origins.len() as u32;
 
             if !has_originals(table) || self.load(table, &settings, &collected)? {
                 continue;
@@ -88,15 +123,9 @@ impl Gathering<'_> {
             }
         }
 
-        let _timer = self.log.step(Step::Gather, None);
         let empty = IndexBuilder::new(self.scratch);
         let builder = mem::replace(&mut lock(&collected).builder, empty);
-        let index = block_in_place(|| builder.finish()).map_err(scratch_failure)?;
-        Ok(Gathered {
-            index: Arc::new(index),
-            origins,
-            gone,
-        })
+        Ok((builder, gone))
     }
 
     fn saved(&self, table: &JobTable, settings: &GatherSettings) -> Saved {
@@ -118,7 +147,7 @@ impl Gathering<'_> {
         settings: &GatherSettings,
         collected: &Mutex<Collected>,
     ) -> Result<bool, Failure> {
-        if self.job.source.is_none() && !table.is_masked_already {
+        if !self.is_copy_to_cluster() && !table.is_masked_already {
             return Ok(false);
         }
 
@@ -132,7 +161,13 @@ impl Gathering<'_> {
         let is_to_be_masked =
             |table: &&JobTable| table.plan.action == TableAction::Mask && !table.is_masked_already;
         let masks_several = self.tables.iter().filter(is_to_be_masked).count() > 1;
-        !table.is_masked_already && (self.job.source.is_some() || masks_several)
+        let is_in_place = self.job.source.is_none();
+        !table.is_masked_already && (self.is_copy_to_cluster() || (is_in_place && masks_several))
+    }
+
+    /// A masked backup gathers its originals again when it goes on, since it may have no folder of its own to keep them.
+    fn is_copy_to_cluster(&self) -> bool {
+        self.job.source.is_some() && self.job.output.is_none()
     }
 
     async fn gather(

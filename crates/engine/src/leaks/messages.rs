@@ -30,6 +30,8 @@ const MAX_NAMED_PATHS: usize = 5;
 pub struct Fixes {
     keyspace: String,
     tables_with_tasks: BTreeSet<TableName>,
+    /// Only then can a counter table get masked keys.
+    reads_backup: bool,
 }
 
 /// One finding for each place that has hits which `allow` does not name.
@@ -174,6 +176,7 @@ impl Fixes {
         Self {
             keyspace: ruleset.keyspace.clone(),
             tables_with_tasks: tables.collect(),
+            reads_backup: job.backup().is_some(),
         }
     }
 
@@ -191,7 +194,7 @@ impl Fixes {
         let column = &plan.schema.columns[site.column];
         let planned = &plan.columns[site.column];
 
-        if plan.schema.is_counter() {
+        if plan.schema.is_counter() && !self.reads_backup {
             return format!(
                 "A counter table cannot be masked, so empty it with this task:\n  \
                  - {{type: truncate_table, table: {table}}}"

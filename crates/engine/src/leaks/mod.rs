@@ -11,6 +11,7 @@ mod saved;
 mod search;
 mod tables;
 
+pub use gather::Gathering;
 pub use saved::forget;
 pub use search::LeakSearch;
 pub use tables::{JobTable, Reader};

@@ -61,6 +61,17 @@ impl LeakSearch {
             scratch: &scratch,
         };
         let gathered = gathering.run(reader).await?;
+        Self::new(job, tables, gathered, secret, log, scratch)
+    }
+
+    pub fn new(
+        job: &Job,
+        tables: Vec<JobTable>,
+        gathered: Gathered,
+        secret: &Secret,
+        log: &Arc<RunLog>,
+        scratch: PathBuf,
+    ) -> Result<Self, Failure> {
         report::begin(log, &gathered);
 
         if job.on_leak == OnLeak::Refuse

@@ -45,10 +45,14 @@ pub(super) struct MaskSettings {
     pub destination: Option<Destination>,
 }
 
-/// What the table takes.
-pub(super) struct Destination {
-    pub limits: Limits,
-    pub denied: Vec<i64>,
+/// Where the masked rows go.
+pub(super) enum Destination {
+    /// A table, which takes only some rows.
+    Table {
+        limits: Limits,
+        denied: Vec<i64>,
+    },
+    Files,
 }
 
 /// One worker's masker.
@@ -70,6 +74,9 @@ impl MaskStep {
         let mut masker = leak_work.equip(Masker::new(plan.clone(), settings.written));
         if is_dry {
             masker = masker.dry();
+        }
+        if matches!(settings.destination, Some(Destination::Files)) {
+            masker = masker.for_files();
         }
 
         let gathers = matches!(leak_work, LeakWork::Gather { .. });
@@ -136,6 +143,7 @@ impl MaskStep {
         if masked.selected && !masked.is_exempt {
             self.count_cells(original, &masked, totals);
         }
+        totals.partitions += u64::from(masked.opens_masked_partition);
         totals.note_row_weight(self.settings.layout.weight(&masked.row));
         Ok(Some(masked))
     }
@@ -151,7 +159,9 @@ impl MaskStep {
 
     fn check_writable(&self, row: &Row, destination: &Destination) -> Result<(), RowError> {
         let MaskSettings { schema, layout, .. } = &*self.settings;
-        let Destination { limits, denied } = destination;
+        let Destination::Table { limits, denied } = destination else {
+            return Ok(());
+        };
 
         limits.check(schema, layout, row)?;
         if !fits_one_request(schema, layout, row, limits.request_bytes()) {

@@ -17,14 +17,16 @@ pub mod sources;
 mod spilled_set;
 mod tally;
 mod totals;
+mod warnings;
 mod worker;
 
 pub use leak_step::LeakWork;
 pub use masking::Masking;
-pub use pass::{Pass, worker_count};
-pub use sinks::Sink;
+pub use pass::{Pass, keys_collide, worker_count};
+pub use sinks::{Sink, SplitFiles, SplitWriter};
 pub use sorter::scratch_failure;
 pub use sources::Source;
 pub use spilled_set::{SpilledSet, SpilledSetBuilder};
 pub use tally::Tally;
 pub use totals::Totals;
+pub use warnings::masking_warnings;

@@ -12,13 +12,13 @@ use std::{
 use cassmask_cassandra::cql::Clock;
 use cassmask_model::{
     Code, Error,
-    cql::TableSchema,
+    cql::{TableName, TableSchema},
     row::{Layout, WriteTime},
     system::lock,
     text::count,
 };
 use cassmask_rules::plan::TablePlan;
-use tokio::task::{JoinError, JoinSet, block_in_place, spawn_blocking};
+use tokio::task::{JoinSet, block_in_place};
 use tracing::Instrument;
 
 use super::{
@@ -30,7 +30,7 @@ use super::{
         originals::{FindOriginals, GatherOriginals},
         receipt::{FindEvidence, GatherEvidence},
     },
-    sinks::Sink,
+    sinks::{Sink, SplitFiles},
     sorter::{HashSorter, scratch_failure},
     sources::{Source, Split},
     tally::Tally,
@@ -39,7 +39,7 @@ use super::{
 };
 use crate::{
     evidence::{originals::Recognizer, receipt::Examiner},
-    failure::Failure,
+    failure::{Failure, blocking, crashed},
     run::{log::RunLog, meter::Meter},
 };
 
@@ -109,7 +109,7 @@ impl Pass {
             plan: masking.plan,
             written: masking.written,
             leak_work: masking.leak_work,
-            destination: Some(Destination {
+            destination: Some(Destination::Table {
                 limits: masking.limits,
                 denied: masking.denied,
             }),
@@ -121,14 +121,29 @@ impl Pass {
     }
 
     /// Takes the rows through the masker for the leak search alone. `written` is the run's write time.
-    pub fn examine(mut self, plan: &Arc<TablePlan>, written: WriteTime, work: LeakWork) -> Self {
+    pub fn examine(self, plan: &Arc<TablePlan>, written: WriteTime, work: LeakWork) -> Self {
+        self.with_masker(plan, written, work, None)
+    }
+
+    /// Masks and searches the rows for SSTables, which have no receipt.
+    pub fn mask_for_files(self, plan: &Arc<TablePlan>, written: WriteTime, work: LeakWork) -> Self {
+        self.with_masker(plan, written, work, Some(Destination::Files))
+    }
+
+    fn with_masker(
+        mut self,
+        plan: &Arc<TablePlan>,
+        written: WriteTime,
+        leak_work: LeakWork,
+        destination: Option<Destination>,
+    ) -> Self {
         self.masking = Some(Arc::new(MaskSettings {
             schema: self.schema.clone(),
             layout: Layout::of(&self.schema),
             plan: plan.clone(),
             written,
-            leak_work: work,
-            destination: None,
+            leak_work,
+            destination,
         }));
         self.guess_expiries(false)
     }
@@ -151,7 +166,7 @@ impl Pass {
         meter: &Arc<Meter>,
         scratch: &Path,
     ) -> Result<Tally, Failure> {
-        meter.begin_pass(self.source.known_rows());
+        meter.begin_pass(self.source.known_rows(), self.source.known_bytes());
 
         let shared = Shared {
             layout: Layout::of(&self.schema),
@@ -195,7 +210,7 @@ impl Driver {
     /// The first failure stops the other workers, since dropping the set aborts them.
     async fn run_workers(self: &Arc<Self>) -> Result<Totals, Failure> {
         let mut workers = JoinSet::new();
-        for _ in 0..worker_count().min(self.splits.len()) {
+        for _ in 0..self.source.worker_count().min(self.splits.len()) {
             workers.spawn(self.clone().run_worker().in_current_span());
         }
 
@@ -210,6 +225,9 @@ impl Driver {
     async fn run_worker(self: Arc<Self>) -> Result<Totals, Failure> {
         if let Some(checkpoints) = &self.checkpoints {
             return self.run_worker_with_checkpoints(checkpoints).await;
+        }
+        if let Sink::Files(files) = &self.shared.sink {
+            return self.run_worker_with_files(files).await;
         }
 
         let mut worker = Box::new(Worker::new(&self.shared));
@@ -246,6 +264,28 @@ impl Driver {
             let checkpoint = Checkpoint { blocks, totals };
             checkpoints.save(index, &checkpoint, retry).await?;
             all_totals.merge(checkpoint.totals);
+        }
+        Ok(all_totals)
+    }
+
+    async fn run_worker_with_files(&self, files: &Arc<dyn SplitFiles>) -> Result<Totals, Failure> {
+        let mut all_totals = Totals::default();
+
+        while let Some(index) = self.take_split() {
+            let files = files.clone();
+            let begin = move |worker: &mut Worker, _: &Shared| worker.begin_files(files, index);
+            let worker = Box::new(Worker::new(&self.shared));
+            let (worker, finished) = self.off_io_threads(worker, begin).await?;
+            if let Some(totals) = finished {
+                self.meter.skip(self.splits[index].share);
+                all_totals.merge(totals);
+                continue;
+            }
+
+            let worker = self.read_split(worker, index, &mut Vec::new()).await?;
+            let finish = |worker: &mut Worker, _: &Shared| worker.finish_files();
+            let (_, totals) = self.off_io_threads(worker, finish).await?;
+            all_totals.merge(totals);
         }
         Ok(all_totals)
     }
@@ -302,17 +342,17 @@ impl Driver {
     }
 
     /// The worker moves to a blocking thread for the work, and comes back with the result.
-    async fn off_io_threads(
+    async fn off_io_threads<T: Send + 'static>(
         &self,
         mut worker: Box<Worker>,
-        work: impl FnOnce(&mut Worker, &Shared) -> Result<Processed, Failure> + Send + 'static,
-    ) -> Result<(Box<Worker>, Processed), Failure> {
+        work: impl FnOnce(&mut Worker, &Shared) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<(Box<Worker>, T), Failure> {
         let shared = self.shared.clone();
-        let task = spawn_blocking(move || {
-            let processed = work(&mut worker, &shared)?;
-            Ok((worker, processed))
+        let task = blocking(move || {
+            let result = work(&mut worker, &shared)?;
+            Ok((worker, result))
         });
-        task.await.map_err(crashed)?
+        task.await
     }
 
     async fn write(&self, processed: Processed, share: u64) -> Result<(), Failure> {
@@ -332,13 +372,7 @@ fn tally(shared: &Shared, totals: Totals) -> Result<Tally, Failure> {
         .map_err(scratch_failure)?;
 
     if collisions > 0 {
-        let table = &shared.schema.name;
-        let times = count(collisions, "time");
-        return Err(Failure::permanent(
-            format!("masked keys of {table} collide {times}, so rows would be lost"),
-            "mask key columns with a one-to-one mask, such as `imitate_unique`, \
-             `imitate_uuid` or `email`, and in every row",
-        ));
+        return Err(keys_collide(&shared.schema.name, Some(collisions as u64)));
     }
 
     Ok(Tally {
@@ -349,11 +383,12 @@ fn tally(shared: &Shared, totals: Totals) -> Result<Tally, Failure> {
     })
 }
 
-fn crashed(error: JoinError) -> Failure {
-    let message = if error.is_panic() {
-        "a worker crashed; the daemon's log says where"
-    } else {
-        "the daemon is stopping"
-    };
-    Error::new(Code::Internal, message).into()
+/// The number of collisions is not known where the first one ends the work.
+pub fn keys_collide(table: &TableName, collisions: Option<u64>) -> Failure {
+    let times = collisions.map_or("at least once".into(), |number| count(number, "time"));
+    Failure::permanent(
+        format!("masked keys of {table} collide {times}, so rows would be lost"),
+        "mask key columns with a one-to-one mask, such as `imitate_unique`, \
+         `imitate_uuid` or `email`, and in every row",
+    )
 }

@@ -1,10 +1,13 @@
-//! Where the rows of a pass go: into staging, into a table, or nowhere.
+//! Where the rows of a pass go: into staging, into a table, into files, or nowhere.
 //!
 //! A worker gathers the rows of one chunk in a `Collector`, off the I/O threads. The sink then writes its `Output`.
 
 use std::{
     mem,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use cassmask_cassandra::cql::{
@@ -22,6 +25,7 @@ use cassmask_model::{
 use super::{
     block::Packer,
     envelope::{self, BlockKey, BlockName},
+    totals::Totals,
 };
 use crate::failure::{During, Failure};
 
@@ -39,6 +43,29 @@ pub enum Sink {
         writer: Box<Writer>,
         throttle: Throttle,
     },
+    Files(Arc<dyn SplitFiles>),
+}
+
+/// Files that hold the rows of each split apart, so that a finished split need not be read again. Its calls block.
+pub trait SplitFiles: Send + Sync {
+    /// The totals of a split that has been finished before.
+    fn finished(&self, split: usize) -> Result<Option<Totals>, Failure>;
+
+    fn begin(self: Arc<Self>, split: usize) -> Result<Box<dyn SplitWriter>, Failure>;
+}
+
+pub trait SplitWriter: Send {
+    fn push(&mut self, row: &Row) -> Result<(), Failure>;
+
+    /// Completes the files, and records that the split is finished.
+    fn finish(self: Box<Self>, totals: &Totals) -> Result<(), Failure>;
+}
+
+/// What one worker is filling, over many chunks.
+#[derive(Default)]
+pub(super) struct OpenOutput {
+    block: Packer,
+    pub files: Option<Box<dyn SplitWriter>>,
 }
 
 impl Sink {
@@ -50,16 +77,15 @@ impl Sink {
     pub(super) fn next_block(&self) -> u64 {
         match self {
             Self::Staging { next_block, .. } => next_block.load(Relaxed),
-            Self::Nowhere | Self::Table { .. } => 0,
+            Self::Nowhere | Self::Table { .. } | Self::Files(_) => 0,
         }
     }
 
-    /// `open_block` belongs to the worker, since a block is filled from many chunks.
     pub(super) fn collector<'a>(
         &'a self,
         table: &'a TableName,
         layout: &'a Layout,
-        open_block: &'a mut Packer,
+        open: &'a mut OpenOutput,
     ) -> Collector<'a> {
         match self {
             Self::Nowhere => Collector::Nothing,
@@ -74,12 +100,16 @@ impl Sink {
                 next_block,
                 block_bytes: *block_bytes,
                 key: key.as_ref(),
-                open_block,
+                open_block: &mut open.block,
                 full: Vec::new(),
             }),
             Self::Table { writer, .. } => Collector::Batches {
                 table,
                 batcher: writer.batcher(),
+            },
+            Self::Files(_) => match &mut open.files {
+                Some(writer) => Collector::Files(writer.as_mut()),
+                None => Collector::Nothing,
             },
         }
     }
@@ -91,7 +121,7 @@ impl Sink {
         retry: &Retry,
     ) -> Result<(), Failure> {
         match self {
-            Self::Nowhere => Ok(()),
+            Self::Nowhere | Self::Files(_) => Ok(()),
             Self::Staging { staging, .. } => {
                 for Block { number, bytes, .. } in output.blocks {
                     let put = staging.put(&table.table, number, &bytes, retry).await;
@@ -140,6 +170,7 @@ pub(super) enum Collector<'a> {
         table: &'a TableName,
         batcher: Batcher<'a>,
     },
+    Files(&'a mut dyn SplitWriter),
 }
 
 impl Collector<'_> {
@@ -148,6 +179,7 @@ impl Collector<'_> {
             Self::Nothing => {}
             Self::Blocks(filler) => filler.push(row)?,
             Self::Batches { table, batcher } => batcher.push(row).during("write to", table)?,
+            Self::Files(writer) => writer.push(row)?,
         }
         Ok(())
     }
@@ -156,14 +188,14 @@ impl Collector<'_> {
     pub fn flush(&mut self) -> Result<(), Failure> {
         match self {
             Self::Blocks(filler) => filler.close_block(),
-            Self::Nothing | Self::Batches { .. } => Ok(()),
+            Self::Nothing | Self::Batches { .. } | Self::Files(_) => Ok(()),
         }
     }
 
     pub fn into_output(self) -> Output {
         let mut output = Output::default();
         match self {
-            Self::Nothing => {}
+            Self::Nothing | Self::Files(_) => {}
             Self::Blocks(filler) => output.blocks = filler.full,
             Self::Batches { batcher, .. } => output.batches = batcher.finish(),
         }

@@ -17,6 +17,7 @@ use super::sorter::HashSorter;
 const MOST_IN_MEMORY: usize = 1 << 20;
 /// How many hashes a lookup reads from the file at once.
 const BLOCK_LENGTH: usize = 64;
+const PART_LENGTH: usize = 4096;
 
 /// Only the low 96 bits of a hash count.
 fn entry_of(hash: u128) -> RowHash {
@@ -88,6 +89,19 @@ pub struct SpilledSet {
 }
 
 impl SpilledSet {
+    /// Visits all hashes, some at a time. No part is empty.
+    pub fn each_part(&self, mut visit: impl FnMut(&[u128]) -> io::Result<()>) -> io::Result<()> {
+        for start in (0..self.length).step_by(PART_LENGTH) {
+            let part = start..self.length.min(start + PART_LENGTH);
+            let entries = match &self.file {
+                Some(file) => read(file, part)?,
+                None => self.in_memory[part].to_vec(),
+            };
+            visit(&entries.into_iter().map(RowHash::hash).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
     pub fn contains(&self, hash: u128) -> io::Result<bool> {
         let wanted = entry_of(hash);
         let (file, next) = match (self.in_memory.binary_search(&wanted), &self.file) {
@@ -138,6 +152,14 @@ mod tests {
             assert!(set.in_memory.len() <= most_in_memory);
             let members = (0..30_010).filter(|hash| set.contains(*hash).unwrap());
             assert!(members.eq(multiples_of_3.iter().copied().rev()));
+
+            let mut listed = Vec::new();
+            let add = |part: &[u128]| {
+                listed.extend_from_slice(part);
+                Ok(())
+            };
+            set.each_part(add).unwrap();
+            assert!(listed.iter().eq(multiples_of_3.iter().rev()));
         }
     }
 }

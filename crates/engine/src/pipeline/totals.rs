@@ -36,6 +36,9 @@ pub struct Totals {
     pub rows_cut: u64,
     /// The home rows of the values that `exempt` lists.
     pub rows_exempted: u64,
+    /// The original partitions that masked rows came from. They are counted only if the partition key is masked.
+    #[serde(default)]
+    pub partitions: u64,
     /// Rows with a part that shows no expiry, and that is taken to have none.
     pub rows_taken_as_lasting: u64,
     /// By the position of each masked column.
@@ -54,7 +57,12 @@ pub struct CellCounts {
 }
 
 impl Totals {
-    pub(super) fn merge(&mut self, other: Self) {
+    /// The values of masked columns that came out as they were.
+    pub fn cells_equal(&self) -> u64 {
+        self.cells.values().map(|counts| counts.equal).sum()
+    }
+
+    pub fn merge(&mut self, other: Self) {
         self.digest.merge(other.digest);
         self.max_write_time = self.max_write_time.max(other.max_write_time);
         self.lasting_times = self.lasting_times.wrapping_add(other.lasting_times);
@@ -69,6 +77,7 @@ impl Totals {
         self.rows_dropped += other.rows_dropped;
         self.rows_cut += other.rows_cut;
         self.rows_exempted += other.rows_exempted;
+        self.partitions += other.partitions;
         self.rows_taken_as_lasting += other.rows_taken_as_lasting;
         self.largest_row = self.largest_row.max(other.largest_row);
         self.bytes += other.bytes;

@@ -14,11 +14,10 @@ use cassmask_model::{
 };
 
 use super::{
-    block::Packer,
     masking::{MaskSettings, MaskStep},
     observers::{Notes, Observer},
     row_counter::RowCounter,
-    sinks::{Collector, Output, Sink},
+    sinks::{Collector, OpenOutput, Output, Sink, SplitFiles},
     sorter::{HashSorter, scratch_failure},
     sources::{Chunk, RowForm},
     totals::Totals,
@@ -46,9 +45,8 @@ impl Shared {
         !self.observers.is_empty() || self.masking.is_some() || !matches!(self.sink, Sink::Nowhere)
     }
 
-    fn collector<'a>(&'a self, open_block: &'a mut Packer) -> Collector<'a> {
-        self.sink
-            .collector(&self.schema.name, &self.layout, open_block)
+    fn collector<'a>(&'a self, open: &'a mut OpenOutput) -> Collector<'a> {
+        self.sink.collector(&self.schema.name, &self.layout, open)
     }
 }
 
@@ -64,7 +62,7 @@ pub(super) struct Processed {
 pub(super) struct Worker {
     splitter: StaticSplitter,
     steps: RowSteps,
-    open_block: Packer,
+    open: OpenOutput,
 }
 
 impl Worker {
@@ -76,7 +74,7 @@ impl Worker {
                 counter: RowCounter::default(),
                 notes: Notes::default(),
             },
-            open_block: Packer::default(),
+            open: OpenOutput::default(),
         }
     }
 
@@ -89,7 +87,7 @@ impl Worker {
 
         let now = shared.clock.seconds();
         let rows_before = self.steps.notes.totals.rows;
-        let mut collector = shared.collector(&mut self.open_block);
+        let mut collector = shared.collector(&mut self.open);
         let splits_statics = shared.row_form != RowForm::Complete && shared.schema.has_statics();
         let mut rows = Vec::new();
 
@@ -116,7 +114,7 @@ impl Worker {
     pub fn flush(&mut self, shared: &Shared) -> Result<Processed, Failure> {
         let now = shared.clock.seconds();
         let rows_before = self.steps.notes.totals.rows;
-        let mut collector = shared.collector(&mut self.open_block);
+        let mut collector = shared.collector(&mut self.open);
 
         let mut rows = Vec::new();
         self.splitter.finish(&mut rows);
@@ -130,6 +128,27 @@ impl Worker {
             rows: self.steps.notes.totals.rows - rows_before,
             share_done: 0,
         })
+    }
+
+    /// Begins the files of a split. If the split has been finished before, its totals are returned instead.
+    pub fn begin_files(
+        &mut self,
+        files: Arc<dyn SplitFiles>,
+        split: usize,
+    ) -> Result<Option<Totals>, Failure> {
+        let finished = files.finished(split)?;
+        if finished.is_none() {
+            self.open.files = Some(files.begin(split)?);
+        }
+        Ok(finished)
+    }
+
+    pub fn finish_files(&mut self) -> Result<Totals, Failure> {
+        let totals = self.take_totals();
+        if let Some(writer) = self.open.files.take() {
+            writer.finish(&totals)?;
+        }
+        Ok(totals)
     }
 
     pub fn take_totals(&mut self) -> Totals {

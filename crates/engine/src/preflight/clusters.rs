@@ -9,13 +9,16 @@ use super::{
     origins::Origins,
 };
 use crate::{
-    cluster::ClusterHandle, environment::Environment, failure::Failure, identities::LiveSources,
-    job::Job,
+    cluster::ClusterHandle,
+    environment::Environment,
+    failure::Failure,
+    identities::{LiveSources, Reading, Sources},
+    job::{Input, Job},
 };
 
 pub struct Clusters {
     pub target: ClusterHandle,
-    /// Only a copy job has a source.
+    /// Only a copy of a live cluster has a source.
     pub source: Option<ClusterHandle>,
 }
 
@@ -26,17 +29,21 @@ impl Clusters {
         environment: &Environment,
         job: &Job,
     ) -> Result<Self, Failure> {
-        let Some(source) = &job.source else {
+        let input = job.source.as_ref().map(|source| &source.input);
+        let Some(Input::Cluster {
+            name,
+            max_rows_per_second,
+        }) = input
+        else {
             return Ok(Self {
                 target,
                 source: None,
             });
         };
 
-        let mut handle =
-            ClusterHandle::open(environment, &source.cluster, &target.log, Some(job)).await?;
+        let mut handle = ClusterHandle::open(environment, name, &target.log, Some(job)).await?;
         handle.is_live = true;
-        handle.rate = source.max_rows_per_second.or(job.max_rows_per_second);
+        handle.rate = max_rows_per_second.or(job.max_rows_per_second);
 
         Ok(Self {
             target,
@@ -44,11 +51,22 @@ impl Clusters {
         })
     }
 
-    /// The tables that hold the job's original rows.
-    pub fn sources<'a>(&'a self, origins: Option<&'a Origins>) -> LiveSources<'a> {
-        LiveSources {
-            handle: self.source.as_ref().unwrap_or(&self.target),
-            origins: origins.map(|origins| &origins.tables),
+    /// Reads the tables that hold the job's original rows.
+    pub fn reading<'a>(&'a self, origins: Option<&'a Origins>) -> Reading<'a> {
+        let handle = self.source.as_ref().unwrap_or(&self.target);
+        let sources: Box<dyn Sources> = match origins.and_then(|origins| origins.backup.as_ref()) {
+            Some(backup) => Box::new(backup),
+            None => Box::new(LiveSources {
+                handle,
+                origins: origins.map(|origins| &origins.tables),
+            }),
+        };
+
+        Reading {
+            sources,
+            log: &handle.log,
+            scratch: handle.state.scratch_folder(),
+            clock: handle.clock,
         }
     }
 
@@ -59,9 +77,9 @@ impl Clusters {
         secret: &Secret,
         scans_tables: bool,
     ) -> Result<(Checked, Option<Origins>), Failure> {
-        match &self.source {
-            Some(source) => {
-                let (checked, origins) = copy::check(checks, source, secret).await?;
+        match checks.job.source {
+            Some(_) => {
+                let (checked, origins) = copy::check(checks, self.source.as_ref(), secret).await?;
                 Ok((checked, Some(origins)))
             }
             None => {

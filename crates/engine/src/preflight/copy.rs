@@ -10,16 +10,16 @@ use cassmask_model::{
     cql::{KeyspaceSchema, TableName, TableSchema, name},
     secret::Secret,
 };
-use cassmask_rules::plan::{TableAction, TablePlan};
+use cassmask_rules::plan::{ColumnPlan, TableAction, TablePlan, Treatment};
 
 use super::{
-    access, checks::Checks, copy_schema, copy_source, copy_target, in_place::Checked, nodes, schema,
+    access, checks::Checks, copy_input::CopySource, copy_schema, copy_source, copy_target,
+    in_place::Checked, nodes, schema,
 };
 pub use super::{copy_changes::SchemaChanges, copy_source::denied_in_source, origins::Origins};
 use crate::{
     cluster::ClusterHandle,
     failure::Failure,
-    job::Job,
     run::report::{Outcome, Step},
 };
 
@@ -39,19 +39,21 @@ struct KeyspacePair {
 
 pub async fn check(
     checks: &mut Checks<'_>,
-    source: &ClusterHandle,
+    live_source: Option<&ClusterHandle>,
     secret: &Secret,
 ) -> Result<(Checked, Origins), Failure> {
     let handle = checks.handle;
     let _timer = handle.log.step(Step::Check, None);
 
+    let source = CopySource::open(checks, live_source).await?;
     let mut origins = Origins::default();
-    let keyspaces = read_keyspaces(checks, source, &mut origins).await?;
+    let keyspaces = read_keyspaces(checks, &source, &mut origins).await?;
     let plans = schema::plan_tables(checks, &keyspaces.expected, secret);
     for plan in &plans {
-        schema::report_columns(handle, plan);
+        handle.log.report_columns(plan);
         check_rules(checks, plan, origins.tables.contains_key(&plan.schema.name));
     }
+    origins.backup = source.open_tables(checks, &plans, &origins).await?;
 
     let mut tasks = Vec::new();
     if !nodes::check_target(checks).await {
@@ -60,7 +62,9 @@ pub async fn check(
 
     for pair in keyspaces.pairs.into_values() {
         access::check_writable(checks, &pair.target).await?;
-        copy_source::check_keyspace(checks, source, &pair.source, &mut origins).await?;
+        if let Some(source) = live_source {
+            copy_source::check_keyspace(checks, source, &pair.source, &mut origins).await?;
+        }
 
         let mut own_tables = BTreeSet::new();
         let keyspace = pair.target.name.clone();
@@ -71,7 +75,7 @@ pub async fn check(
             let table = &plan.schema.name;
             let origin = origins.tables.get(table);
             if let Some(origin) = origin {
-                copy_source::check_table(checks, source, origin, plan).await?;
+                source.check_table(checks, origin, plan).await?;
             } else if plan.action != TableAction::Empty {
                 handle.log.set_outcome(table, Outcome::Kept);
                 continue;
@@ -91,7 +95,7 @@ pub async fn check(
             tasks.push(task);
         }
 
-        let from = copy_schema::describe(source, pair.source).await?;
+        let from = source.describe(pair.source).await?;
         let to = copy_schema::describe(handle, pair.target).await?;
         let changes = copy_schema::check(checks, &from, &to, &plans, &own_tables).await?;
         origins.schema_changes.insert(keyspace, changes);
@@ -101,17 +105,17 @@ pub async fn check(
 
 async fn read_keyspaces(
     checks: &mut Checks<'_>,
-    source: &ClusterHandle,
+    source: &CopySource<'_>,
     origins: &mut Origins,
 ) -> Result<Keyspaces, Failure> {
     let target = checks.handle;
     let job = checks.job;
     let names = job.rules.ruleset.keyspaces();
-    let is_one_cluster = share_a_node(source, target);
+    let is_one_cluster = source.shares_a_node_with(target);
 
     let mut keyspaces = Keyspaces::default();
     for name in &names {
-        let is_read = names.iter().any(|other| source_name(job, other) == name);
+        let is_read = names.iter().any(|other| job.source_name(other) == name);
         if is_one_cluster && is_read {
             checks.refuse(
                 format!("keyspace {} is both source and target", name::show(name)),
@@ -119,7 +123,7 @@ async fn read_keyspaces(
             );
         }
 
-        let in_source = schema::require_keyspace(checks, source, source_name(job, name)).await?;
+        let in_source = source.keyspace(checks, job.source_name(name)).await?;
         let in_target = schema::require_keyspace(checks, target, name).await?;
         let Some(in_source) = in_source else { continue };
 
@@ -142,25 +146,8 @@ async fn read_keyspaces(
     Ok(keyspaces)
 }
 
-/// Two entries of the configuration may name the same cluster.
-fn share_a_node(source: &ClusterHandle, target: &ClusterHandle) -> bool {
-    let source_nodes = source.cluster.nodes();
-    let target_nodes = target.cluster.nodes();
-    source_nodes
-        .iter()
-        .any(|node| target_nodes.iter().any(|other| other.id == node.id))
-}
-
-/// Only the job's own keyspace can have another name in the source.
-fn source_name<'a>(job: &'a Job, keyspace: &'a str) -> &'a str {
-    match &job.source {
-        Some(source) if keyspace == job.keyspace => &source.keyspace,
-        _ => keyspace,
-    }
-}
-
 /// The source's tables under the target's name, and the tables that only the target has.
-fn schema_after_copy(
+pub fn schema_after_copy(
     name: &str,
     source: &KeyspaceSchema,
     target: Option<&KeyspaceSchema>,
@@ -205,13 +192,33 @@ fn check_rules(checks: &mut Checks<'_>, plan: &TablePlan, is_in_source: bool) {
         let message = format!("only the target has {table}, which is left as it is");
         checks.add(Finding::warning(message));
     }
+    checks.findings.extend(undecided_others(plan));
+}
 
+pub fn undecided_others(plan: &TablePlan) -> Vec<Finding> {
+    let table = &plan.schema.name;
+
+    let mut findings = Vec::new();
     for filter in plan.filters.iter().filter(|filter| filter.others.is_none()) {
         let message = format!(
             "the task does not say what becomes of the rows of {table} that `where` does not select"
         );
         let hint = "add `others: drop` to leave them out of the copy, \
             or `others: keep` to copy them unmasked";
-        checks.add(Finding::error(message).at(&filter.place).hint(hint));
+        findings.push(Finding::error(message).at(&filter.place).hint(hint));
+    }
+    findings
+}
+
+/// For a column whose values stay, and whose server-side mask does not.
+pub fn lost_server_mask(plan: &TablePlan, column: &ColumnPlan) -> Finding {
+    let message = format!(
+        "the source masks {}.{} on the server, and the target cannot, so everyone there sees its values",
+        plan.schema.name, column.name
+    );
+    if column.treatment == Treatment::Unlisted {
+        Finding::error(message).hint("give the column a rule, or list it under `keep`")
+    } else {
+        Finding::warning(message).hint("give the column a rule")
     }
 }

@@ -5,10 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cassmask_cassandra::cql::ddl::Definition;
 use cassmask_model::cql::{
     ColumnKind, KeyspaceSchema, TableName, TableSchema,
-    ddl::{for_keyspace, server_masks},
+    ddl::{Definition, for_keyspace, server_masks},
     name::quote,
 };
 

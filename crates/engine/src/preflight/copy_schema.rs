@@ -10,11 +10,12 @@ use cassmask_model::{
     cql::{KeyspaceSchema, TableSchema, name},
     text::{list, shell_word},
 };
-use cassmask_rules::plan::{TableAction, TablePlan, Treatment};
+use cassmask_rules::plan::{TableAction, TablePlan};
 
 use super::{
     access,
     checks::Checks,
+    copy::lost_server_mask,
     copy_changes::{Follower, Masks, SchemaChanges, Side},
     copy_difference::{self, TableChange, TypeChanges, dropped_columns},
 };
@@ -191,15 +192,7 @@ fn masks_to_keep(checks: &mut Checks<'_>, plan: &TablePlan, mut masks: Masks) ->
             continue;
         }
 
-        let message = format!(
-            "the source masks {}.{} on the server, and the target cannot, so everyone there sees its values",
-            plan.schema.name, planned.name
-        );
-        if planned.treatment == Treatment::Unlisted {
-            checks.refuse(message, "give the column a rule, or list it under `keep`");
-        } else {
-            checks.warn(message, "give the column a rule");
-        }
+        checks.add(lost_server_mask(plan, planned));
     }
     kept
 }

@@ -7,7 +7,7 @@ use cassmask_model::{
     Finding,
     cql::{KeyspaceSchema, TableName, TableSchema},
 };
-use cassmask_rules::plan::{self, TableAction, TablePlan};
+use cassmask_rules::plan::{TableAction, TablePlan};
 
 use super::{access, checks::Checks, origins::Origins, truncation::describe_denied};
 use crate::{
@@ -105,10 +105,6 @@ pub async fn check_table(
     origin: &Arc<TableSchema>,
     plan: &TablePlan,
 ) -> Result<(), Failure> {
-    // A copy reads the tables that have no rule, too.
-    if plan.action == TableAction::Keep {
-        checks.findings.extend(plan::readable(origin));
-    }
     access::check_readable(checks, source, origin, plan, false).await?;
 
     if plan.action != TableAction::Empty {

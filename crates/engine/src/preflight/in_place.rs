@@ -96,7 +96,7 @@ async fn read_keyspaces(
 }
 
 fn report_plan(handle: &ClusterHandle, plan: &TablePlan) {
-    schema::report_columns(handle, plan);
+    handle.log.report_columns(plan);
 
     handle.log.table(&plan.schema.name, |table| {
         if plan.action == TableAction::Keep && table.outcome == Outcome::Untouched {

@@ -6,6 +6,7 @@ pub(crate) mod clusters;
 pub(crate) mod copy;
 mod copy_changes;
 mod copy_difference;
+mod copy_input;
 mod copy_schema;
 mod copy_source;
 mod copy_target;

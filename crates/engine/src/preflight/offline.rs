@@ -14,8 +14,12 @@ use cassmask_rules::{
 };
 use jiff::Timestamp;
 
-use super::{access::time_windows_warning, schema::bind};
-use crate::job::{Rules, Unlisted};
+pub use super::schema::Route;
+use super::{access::time_windows_warning, copy::undecided_others, schema::bind};
+use crate::{
+    backup::conditions_of,
+    job::{Rules, Unlisted},
+};
 
 /// What `job plan` would find if the tables were empty, apart from what it finds in the nodes.
 ///
@@ -23,17 +27,21 @@ use crate::job::{Rules, Unlisted};
 pub fn check(
     rules: &Rules,
     unlisted: Unlisted,
+    route: Route,
     keyspaces: &BTreeMap<String, KeyspaceSchema>,
 ) -> Vec<Finding> {
     let now_millis = Timestamp::now().as_millisecond();
     let secret = Secret::placeholder();
-    let plan = bind(rules, unlisted, keyspaces, &secret, now_millis);
+    let plan = bind(rules, unlisted, route, keyspaces, &secret, now_millis);
 
     let mut findings = plan.findings;
     let mut tables = Vec::new();
     let mut samples = Vec::new();
     for table in &plan.tables {
-        if table.action == TableAction::Mask {
+        if route == Route::Backup {
+            findings.extend(undecided_others(table));
+            conditions_of(table, now_millis * 1000, &mut findings);
+        } else if table.action == TableAction::Mask {
             findings.extend(unknown_filter_columns(table));
             if table.schema.time_windowed {
                 findings.push(time_windows_warning(table));

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use cassmask_model::cql::{TableName, TableSchema};
 
 use super::copy_changes::SchemaChanges;
+use crate::backup::BackupTables;
 
 #[derive(Default)]
 pub struct Origins {
@@ -16,4 +17,6 @@ pub struct Origins {
     pub target_tables: BTreeMap<TableName, String>,
     /// By source table, the generation of the receipt that a job of ours has left there.
     pub generations: BTreeMap<TableName, u64>,
+    /// The source's rows, if it is a backup.
+    pub backup: Option<BackupTables>,
 }

@@ -16,8 +16,14 @@ use crate::{
     cluster::ClusterHandle,
     failure::{During, Failure},
     job::{Rules, Unlisted},
-    run::report::Column,
 };
+
+/// What a job reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Cluster,
+    Backup,
+}
 
 /// The keyspace's schema. If the keyspace does not exist, the checks get an error.
 pub async fn require_keyspace(
@@ -63,7 +69,20 @@ pub fn plan_tables(
 ) -> Vec<Arc<TablePlan>> {
     let job = checks.job;
     let now_millis = checks.handle.log.write_time() / 1000;
-    let plan = block_in_place(|| bind(&job.rules, job.unlisted, keyspaces, secret, now_millis));
+    let route = match job.backup() {
+        Some(_) => Route::Backup,
+        None => Route::Cluster,
+    };
+    let plan = block_in_place(|| {
+        bind(
+            &job.rules,
+            job.unlisted,
+            route,
+            keyspaces,
+            secret,
+            now_millis,
+        )
+    });
 
     checks.findings.extend(plan.findings);
     plan.tables
@@ -73,12 +92,16 @@ pub fn plan_tables(
 pub fn bind(
     rules: &Rules,
     unlisted: Unlisted,
+    route: Route,
     keyspaces: &BTreeMap<String, KeyspaceSchema>,
     secret: &Secret,
     now_millis: i64,
 ) -> Plan {
     let mut files = |name: &str| rules.file(name);
     let mut plan = Plan::new(&rules.ruleset, keyspaces, secret, now_millis, &mut files);
+    if route == Route::Cluster {
+        plan.findings.extend(plan.counter_tables());
+    }
 
     if unlisted == Unlisted::Refuse
         && let Some(finding) = plan.unlisted(&rules.ruleset)
@@ -96,11 +119,4 @@ pub fn bind(
         plan.findings.push(warning);
     }
     plan
-}
-
-/// Lists the table in the run's report, with the treatment of each column.
-pub fn report_columns(handle: &ClusterHandle, plan: &TablePlan) {
-    handle.log.table(&plan.schema.name, |table| {
-        table.columns = plan.columns.iter().map(Column::from).collect();
-    });
 }

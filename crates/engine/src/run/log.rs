@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use cassmask_cassandra::cql::Retry;
 use cassmask_model::{Finding, cql::TableName, system::lock};
+use cassmask_rules::plan::TablePlan;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -12,9 +13,10 @@ use tracing::{debug, error};
 use super::{
     meter::Meter,
     record::RunRecord,
-    report::{Outcome, Run, Step, Table},
+    report::{Column, Outcome, Run, Step, Table},
     state::{LocalState, StateError},
 };
+use crate::failure::Failure;
 
 pub struct RunLog {
     record: watch::Sender<RunRecord>,
@@ -95,6 +97,22 @@ impl RunLog {
             if record.write_time.is_none() && !record.has_truncate_intent {
                 record.write_time = Some(micros);
             }
+        });
+    }
+
+    /// Drops the work where it stands if the run is cancelled.
+    pub async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let result = self.cancel.run_until_cancelled(work).await;
+        result.unwrap_or_else(|| Err(Failure::cancelled()))
+    }
+
+    /// Lists the table in the report, with the treatment of each column.
+    pub fn report_columns(&self, plan: &TablePlan) {
+        self.table(&plan.schema.name, |table| {
+            table.columns = plan.columns.iter().map(Column::from).collect();
         });
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Instant};
 
 use cassmask_model::system::lock;
 
-use super::report::{Progress, Step};
+use super::report::{ByteProgress, Progress, Step};
 
 /// Before this many seconds, a speed shows mostly the time that the step took to start.
 const SECONDS_TO_SETTLE: f64 = 1.0;
@@ -23,6 +23,10 @@ struct Work {
     rows: u64,
     /// How many rows an earlier pass saw.
     all_rows: Option<u64>,
+    /// The size of the files that are read.
+    all_bytes: Option<u64>,
+    /// The part of the share that an earlier attempt has done.
+    skipped_share: u64,
     /// The share of the ring, or of the staged blocks, that is done; out of `u64::MAX`.
     share: u64,
     /// The part of that share in which there were rows.
@@ -49,14 +53,29 @@ impl Work {
 
     fn seconds_left(&self, seconds_so_far: f64) -> Option<u64> {
         let fraction = self.fraction();
-        let is_fraction_reliable = self.all_rows.is_some() || self.is_spread_evenly();
-        let is_under_way = fraction > 0.01 && fraction < 1.0 && seconds_so_far >= SECONDS_TO_SETTLE;
+        let is_fraction_reliable =
+            self.all_rows.is_some() || self.all_bytes.is_some() || self.is_spread_evenly();
+        let done_now = fraction - self.skipped_fraction();
+        let is_under_way = done_now > 0.01 && fraction < 1.0 && seconds_so_far >= SECONDS_TO_SETTLE;
         if !is_fraction_reliable || !is_under_way {
             return None;
         }
 
-        let seconds_in_all = seconds_so_far / fraction;
-        Some((seconds_in_all - seconds_so_far).ceil() as u64)
+        Some((seconds_so_far / done_now * (1.0 - fraction)).ceil() as u64)
+    }
+
+    fn skipped_fraction(&self) -> f64 {
+        self.skipped_share as f64 / u64::MAX as f64
+    }
+
+    fn bytes(&self, seconds_so_far: f64) -> Option<ByteProgress> {
+        let total = self.all_bytes?;
+        let done_now = self.fraction() - self.skipped_fraction();
+        Some(ByteProgress {
+            done: (self.fraction() * total as f64).round() as u64,
+            total,
+            per_second: (done_now * total as f64 / seconds_so_far) as u64,
+        })
     }
 }
 
@@ -70,9 +89,10 @@ impl Meter {
         }
     }
 
-    pub fn begin_pass(&self, all_rows: Option<u64>) {
+    pub fn begin_pass(&self, all_rows: Option<u64>, all_bytes: Option<u64>) {
         *lock(&self.work) = Work {
             all_rows,
+            all_bytes,
             ..Work::default()
         };
     }
@@ -91,6 +111,13 @@ impl Meter {
         }
     }
 
+    /// Counts a share that an earlier attempt has done, and that says nothing of the speed.
+    pub fn skip(&self, share: u64) {
+        let mut work = lock(&self.work);
+        work.share = work.share.saturating_add(share);
+        work.skipped_share = work.skipped_share.saturating_add(share);
+    }
+
     pub fn progress(&self, waiting_for: Option<String>) -> Progress {
         let work = *lock(&self.work);
         let seconds = self.started.elapsed().as_secs_f64().max(1e-3);
@@ -103,6 +130,7 @@ impl Meter {
             fraction: work.fraction(),
             seconds_left: work.seconds_left(seconds),
             waiting_for,
+            bytes: work.bytes(seconds),
         }
     }
 }
@@ -115,7 +143,7 @@ mod tests {
 
     fn seconds_left_after_10(all_rows: Option<u64>, steps: &[(u64, u64)]) -> Option<u64> {
         let meter = Meter::new(Step::Stage, None);
-        meter.begin_pass(all_rows);
+        meter.begin_pass(all_rows, None);
         for (rows, share) in steps {
             meter.advance(*rows, *share);
         }

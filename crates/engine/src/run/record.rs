@@ -55,6 +55,9 @@ pub struct RunRecord {
     /// A scheduled copy is tried again until this time, even after a restart of the daemon.
     #[serde(default)]
     pub retry_until: Option<Timestamp>,
+    /// The run found its own result at its output.
+    #[serde(skip)]
+    pub was_published: bool,
     /// Why the rules that the run was given may not be the latest.
     #[serde(skip)]
     pub stale_rules: Option<Finding>,

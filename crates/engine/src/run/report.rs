@@ -50,6 +50,10 @@ pub enum Step {
     Gather,
     Claim,
     Stage,
+    /// Masking a backup's table into SSTables.
+    Mask,
+    /// Putting rows with masked keys into their new order.
+    Sort,
     /// Searching a table that no pass has masked yet.
     Search,
     Flush,
@@ -65,6 +69,8 @@ pub enum Step {
     Receipt,
     DropStaging,
     Erase,
+    /// Writing a masked backup's schema, report and manifest.
+    Publish,
 }
 
 /// Where a table stands in a run.
@@ -116,10 +122,20 @@ pub struct Run {
     pub id: String,
     pub job: String,
     pub state: State,
+    /// Empty for a run that writes to `output`.
     pub cluster: String,
     pub keyspace: String,
-    /// `cluster/keyspace`, for a copy job.
+    /// What a copy reads: `cluster/keyspace`, or a keyspace and the locations of a backup.
     pub source: Option<String>,
+    /// The name of the backup that was read.
+    #[serde(default)]
+    pub backup: Option<String>,
+    /// The location that a masked backup is written to.
+    #[serde(default)]
+    pub output: Option<String>,
+    /// The step of a backup in shards that the run did, if that publishes nothing.
+    #[serde(default)]
+    pub part: Option<String>,
     /// `schedule`, or the user who asked.
     pub started_by: String,
     pub started_at: Timestamp,
@@ -187,6 +203,17 @@ pub struct Progress {
     pub seconds_left: Option<u64>,
     /// What holds the run up, if something does.
     pub waiting_for: Option<String>,
+    /// Only a step that reads a backup has this.
+    #[serde(default)]
+    pub bytes: Option<ByteProgress>,
+}
+
+/// The bytes of a table's data files, as they are stored.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ByteProgress {
+    pub done: u64,
+    pub total: u64,
+    pub per_second: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -173,7 +173,9 @@ fn finished(record: &RunRecord) -> Verdict {
         return Verdict::Skipped(reason);
     }
 
-    if is_touched(record) || run.source.is_some() {
+    if record.was_published {
+        Verdict::Skipped("the output holds this masked backup already".into())
+    } else if is_touched(record) || run.source.is_some() {
         Verdict::Succeeded
     } else if tables_with(run, Outcome::StillMasked).is_empty() {
         Verdict::Skipped("no rule masks any table".into())

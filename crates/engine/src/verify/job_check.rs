@@ -19,6 +19,7 @@ use crate::{
     },
     failure::{During, Failure},
     job::Job,
+    output,
     preflight::{checks::Checks, freshness::lost_all_rows, nodes, schema},
     run::log::RunLog,
 };
@@ -53,6 +54,11 @@ struct SampledTable<'a> {
 }
 
 pub async fn sample_tables(environment: &Environment, job: &Job) -> Result<Sampled, Error> {
+    if let Some(output) = &job.output {
+        let findings = output::verify(environment, job, &output.location).await?;
+        return Ok(Sampled { rows: 0, findings });
+    }
+
     let log = Arc::new(RunLog::detached());
     let handle = ClusterHandle::open(environment, &job.cluster, &log, Some(job)).await?;
     let secret = environment.secret.clone()?;

@@ -6,6 +6,14 @@ use regex::{Captures, Regex};
 
 use super::name;
 
+/// One CREATE statement of a keyspace, as the server words it.
+pub struct Definition {
+    /// `type`, `table`, `index` or `materialized_view`.
+    pub kind: String,
+    pub name: String,
+    pub cql: String,
+}
+
 /// Text in quotes comes first, so that nothing inside it is taken for a name or an option.
 static PARTS: LazyLock<Regex> = LazyLock::new(|| {
     let text = r"'(?:[^']|'')*'";

@@ -22,6 +22,15 @@ const UNITS: [(&str, usize, i64); 11] = [
 ];
 
 pub fn parse(text: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for field in fields(text)? {
+        vint::put_signed(&mut bytes, field);
+    }
+    Some(bytes)
+}
+
+/// The months, days and nanoseconds.
+pub fn fields(text: &str) -> Option<[i64; 3]> {
     let text = text.to_lowercase();
     let sign = if text.starts_with('-') { -1 } else { 1 };
     let mut rest = text.strip_prefix('-').unwrap_or(&text);
@@ -51,11 +60,7 @@ pub fn parse(text: &str) -> Option<Vec<u8>> {
         return None;
     }
 
-    let mut bytes = Vec::new();
-    for field in fields {
-        vint::put_signed(&mut bytes, sign * field);
-    }
-    Some(bytes)
+    Some(fields.map(|field| sign * field))
 }
 
 pub fn print(mut bytes: &[u8]) -> Option<String> {

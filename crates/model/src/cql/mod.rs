@@ -1,5 +1,6 @@
 //! CQL's names, types, values and keys, without a driver.
 
+mod condition;
 pub mod ddl;
 mod duration;
 mod encode;
@@ -18,6 +19,7 @@ pub mod temporal;
 mod types;
 mod value;
 
+pub use condition::Condition;
 pub use error::ValueError;
 pub use name::TableName;
 pub use order::compare;

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     io,
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
 use cassmask_model::{Finding, cql::Value};
@@ -75,7 +75,7 @@ pub struct Identities {
     /// The identity of `exempt`, and where the ruleset lists each value.
     pub(super) exempt: Option<(usize, HashMap<ValueKey, Place>)>,
     pub(super) exempt_values: OnceLock<HashSet<ValueKey>>,
-    pub(super) staying: OnceLock<Box<dyn KeySet>>,
+    pub(super) staying: OnceLock<Arc<dyn KeySet>>,
 }
 
 impl Identities {
@@ -103,7 +103,7 @@ impl Identities {
     }
 
     /// Takes the values whose home rows stay. A second call has no effect.
-    pub fn resolve_subset(&self, staying: Box<dyn KeySet>) {
+    pub fn resolve_subset(&self, staying: Arc<dyn KeySet>) {
         self.staying.get_or_init(|| staying);
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     kind::Kind,
     original::{Basis, Form, Original},
@@ -11,7 +13,7 @@ use super::{
 /// name-shaped values has a well-known first or last name. Towns and titles stay far below that.
 const KNOWN_NAMES_ONE_IN: u64 = 4;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Column {
     certain: [u64; Kind::ALL.len()],
     known_names: u64,
@@ -34,7 +36,7 @@ impl Column {
 }
 
 /// It counts values and never rows, since one person's name may fill a denormalised table.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Census {
     columns: BTreeMap<u32, Column>,
 }

@@ -73,6 +73,42 @@ impl Outline {
         self.phrases[(opening >> 8) % SLOTS].0 |= 1 << (opening & 0xf);
     }
 
+    /// Whoever stores the bytes gives the format a version.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        bytes.extend(self.lengths.iter().flat_map(|bits| bits.to_be_bytes()));
+        bytes.extend(self.first_word_lengths.to_be_bytes());
+        bytes.extend(
+            self.phrases
+                .iter()
+                .flat_map(|phrases| phrases.0.to_be_bytes()),
+        );
+        bytes
+    }
+
+    pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
+        let mut outline = Self::default();
+        for bits in &mut outline.lengths {
+            let (first, rest) = bytes.split_first_chunk()?;
+            *bits = u128::from_be_bytes(*first);
+            bytes = rest;
+        }
+
+        let (first_word_lengths, phrases) = bytes.as_chunks().0.split_first()?;
+        outline.first_word_lengths = u16::from_be_bytes(*first_word_lengths);
+        outline.phrases = phrases
+            .iter()
+            .map(|bits| Phrases(u16::from_be_bytes(*bits)))
+            .collect();
+
+        let slots = if outline.first_word_lengths == 0 {
+            0
+        } else {
+            SLOTS
+        };
+        (outline.phrases.len() == slots).then_some(outline)
+    }
+
     #[inline]
     pub(super) fn has_class(&self, class: Class) -> bool {
         self.lengths[class as usize] != 0

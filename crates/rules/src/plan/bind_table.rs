@@ -16,7 +16,7 @@ use crate::{
     identities::TableIdentities,
     masks::Binder,
     ruleset::{Ruleset, Task},
-    yaml::Node,
+    yaml::{Node, Place},
 };
 
 /// The table's plan. `tables` are all those of the job. Mistakes go to the binder's findings.
@@ -45,6 +45,7 @@ pub fn bind_table(
         filters: Vec::new(),
         summaries: Vec::new(),
         named: Vec::new(),
+        first_rule: None,
     };
     table.bind_keep_lines();
     table.bind_identities();
@@ -80,6 +81,7 @@ struct TableBinder<'a, 'b> {
     summaries: Vec<RuleSummary>,
     /// The position of every column that a rule names.
     named: Vec<usize>,
+    first_rule: Option<Place>,
 }
 
 impl<'a> TableBinder<'a, '_> {
@@ -232,9 +234,10 @@ impl<'a> TableBinder<'a, '_> {
         match (action, first_task.or(first_identity)) {
             (TableAction::Empty, _) | (TableAction::Keep, None) => {}
             (_, Some(node)) => {
-                for finding in checks::maskable(self.schema, self.filters.len()) {
+                for finding in checks::maskable(self.schema, &all_summaries, self.filters.len()) {
                     findings.push(finding.at(&node.place));
                 }
+                self.first_rule = Some(node.place.clone());
             }
             // The table only loses rows to the subset, as a counter table may.
             (TableAction::Mask, None) => findings.extend(checks::readable(self.schema)),
@@ -333,6 +336,7 @@ impl<'a> TableBinder<'a, '_> {
                     .finish(self.schema.clone(), self.binder.rule_count),
             ),
             passes: self.passes,
+            first_rule: self.first_rule,
         }
     }
 }

@@ -145,13 +145,14 @@ pub fn masked_and_kept(
     findings
 }
 
-pub fn maskable(schema: &TableSchema, filters: usize) -> Vec<Finding> {
+pub fn maskable(schema: &TableSchema, rules: &[RuleSummary], filters: usize) -> Vec<Finding> {
     let table = &schema.name;
     let mut findings = readable(schema);
 
-    if schema.is_counter() {
-        let message = format!("{table} is a counter table, which cannot be masked");
-        let hint = "empty it with a `truncate_table` task, or list it under `keep`";
+    let masks_data = |rule: &RuleSummary| !schema.columns[rule.position].is_key();
+    if schema.is_counter() && rules.iter().any(masks_data) {
+        let message = format!("{table} is a counter table, whose counters cannot be masked");
+        let hint = "empty it with a `truncate_table` task, or list them under `keep`";
         findings.push(Finding::error(message).hint(hint));
     }
     if filters > MAX_FILTERS {

@@ -7,7 +7,7 @@ use std::{
 
 use cassmask_model::{
     Finding,
-    cql::{KeyspaceSchema, TableName, name},
+    cql::{ColumnKind, KeyspaceSchema, TableName, name},
     secret::Secret,
     suggest,
     text::{count, list},
@@ -83,6 +83,26 @@ impl Plan {
             tables,
             findings: without_repeats(binder.findings),
         }
+    }
+
+    /// Refuses each counter table that has rules, for the routes that read a cluster.
+    pub fn counter_tables(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for table in &self.tables {
+            let masks_data =
+                table.masks_any(ColumnKind::Regular) || table.masks_any(ColumnKind::Static);
+            if let Some(place) = &table.first_rule
+                && table.schema.is_counter()
+                && !masks_data
+            {
+                let name = &table.schema.name;
+                let message = format!("{name} is a counter table, which cannot be masked over CQL");
+                let hint = "empty it with a `truncate_table` task, or list it under `keep`, \
+                    or mask a backup, which can give it masked keys";
+                findings.push(Finding::error(message).at(place).hint(hint));
+            }
+        }
+        findings
     }
 
     /// Refuses the columns that nobody has decided on, and gives the lines that would keep them.

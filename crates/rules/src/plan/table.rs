@@ -108,6 +108,8 @@ pub struct TablePlan {
     pub identities: TableIdentities,
     pub fields: Arc<TableFields>,
     pub(super) passes: Vec<Pass>,
+    /// Where the ruleset first gives the table a task or an identity's mask.
+    pub(super) first_rule: Option<Place>,
 }
 
 impl TablePlan {

@@ -34,7 +34,7 @@ pub async fn examine(
         }
     }
     for job in config.jobs.values() {
-        if is_selected(&job.file.cluster) {
+        if is_selected(&job.cluster) {
             checkups.push(examine_job(services, job).await);
         }
     }
@@ -102,7 +102,10 @@ async fn examine_job(services: &Services, job: &JobConfig) -> Checkup {
     };
     checkup.findings = Finding::all(findings);
     if !checkup.findings.iter().any(Finding::is_error) {
-        let passed = "the ruleset fits the schema, and the role has every grant that a run needs";
+        let passed = match job.output {
+            Some(_) => "the backup is whole, and the ruleset fits its schema",
+            None => "the ruleset fits the schema, and the role has every grant that a run needs",
+        };
         checkup.passed.push(passed.into());
     }
 

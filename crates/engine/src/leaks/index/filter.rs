@@ -21,6 +21,12 @@ fn bits_of(hash: KeyedHash) -> u64 {
     (0..BITS_PER_HASH).fold(0, |bits, index| bits | 1 << (hash.low >> (6 * index) & 63))
 }
 
+/// `word` is the filter's word for the hash.
+pub fn may_be_in(hash: KeyedHash, word: u64) -> bool {
+    let bits = bits_of(hash);
+    word & bits == bits
+}
+
 impl Filter {
     pub fn for_hashes(count: u64) -> Self {
         let words = (count / HASHES_PER_WORD).clamp(1, MAX_WORDS);
@@ -35,7 +41,10 @@ impl Filter {
     }
 
     pub fn may_contain(&self, hash: KeyedHash) -> bool {
-        let bits = bits_of(hash);
-        self.words[slot_of(hash, self.words.len())] & bits == bits
+        may_be_in(hash, self.words[slot_of(hash, self.words.len())])
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.words
     }
 }

@@ -6,20 +6,23 @@
 mod filter;
 mod order;
 mod runs;
+pub mod shared;
 mod store;
 #[cfg(test)]
 mod tests;
 
 use std::{
     collections::BTreeMap,
-    io, iter, mem,
+    io::{self, BufWriter, Write},
+    iter, mem,
+    ops::Range,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
 
 use cassmask_rules::leaks::{Census, KeyedHash, Kind, Original, Originals, Outline};
 use filter::Filter;
-use runs::Runs;
+use runs::{Records, Runs};
 use store::Store;
 
 /// The memory of the records that are sorted at once. More would not fit the processor's cache.
@@ -27,6 +30,15 @@ const RUN_BYTES: usize = 3 << 20;
 /// A lookup reads about this many records, until the directory has reached its size.
 const RECORDS_PER_SLOT: u64 = 16;
 const MAX_SLOTS: u64 = 1 << 20;
+
+/// The originals of all of a job's tables.
+pub trait JobOriginals: Originals {
+    /// The distinct originals, by origin and kind.
+    fn counts(&self) -> BTreeMap<(u32, Kind), u64>;
+
+    /// Fails if any lookup has failed. Such a lookup found nothing, which proves nothing.
+    fn check(&self) -> io::Result<()>;
+}
 
 pub struct IndexBuilder {
     scratch: PathBuf,
@@ -74,9 +86,22 @@ impl IndexBuilder {
 
         let mut index = Index::for_records(self.runs.record_count(), &self.scratch);
         self.runs.merge(|record| index.append(record))?;
-
-        index.starts.resize(index.slots + 1, index.store.len());
+        index.close();
         Ok(index)
+    }
+
+    /// Writes the records in order, for `shared::write` to merge with those of other shards.
+    pub fn write_sorted(mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_run()?;
+
+        let mut out = BufWriter::new(out);
+        let mut bytes = Vec::new();
+        self.runs.merge(|record| {
+            bytes.clear();
+            record.write(&mut bytes);
+            out.write_all(&bytes)
+        })?;
+        out.flush()
     }
 }
 
@@ -89,8 +114,7 @@ pub struct Index {
     /// Where the records of each slot start in `store`, and where the last one's end.
     starts: Vec<u64>,
     store: Store,
-    /// The first error that a lookup met.
-    failure: OnceLock<io::Error>,
+    failure: LookupFailure,
 }
 
 impl Index {
@@ -103,7 +127,7 @@ impl Index {
             slots,
             starts: Vec::with_capacity(slots + 1),
             store: Store::new(scratch),
-            failure: OnceLock::new(),
+            failure: LookupFailure::default(),
         }
     }
 
@@ -118,32 +142,9 @@ impl Index {
         self.store.append(record)
     }
 
-    /// The distinct originals, by origin and kind.
-    pub fn counts(&self) -> BTreeMap<(u32, Kind), u64> {
-        self.census.counts()
-    }
-
-    /// Fails if any lookup has failed. Such a lookup found nothing, which proves nothing.
-    pub fn check(&self) -> io::Result<()> {
-        match self.failure.get() {
-            Some(error) => Err(io::Error::new(error.kind(), error.to_string())),
-            None => Ok(()),
-        }
-    }
-
-    fn read(&self, hash: KeyedHash) -> io::Result<Option<Original>> {
-        let slot = filter::slot_of(hash, self.slots);
-        let mut bytes = Vec::new();
-        self.store
-            .read(self.starts[slot]..self.starts[slot + 1], &mut bytes)?;
-
-        let mut rest = bytes.as_slice();
-        let records = iter::from_fn(|| Original::read(&mut rest));
-        let equal: Vec<Original> = records.filter(|record| record.hash() == hash).collect();
-        if !rest.is_empty() {
-            return Err(store::damaged());
-        }
-        Ok(self.census.choose(equal.into_iter()))
+    /// Follows the last record.
+    fn close(&mut self) {
+        self.starts.resize(self.slots + 1, self.store.len());
     }
 }
 
@@ -157,9 +158,58 @@ impl Originals for Index {
             return None;
         }
 
-        self.read(hash).unwrap_or_else(|error| {
-            self.failure.get_or_init(|| error);
+        let slot = filter::slot_of(hash, self.slots);
+        let records = self.starts[slot]..self.starts[slot + 1];
+        self.failure
+            .note(choose(&self.store, records, hash, &self.census))
+    }
+}
+
+impl JobOriginals for Index {
+    fn counts(&self) -> BTreeMap<(u32, Kind), u64> {
+        self.census.counts()
+    }
+
+    fn check(&self) -> io::Result<()> {
+        self.failure.check()
+    }
+}
+
+/// The record that answers a lookup, out of those in one slot.
+fn choose(
+    records: &dyn Records,
+    slot: Range<u64>,
+    hash: KeyedHash,
+    census: &Census,
+) -> io::Result<Option<Original>> {
+    let mut bytes = Vec::new();
+    records.read(slot, &mut bytes)?;
+
+    let mut rest = bytes.as_slice();
+    let records = iter::from_fn(|| Original::read(&mut rest));
+    let equal: Vec<Original> = records.filter(|record| record.hash() == hash).collect();
+    if !rest.is_empty() {
+        return Err(store::damaged());
+    }
+    Ok(census.choose(equal.into_iter()))
+}
+
+/// The first error that a lookup met.
+#[derive(Default)]
+struct LookupFailure(OnceLock<io::Error>);
+
+impl LookupFailure {
+    fn note(&self, lookup: io::Result<Option<Original>>) -> Option<Original> {
+        lookup.unwrap_or_else(|error| {
+            self.0.get_or_init(|| error);
             None
         })
+    }
+
+    fn check(&self) -> io::Result<()> {
+        match self.0.get() {
+            Some(error) => Err(io::Error::new(error.kind(), error.to_string())),
+            None => Ok(()),
+        }
     }
 }

@@ -12,9 +12,15 @@ use super::{
 
 /// The memory that the readers of all runs share.
 const READ_AHEAD_BYTES: u64 = 8 << 20;
-const READ_BYTES: Range<u64> = 512..64 << 10;
+const READ_BYTES: Range<u64> = 512..1 << 20;
 /// The runs are merged a range of hashes at a time, which has about this many bytes of records.
 const PART_BYTES: u64 = 256 << 10;
+
+/// Where records lie, one after another.
+pub trait Records {
+    /// Appends the bytes in `range` to `out`.
+    fn read(&self, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()>;
+}
 
 pub struct Runs {
     store: Store,
@@ -47,50 +53,62 @@ impl Runs {
         Ok(())
     }
 
-    /// Visits the records of all runs in order, without those that repeat the one before.
-    pub fn merge(self, mut visit: impl FnMut(&Original) -> io::Result<()>) -> io::Result<()> {
-        let share = READ_AHEAD_BYTES / self.runs.len().max(1) as u64;
-        let read_bytes = share.clamp(READ_BYTES.start, READ_BYTES.end);
-
-        let mut readers = Vec::new();
-        for unread in self.runs {
-            let mut reader = Reader {
-                store: &self.store,
-                unread,
-                read_bytes,
-                buffer: Vec::new(),
-                used: 0,
-            };
-            readers.push((reader.next()?, reader));
-        }
-
-        let parts = self.store.len().div_ceil(PART_BYTES) as usize;
-        let mut records = Vec::new();
-        for part in 0..parts {
-            let is_in_part = |record: &mut Original| slot_of(record.hash(), parts) == part;
-            for (head, reader) in &mut readers {
-                while let Some(record) = head.take_if(is_in_part) {
-                    records.push(record);
-                    *head = reader.next()?;
-                }
-            }
-
-            for record in order::distinct(&records, parts) {
-                visit(record)?;
-            }
-            records.clear();
-        }
-
-        // Only a run that is out of order has records left.
-        if readers.iter().any(|(head, _)| head.is_some()) {
-            return Err(store::damaged());
-        }
-        Ok(())
+    pub fn merge(self, visit: impl FnMut(&Original) -> io::Result<()>) -> io::Result<()> {
+        let store: &dyn Records = &self.store;
+        merge(
+            self.runs.into_iter().map(|run| (store, run)).collect(),
+            visit,
+        )
     }
 }
 
+/// Visits the records of all runs in order, without those that repeat the one before.
+pub fn merge(
+    runs: Vec<(&dyn Records, Range<u64>)>,
+    mut visit: impl FnMut(&Original) -> io::Result<()>,
+) -> io::Result<()> {
+    let share = READ_AHEAD_BYTES / runs.len().max(1) as u64;
+    let read_bytes = share.clamp(READ_BYTES.start, READ_BYTES.end);
+    let all_bytes: u64 = runs.iter().map(|(_, run)| run.end - run.start).sum();
+
+    let mut readers = Vec::new();
+    for (store, unread) in runs {
+        let mut reader = Reader {
+            store,
+            unread,
+            read_bytes,
+            buffer: Vec::new(),
+            used: 0,
+        };
+        readers.push((reader.next()?, reader));
+    }
+
+    let parts = all_bytes.div_ceil(PART_BYTES) as usize;
+    let mut records = Vec::new();
+    for part in 0..parts {
+        let is_in_part = |record: &mut Original| slot_of(record.hash(), parts) == part;
+        for (head, reader) in &mut readers {
+            while let Some(record) = head.take_if(is_in_part) {
+                records.push(record);
+                *head = reader.next()?;
+            }
+        }
+
+        for record in order::distinct(&records, parts) {
+            visit(record)?;
+        }
+        records.clear();
+    }
+
+    // Only a run that is out of order has records left.
+    if readers.iter().any(|(head, _)| head.is_some()) {
+        return Err(store::damaged());
+    }
+    Ok(())
+}
+
 struct Reader<'a> {
-    store: &'a Store,
+    store: &'a dyn Records,
     unread: Range<u64>,
     read_bytes: u64,
     buffer: Vec<u8>,

@@ -10,6 +10,8 @@ use std::{
 
 use cassmask_rules::leaks::Original;
 
+use super::runs::Records;
+
 /// A small job never reaches this, and so makes no file.
 const MEMORY_BYTES: usize = 2 << 20;
 
@@ -60,9 +62,10 @@ impl Store {
         self.latest.clear();
         Ok(())
     }
+}
 
-    /// Appends the bytes in `range` to `out`.
-    pub fn read(&self, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
+impl Records for Store {
+    fn read(&self, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()> {
         let in_file = range.start.min(self.file_bytes)..range.end.min(self.file_bytes);
         if let Some(file) = &self.file
             && !in_file.is_empty()

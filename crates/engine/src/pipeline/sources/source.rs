@@ -9,7 +9,7 @@ use cassmask_model::{
     row::{Layout, Scanned},
 };
 
-use crate::failure::Failure;
+use crate::{failure::Failure, pipeline::worker_count};
 
 /// A table's rows, in splits that workers read side by side.
 pub trait Source: Send + Sync {
@@ -21,6 +21,16 @@ pub trait Source: Send + Sync {
     /// How many rows an earlier pass saw. The progress of this one is then measured in rows.
     fn known_rows(&self) -> Option<u64> {
         None
+    }
+
+    /// How many bytes there are to read, where files show that.
+    fn known_bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// How many splits are best read at once.
+    fn worker_count(&self) -> usize {
+        worker_count()
     }
 
     /// A reader of the split at `index`, whose rows are for the table `schema`. None if there is no such split.

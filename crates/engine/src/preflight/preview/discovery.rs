@@ -1,27 +1,39 @@
 //! `discover`: samples keyspaces, and proposes rules for them.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    sync::Arc,
+};
 
 use cassmask_model::{Code, Error, Finding, cql::KeyspaceSchema, secret::Secret};
 use cassmask_rules::{
-    discover::{self, Discovery, Existing},
-    plan::Plan,
+    discover::{self, Discovery, Existing, Sample},
+    plan::{self, Plan},
     ruleset::Ruleset,
 };
+use jiff::Timestamp;
 use tokio::task::block_in_place;
 
 use super::sampling::TableSample;
 use crate::{
+    backup::Backup,
     cluster::ClusterHandle,
     environment::Environment,
-    failure::{Cause, Failure},
-    job::Job,
+    failure::{Cause, Failure, blocking},
+    job::{BackupSettings, Job},
     preflight::schema::{missing_keyspace, read_keyspace},
     run::log::RunLog,
 };
 
+/// What is sampled.
+pub enum Sampled<'a> {
+    Cluster(&'a str),
+    Backup(&'a BackupSettings),
+}
+
 pub struct DiscoverOptions<'a> {
-    pub cluster: &'a str,
+    pub from: Sampled<'a>,
     /// The keyspace that the ruleset's job reads.
     pub keyspace: &'a str,
     pub other_keyspaces: &'a [String],
@@ -54,30 +66,12 @@ pub async fn discover(
         return Err(refusal.into());
     }
 
-    let log = Arc::new(RunLog::detached());
-    let handle = ClusterHandle::open(environment, options.cluster, &log, None).await?;
     let mut names = ruleset.keyspaces();
     names.extend(options.other_keyspaces.iter().cloned());
-
-    let mut keyspaces = BTreeMap::new();
-    for name in names {
-        let Some(schema) = read_keyspace(&handle, &name).await? else {
-            let finding = missing_keyspace(&handle, &name).await;
-            return Err(Error {
-                hint: finding.hint,
-                ..Error::new(Code::Refused, finding.message)
-            });
-        };
-        keyspaces.insert(name, schema);
-    }
-
-    let mut samples = Vec::new();
-    for schema in keyspaces.values() {
-        for table in schema.user_tables() {
-            let sampled = TableSample::read(&handle, table).await?;
-            samples.push(sampled.sample);
-        }
-    }
+    let (keyspaces, samples) = match options.from {
+        Sampled::Cluster(cluster) => sample_cluster(environment, cluster, names).await?,
+        Sampled::Backup(settings) => sample_backup(settings, names).await?,
+    };
 
     block_in_place(|| {
         let plan = options.plan(&ruleset, &keyspaces);
@@ -99,6 +93,65 @@ pub async fn discover(
 }
 
 type Keyspaces = BTreeMap<String, KeyspaceSchema>;
+
+async fn sample_cluster(
+    environment: &Environment,
+    cluster: &str,
+    names: BTreeSet<String>,
+) -> Result<(Keyspaces, Vec<Sample>), Error> {
+    let log = Arc::new(RunLog::detached());
+    let handle = ClusterHandle::open(environment, cluster, &log, None).await?;
+
+    let mut keyspaces = BTreeMap::new();
+    for name in names {
+        let Some(schema) = read_keyspace(&handle, &name).await? else {
+            let finding = missing_keyspace(&handle, &name).await;
+            return Err(Error {
+                hint: finding.hint,
+                ..Error::new(Code::Refused, finding.message)
+            });
+        };
+        keyspaces.insert(name, schema);
+    }
+
+    let mut samples = Vec::new();
+    for table in keyspaces.values().flat_map(KeyspaceSchema::user_tables) {
+        samples.push(TableSample::read(&handle, table).await?.sample);
+    }
+    Ok((keyspaces, samples))
+}
+
+/// A sample needs no more than one node's rows.
+async fn sample_backup(
+    settings: &BackupSettings,
+    names: BTreeSet<String>,
+) -> Result<(Keyspaces, Vec<Sample>), Failure> {
+    let settings = BackupSettings {
+        is_partial: true,
+        ..settings.clone()
+    };
+    let backup = Backup::open(&settings, &names).await?;
+    let now = Timestamp::now().as_second() as u32;
+
+    blocking(move || {
+        let mut keyspaces = Keyspaces::new();
+        for (name, keyspace) in &backup.keyspaces {
+            keyspaces.insert(name.clone(), keyspace.schema());
+        }
+
+        let mut samples = Vec::new();
+        for schema in keyspaces.values().flat_map(KeyspaceSchema::user_tables) {
+            let mut rows = Vec::new();
+            if plan::readable(schema).is_empty() {
+                (rows, _) = backup.open_table(schema)?.sample(now)?;
+            }
+            let schema = schema.clone();
+            samples.push(Sample { schema, rows });
+        }
+        Ok((keyspaces, samples))
+    })
+    .await
+}
 
 impl DiscoverOptions<'_> {
     fn parse(&self, text: &str) -> Ruleset {

@@ -18,7 +18,8 @@ use crate::{
     environment::Environment,
     failure::Failure,
     identities::{self, Reading},
-    job::Job,
+    job::{BackupSettings, Job, Output},
+    output,
     preflight::{checks::Checks, clusters::Clusters, origins::Origins},
     run::log::RunLog,
 };
@@ -38,10 +39,17 @@ pub struct PlanOptions {
 
 /// Makes a job's checks, without scanning its tables.
 pub async fn examine(environment: &Environment, job: &Job) -> Result<Vec<Finding>, Error> {
-    let clusters = connect(environment, job).await?;
-
-    let mut checks = Checks::new(&clusters.target, job);
     let secret = Secret::placeholder();
+    if let (Some(settings), Some(output)) = (job.backup(), &job.output) {
+        let mut findings = output::checks::check(job, settings, &secret, &RunLog::detached())
+            .await?
+            .findings;
+        findings.extend(output::checks::overlap(settings, output));
+        return Ok(findings);
+    }
+
+    let clusters = connect(environment, job).await?;
+    let mut checks = Checks::new(&clusters.target, job);
     clusters.check(&mut checks, &secret, false).await?;
     Ok(checks.findings)
 }
@@ -52,6 +60,9 @@ pub async fn plan(
     job: &Job,
     options: PlanOptions,
 ) -> Result<JobPlan, Error> {
+    if let (Some(settings), Some(output)) = (job.backup(), &job.output) {
+        return plan_output(environment, job, settings, output, options).await;
+    }
     let clusters = connect(environment, job).await?;
     let secret = environment.secret.clone()?;
 
@@ -61,38 +72,86 @@ pub async fn plan(
         .await?;
     let mut findings = checks.findings;
 
-    let sources = clusters.sources(origins.as_ref());
-    let reading = sources.reading();
-    let is_resolved = resolve_identities(job, &checked.plans, &reading, &mut findings).await;
-    let shows_subset = is_resolved && job.rules.ruleset.identities.subset.is_some();
-
     let mut samples = Vec::new();
-    let mut tables = Vec::new();
     for plan in &checked.plans {
-        let sampled = sample_table(&clusters, origins.as_ref(), plan, &mut findings).await;
-        let mut table =
-            block_in_place(|| describe(plan, &sampled, options.shows_originals, &mut findings));
+        let sampled = sample_table(&clusters, origins.as_ref(), plan).await;
+        samples.push(or_empty(sampled, plan, &mut findings));
+    }
+    let reading = clusters.reading(origins.as_ref());
+    let mut job_plan =
+        describe_all(job, &checked.plans, samples, &reading, findings, options).await;
 
+    for (plan, table) in checked.plans.iter().zip(&mut job_plan.tables) {
         if origins.is_none() && plan.action == TableAction::Mask {
             let staging_bytes = table.estimated_staging_bytes;
             table.estimated_peak_bytes =
                 peak_bytes(&clusters.target, &plan.schema.name, staging_bytes).await;
         }
+    }
+    Ok(job_plan)
+}
 
-        if shows_subset && let Err(failure) = count_staying(plan, &reading, &mut table).await {
+/// For a job that masks a backup into files.
+async fn plan_output(
+    environment: &Environment,
+    job: &Job,
+    settings: &BackupSettings,
+    output: &Output,
+    options: PlanOptions,
+) -> Result<JobPlan, Error> {
+    let secret = environment.secret.clone()?;
+    let log = Arc::new(RunLog::detached());
+
+    let mut checked = output::checks::check(job, settings, &secret, &log).await?;
+    checked.tables.cut(1).await?;
+    let mut findings = checked.findings.clone();
+    findings.extend(output::obstacle(job, settings, output, &secret, &checked).await?);
+
+    let mut samples = Vec::new();
+    for plan in &checked.plans {
+        let sampled = TableSample::of_backup(&checked.tables, plan).await;
+        samples.push(or_empty(sampled, plan, &mut findings));
+    }
+    let reading = checked
+        .tables
+        .reading(&log, environment.state.scratch_folder());
+    let mut job_plan =
+        describe_all(job, &checked.plans, samples, &reading, findings, options).await;
+
+    for table in &mut job_plan.tables {
+        table.estimated_staging_bytes = 0;
+    }
+    Ok(job_plan)
+}
+
+async fn describe_all(
+    job: &Job,
+    plans: &[Arc<TablePlan>],
+    samples: Vec<TableSample>,
+    reading: &Reading<'_>,
+    mut findings: Vec<Finding>,
+    options: PlanOptions,
+) -> JobPlan {
+    let is_resolved = resolve_identities(job, plans, reading, &mut findings).await;
+    let shows_subset = is_resolved && job.rules.ruleset.identities.subset.is_some();
+
+    let mut tables = Vec::new();
+    for (plan, sampled) in plans.iter().zip(&samples) {
+        let mut table =
+            block_in_place(|| describe(plan, sampled, options.shows_originals, &mut findings));
+        if shows_subset && let Err(failure) = count_staying(plan, reading, &mut table).await {
             findings.push(failure.error.into_finding());
         }
-
         tables.push(table);
-        samples.push(sampled.sample);
     }
 
-    let plans: Vec<&TablePlan> = checked.plans.iter().map(Arc::as_ref).collect();
     // A ruleset that could not be read seems to keep everything.
     if !job.rules.ruleset.is_partial {
+        let plans: Vec<&TablePlan> = plans.iter().map(Arc::as_ref).collect();
+        let samples: Vec<_> = samples.into_iter().map(|sampled| sampled.sample).collect();
         findings.extend(block_in_place(|| discover::review(&plans, &samples)));
     }
-    Ok(JobPlan { findings, tables })
+    JobPlan { findings, tables }
 }
 
 async fn connect(environment: &Environment, job: &Job) -> Result<Clusters, Failure> {
@@ -114,8 +173,8 @@ async fn resolve_identities(
     }
 
     match identities::resolve(plans, reading).await {
-        Ok(warnings) => {
-            findings.extend(warnings);
+        Ok(resolution) => {
+            findings.extend(resolution.warnings);
             true
         }
         Err(failure) => {
@@ -149,26 +208,32 @@ async fn count_staying(
     Ok(())
 }
 
-/// Samples the table that a run would read. If that fails, the failure becomes a finding.
+/// Samples the table that a run would read.
 async fn sample_table(
     clusters: &Clusters,
     origins: Option<&Origins>,
     plan: &TablePlan,
+) -> Result<TableSample, Failure> {
+    let origin = origins.and_then(|origins| origins.tables.get(&plan.schema.name));
+    let backup = origins.and_then(|origins| origins.backup.as_ref());
+
+    match (origin, backup, &clusters.source) {
+        (Some(_), Some(backup), _) => TableSample::of_backup(backup, plan).await,
+        (Some(origin), None, Some(source)) => TableSample::read(source, origin).await,
+        _ => TableSample::read(&clusters.target, &plan.schema).await,
+    }
+}
+
+/// A failure to sample becomes a finding.
+fn or_empty(
+    sampled: Result<TableSample, Failure>,
+    plan: &TablePlan,
     findings: &mut Vec<Finding>,
 ) -> TableSample {
-    let origin = origins.and_then(|origins| origins.tables.get(&plan.schema.name));
-    let (handle, schema) = match (&clusters.source, origin) {
-        (Some(source), Some(origin)) => (source, origin),
-        _ => (&clusters.target, &plan.schema),
-    };
-
-    match TableSample::read(handle, schema).await {
-        Ok(sampled) => sampled,
-        Err(failure) => {
-            findings.push(failure.error.into_finding());
-            TableSample::empty(schema)
-        }
-    }
+    sampled.unwrap_or_else(|failure| {
+        findings.push(failure.error.into_finding());
+        TableSample::empty(&plan.schema)
+    })
 }
 
 /// How much of the fullest node's disk a run in place takes.

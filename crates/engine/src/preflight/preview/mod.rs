@@ -5,6 +5,6 @@ mod job_plan;
 mod sampling;
 mod table_plan;
 
-pub use discovery::{DiscoverOptions, Discovered, discover};
+pub use discovery::{DiscoverOptions, Discovered, Sampled, discover};
 pub use job_plan::{JobPlan, PlanOptions, examine, plan};
 pub use table_plan::{MaskedValue, PlannedColumn, PlannedTable};

@@ -8,9 +8,13 @@ use cassmask_model::{
     row::{Layout, Row},
     token,
 };
-use cassmask_rules::{discover::Sample, plan};
+use cassmask_rules::{
+    discover::Sample,
+    plan::{self, TablePlan},
+};
 
 use crate::{
+    backup::BackupTables,
     cluster::ClusterHandle,
     failure::{During, Failure},
 };
@@ -26,14 +30,20 @@ pub struct TableSample {
 
 impl TableSample {
     pub fn empty(schema: &Arc<TableSchema>) -> Self {
-        let sample = Sample {
-            schema: schema.clone(),
-            rows: Vec::new(),
-        };
+        Self::new(schema, Vec::new(), 0)
+    }
+
+    pub fn new(schema: &Arc<TableSchema>, rows: Vec<Row>, estimated_rows: u64) -> Self {
+        let schema = schema.clone();
         Self {
-            sample,
-            estimated_rows: 0,
+            sample: Sample { schema, rows },
+            estimated_rows,
         }
+    }
+
+    pub async fn of_backup(backup: &BackupTables, plan: &TablePlan) -> Result<Self, Failure> {
+        let (rows, estimated_rows) = backup.sample(&plan.schema.name).await?;
+        Ok(Self::new(&plan.schema, rows, estimated_rows))
     }
 
     /// The sample is empty if the table has a column that we cannot read.
@@ -68,14 +78,7 @@ impl TableSample {
 
         let share_of_ring = tokens_read / u64::MAX as f64;
         let estimated_rows = (rows.len() as f64 / share_of_ring.max(1e-12)).round() as u64;
-        let sample = Sample {
-            schema: schema.clone(),
-            rows,
-        };
-        Ok(Self {
-            sample,
-            estimated_rows,
-        })
+        Ok(Self::new(schema, rows, estimated_rows))
     }
 }
 

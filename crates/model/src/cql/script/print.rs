@@ -8,16 +8,24 @@ use super::{
     table::{ColumnDefinition, Table},
     tokens::tokens,
 };
-use crate::{cql::ColumnKind, text::list};
+use crate::{
+    cql::{ColumnKind, ddl::Definition},
+    text::list,
+};
 
 /// The statements that create these tables of the keyspace as they now are, in an order that runs:
 /// the types that they use, and then each table with its indexes and views.
 ///
 /// Ids and dropped columns are left out.
-pub fn create_statements<'a>(
+pub fn definitions<'a>(
     keyspace: &Keyspace,
     tables: impl IntoIterator<Item = &'a Table>,
-) -> Vec<String> {
+) -> Vec<Definition> {
+    let define = |kind: &str, name: &str, cql: String| Definition {
+        kind: kind.to_owned(),
+        name: name.to_owned(),
+        cql,
+    };
     let mut types = Vec::new();
     let mut others = Vec::new();
 
@@ -26,16 +34,30 @@ pub fn create_statements<'a>(
             add_used_types(keyspace, &column.declared, &mut Vec::new(), &mut types);
         }
 
-        others.push(create_table(keyspace, table));
+        others.push(define(
+            "table",
+            &table.name.table,
+            create_table(keyspace, table),
+        ));
         for index in &table.indexes {
-            others.push(create_index(keyspace, table, index));
+            others.push(define(
+                "index",
+                &index.name,
+                create_index(keyspace, table, index),
+            ));
         }
         for (name, view) in keyspace.views_of(table) {
-            others.push(create_view(keyspace, name, view));
+            others.push(define(
+                "materialized_view",
+                name,
+                create_view(keyspace, name, view),
+            ));
         }
     }
 
-    let types = types.iter().map(|name| create_type(keyspace, name));
+    let types = types
+        .iter()
+        .map(|name| define("type", name, create_type(keyspace, name)));
     types.chain(others).collect()
 }
 

@@ -58,12 +58,18 @@ fn a_snapshot_gives_the_id_the_options_and_what_was_dropped() {
     assert_eq!(schema.dropped[0], ("back".into(), 1_700_000_000_000_002));
 }
 
+fn create_statements(keyspace: &Keyspace) -> String {
+    let all = definitions(keyspace, keyspace.tables.values());
+    let statements: Vec<String> = all.into_iter().map(|definition| definition.cql).collect();
+    statements.join("\n")
+}
+
 #[test]
 fn a_table_is_created_again_after_the_types_that_it_uses() {
     let keyspace = read(SNAPSHOT).unwrap();
 
     assert_eq!(
-        create_statements(&keyspace, keyspace.tables.values()).join("\n"),
+        create_statements(&keyspace),
         "CREATE TYPE k.zip (
     code text
 );
@@ -167,8 +173,7 @@ proptest! {
         text.replace_range(start..(start + length).min(SNAPSHOT.len()), &insert);
 
         if let Ok(keyspace) = read(&text) {
-            let statements = create_statements(&keyspace, keyspace.tables.values());
-            let again = read(&statements.join("\n")).unwrap();
+            let again = read(&create_statements(&keyspace)).unwrap();
             for (name, table) in &keyspace.tables {
                 prop_assert_eq!(&again.tables[name].columns, &table.columns);
             }

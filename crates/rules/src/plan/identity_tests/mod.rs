@@ -103,7 +103,7 @@ impl Job {
             staying = homes.iter().flat_map(|row| row.gives.clone()).collect();
             homes.retain(|row| row.needs.iter().all(|key| staying.contains(key)));
         }
-        identities.resolve_subset(Box::new(staying));
+        identities.resolve_subset(Arc::new(staying));
     }
 
     /// The rows that stay in the table at this index, masked at write time 9.

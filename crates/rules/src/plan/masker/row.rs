@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cassmask_model::{
     cql::{Column, ColumnKind, CqlType, TableSchema, Value, name},
     hash::{self, Required, RowHash},
-    row::{Cell, Expiry, Layout, Row, Scanned, WriteTime},
+    row::{Cell, Expiry, Layout, Marker, Row, RowKind, Scanned, WriteTime},
     vint,
 };
 
@@ -22,6 +22,8 @@ pub struct Masked {
     pub selected: bool,
     /// Some value differs from the original.
     pub changed: bool,
+    /// The partition key is masked, and this is the first row of its original partition.
+    pub opens_masked_partition: bool,
     /// The row is the home of a value that `exempt` lists.
     pub is_exempt: bool,
     /// The values that pass unmasked because they are exempt, each with its column's position. One
@@ -51,6 +53,7 @@ pub struct Masker {
     /// What became of each rule in the last row.
     uses: Vec<RuleUse>,
     is_dry: bool,
+    keeps_time_windows: bool,
     /// A hash of each masked primary key and partition key. If any repeats, rows would merge.
     pub key_marks: Vec<RowHash>,
 }
@@ -67,6 +70,7 @@ impl Masker {
             search: None,
             uses: vec![RuleUse::Passed; plan.fields.rule_count],
             is_dry: false,
+            keeps_time_windows: false,
             key_marks: Vec::new(),
             plan,
         }
@@ -83,6 +87,16 @@ impl Masker {
         Self {
             is_dry: true,
             masks_key: false,
+            ..self
+        }
+    }
+
+    /// A masker for SSTables, which show colliding keys when they are sorted. In a table with time windows, masked
+    /// cells get the newest write time of their row, which so stays in its window.
+    pub fn for_files(self) -> Self {
+        Self {
+            masks_key: false,
+            keeps_time_windows: self.plan.schema.time_windowed,
             ..self
         }
     }
@@ -105,6 +119,11 @@ impl Masker {
         if !original.is_static() || partition.is_none() {
             self.uses.fill(RuleUse::Passed);
         }
+
+        if self.keeps_time_windows {
+            self.written = self.newest_write_time(original).unwrap_or(self.written);
+        }
+        let opens_masked_partition = self.masks_partition_key && partition.is_none();
 
         let mut row = original.clone();
         self.plan.identities.clear_references(&mut row)?;
@@ -131,9 +150,23 @@ impl Masker {
             row,
             selected,
             changed,
+            opens_masked_partition,
             is_exempt: exemptions.is_home_row,
             exempt_values: exemptions.values,
         }))
+    }
+
+    fn newest_write_time(&self, row: &Row) -> Option<WriteTime> {
+        let of_marker = match row.kind {
+            RowKind::Regular(Marker::Present { written, .. }) => Some(written),
+            RowKind::Regular(Marker::Absent | Marker::Unknown) | RowKind::Static => None,
+        };
+        let cells = &row.cells[self.layout.own(row)];
+        cells
+            .iter()
+            .flat_map(Cell::write_times)
+            .chain(of_marker)
+            .max()
     }
 
     /// Returns whether any rule applied.

@@ -160,10 +160,17 @@ fn facts(run: &Run) -> Markup {
     html! {
         dl {
             dt { "Keyspace" }
-            dd { (run.keyspace) " in cluster " (run.cluster) }
+            @match &run.output {
+                Some(output) => dd { (run.keyspace) " in " (output) },
+                None => dd { (run.keyspace) " in cluster " (run.cluster) },
+            }
             @if let Some(source) = &run.source {
                 dt { "Copied from" }
                 dd { (source) }
+            }
+            @if let Some(backup) = &run.backup {
+                dt { "Backup" }
+                dd { (backup) }
             }
             dt { "Started" }
             dd { (time(run.started_at)) ", by " (run.started_by) }

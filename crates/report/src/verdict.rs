@@ -9,6 +9,11 @@ pub fn verdict(run: &Run) -> String {
     let subject = format!("Run {} of {}", run.id, run.job);
     let tables = summarize_tables(run);
 
+    if let (Some(part), State::Succeeded) = (&run.part, run.state) {
+        let took = seconds(seconds_taken(run).unwrap_or(0.0));
+        return format!("The step {part} succeeded in {took}.");
+    }
+
     match (run.state, &run.reason) {
         (State::Succeeded, _) if !run.left_all_masked() => {
             format!("{subject} masked nothing, since no rule masks any table: {tables}.")
@@ -18,8 +23,14 @@ pub fn verdict(run: &Run) -> String {
             format!("{subject} succeeded in {took}: {tables}.")
         }
         (State::Skipped, Some(reason)) => format!("{subject} was skipped: {reason}."),
+        (State::Cancelled, Some(reason)) if run.output.is_some() => {
+            format!("{subject} did not finish: {reason}. It goes on when it is run again.")
+        }
         (State::Cancelled, Some(reason)) => {
             format!("{subject} did not finish: {reason}. {}", so_far(&tables))
+        }
+        (State::Failed, _) if run.output.is_some() => {
+            format!("{subject} failed. Nothing was published.")
         }
         (State::Failed, _) => format!("{subject} failed. {}", so_far(&tables)),
         (State::Interrupted, _) if tables.is_empty() => format!("{subject} is interrupted."),
@@ -29,7 +40,7 @@ pub fn verdict(run: &Run) -> String {
 }
 
 /// Returns None for a run that has not ended.
-pub(super) fn seconds_taken(run: &Run) -> Option<f64> {
+pub fn seconds_taken(run: &Run) -> Option<f64> {
     let took = run.finished_at?.duration_since(run.started_at);
     Some(took.as_secs_f64())
 }
