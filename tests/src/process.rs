@@ -98,13 +98,22 @@ pub fn send(pid: u32, signal: Signal) {
 
 /// The first word of a field in `/proc/PID/status`.
 pub fn status_field(pid: u32, field: &str) -> String {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let (_, rest) = status.split_once(&format!("{field}:")).unwrap();
-    rest.split_whitespace().next().unwrap().into()
+    try_status_field(pid, field).unwrap()
+}
+
+fn try_status_field(pid: u32, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let (_, rest) = status.split_once(&format!("{field}:"))?;
+    Some(rest.split_whitespace().next()?.into())
 }
 
 pub fn peak_memory_kib(pid: u32) -> usize {
-    status_field(pid, "VmHWM").parse().unwrap()
+    try_peak_memory_kib(pid).unwrap()
+}
+
+/// None once the process has ended.
+pub fn try_peak_memory_kib(pid: u32) -> Option<usize> {
+    try_status_field(pid, "VmHWM")?.parse().ok()
 }
 
 /// Lets this process hold thousands of connections.
@@ -153,7 +162,7 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Opens the file `log` in a folder, to append to it.
-pub(crate) fn open_log(folder: &Path) -> File {
+pub fn open_log(folder: &Path) -> File {
     let path = folder.join("log");
     File::options()
         .create(true)

@@ -1,8 +1,13 @@
-//! The demo's story: a small shop is discovered and masked, and one of its partitions is blocked.
+//! The demo's story: a small shop is discovered, masked as a backup and in place, and one of its partitions is blocked.
 
 use serde_json::json;
 
-use crate::scene::Scene;
+use crate::{
+    backups::{self, Masked},
+    reply::Reply,
+    scene::Scene,
+    sstables::Snapshot,
+};
 
 const CUSTOMERS: &str = "id, name, email, phone, home FROM $ks.customers";
 const LOGINS: &str = "customer_id, key, password_hash, last_ip FROM $ks.logins";
@@ -33,17 +38,33 @@ pub fn tell(scene: &Scene<'_>) {
     heading("A shop, whose log-ins join its customers by e-mail address");
     show_people(scene);
 
-    heading("Find the personal data, and save the result as the job's ruleset");
-    let ruleset = show_command(scene, "discover $ks");
+    heading("Find the personal data in a snapshot of it, and save the result as a ruleset");
+    let from = Snapshot::take(scene).options();
+    let ruleset = show_cassmask(scene, &format!("discover $ks {from}"));
     scene.write("rules.yaml", &ruleset);
 
-    heading("See what a run would do, then do it");
+    heading("Mask the snapshot. No cluster is needed for this");
+    let options = "--to masked --ruleset rules.yaml --secret-file secret";
+    show_cassmask(scene, &format!("backup $ks {from} {options}"));
+
+    heading(
+        "Import the masked files into a test keyspace. The addresses still join, and the note agrees with them",
+    );
+    let test = Scene::named(scene.cluster, &format!("{}_test", scene.keyspace));
+    Masked::at(scene, "masked").load_into(&test);
+    show_people(&test);
+    assert_masked_and_joined(&test);
+
+    heading(
+        "The daemon can mask live tables too, by the same rules. See what a run would do, then do it",
+    );
     show_command(scene, "job plan nightly");
     show_command(scene, "job run nightly");
 
-    heading("The same rows, masked. The addresses still join, and the note agrees with them");
+    heading("The rows are masked just as the snapshot's were");
     show_people(scene);
     assert_masked_and_joined(scene);
+    assert_eq!(scene.lines(CUSTOMERS), test.lines(CUSTOMERS));
 
     heading("A second run does not mask the masks");
     show_command(scene, "job run nightly");
@@ -67,6 +88,13 @@ fn heading(text: &str) {
 fn show_command(scene: &Scene<'_>, line: &str) -> String {
     let reply = scene.ok(line);
     println!("$ cassmaskctl {}", scene.fill(line));
+    println!("{}{}", reply.out, reply.err);
+    reply.out
+}
+
+fn show_cassmask(scene: &Scene<'_>, line: &str) -> String {
+    let reply = Reply::of(&mut backups::cassmask(scene, line)).exits(0);
+    println!("$ cassmask {}", scene.fill(line));
     println!("{}{}", reply.out, reply.err);
     reply.out
 }

@@ -8,14 +8,19 @@ pub fn put(out: &mut Vec<u8>, number: u64) {
     }
 
     let bits = (u64::BITS - number.leading_zeros()) as usize;
-    let following = ((bits - 1) / 7).min(8);
-    let leading_ones = !(0xffu16 >> following) as u8;
+    let following = (bits - 1) / 7;
+    if following >= 8 {
+        out.push(0xff);
+        out.extend_from_slice(&number.to_be_bytes());
+        return;
+    }
 
-    // The widest form has nine bytes, which is one more than a u64 has.
-    let bytes = u128::from(number).to_be_bytes();
-    let first = bytes.len() - 1 - following;
-    out.push(bytes[first] | leading_ones);
-    out.extend_from_slice(&bytes[first + 1..]);
+    // Copying eight bytes and cutting some off is quicker than copying a number of bytes that varies.
+    let leading_ones = !(u64::MAX >> following);
+    let aligned = leading_ones | number << (8 * (7 - following));
+    let length = out.len() + 1 + following;
+    out.extend_from_slice(&aligned.to_be_bytes());
+    out.truncate(length);
 }
 
 #[inline]

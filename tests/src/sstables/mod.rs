@@ -119,6 +119,23 @@ pub fn import(scene: &Scene<'_>, table: &str, folder: &Path) {
     }
 }
 
+/// Moves a folder's SSTables into a table of the first node, with nodetool's default checks.
+pub fn nodetool_import(scene: &Scene<'_>, table: &str, folder: &Path) {
+    nodetool(
+        scene,
+        &["import", &scene.keyspace, table, &folder.to_string_lossy()],
+    );
+}
+
+pub fn nodetool_compact(scene: &Scene<'_>) {
+    nodetool(scene, &["compact", &scene.keyspace]);
+}
+
+fn nodetool(scene: &Scene<'_>, arguments: &[&str]) {
+    let words = scene.cluster.nodes[0].nodetool();
+    Reply::of(Command::new(&words[0]).args(&words[1..]).args(arguments)).exits(0);
+}
+
 /// Has sstableloader send the rows in a folder `KEYSPACE/TABLE` to the nodes that own them.
 pub fn stream(cluster: &Cluster, folder: &Path) {
     let node = &cluster.nodes[0];

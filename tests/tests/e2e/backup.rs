@@ -38,7 +38,7 @@ tasks:
   table: items
   rules:
   - {column: line, masks: [{type: imitate_unique}]}
-  - {column: label, masks: [{type: from_random_text, max_length: 8}]}
+  - {column: label, masks: [{type: from_random_text, max: 8}]}
 - {type: truncate_table, table: tickets}
 keep:
   orders: [total, trace]
@@ -280,7 +280,8 @@ fn a_where_selects_the_rows_that_the_server_selects(version: Version) {
             values.join(", ")
         )
     }));
-    source.rules(&tasks);
+    let ruleset = |tasks: &str| format!("version: '1.0'\n{tasks}\nkeep: {{t: '*'}}");
+    source.write("rules.yaml", &ruleset(&tasks));
 
     let by_server = copied_over_cql(&source);
     let by_us = shared(version);
@@ -299,7 +300,10 @@ fn a_where_selects_the_rows_that_the_server_selects(version: Version) {
         assert!(selected > 0 || condition.contains("()"), "{condition}");
     }
 
-    source.rules(&tasks.replace("c >= 2", "c >= abs(2)"));
+    source.write(
+        "rules.yaml",
+        &ruleset(&tasks.replace("c >= 2", "c >= abs(2)")),
+    );
     backups::mask(
         &source,
         &format!("{} --to out", Snapshot::take(&source).options()),

@@ -106,11 +106,15 @@ fn replicas_that_differ_are_merged_and_counters_count_once() {
 
 /// The masked cells keep their write times, so that later writes and deletions act alike on both sides.
 fn mask(history: &History, source: &Scene<'_>, snapshot: &Snapshot) -> Masked {
-    let rule = json!({"column": MASKED, "masks": [{"type": "email"}], "write_time": "keep"});
-    let tables = history.tables.iter().filter(|table| !table.is_counter());
-    let tasks =
-        tables.map(|table| json!({"type": "mask_table", "table": table.name, "rules": [rule]}));
-    source.rules(&format!("tasks: {}", Value::from_iter(tasks)));
+    let rule = format!("{{column: {MASKED}, masks: [{{type: email}}], write_time: keep}}");
+    let mut tasks = String::from("tasks:");
+    for table in history.tables.iter().filter(|table| !table.is_counter()) {
+        tasks += &format!(
+            "\n- {{type: mask_table, table: {}, rules: [{rule}]}}",
+            table.name
+        );
+    }
+    source.rules(&tasks);
 
     backups::mask(source, &format!("{} --to masked", snapshot.options())).exits(0);
     Masked::at(source, "masked")

@@ -7,6 +7,7 @@ use cassmask_model::{
     suggest,
     text::{list, printable},
 };
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
@@ -28,6 +29,7 @@ const AUTOMATIC_TAGS: [&str; 3] = ["truncated-", "dropped-", "pre-scrub-"];
 struct Manifest {
     /// The data files, with those of secondary indexes.
     files: Vec<String>,
+    created_at: Option<Timestamp>,
 }
 
 /// One table's folder in one data directory.
@@ -68,6 +70,19 @@ impl Snapshot<'_> {
 
     fn path_of(&self, file: &str) -> String {
         format!("{}/{file}", self.path)
+    }
+
+    /// In milliseconds. Copying changes the times of files, so they count only where the manifest gives none. A
+    /// damaged snapshot is then still chosen and refused, and no older one is taken in silence.
+    fn taken_at(&self) -> i64 {
+        let manifest = read_json::<Manifest>(self.folder.storage, &self.path_of(MANIFEST));
+        let created_at = manifest.ok().and_then(|manifest| manifest.created_at);
+
+        let modified = self.listing.files.iter().map(|file| file.modified);
+        created_at
+            .map(Timestamp::as_millisecond)
+            .or(modified.max())
+            .unwrap_or(0)
     }
 
     fn missing(&self, file: &str) -> Failure {
@@ -158,7 +173,6 @@ fn tags_of<'a>(folders: impl IntoIterator<Item = &'a TableFolder<'a>>) -> BTreeS
     tags.map(String::as_str).collect()
 }
 
-/// The tag whose manifest was written last.
 fn latest_tag(folders: &[TableFolder<'_>]) -> Result<String, Failure> {
     let mut tags = tags_of(folders);
     tags.retain(|tag| !AUTOMATIC_TAGS.iter().any(|start| tag.starts_with(start)));
@@ -166,12 +180,8 @@ fn latest_tag(folders: &[TableFolder<'_>]) -> Result<String, Failure> {
     let mut latest = None;
     for tag in tags {
         for folder in folders {
-            let snapshot = folder.snapshot(tag)?;
-            if let Some(manifest) = snapshot
-                .as_ref()
-                .and_then(|found| found.listing.file(MANIFEST))
-            {
-                latest = latest.max(Some((manifest.modified, tag)));
+            if let Some(snapshot) = folder.snapshot(tag)? {
+                latest = latest.max(Some((snapshot.taken_at(), tag)));
                 break;
             }
         }

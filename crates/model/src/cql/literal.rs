@@ -76,7 +76,7 @@ pub fn print(value: &Value, style: Style) -> String {
 fn quote(text: &str, style: Style) -> String {
     match style {
         Style::Cql => format!("'{}'", text.replace('\'', "''")),
-        Style::Json => serde_json::Value::from(text).to_string(),
+        Style::Json => serde_json::to_string(text).unwrap_or_default(),
     }
 }
 

@@ -111,7 +111,10 @@ impl Layout {
 
     /// At least what the server counts against its limits when the row is written.
     pub fn weight(&self, row: &Row) -> usize {
-        let weigh = |cell: &Cell| cell.size() + CELL_OVERHEAD * cell.count();
+        let weigh = |cell: &Cell| match cell {
+            Cell::Whole(bytes, _) => bytes.len() + CELL_OVERHEAD,
+            Cell::Null | Cell::Elements(_) => cell.size() + CELL_OVERHEAD * cell.count(),
+        };
         let key: usize = row.cells[self.key(row)].iter().map(weigh).sum();
         let own: usize = row.cells[self.own(row)].iter().map(weigh).sum();
         ROW_OVERHEAD + key + own

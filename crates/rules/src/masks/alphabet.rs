@@ -118,9 +118,12 @@ impl Group {
         Some(run.place + code.checked_sub(run.first)?)
     }
 
+    #[inline]
     pub fn char_at(&self, place: u32) -> char {
-        let index = self.runs.partition_point(|run| run.place <= place) - 1;
-        let run = self.runs[index];
+        let run = match self.runs.as_slice() {
+            [only] => only,
+            runs => &runs[runs.partition_point(|run| run.place <= place) - 1],
+        };
         char::from_u32(run.first + place - run.place).unwrap_or(char::REPLACEMENT_CHARACTER)
     }
 }
@@ -160,9 +163,16 @@ static OTHERS: LazyLock<Vec<Group>> = LazyLock::new(|| {
 });
 
 /// A letter's or digit's group, and its place in it.
+#[inline]
 pub(super) fn locate(c: char) -> Option<(&'static Group, u32)> {
-    let groups: &[Group] = if c.is_ascii() { &*ASCII } else { &OTHERS };
-    locate_in(groups, c)
+    let (group, first) = match c {
+        'A'..='Z' => (0, 'A'),
+        'a'..='z' => (1, 'a'),
+        '0'..='9' => (2, '0'),
+        _ if c.is_ascii() => return None,
+        _ => return locate_in(&OTHERS, c),
+    };
+    Some((&ASCII[group], u32::from(c) - u32::from(first)))
 }
 
 /// The first of these groups that has the character, and the character's place in it.

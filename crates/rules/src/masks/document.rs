@@ -86,16 +86,15 @@ impl<'a> Opened<'a> {
 
     /// The inverse of `document`.
     pub fn stored(original: &Value, document: Value) -> Value {
-        let print = |old: &[u8]| match (old.trim_ascii_start(), &document) {
+        let print = |old: &[u8], document: Value| match (old.trim_ascii_start(), document) {
+            (_, Value::Json(text)) => text,
             // Masks give numbers as text, and a document that is one number stays one.
-            ([b'-' | b'0'..=b'9', ..], Value::Text(_)) => {
-                json_like("0", document.clone(), Side::Value)
-            }
-            _ => literal::print(&document, literal::Style::Json),
+            ([b'-' | b'0'..=b'9', ..], text @ Value::Text(_)) => json_like("0", text, Side::Value),
+            (_, document) => literal::print(&document, literal::Style::Json),
         };
         match original {
-            Value::Text(old) => Value::Text(print(old.as_bytes())),
-            Value::Blob(old) => Value::Blob(print(old).into()),
+            Value::Text(old) => Value::Text(print(old.as_bytes(), document)),
+            Value::Blob(old) => Value::Blob(print(old, document).into()),
             _ => document,
         }
     }
@@ -149,6 +148,15 @@ impl<'a> Opened<'a> {
         })
     }
 
+    fn key_text(&self, index: usize) -> Result<Option<Cow<'a, str>>, MaskError> {
+        if let Self::Json { members, .. } = self
+            && let Some(text) = members[index].0.and_then(without_escapes)
+        {
+            return Ok(Some(text.into()));
+        }
+        Ok(self.key(index)?.map(|key| key.text().into_owned().into()))
+    }
+
     pub fn value(&self, index: usize) -> Result<Value, MaskError> {
         match self {
             Self::Json { members, .. } => json_value(members[index].1),
@@ -173,9 +181,12 @@ impl<'a> Opened<'a> {
     pub fn select(&self, step: &str) -> Result<Vec<usize>, MaskError> {
         let mut chosen = Vec::new();
         for index in 0..self.count() {
-            let key = if step == "*" { None } else { self.key(index)? };
-            let key_text = key.as_ref().map(Value::text);
-            if selects(step, key_text.as_deref(), index, self.count()) {
+            let key = if step == "*" {
+                None
+            } else {
+                self.key_text(index)?
+            };
+            if selects(step, key.as_deref(), index, self.count()) {
                 chosen.push(index);
             }
         }
@@ -254,7 +265,17 @@ fn locate(ty: &CqlType, index: usize, side: Side) -> Result<(usize, &CqlType), M
     Ok((position, part_type))
 }
 
+/// What a JSON string says, if it says that as it is written.
+fn without_escapes(raw: &RawValue) -> Option<&str> {
+    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    (!inner.contains('\\')).then_some(inner)
+}
+
 fn json_value(raw: &RawValue) -> Result<Value, MaskError> {
+    if let Some(text) = without_escapes(raw) {
+        return Ok(Value::Text(text.to_owned()));
+    }
+
     let text = raw.get();
     Ok(match text.as_bytes().first() {
         Some(b'{' | b'[') => Value::Json(text.to_owned()),
@@ -271,6 +292,7 @@ fn json_value(raw: &RawValue) -> Result<Value, MaskError> {
 fn json_like(old: &str, value: Value, side: Side) -> String {
     let as_type = |ty| Value::parse(&ty, &value.text()).ok();
     let alike = match (old.as_bytes().first(), &value, side) {
+        (_, Value::Text(_), Side::Key) | (Some(b'"'), Value::Text(_), _) => None,
         (_, _, Side::Key) => as_type(CqlType::Text),
         (_, Value::Null | Value::Json(_) | Value::Nested(..), _)
         | (Some(b'{' | b'[' | b'n'), ..) => None,

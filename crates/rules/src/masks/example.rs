@@ -114,7 +114,7 @@ impl Trial {
             .with_search(self.search.as_ref());
 
         let masked = self.mask.apply(Value::decode(&self.ty, cell)?, &context)?;
-        masked.encode(&self.ty).map_err(MaskError::Output)
+        masked.into_encoded(&self.ty).map_err(MaskError::Output)
     }
 
     /// From text to text, with `null` for null.

@@ -196,6 +196,7 @@ impl Mask {
         self.uses_scrub
     }
 
+    #[inline]
     pub fn apply(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
         if self.goes_inside {
             self.apply_inside(value, context, 0)
@@ -253,12 +254,16 @@ impl Mask {
     }
 
     /// Calls the mask's function, and holds the result to the limits on size and work.
+    #[inline]
     fn run(&self, value: Value, context: &Context<'_>) -> Result<Value, MaskError> {
-        let masked = (self.function)(value, context)?;
+        let result = (self.function)(value, context);
 
-        let size = limits::size_of(&masked);
-        check_size(size)?;
-        context.count_work(size + limits::WORK_PER_STEP)?;
-        Ok(masked)
+        // The value stays in its result, since moving it out and in again takes longer than most masks.
+        if let Ok(masked) = &result {
+            let size = limits::size_of(masked);
+            check_size(size)?;
+            context.count_work(size + limits::WORK_PER_STEP)?;
+        }
+        result
     }
 }

@@ -85,10 +85,14 @@ fn join(masks: Vec<Mask>, output_type: Option<CqlType>) -> Mask {
             is_covered: context.is_covered || effect == Effect::Replaces,
             ..*context
         };
-        for mask in &masks {
+        let Some((last, earlier)) = masks.split_last() else {
+            return Ok(value);
+        };
+
+        for mask in earlier {
             value = mask.apply(value, &context)?;
         }
-        Ok(value)
+        last.apply(value, &context)
     });
 
     let joined = Mask {

@@ -78,6 +78,7 @@ pub fn ascii_digit(c: char) -> Option<char> {
 }
 
 /// Emits the plain letters and the accents that a character stands for.
+#[inline]
 pub fn fold(c: char, case_sensitive: bool, mut emit: impl FnMut(char)) {
     if c.is_ascii() {
         let folded = if case_sensitive {

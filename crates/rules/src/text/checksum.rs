@@ -23,12 +23,8 @@ impl Checksum {
     /// The text with the right check digits and its separators as they were; none if it is too
     /// short to have any.
     pub fn set(self, text: &str) -> Option<String> {
-        let mut digits: Vec<u32> = text.chars().filter_map(|c| self.digit(c)).collect();
-        let check_positions = match self {
-            Self::Luhn => set_last_digit(&mut digits, double_and_add_digits)?,
-            Self::Ean => set_last_digit(&mut digits, |digit| digit * 3)?,
-            Self::Iban => set_iban_digits(&mut digits)?,
-        };
+        let mut digits = self.digits(text);
+        let check_positions = self.set_digits(&mut digits)?;
 
         let mut rewritten = String::with_capacity(text.len());
         let mut position = 0;
@@ -48,6 +44,21 @@ impl Checksum {
         Some(rewritten)
     }
 
+    fn digits(self, text: &str) -> Vec<u32> {
+        let mut digits = Vec::with_capacity(text.len());
+        digits.extend(text.chars().filter_map(|c| self.digit(c)));
+        digits
+    }
+
+    /// Returns the positions of the check digits.
+    fn set_digits(self, digits: &mut [u32]) -> Option<Range<usize>> {
+        match self {
+            Self::Luhn => set_last_digit(digits, double_and_add_digits),
+            Self::Ean => set_last_digit(digits, |digit| digit * 3),
+            Self::Iban => set_iban_digits(digits),
+        }
+    }
+
     /// The value of a character that counts towards the checksum. An IBAN's letters count from 10
     /// to 35.
     fn digit(self, c: char) -> Option<u32> {
@@ -58,7 +69,9 @@ impl Checksum {
     }
 
     pub fn holds(self, text: &str) -> bool {
-        self.set(text).is_some_and(|right| right == text)
+        let digits = self.digits(text);
+        let mut right = digits.clone();
+        self.set_digits(&mut right).is_some() && right == digits
     }
 }
 
@@ -73,9 +86,9 @@ fn set_last_digit(digits: &mut [u32], weigh: impl Fn(u32) -> u32) -> Option<Rang
     let mut sum = 0;
     for (index, &digit) in payload.iter().rev().enumerate() {
         let term = if index % 2 == 0 { weigh(digit) } else { digit };
-        sum = (sum + term) % 10;
+        sum += u64::from(term);
     }
-    *check = (10 - sum) % 10;
+    *check = (10 - (sum % 10) as u32) % 10;
 
     Some(payload.len()..payload.len() + 1)
 }

@@ -1,5 +1,6 @@
 //! `make bench`. Each figure is held against another from the same run: see docs/performance.md.
 
+mod backup;
 mod bare;
 mod denylist;
 mod dsbulk;
@@ -30,6 +31,7 @@ const PARTS: &[Part] = &[
     ("memory", sizes::memory),
     ("shapes", shapes::shapes),
     ("nodes", race::nodes),
+    ("shards", backup::shards),
     ("denylist", denylist::denylist),
     ("idle", idle::idle),
 ];

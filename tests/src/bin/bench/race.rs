@@ -5,7 +5,7 @@ use std::process::{self, Command};
 use cassmask_tests::{Cluster, Reply, Scene, json, process::status_field};
 
 use crate::{
-    bare, dsbulk,
+    backup, bare, dsbulk,
     measure::{self, Measured, at_least, at_most},
     setup::{self, MILLION, checked_job, loaded, warm_cluster, warm_up},
 };
@@ -44,6 +44,7 @@ pub fn race() {
             let speedup = dsbulk.seconds / first_copy.seconds;
             println!("  the first copy on the new node, times as fast: {speedup:.2}");
         }
+        backup::race(&unmasked, &dsbulk);
         unmasked.cql("DROP KEYSPACE $ks");
     }
 }

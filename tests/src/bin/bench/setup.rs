@@ -64,7 +64,7 @@ pub fn checked_job(title: &str, scene: &mut Scene<'_>, original: Content) -> Mea
 }
 
 /// One measurement must not pay for another's compactions.
-fn wait_for_compactions(cluster: &Cluster) {
+pub fn wait_for_compactions(cluster: &Cluster) {
     let is_idle = |node: &Node| node.get("CompactionManager", "Compactions") == json!([]);
     wait_until("compactions to end", || cluster.nodes.iter().all(is_idle));
 }

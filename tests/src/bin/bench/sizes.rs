@@ -3,7 +3,7 @@
 use cassmask_tests::{Cluster, Dice, RUNTIME, Scene};
 
 use crate::{
-    bare,
+    backup, bare,
     measure::{Measured, at_least, at_most},
     setup::{self, MILLION, checked_job, loaded, warm_cluster},
 };
@@ -32,6 +32,7 @@ fn mask_in_place(title: &str, cluster: &Cluster, rows: usize, per_partition: usi
     let (mut scene, _) = loaded(cluster, rows, per_partition);
     let original = bare::content(&scene);
 
+    backup::mask_and_load(&format!("{title}, as a backup"), &scene, original);
     let measured = checked_job(title, &mut scene, original);
     scene.cql("DROP KEYSPACE $ks");
     measured
@@ -43,6 +44,7 @@ fn mask_keys(cluster: &Cluster) {
     let with_key_rule = "rules: [{column: p, masks: [{type: imitate_unique}]}, ";
     scene.rules(&bare::RULES.replace("rules: [", with_key_rule));
 
+    backup::mask_and_load("A million masked keys, as a backup", &scene, original);
     checked_job("A million masked keys", &mut scene, original);
 }
 
@@ -67,5 +69,6 @@ fn mask_beside_large_cells(cluster: &Cluster) {
     }
 
     let original = bare::content(&scene);
+    backup::mask_and_load("A thousand cells of 1 MB, as a backup", &scene, original);
     checked_job("A thousand cells of 1 MB", &mut scene, original);
 }

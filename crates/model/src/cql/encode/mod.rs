@@ -69,6 +69,15 @@ impl Value {
         Ok(Some(bytes))
     }
 
+    /// The same as `encode`, without copying a text.
+    #[inline]
+    pub fn into_encoded(self, ty: &CqlType) -> Result<Option<Vec<u8>>, ValueError> {
+        match (self, ty) {
+            (Self::Text(text), CqlType::Text) => Ok(Some(text.into_bytes())),
+            (value, _) => value.encode(ty),
+        }
+    }
+
     /// Reads a CQL literal without its quotes, or what cqlsh prints.
     ///
     /// A timestamp without a zone is in UTC.

@@ -45,12 +45,29 @@ impl Folded {
 
         for (start, original) in text.char_indices() {
             let end = start + original.len_utf8();
+            if original == ' ' {
+                continue;
+            }
+
+            // Most letters are ASCII and follow a letter or one space, which needs none of the work below.
+            let between = &text[gap_start..start];
+            if original.is_ascii_alphanumeric() && matches!(between, "" | " ") {
+                let is_after_space = !between.is_empty();
+                fold(original, case_sensitive, |part| {
+                    let gap = if is_after_space { Gap::Space } else { gap };
+                    folded.push(part, start..end, gap, true);
+                });
+                gap_start = end;
+                gap = Gap::None;
+                continue;
+            }
+
             let c = plain_apostrophe(original);
             if is_gap(c) || is_invisible(c) {
                 continue;
             }
 
-            gap = gap.max(gap_of(&text[gap_start..start]));
+            gap = gap.max(gap_of(between));
             gap_start = end;
             let is_spaced = (c.is_alphanumeric() || is_combining_mark(c))
                 && !is_unspaced(c)
@@ -60,15 +77,7 @@ impl Folded {
                 if is_gap(part) {
                     gap = Gap::Space;
                 } else if !is_accent(part) {
-                    let offset = folded.text.len();
-                    folded.letters.push(Letter {
-                        folded: part,
-                        offset,
-                        source: start..end,
-                        gap,
-                        is_spaced,
-                    });
-                    folded.text.push(part);
+                    folded.push(part, start..end, gap, is_spaced);
                     gap = Gap::None;
                 } else if let Some(last) = folded.letters.last_mut()
                     && last.source.end == start
@@ -79,6 +88,18 @@ impl Folded {
             });
         }
         folded
+    }
+
+    #[inline]
+    fn push(&mut self, folded: char, source: Range<usize>, gap: Gap, is_spaced: bool) {
+        self.letters.push(Letter {
+            folded,
+            offset: self.text.len(),
+            source,
+            gap,
+            is_spaced,
+        });
+        self.text.push(folded);
     }
 
     /// Whether a word may start at this letter, or the text ends there.

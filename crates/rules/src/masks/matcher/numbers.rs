@@ -22,8 +22,8 @@ pub enum NumberKind {
 /// A run of digits, or for an IBAN of letters and digits.
 struct Group {
     range: Range<usize>,
-    /// The group's characters in ASCII.
-    plain: String,
+    /// Where the group's characters are among those of all groups, which are in ASCII.
+    plain: Range<usize>,
 }
 
 /// How two groups may be parts of one number.
@@ -49,17 +49,15 @@ impl NumberKind {
     /// Every run of groups that makes a valid number, since a neighbouring number must not hide
     /// one.
     pub fn find(self, text: &str) -> Vec<Range<usize>> {
-        let groups = self.groups(text);
+        let (groups, plain) = self.groups(text);
         let lengths = self.lengths();
 
         let mut found = Vec::new();
-        let mut number = String::new();
         for (index, first) in groups.iter().enumerate() {
-            if self == Self::Iban && !starts_iban(&first.plain) {
+            if self == Self::Iban && !starts_iban(&plain[first.plain.clone()]) {
                 continue;
             }
 
-            number.clear();
             let mut least = *lengths.start();
             let mut before: Option<&Group> = None;
             for group in &groups[index..] {
@@ -70,12 +68,12 @@ impl NumberKind {
                         Some(Joint::Close) => {}
                     }
                 }
-                if number.len() + group.plain.len() > *lengths.end() {
+                let number = &plain[first.plain.start..group.plain.end];
+                if number.len() > *lengths.end() {
                     break;
                 }
 
-                number.push_str(&group.plain);
-                if number.len() >= least && self.is_valid(&number) {
+                if number.len() >= least && self.is_valid(number) {
                     found.push(first.range.start..group.range.end);
                 }
                 before = Some(group);
@@ -107,7 +105,9 @@ impl NumberKind {
         }
     }
 
-    fn groups(self, text: &str) -> Vec<Group> {
+    /// The groups, and all their characters one after another.
+    fn groups(self, text: &str) -> (Vec<Group>, String) {
+        let mut characters = String::with_capacity(text.len());
         let mut groups: Vec<Group> = Vec::new();
         for (start, c) in text.char_indices() {
             let Some(plain) = self.plain_character(c) else {
@@ -115,18 +115,19 @@ impl NumberKind {
             };
 
             let end = start + c.len_utf8();
+            characters.push(plain);
             match groups.last_mut().filter(|group| group.range.end == start) {
                 Some(group) => {
                     group.range.end = end;
-                    group.plain.push(plain);
+                    group.plain.end += 1;
                 }
                 None => groups.push(Group {
                     range: start..end,
-                    plain: plain.into(),
+                    plain: characters.len() - 1..characters.len(),
                 }),
             }
         }
-        groups
+        (groups, characters)
     }
 
     /// The character in ASCII, if it can be part of such a number.

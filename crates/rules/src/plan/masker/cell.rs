@@ -184,8 +184,12 @@ impl Target<'_> {
 
     fn value(&self) -> Result<Value, RowError> {
         let ty = &self.column.ty;
-        let bytes = self.cell().bytes(ty);
-        let value = bytes.and_then(|bytes| Value::decode(ty, bytes.as_deref()));
+        let value = match self.cell() {
+            Cell::Whole(bytes, _) => Value::decode(ty, Some(bytes)),
+            cell => cell
+                .bytes(ty)
+                .and_then(|bytes| Value::decode(ty, bytes.as_deref())),
+        };
 
         value.map_err(|error| {
             let column = name::show(&self.column.name);
@@ -196,7 +200,16 @@ impl Target<'_> {
     /// The cell that takes this one's place.
     fn cell_of(&self, masked: Value, run_time: WriteTime) -> Result<Cell, MaskError> {
         let column = self.column;
-        let encoded = masked.encode(&column.ty).map_err(MaskError::Output)?;
+
+        // Encoding sorts a set or a map. Before that, the new elements still stand where the old ones did.
+        let unsorted = match &masked {
+            Value::Nested(ty, bytes) if column.multi_cell && *ty == column.ty => {
+                Some(bytes.clone())
+            }
+            _ => None,
+        };
+
+        let encoded = masked.into_encoded(&column.ty).map_err(MaskError::Output)?;
         let bytes = match encoded {
             Some(bytes) => Bytes::from(bytes),
             None if column.is_key() => return Err(MaskError::Unfit("a key cannot become null")),
@@ -211,12 +224,9 @@ impl Target<'_> {
             return Ok(Cell::Whole(bytes, stamp));
         }
 
-        match masked {
-            // Encoding sorts a set or a map. Before that, the new elements still stand where the old ones did.
-            Value::Nested(ty, unsorted) if ty == column.ty => {
-                self.elements_of(&unsorted.into(), stamp, true)
-            }
-            _ => self.elements_of(&bytes, stamp, false),
+        match unsorted {
+            Some(unsorted) => self.elements_of(&unsorted.into(), stamp, true),
+            None => self.elements_of(&bytes, stamp, false),
         }
     }
 
