@@ -148,6 +148,12 @@ fn invalid_options(mut findings: Vec<Finding>) -> Error {
 
 impl Arguments {
     fn part(&self) -> Result<Part, Error> {
+        if self.step.is_some() && self.to.contains('{') {
+            let message = "each step would fill {date} and {time} in for itself";
+            let hint = "give every step the same location, with no placeholder";
+            return Err(Error::new(Code::Usage, message).hint(hint));
+        }
+
         let shards = self.shards.and_then(NonZeroU32::new);
         let wanted = match (self.step, shards, self.shard) {
             (None, ..) => return Ok(Part::Whole),

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     certs,
     cql::Cql,
+    dice::Dice,
     listeners::{Extra, Listeners},
     node::Node,
     process::{self, free_port},
@@ -88,6 +89,23 @@ impl Cluster {
 
         let start = || Self::start(version, 3, json!({"denylist_refresh": "600s"}), &SMALL);
         TRIO[version as usize].get_or_init(start).lease()
+    }
+
+    /// Three nodes with vnodes and logins, whose roles outlive a node.
+    pub fn like_production(version: Version) -> Self {
+        let settings = json!({
+            "num_tokens": 16,
+            "authenticator": "PasswordAuthenticator",
+            "authorizer": "CassandraAuthorizer",
+        });
+        let mut options = SMALL.to_vec();
+        options.push("-Dcassandra.system_auth.default_rf=3");
+
+        let cluster = Self::start(version, 3, settings, &options);
+        for node in &cluster.nodes {
+            node.flush("system_auth");
+        }
+        cluster
     }
 
     pub fn small(version: Version, settings: Value) -> Self {
@@ -286,16 +304,26 @@ fn cluster_yaml(version: Version, settings: &Value) -> Value {
 }
 
 fn node_yaml(common_yaml: &Value, index: usize, address: &str) -> Value {
-    const THIRD_OF_THE_RING: i64 = i64::MAX / 3 * 2;
-
     let mut yaml = common_yaml.clone();
     yaml["listen_address"] = json!(address);
     yaml["rpc_address"] = json!(address);
     if yaml["initial_token"].is_null() {
-        let token = (index as i64 - 1) * THIRD_OF_THE_RING;
-        yaml["initial_token"] = json!(token.to_string());
+        let count = yaml["num_tokens"].as_u64().unwrap();
+        yaml["initial_token"] = json!(tokens(index, count));
     }
     yaml
+}
+
+/// One token gives a node a third of the ring. Several are drawn at random, as a node with vnodes draws them.
+fn tokens(index: usize, count: u64) -> String {
+    const THIRD_OF_THE_RING: i64 = i64::MAX / 3 * 2;
+
+    if count == 1 {
+        return ((index as i64 - 1) * THIRD_OF_THE_RING).to_string();
+    }
+    let mut dice = Dice(index as u64);
+    let draw = |_| (dice.below(usize::MAX) as i64).to_string();
+    (0..count).map(draw).collect::<Vec<_>>().join(",")
 }
 
 fn secure_jolokia_agent(version: Version, address: &str, port: u16) -> String {

@@ -60,8 +60,11 @@ pub struct NightlyCopy<'a> {
 
 impl<'a> NightlyCopy<'a> {
     pub fn on(cluster: &'a Cluster) -> Self {
-        let source = crash::scene(cluster);
-        let mut target = Scene::on(cluster);
+        Self::between(crash::scene(cluster), Scene::on(cluster))
+    }
+
+    /// `source` is from `crash::scene`, and `target` is empty.
+    pub fn between(source: Scene<'a>, mut target: Scene<'a>) -> Self {
         target.set("jobs.j.source", json!({"keyspace": source.keyspace}));
 
         source.cql(YESTERDAY);
@@ -71,7 +74,7 @@ impl<'a> NightlyCopy<'a> {
 
         source.cql(TODAY);
         target.write("rules.yaml", &source.ruleset(crash::TASKS));
-        for node in &cluster.nodes {
+        for node in &source.cluster.nodes {
             node.flush(&source.keyspace);
         }
 
@@ -114,7 +117,7 @@ fn dump(scene: &Scene<'_>) -> Vec<String> {
 }
 
 /// Today's copy, after a run that nothing disturbed.
-fn undisturbed_dump(cluster: &Cluster) -> Vec<String> {
+pub fn undisturbed_dump(cluster: &Cluster) -> Vec<String> {
     static KNOWN: [OnceLock<Vec<String>>; 2] = [const { OnceLock::new() }; 2];
 
     let known = KNOWN[cluster.version as usize].get_or_init(|| {

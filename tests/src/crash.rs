@@ -124,7 +124,7 @@ fn count_expiring_notes(scene: &Scene<'_>) -> usize {
 }
 
 /// The dump after a run that nothing disturbed.
-fn undisturbed_dump(cluster: &Cluster) -> Vec<String> {
+pub fn undisturbed_dump(cluster: &Cluster) -> Vec<String> {
     static KNOWN: [OnceLock<Vec<String>>; 2] = [const { OnceLock::new() }; 2];
 
     let known = KNOWN[cluster.version as usize].get_or_init(|| {
@@ -150,7 +150,7 @@ pub fn claims(scene: &Scene<'_>) -> Vec<String> {
     manifests
 }
 
-fn have_all_runs_ended(scene: &Scene<'_>) -> bool {
+pub fn have_all_runs_ended(scene: &Scene<'_>) -> bool {
     let runs = scene.json("run list");
     runs.as_array().unwrap().iter().all(|run| {
         let state = run["state"].as_str().unwrap();

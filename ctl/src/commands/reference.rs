@@ -21,7 +21,7 @@ pub fn manual(root: Command, format: ManualFormat, output: &Output) -> Result<u8
     root.build();
     let page = match format {
         ManualFormat::Markdown => render::manual::markdown(&root),
-        ManualFormat::Man => render::manual::man_page(root),
+        ManualFormat::Man => render::man_page::man_page(&root),
     };
 
     output.show(&page, page.trim_end())?;

@@ -1,15 +1,6 @@
-//! The reference page and the man page, both made from the command line's grammar.
+//! The reference page, made from the command line's grammar.
 
 use clap::{Arg, Command, builder::StyledStr};
-use clap_mangen::Man;
-
-pub fn man_page(root: Command) -> String {
-    let mut page = Vec::new();
-
-    // Writing to a vector cannot fail.
-    _ = Man::new(root).render(&mut page);
-    String::from_utf8_lossy(&page).into()
-}
 
 pub fn markdown(root: &Command) -> String {
     let global = root

@@ -3,6 +3,7 @@
 pub mod denylist;
 pub mod denylist_status;
 pub mod job;
+pub mod man_page;
 pub mod manual;
 pub mod run;
 pub mod service;

@@ -25,7 +25,7 @@ pub struct File {
     pub read_group: Option<String>,
     /// How long runs and denylist changes are remembered. Default: 90d.
     pub keep_history: Option<Duration>,
-    /// An address and port on which to serve `/metrics`, without authentication.
+    /// An address and port on which to serve `/metrics`, `/healthz` and `/readyz`, without authentication.
     pub metrics: Option<SocketAddr>,
     /// Also serves JSON-RPC over TCP.
     pub tcp: Option<Tcp>,

@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicU64;
 
 use cassmask_engine::run::report::{Run, State};
-use cassmask_model::Finding;
 use cassmask_schemas::{Code, Error, job::Job};
 use futures::future::join_all;
 use prometheus_client::{
@@ -12,8 +11,8 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{denylist_metrics::DenylistMetrics, jobs};
-use crate::{config::Config, services::Services};
+use super::{denylist_metrics::DenylistMetrics, jobs, probes};
+use crate::services::Services;
 
 /// The label that holds a job's name. Prometheus keeps `job` for a label of its own.
 const JOB_LABEL: &str = "name";
@@ -35,7 +34,8 @@ pub async fn render(services: &Services) -> Result<String, Error> {
     let metrics = Metrics::register(&mut registry);
     let denylist_metrics = DenylistMetrics::register(&mut registry);
 
-    metrics.record_config(services, &config);
+    let is_sound = probes::is_configuration_sound(services);
+    metrics.config_ok.set_flag(&[], is_sound);
     for job in jobs::describe_all(services)? {
         metrics.record_job(services, &job)?;
     }
@@ -112,13 +112,6 @@ impl Metrics {
                 "Rows that the current or last run masked",
             ),
         }
-    }
-
-    fn record_config(&self, services: &Services, config: &Config) {
-        let has_errors = services.config.problems().iter().any(Finding::is_error);
-        let rulesets_are_sound = config.jobs.values().all(|job| job.rules.is_sound());
-        self.config_ok
-            .set_flag(&[], !has_errors && rulesets_are_sound);
     }
 
     fn record_job(&self, services: &Services, job: &Job) -> Result<(), Error> {

@@ -4,4 +4,5 @@ mod denylist_metrics;
 pub mod doctor;
 pub mod jobs;
 pub mod metrics;
+pub mod probes;
 pub mod status;

@@ -28,7 +28,10 @@ use subtle::ConstantTimeEq;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{access::Caller, budget::Budget, dispatch::Dispatcher, post, websocket};
-use crate::{health::metrics, services::Services};
+use crate::{
+    health::{metrics, probes},
+    services::Services,
+};
 
 /// The size of a connection's read buffer, which must hold a request's headers.
 const MAX_HEADER_BYTES: usize = 16 << 10;
@@ -105,14 +108,13 @@ impl Connection {
             Entry::MetricsOnly => None,
         };
 
-        if request.method() == Method::GET && request.uri().path() == "/metrics" {
-            return match metrics::render(&self.services).await {
-                Ok(text) => plain_text(StatusCode::OK, text),
-                Err(error) => plain_text(StatusCode::INTERNAL_SERVER_ERROR, error.message),
-            };
+        if request.method() == Method::GET
+            && let Some(page) = self.monitoring_page(request.uri().path()).await
+        {
+            return page;
         }
         let Some(caller) = caller else {
-            let text = "only /metrics is served here\n";
+            let text = "only /metrics, /healthz and /readyz are served here\n";
             return plain_text(StatusCode::NOT_FOUND, text.into());
         };
 
@@ -124,6 +126,27 @@ impl Connection {
             return self.accept_websocket(request, dispatcher);
         }
         post::answer(request, &dispatcher, &self.budget).await
+    }
+
+    async fn monitoring_page(&self, path: &str) -> Option<HttpResponse> {
+        let probe = match path {
+            "/metrics" => return Some(self.metrics_page().await),
+            "/healthz" => probes::is_alive,
+            "/readyz" => probes::is_ready,
+            _ => return None,
+        };
+
+        Some(match probe(&self.services) {
+            Ok(()) => plain_text(StatusCode::OK, "ok\n".into()),
+            Err(cause) => plain_text(StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
+        })
+    }
+
+    async fn metrics_page(&self) -> HttpResponse {
+        match metrics::render(&self.services).await {
+            Ok(text) => plain_text(StatusCode::OK, text),
+            Err(error) => plain_text(StatusCode::INTERNAL_SERVER_ERROR, error.message),
+        }
     }
 
     fn has_token(&self, request: &Request<Incoming>) -> bool {

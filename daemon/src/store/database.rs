@@ -80,6 +80,11 @@ impl Store {
         mem::forget(slot);
     }
 
+    pub fn check_readable(&self) -> Result<(), StoreError> {
+        self.with_database(|database| file::read(database, ("meta", "", "")))?;
+        Ok(())
+    }
+
     pub(super) fn get<T: DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>, StoreError> {
         let json = self.with_database(|database| file::read(database, key))?;
         json.map(|json| self.parse(&json)).transpose()

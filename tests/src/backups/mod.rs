@@ -2,6 +2,7 @@
 
 mod medusa;
 mod s3;
+pub mod shop;
 
 use std::{
     fs,

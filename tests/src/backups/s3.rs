@@ -107,9 +107,10 @@ impl S3 {
         Reply::of(&mut curl)
     }
 
-    /// The first thousand keys in the bucket.
-    pub fn keys(&self, bucket: &str) -> Vec<String> {
-        let listing = self.request("GET", bucket, &[]).exits(0).out;
+    /// The first thousand keys in the bucket that start with the prefix.
+    pub fn keys(&self, bucket: &str, prefix: &str) -> Vec<String> {
+        let query = format!("{bucket}?prefix={}", prefix.replace('/', "%2F"));
+        let listing = self.request("GET", &query, &[]).exits(0).out;
         let entries = listing.split("<Key>").skip(1);
         entries
             .map(|entry| entry.split('<').next().unwrap().into())
@@ -118,13 +119,11 @@ impl S3 {
 
     /// Copies all objects under `prefix` into a new folder.
     pub fn download(&self, bucket: &str, prefix: &str, folder: &Path) {
-        for key in self.keys(bucket) {
-            if let Some(path) = key.strip_prefix(prefix) {
-                let file = folder.join(path).display().to_string();
-                let options = ["--create-dirs", "--output", &file];
-                self.request("GET", &format!("{bucket}/{key}"), &options)
-                    .exits(0);
-            }
+        for key in self.keys(bucket, prefix) {
+            let file = folder.join(&key[prefix.len()..]).display().to_string();
+            let options = ["--create-dirs", "--output", &file];
+            self.request("GET", &format!("{bucket}/{key}"), &options)
+                .exits(0);
         }
     }
 }

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+    sync::Notify,
+    task::JoinSet,
+};
 
 use super::{
     relay,
@@ -13,6 +18,7 @@ use crate::{cluster::Cluster, point::Place, process::free_port, wait::RUNTIME};
 pub struct Proxy {
     pub port: u16,
     interceptor: Arc<Interceptor>,
+    cut: Arc<Notify>,
     _listeners: JoinSet<()>,
 }
 
@@ -25,21 +31,44 @@ impl Proxy {
 
     /// Each route is an address to listen on, and the `address:port` to forward to.
     pub fn forwarding(routes: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::listen(routes, Protocol::Cql)
+    }
+
+    /// For a server on 127.0.0.1 that does not speak CQL. No rule applies, but its connections can be cut.
+    pub fn of_bytes(port: u16) -> Self {
+        let route = ("127.0.0.1".into(), format!("127.0.0.1:{port}"));
+        Self::listen([route], Protocol::Other)
+    }
+
+    fn listen(routes: impl IntoIterator<Item = (String, String)>, protocol: Protocol) -> Self {
         let port = free_port();
         let interceptor = Arc::<Interceptor>::default();
+        let cut = Arc::<Notify>::default();
 
         let mut listeners = JoinSet::new();
         for (address, target) in routes {
             let listener = RUNTIME.block_on(TcpListener::bind((address, port)));
-            let task = accept(listener.unwrap(), target, interceptor.clone());
+            let route = Route {
+                target,
+                protocol,
+                interceptor: interceptor.clone(),
+                cut: cut.clone(),
+            };
+            let task = accept(listener.unwrap(), route);
             listeners.spawn_on(task, RUNTIME.handle());
         }
 
         Self {
             port,
             interceptor,
+            cut,
             _listeners: listeners,
         }
+    }
+
+    /// Breaks every connection that is open now.
+    pub fn cut(&self) {
+        self.cut.notify_waiters();
     }
 
     /// Replaces the rule that is in force, as all the methods below do.
@@ -83,6 +112,19 @@ impl Proxy {
         gate
     }
 
+    /// Holds the run at the first of these places that it comes to.
+    pub fn hold_at_any(&self, places: &[Place]) -> Gate {
+        let mut counts: Vec<(Place, usize)> = places.iter().map(|place| (*place, 0)).collect();
+        self.hold_if(move |statement| {
+            for (place, seen) in &mut counts {
+                if statement.is_at(*place) {
+                    *seen += 1;
+                }
+            }
+            counts.iter().any(|(place, seen)| *seen == place.nth)
+        })
+    }
+
     pub fn hold_if(&self, is_meant: impl FnMut(&Statement<'_>) -> bool + Send + 'static) -> Gate {
         let gate = Gate::default();
         let fate = Fate::Hold(gate.clone());
@@ -99,8 +141,43 @@ impl Proxy {
     }
 }
 
-async fn accept(listener: TcpListener, target: String, interceptor: Arc<Interceptor>) {
+#[derive(Clone, Copy)]
+enum Protocol {
+    Cql,
+    Other,
+}
+
+#[derive(Clone)]
+struct Route {
+    target: String,
+    protocol: Protocol,
+    interceptor: Arc<Interceptor>,
+    cut: Arc<Notify>,
+}
+
+async fn accept(listener: TcpListener, route: Route) {
     while let Ok((client, _)) = listener.accept().await {
-        tokio::spawn(relay::serve(client, target.clone(), interceptor.clone()));
+        let route = route.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = route.carry(client) => {}
+                () = route.cut.notified() => {}
+            }
+        });
+    }
+}
+
+impl Route {
+    async fn carry(&self, mut client: TcpStream) -> Option<()> {
+        match self.protocol {
+            Protocol::Cql => {
+                relay::serve(client, self.target.clone(), self.interceptor.clone()).await
+            }
+            Protocol::Other => {
+                let mut server = TcpStream::connect(&self.target).await.ok()?;
+                copy_bidirectional(&mut client, &mut server).await.ok()?;
+                Some(())
+            }
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! What a rule sees of a statement, and what it can do to it.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, OnceLock},
+};
 
 use tokio::{sync::watch, task};
 
@@ -31,6 +34,7 @@ pub enum Fate {
 pub struct Gate {
     is_open: watch::Sender<bool>,
     is_reached: watch::Sender<bool>,
+    point: Arc<OnceLock<Point>>,
 }
 
 impl Gate {
@@ -40,6 +44,11 @@ impl Gate {
 
     pub fn is_reached(&self) -> bool {
         *self.is_reached.borrow()
+    }
+
+    /// The point of the first statement that has come to the gate.
+    pub fn point(&self) -> Option<Point> {
+        self.point.get().copied()
     }
 
     #[track_caller]
@@ -119,10 +128,15 @@ impl Interceptor {
         };
 
         // A rule may block, for instance to call a node.
-        task::block_in_place(|| match self.rule.lock().unwrap().as_mut() {
+        let fate = task::block_in_place(|| match self.rule.lock().unwrap().as_mut() {
             Some(rule) => rule(&statement),
             None => Fate::Pass,
-        })
+        });
+
+        if let (Fate::Hold(gate), Some(point)) = (&fate, statement.point) {
+            gate.point.get_or_init(|| point);
+        }
+        fate
     }
 
     /// Gives nothing for a request that runs no statement.

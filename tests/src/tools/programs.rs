@@ -12,9 +12,13 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// `cassmaskd`, `cassmaskctl` or `cassmask`, built just now in the same profile as the caller.
+/// `cassmaskd`, `cassmaskctl` or `cassmask`, built just now in the same profile as the caller. If
+/// `CASSMASK_PROGRAMS` names a folder, the programs are taken from there.
 pub fn program(name: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(folder) = env::var_os("CASSMASK_PROGRAMS") {
+            return root().join(folder);
+        }
         build();
         profile_folder()
     });

@@ -115,6 +115,25 @@ fn tcp_needs_tls_and_the_token_and_metrics_need_neither() {
 }
 
 #[test]
+fn a_daemon_with_a_bad_ruleset_is_alive_and_not_ready() {
+    let metrics = format!("127.0.0.1:{}", free_port());
+    let probe = |path: &str| {
+        let mut request = curl(&format!("http://{metrics}{path}"), "");
+        Reply::of(request.args(["--write-out", "%{http_code}"])).out
+    };
+    let mut scene = shared(Version::V5);
+    scene.set("metrics", metrics.as_str()).start();
+    assert_eq!([probe("/healthz"), probe("/readyz")], ["ok\n200"; 2]);
+
+    scene.write("rules.yaml", "tasks: [");
+    wait_until("the edit to be read", || probe("/readyz").ends_with("503"));
+    assert_eq!(probe("/healthz"), "ok\n200");
+
+    scene.rules("tasks: []");
+    wait_until("the repair to be read", || probe("/readyz") == "ok\n200");
+}
+
+#[test]
 fn a_metric_label_is_escaped_once() {
     let mut scene = shared(Version::V5);
     let job = scene.get("jobs.j");

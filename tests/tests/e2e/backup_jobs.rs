@@ -4,17 +4,17 @@ use std::{fs, os::unix::fs::MetadataExt};
 
 use cassmask_tests::{
     Reply, Scene, Version,
-    backups::{self, Masked, files_below},
+    backups::{
+        self, Masked, files_below,
+        shop::{SHOP_TABLES, dump, load_shop},
+    },
     json,
     process::Process,
     sstables::Snapshot,
     wait_until,
 };
 
-use crate::{
-    backup::{SHOP_TABLES, dump, load_shop},
-    mask_t, shared, users,
-};
+use crate::{mask_t, schedules::Clock, shared, users};
 
 fn configure(scene: &mut Scene<'_>, snapshot: &Snapshot, output: &str) {
     let source =
@@ -31,13 +31,17 @@ fn a_job_with_no_cluster_is_planned_scheduled_reported_and_checked() {
     let snapshot = Snapshot::take(&scene);
     configure(&mut scene, &snapshot, "masked/{date}");
 
+    let clock = Clock::install(&mut scene);
     scene.start().ok("doctor").says("the backup is whole");
     scene.ok("job plan j").says("email").omits("plain-");
     scene.ok("job list").says("masked/{date}");
     scene.ok("discover --job j");
     assert!(!scene.folder.join("masked").exists());
 
-    scene.set("jobs.j.schedule", "* * * * * *");
+    scene.set("jobs.j.schedule", "* * * * *");
+    scene.wait_for_output("job list", "* * * * *");
+    scene.ok("job unpause j").says("fires next at");
+    clock.move_to(&scene, 1, 0);
     scene.wait_for_output("run list", "schedule");
     let run = scene.wait_for_state("1", "succeeded");
     scene.ok("job pause j");

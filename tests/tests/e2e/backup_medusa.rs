@@ -4,11 +4,11 @@ use std::fs;
 
 use cassmask_tests::{
     Cluster, Dice, Scene, Value, Version,
-    backups::{self, Masked, Medusa, S3, files_below},
+    backups::{self, Masked, Medusa, S3, files_below, shop::dump},
     json, sstables,
 };
 
-use crate::{EMAIL, backup::dump, load_users, mask_t, users};
+use crate::{EMAIL, load_users, mask_t, users};
 
 /// Medusa backs up every keyspace, so it gets a node of its own.
 #[test]

@@ -4,16 +4,16 @@ use std::thread;
 
 use cassmask_tests::{
     Reply, Scene, Version,
-    backups::{self, Masked, S3},
+    backups::{
+        self, Masked, S3,
+        shop::{SHOP_TABLES, dump, load_shop},
+    },
     process::files_with,
     scene::SECRET,
     sstables::Snapshot,
 };
 
-use crate::{
-    backup::{SHOP_TABLES, dump, load_shop},
-    shared,
-};
+use crate::shared;
 
 /// Runs the step twice at once. Both must succeed.
 #[track_caller]
@@ -45,6 +45,9 @@ fn shards_on_s3_give_what_one_process_gives() {
         Snapshot::take(&scene).options()
     );
     let step = |words: &str| format!("{options} --step {words}");
+    backups::mask(&scene, &format!("{options}/{{date}} --step finish"))
+        .exits(2)
+        .says("no placeholder");
     twice(&scene, &step("prepare --shards 3"));
     backups::mask(&scene, &step("prepare --shards 4"))
         .exits(4)
@@ -86,7 +89,7 @@ fn shards_on_s3_give_what_one_process_gives() {
     backups::mask(&scene, &step("gather --shard 0")).exits(0);
     assert!(
         server
-            .keys(&bucket)
+            .keys(&bucket, "")
             .iter()
             .all(|key| !key.contains(".cassmask"))
     );

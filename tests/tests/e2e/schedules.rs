@@ -15,13 +15,13 @@ use crate::{census, mask_t, shared, source_and_target, users};
 const EACH_MINUTE: &str = "* * * * *";
 
 /// A daemon's wall clock, counted from the start of the minute in which it was made.
-struct Clock {
+pub struct Clock {
     origin: i64,
 }
 
 impl Clock {
     /// The clock starts just after a minute has begun, which leaves time to set the scene up.
-    fn install(scene: &mut Scene<'_>) -> Self {
+    pub fn install(scene: &mut Scene<'_>) -> Self {
         // The first use of the daemon builds it, which could take up the whole minute.
         program("cassmaskd");
 
@@ -33,7 +33,7 @@ impl Clock {
         clock
     }
 
-    fn move_to(&self, scene: &Scene<'_>, minute: i64, second: i64) {
+    pub fn move_to(&self, scene: &Scene<'_>, minute: i64, second: i64) {
         scene.set_clock_offset(&self.offset_for(minute, second));
     }
 
