@@ -3,7 +3,7 @@ BIN = $(TARGET)/debug
 # With --workspace every target uses the same build of each dependency.
 BUILD = cargo build --workspace --bin cassmaskd --bin cassmaskctl --bin cassmask
 
-.PHONY: demo playground test deny bench soak deb generate
+.PHONY: demo playground test deny bench soak scale deb rpm image shipped generate
 
 demo:
 	$(BUILD) --bin demo
@@ -26,17 +26,35 @@ bench:
 	$(BUILD) --release --bin bench
 	$(TARGET)/release/bench $(ONLY)
 
+# KILLS counts faults of every kind. An odd seed takes Cassandra 5.0, and an even one 4.1.
 KILLS = 200
 SEED = 1
 soak:
+	$(BUILD) --release
 	$(BUILD) --bin soak
-	$(BIN)/soak $(KILLS) $(SEED)
+	CASSMASK_PROGRAMS=$(abspath $(TARGET)/release) $(BIN)/soak $(KILLS) $(SEED)
 
-# If Rust was installed just now, it is not on the PATH yet.
+scale:
+	$(BUILD) --bin scale
+	$(BIN)/scale
+
+# Usage: $(call package,KIND,OUTPUT_FOLDER)
+package = .ci/install $1 && programs=$$(packaging/build-programs) && packaging/build-$1 "$$programs" target/$2
+
 deb:
-	.ci/install build
-	PATH="$$PATH:$$HOME/.cargo/bin" cargo build --release --locked
-	packaging/build-deb $(TARGET)/release target/debian
+	$(call package,deb,debian)
+
+rpm:
+	$(call package,rpm,rpm)
+
+image:
+	$(call package,image,image)
+
+# `make shipped ONLY="deb kubernetes"` runs some parts.
+shipped: deb rpm image
+	.ci/install shipped
+	$(BUILD) --bin shipped
+	$(BIN)/shipped $(ONLY)
 
 # Rewrites the files that the programs generate. A test fails when one is out of date.
 generate:

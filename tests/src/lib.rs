@@ -11,6 +11,7 @@ pub mod crash;
 mod dice;
 pub mod history;
 pub mod listeners;
+pub mod manual;
 pub mod node;
 pub mod point;
 pub mod process;

@@ -13,6 +13,7 @@ const SLICES: usize = 4;
 
 type Rows = Vec<Vec<Option<String>>>;
 
+#[track_caller]
 pub fn assert_same(
     table: &Table,
     expected: &Scene<'_>,
@@ -24,19 +25,15 @@ pub fn assert_same(
         .columns
         .iter()
         .filter(|column| !masked.contains(&column.name.as_str()));
-    let values = names(
-        table
-            .partition
-            .iter()
-            .chain(&table.clustering)
-            .chain(kept.clone()),
-    );
+    let values = names(table.partition.iter().chain(&table.clustering).chain(kept));
 
     // Only 5.0 shows the times of elements.
     let shows_elements = [expected, found]
         .iter()
         .all(|scene| scene.cluster.version == Version::V5);
-    let timed = kept.filter(|column| {
+    // The masked columns keep their times. A node hides a row whose only live cell is not asked for and is older than
+    // the row's expired marker, so they must be asked for.
+    let timed = table.columns.iter().filter(|column| {
         !table.is_counter() && (shows_elements || column.storage == Storage::Whole)
     });
     let (write_times, ttls): (String, String) = timed
@@ -83,6 +80,7 @@ fn ask(scene: &Scene<'_>, query: &str) -> Rows {
 }
 
 /// Returns the number of rows.
+#[track_caller]
 fn assert_same_rows(query: &str, expected: &Scene<'_>, found: &Scene<'_>) -> usize {
     let (expected, found) = (ask(expected, query), ask(found, query));
     for (number, (expected, found)) in iter::zip(&expected, &found).enumerate() {

@@ -113,7 +113,8 @@ impl History {
 
     /// Asserts that both keyspaces answer scans, reads by key, slices and reversed slices alike.
     ///
-    /// Values, write times and TTLs are compared in all columns but `masked`, which must be no key columns.
+    /// Write times and TTLs are compared in all columns, and values in all but `masked`, which must be no key columns.
+    #[track_caller]
     pub fn assert_same(&self, expected: &Scene<'_>, found: &Scene<'_>, masked: &[&str]) {
         let mut dice = Dice(self.seed);
         for table in &self.tables {

@@ -67,6 +67,11 @@ impl Snapshot {
         let operation = "takeSnapshot(java.lang.String,[Ljava.lang.String;)";
         for node in &scene.cluster.nodes {
             node.call("StorageService", operation, json!([tag, [scene.keyspace]]));
+
+            // These show who the node is, and who else there is.
+            let operation = "takeMultipleTableSnapshot(java.lang.String,[Ljava.lang.String;)";
+            let tables = ["system.local", "system.peers_v2", "system_schema.keyspaces"];
+            node.call("StorageService", operation, json!([tag, tables]));
         }
 
         let nodes = scene.cluster.nodes.iter();

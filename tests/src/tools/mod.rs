@@ -9,5 +9,5 @@ mod version;
 pub use maven::{cassandra, jar, jars};
 pub use packages::{conda, python};
 pub use programs::{program, root};
-pub use system::{FAKETIME, JDK, SSHD};
+pub use system::{FAKETIME, JDK, SSHD, dpkg};
 pub use version::Version;

@@ -1,7 +1,7 @@
 //! Finds the system's packages that the tests need, and installs a missing one on Debian.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
@@ -83,6 +83,17 @@ pub(super) fn install(package: &str, description: &str) {
     let is_updated = apt_get(&["update"]);
     let is_installed = apt_get(&["install", package]);
     assert!(is_updated && is_installed, "{advice}");
+}
+
+/// Runs dpkg on a folder that stands for the root of a system.
+pub fn dpkg(system: &Path, arguments: &[&str]) -> Reply {
+    fs::create_dir_all(system.join("var/lib/dpkg")).unwrap();
+
+    let mut dpkg = Command::new("dpkg");
+    dpkg.arg(format!("--root={}", system.display()))
+        .arg("--force-depends,not-root,script-chrootless,bad-path")
+        .arg("--log=/dev/null");
+    Reply::of(dpkg.args(arguments)).exits(0)
 }
 
 fn apt_get(arguments: &[&str]) -> bool {

@@ -77,7 +77,6 @@ fn a_where_selects_the_rows_that_the_server_selects(version: Version) {
     let conditions = [
         "p = 1 AND q = 'b'",
         "p IN (0, 2) AND q IN ('a', 'c')",
-        "token(p, q) > 0",
         "c >= 2",
         "c = 1 AND d < 'y'",
         "(c, d) > (1, 'x')",
@@ -227,6 +226,16 @@ fn a_where_selects_the_rows_that_the_server_selects(version: Version) {
         assert!(selected > 0 || condition.contains("()"), "{condition}");
     }
 
+    // A copy job scans by tokens itself, so it takes no condition on them.
+    let by_token = tasks.replace("p = 1 AND q = 'b'", "token(p, q) > 0");
+    source.write("rules.yaml", &ruleset(&by_token));
+    let by_us = shared(version);
+    snapshot_and_mask(&source, "").load_into(&by_us);
+    assert_eq!(
+        by_us.lines("p, q, c, d FROM $ks.t WHERE partition0 = 'x' ALLOW FILTERING"),
+        source.lines("p, q, c, d FROM $ks.t WHERE token(p, q) > 0")
+    );
+
     source.write(
         "rules.yaml",
         &ruleset(&tasks.replace("c >= 2", "c >= abs(2)")),
@@ -237,7 +246,7 @@ fn a_where_selects_the_rows_that_the_server_selects(version: Version) {
     )
     .exits(4)
     .says("the function abs cannot be used here")
-    .says("rules.yaml:6");
+    .says("rules.yaml:5");
 }
 
 #[test]

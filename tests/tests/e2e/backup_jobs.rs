@@ -70,6 +70,11 @@ fn a_job_with_no_cluster_is_planned_scheduled_reported_and_checked() {
         .exits(1)
         .says("not one of the masked files");
     fs::remove_file(masked.folder("t").join("nb-9-big-Data.db")).unwrap();
+    fs::remove_file(masked.path.join("schema.cql")).unwrap();
+    scene
+        .ctl("job check j --max-age 1h")
+        .exits(1)
+        .says("schema.cql is missing");
     scene.rules(&mask_t("{column: email, $X}"));
     scene
         .ctl("job check j --max-age 1h")

@@ -9,7 +9,8 @@ use std::{
 use cassmask_tests::{
     Cluster, Reply, Scene, Version,
     backups::{self, Masked, files_below},
-    sstables::Snapshot,
+    process,
+    sstables::{self, Snapshot},
 };
 
 use crate::{EMAIL, load_users, mask_t, shared, users};
@@ -124,7 +125,6 @@ fn a_snapshot_that_lacks_a_node_is_refused_unless_it_is_taken_as_partial() {
     let trio = Cluster::trio(Version::V4);
     let scene = Scene::on(&trio);
     users(&scene, 20);
-    trio.nodes.iter().for_each(|node| node.flush("system"));
     let snapshot = Snapshot::take(&scene);
     let [first, second, _] = [0, 1, 2].map(|node| snapshot.data_directories[node].display());
 
@@ -134,6 +134,25 @@ fn a_snapshot_that_lacks_a_node_is_refused_unless_it_is_taken_as_partial() {
         .says("127.0.0.3")
         .says("--partial");
     refused(&scene, &format!("{two_nodes} --from {first}/"), 4).says("given twice");
+
+    let copy_of_first = |folders: &[&str]| {
+        let copy = process::folder("copy");
+        for folder in folders {
+            let mut link = Command::new("cp");
+            link.arg("-al")
+                .arg(scene.fill(&format!("{first}/{folder}")));
+            Reply::of(link.arg(&copy)).exits(0);
+        }
+        format!("--from {}", copy.display())
+    };
+    let twice = format!("{two_nodes} {}", copy_of_first(&["$ks", "system"]));
+    refused(&scene, &twice, 4).says("are of the same node");
+    backups::mask(
+        &scene,
+        &format!("{} --to unproved", copy_of_first(&["$ks"])),
+    )
+    .exits(0)
+    .says("nothing proves");
 
     backups::mask(&scene, &format!("{two_nodes} --partial --to partial"))
         .exits(0)
@@ -147,6 +166,13 @@ fn a_snapshot_that_lacks_a_node_is_refused_unless_it_is_taken_as_partial() {
         .exits(0)
         .says("20 rows")
         .omits("warning");
+
+    scene
+        .cql("CREATE TABLE $ks.later (id int PRIMARY KEY);\nINSERT INTO $ks.later (id) VALUES (1)");
+    sstables::flush(&scene);
+    backups::mask(&scene, &format!("{} --to earlier", snapshot.options()))
+        .exits(0)
+        .says(&scene.fill("lacks $ks.later"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `cassmask backup --step`: processes that share only the output give what one process gives.
 
-use std::thread;
+use std::{fs, thread};
 
 use cassmask_tests::{
     Reply, Scene, Version,
@@ -111,6 +111,35 @@ fn shards_on_s3_give_what_one_process_gives() {
             .to_owned()
     };
     assert_eq!(evidence(&sharded), evidence(&whole));
+}
+
+#[test]
+fn a_step_that_cannot_read_the_originals_leaves_no_split_as_finished() {
+    let scene = shared(Version::V5);
+    load_shop(&scene, 100);
+    let from = Snapshot::take(&scene).options();
+    let step = |words: &str| backups::mask(&scene, &format!("{from} --to masked --step {words}"));
+    step("prepare --shards 1").exits(0);
+    step("gather --shard 0").exits(0);
+
+    // The index begins with its records. With those unreadable, `scrub` finds no address in the notes.
+    let work_folder = scene.folder.join("masked/.cassmask");
+    let mut names = backups::files_below(&work_folder).into_iter();
+    let index = work_folder.join(names.find(|name| name.starts_with("index")).unwrap());
+    let sound = fs::read(&index).unwrap();
+    let mut damaged = sound.clone();
+    damaged[..sound.len() / 2].fill(0xff);
+    fs::write(&index, damaged).unwrap();
+    step("mask --shard 0").exits(5);
+
+    fs::write(&index, sound).unwrap();
+    step("mask --shard 0").exits(0);
+    step("finish").exits(0);
+
+    let [sharded, whole] = [shared(Version::V5), shared(Version::V5)];
+    Masked::at(&scene, "masked").load_into(&sharded);
+    backups::snapshot_and_mask(&scene, "").load_into(&whole);
+    assert!(dump(&sharded, &SHOP_TABLES) == dump(&whole, &SHOP_TABLES));
 }
 
 #[test]

@@ -1,8 +1,29 @@
 //! Two datacenters of one node each. The daemon's contact point is in `east`.
 
-use cassmask_tests::{Cluster, Scene, Version, certs, cluster, json};
+use cassmask_tests::{Cluster, Scene, Version, backups, certs, cluster, json, sstables::Snapshot};
 
 use crate::{census, users};
+
+/// `spread` has rows in both datacenters, and `remote` has all of its rows in the second.
+fn masks_a_backup_only_with_every_row(spread: &Scene<'_>, remote: &Scene<'_>) {
+    for (scene, nodes, has_every_row) in [
+        (spread, 0..2, true),
+        (spread, 1..2, false),
+        (remote, 0..1, false),
+        (remote, 1..2, true),
+    ] {
+        let mut snapshot = Snapshot::take(scene);
+        snapshot.data_directories = snapshot.data_directories[nodes].to_vec();
+
+        let options = format!("{} --to {}", snapshot.options(), snapshot.tag);
+        let reply = backups::mask(scene, &options);
+        if has_every_row {
+            reply.exits(0).says("60 rows");
+        } else {
+            reply.exits(4).says("lacks the datacenter");
+        }
+    }
+}
 
 /// One test, since the cluster is started for it alone.
 #[test]
@@ -21,6 +42,7 @@ fn a_keyspace_is_masked_wherever_its_replicas_are() {
 
     let spread = scene_with("{'class': 'SimpleStrategy', 'replication_factor': 1}");
     let mut remote = scene_with("{'class': 'NetworkTopologyStrategy', 'west': 1}");
+    masks_a_backup_only_with_every_row(&spread, &remote);
     remote.ok("discover $ks").says("email");
     remote.ok("denylist add $ks.t 1").says("by 2 of 2 nodes");
     remote

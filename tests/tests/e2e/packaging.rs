@@ -2,14 +2,16 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
 use cassmask_tests::{
-    Reply, Version, json,
+    Reply, Value, Version,
+    backups::files_below,
+    json,
     process::{folder, tethered},
-    tools::{program, root},
+    tools::{dpkg, program, root},
 };
 
 use crate::{census, shared, users};
@@ -29,16 +31,6 @@ fn build_package() -> PathBuf {
 
     let package = output.read_dir().unwrap().next().unwrap().unwrap();
     package.path()
-}
-
-/// Runs dpkg on a folder that stands for the root of a system.
-fn dpkg(system: &Path, arguments: &[&str]) {
-    let mut dpkg = Command::new("dpkg");
-    dpkg.arg(format!("--root={}", system.display()))
-        .arg("--force-depends,not-root,script-chrootless,bad-path")
-        .arg("--log=/dev/null")
-        .args(arguments);
-    run(&mut dpkg).exits(0);
 }
 
 #[test]
@@ -106,13 +98,12 @@ fn the_example_configuration_is_valid_as_it_is_and_uncommented() {
 }
 
 #[test]
-fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
+fn the_package_runs_the_main_job_and_a_purge_removes_all_but_the_secret() {
     let mut scene = shared(Version::V5);
     users(&scene, 5);
     let package = build_package();
     let system = folder("system");
     let state = system.join("var/lib/cassmask");
-    fs::create_dir_all(system.join("var/lib/dpkg")).unwrap();
     fs::create_dir_all(&state).unwrap();
 
     dpkg(&system, &["--install", &package.to_string_lossy()]);
@@ -129,6 +120,8 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
     }
     let accounts = fs::read_to_string(system.join("etc/passwd")).unwrap();
     assert!(accounts.contains("cassmask:"));
+    let wanted = "etc/systemd/system/multi-user.target.wants/cassmaskd.service";
+    assert!(system.join(wanted).is_symlink());
 
     let mut daemon = tethered(system.join("usr/bin/cassmaskd"));
     daemon
@@ -137,7 +130,8 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
         .arg("--config")
         .arg(scene.folder.join("config.yaml"))
         .stderr(Stdio::null());
-    scene.set("state_dir", json!(state)).start_with(daemon);
+    scene.set("state_dir", json!(state));
+    scene.set("secret_file", Value::Null).start_with(daemon);
 
     let mut ctl = Command::new(system.join("usr/bin/cassmaskctl"));
     ctl.args(["job", "run", "j", "--socket"])
@@ -154,6 +148,6 @@ fn the_package_runs_the_main_job_and_only_a_purge_removes_the_state() {
     assert!(state.join("state.redb").exists());
     assert!(!system.join("usr/bin/cassmaskd").exists());
 
-    dpkg(&system, &["--purge", "cassmask"]);
-    assert!(!state.exists());
+    dpkg(&system, &["--purge", "cassmask"]).says("kept the masking secret");
+    assert_eq!(files_below(&state), ["secret"]);
 }

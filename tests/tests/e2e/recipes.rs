@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use cassmask_tests::{Reply, Scene, Value, Version, json, process, tools::program};
+use cassmask_tests::{Reply, Scene, Value, Version, json, manual, process, tools::program};
 
 use crate::shared;
 
@@ -18,15 +18,8 @@ const USERS: usize = 200;
 /// The SHA-256 of `let-me-in`.
 const KNOWN_HASH: &str = "a3ee786b5707c27d42570785081ec17f5c7db9262a01366af362a1aa61a420b9";
 
-/// The code blocks under a heading.
 fn blocks(heading: &str) -> Vec<&'static str> {
-    let (_, section) = PAGE.split_once(&format!("# {heading}\n")).unwrap();
-    let section = section.split("\n## ").next().unwrap();
-
-    let fenced = section.split("```").skip(1).step_by(2);
-    fenced
-        .map(|block| block.split_once('\n').unwrap().1)
-        .collect()
+    manual::blocks(PAGE, heading)
 }
 
 fn schema() -> &'static str {

@@ -15,8 +15,9 @@ use cassmask_sstable::InputFile;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{
-    Backup, damaged, missing_file, missing_keyspace, read_json, read_schema, read_text, refusal,
-    system_tables, table_of_folder,
+    Backup, damaged, missing_file, missing_keyspace,
+    nodes::{self, Node},
+    read_json, read_schema, read_text, refusal, system_tables, table_of_folder,
 };
 use crate::{failure::Failure, job::BackupSettings, storage::Storage};
 
@@ -87,12 +88,17 @@ pub fn read(
     read_keyspaces(&mut backup, store, first_node, keyspaces)?;
 
     let mut drops = Vec::new();
+    let mut system_files = BTreeMap::<&String, [Vec<InputFile>; 3]>::new();
     for node in &indexed.finished {
         let manifest = format!("{node}/{}/meta/manifest.json", backup.name);
         for section in read_json::<Vec<Section>>(store, &manifest)? {
             let table = TableName::new(&section.keyspace, table_of_folder(&section.columnfamily));
+            let name = (table.keyspace.as_str(), table.table.as_str());
 
-            if table == TableName::new("system_schema", "dropped_columns") {
+            if let Some(position) = nodes::TABLES.iter().position(|wanted| *wanted == name) {
+                let files = files_of(store, node, &backup.name, &section)?;
+                system_files.entry(node).or_default()[position].extend(files);
+            } else if name == ("system_schema", "dropped_columns") {
                 drops.extend(files_of(store, node, &backup.name, &section)?);
             } else if has_table(&backup, &table) {
                 let files = files_of(store, node, &backup.name, &section)?;
@@ -101,6 +107,12 @@ pub fn read(
         }
     }
     add_dropped_columns(&mut backup, drops)?;
+
+    let known: Vec<Node> = system_files.into_values().filter_map(Node::read).collect();
+    let datacenters = known.iter().map(|node| node.datacenter.clone()).collect();
+    if let Some(node) = known.first() {
+        node.check_datacenters(&mut backup, settings, &datacenters)?;
+    }
     Ok(backup)
 }
 

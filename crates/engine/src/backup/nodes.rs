@@ -1,99 +1,196 @@
-//! Tells from the nodes' own `system` tables whether the snapshots of all nodes were given.
+//! Tells from the nodes' own system tables whether a backup has every node that holds its rows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_model::{
     Finding,
-    cql::{CqlType, Value},
-    row::Cell,
-    text::{count, list},
+    cql::{CqlType, Value, name, nested},
+    row::{Cell, Row},
+    text::{count, list, printable},
 };
 use cassmask_sstable::InputFile;
 
-use super::{Backup, system_tables, table_of_folder};
+use super::{Backup, refusal, system_tables, table_of_folder};
 use crate::{failure::Failure, job::BackupSettings, storage::Storage};
 
 const LOCAL: &str =
     "CREATE TABLE system.local (key text PRIMARY KEY, data_center text, host_id uuid)";
 const PEERS: &str = "CREATE TABLE system.peers_v2 (
     peer inet, peer_port int, data_center text, host_id uuid, PRIMARY KEY (peer, peer_port))";
+const KEYSPACES: &str = "CREATE TABLE system_schema.keyspaces (
+    keyspace_name text PRIMARY KEY, replication frozen<map<text, text>>)";
 
-/// What one node has stored of itself, and of the other nodes of its datacenter.
-struct Datacenter {
-    own_id: Vec<u8>,
-    /// The address of each other node, by its host id.
-    peers: BTreeMap<Vec<u8>, String>,
+/// The system tables that `Node::read` wants, in its order.
+pub const TABLES: [(&str, &str); 3] = [
+    ("system", "local"),
+    ("system", "peers_v2"),
+    ("system_schema", "keyspaces"),
+];
+
+/// What one node has stored of itself and of its cluster.
+pub struct Node {
+    id: Vec<u8>,
+    pub datacenter: String,
+    /// The other nodes, by their host ids.
+    peers: BTreeMap<Vec<u8>, Peer>,
+    /// The options of each keyspace's replication.
+    replication: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-/// One datacenter has every row, so only the nodes in those of the given ones count.
-pub fn check(
+struct Peer {
+    address: String,
+    datacenter: String,
+}
+
+impl Node {
+    /// None if the tables are not there, or were compacted while they were being read.
+    pub fn read([local, peers, keyspaces]: [Vec<InputFile>; 3]) -> Option<Self> {
+        let local = system_tables::rows(LOCAL, local).ok()?;
+        let [_, datacenter, id] = &local.first()?.cells[..] else {
+            return None;
+        };
+
+        let peers = system_tables::rows(PEERS, peers).ok()?;
+        let keyspaces = system_tables::rows(KEYSPACES, keyspaces).unwrap_or_default();
+        Some(Self {
+            id: id.whole()?.to_vec(),
+            datacenter: text_of(datacenter)?,
+            peers: peers.iter().filter_map(read_peer).collect(),
+            replication: keyspaces.iter().filter_map(read_replication).collect(),
+        })
+    }
+
+    /// The nodes of some datacenters have every row only of a keyspace that keeps a replica in one of them.
+    pub fn check_datacenters(
+        &self,
+        backup: &mut Backup,
+        settings: &BackupSettings,
+        given: &BTreeSet<String>,
+    ) -> Result<(), Failure> {
+        let datacenters = self.peers.values().map(|peer| &peer.datacenter);
+        let missing: BTreeSet<&String> =
+            datacenters.filter(|name| !given.contains(*name)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+
+        let keyspaces: Vec<String> = backup.keyspaces.keys().cloned().collect();
+        for keyspace in keyspaces {
+            let replication = self.replication.get(&keyspace);
+            let has_replicas = |datacenter: &String| {
+                let factor = replication.and_then(|options| options.get(datacenter));
+                factor.is_some_and(|factor| factor != "0")
+            };
+            if !given.iter().any(has_replicas) {
+                let message = format!(
+                    "the backup lacks the datacenter {}, and nothing shows that {} keeps a replica of every row in {}",
+                    list(&missing),
+                    name::show(&keyspace),
+                    list(given)
+                );
+                backup.note_missing(settings, printable(&message))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn text_of(cell: &Cell) -> Option<String> {
+    Some(String::from_utf8_lossy(cell.whole()?).into_owned())
+}
+
+fn read_peer(row: &Row) -> Option<(Vec<u8>, Peer)> {
+    let [address, _, datacenter, id] = &row.cells[..] else {
+        return None;
+    };
+    let address = Value::decode(&CqlType::Inet, address.whole()).ok()?;
+
+    let peer = Peer {
+        address: address.text().into_owned(),
+        datacenter: text_of(datacenter)?,
+    };
+    Some((id.whole()?.to_vec(), peer))
+}
+
+fn read_replication(row: &Row) -> Option<(String, BTreeMap<String, String>)> {
+    let [keyspace, replication] = &row.cells[..] else {
+        return None;
+    };
+    let map_of_texts = CqlType::Map(CqlType::Text.into(), CqlType::Text.into());
+    let parts = nested::split(&map_of_texts, replication.whole()?).ok()?;
+
+    let text = |part: Option<&[u8]>| String::from_utf8_lossy(part.unwrap_or_default()).into_owned();
+    let (pairs, _) = parts.as_chunks();
+    let options = pairs.iter().map(|[key, value]| (text(*key), text(*value)));
+    Some((text_of(keyspace)?, options.collect()))
+}
+
+/// For snapshots, which do not say themselves whose they are.
+pub fn check_directories(
     backup: &mut Backup,
     settings: &BackupSettings,
     directories: &[Storage],
     given_nodes: usize,
 ) -> Result<(), Failure> {
-    let mut known = BTreeSet::new();
-    let mut peers = BTreeMap::new();
+    let mut known = BTreeMap::<Vec<u8>, (Node, &Storage)>::new();
     for directory in directories {
-        if let Some(datacenter) = read_datacenter(directory, &backup.name)? {
-            known.insert(datacenter.own_id);
-            peers.extend(datacenter.peers);
+        let Some(node) = read_directory(directory, &backup.name)? else {
+            continue;
+        };
+        if let Some((_, other)) = known.insert(node.id.clone(), (node, directory)) {
+            let message = format!(
+                "{} and {} are of the same node",
+                other.location, directory.location
+            );
+            return Err(refusal(message, "give each node's data directory once"));
         }
     }
 
-    if known.is_empty() {
+    let nodes = || known.values().map(|(node, _)| node);
+    let Some(first) = nodes().next() else {
         let message = format!(
-            "no data directory shows its `system` tables, so nothing proves that the cluster has only {}",
+            "no data directory shows the cluster's nodes, so nothing proves that it has only {}",
             count(given_nodes, "node")
         );
-        let hint = "give every node's directory, with its folder `system`";
+        let hint = "take the snapshot of all keyspaces, and give every node's directory with its folder `system`";
         backup.warnings.push(Finding::warning(message).hint(hint));
         return Ok(());
-    }
+    };
 
     // A directory that does not say whose it is may be any node's.
-    peers.retain(|id, _| !known.contains(id));
-    let all_nodes = known.len() + peers.len();
-    if all_nodes <= given_nodes {
-        return Ok(());
-    }
+    let datacenters: BTreeSet<String> = nodes().map(|node| node.datacenter.clone()).collect();
+    let mut unknown: BTreeMap<_, _> = nodes().flat_map(|node| &node.peers).collect();
+    unknown.retain(|id, peer| !known.contains_key(*id) && datacenters.contains(&peer.datacenter));
 
-    let message = format!(
-        "the snapshot is from {given_nodes} of {all_nodes} nodes; no directory was found to be that of {}",
-        list(peers.values())
-    );
-    backup.note_missing(settings, message)
+    let all_nodes = known.len() + unknown.len();
+    if all_nodes > given_nodes {
+        let message = format!(
+            "the snapshot is from {given_nodes} of {all_nodes} nodes; no directory was found to be that of {}",
+            list(unknown.values().map(|peer| &peer.address))
+        );
+        backup.note_missing(settings, message)?;
+    }
+    first.check_datacenters(backup, settings, &datacenters)
 }
 
-/// None if the tables are not there, or were compacted while they were being read.
-fn read_datacenter(directory: &Storage, tag: &str) -> Result<Option<Datacenter>, Failure> {
-    let local = system_tables::rows(LOCAL, system_files(directory, "local", tag)?);
-    let peers = system_tables::rows(PEERS, system_files(directory, "peers_v2", tag)?);
-    let (Ok(local), Ok(peer_rows)) = (local, peers) else {
-        return Ok(None);
-    };
-    let Some([_, own_datacenter, Cell::Whole(own_id, _)]) = local.first().map(|row| &row.cells[..])
-    else {
-        return Ok(None);
-    };
+fn read_directory(directory: &Storage, tag: &str) -> Result<Option<Node>, Failure> {
+    let [local, peers, keyspaces] = TABLES.map(|table| system_files(directory, table, tag));
+    let peers = peers?;
 
-    let mut peers = BTreeMap::new();
-    for row in &peer_rows {
-        if let [address, _, datacenter, Cell::Whole(id, _)] = &row.cells[..]
-            && datacenter.has_same_value(own_datacenter)
-            && let Ok(address) = Value::decode(&CqlType::Inet, address.whole())
-        {
-            peers.insert(id.to_vec(), address.text().into_owned());
-        }
+    // A node may not have flushed its peers yet. Only a snapshot of that table shows that it has none.
+    if peers.is_empty() {
+        return Ok(None);
     }
-
-    let own_id = own_id.to_vec();
-    Ok(Some(Datacenter { own_id, peers }))
+    Ok(Node::read([local?, peers, keyspaces?]))
 }
 
 /// The files of the snapshot if it covers the table, and else those that the node is using.
-fn system_files(directory: &Storage, table: &str, tag: &str) -> Result<Vec<InputFile>, Failure> {
-    let folders = directory.list("system")?.folders;
+fn system_files(
+    directory: &Storage,
+    (keyspace, table): (&str, &str),
+    tag: &str,
+) -> Result<Vec<InputFile>, Failure> {
+    let folders = directory.list(keyspace)?.folders;
     let Some(folder) = folders
         .iter()
         .find(|folder| table_of_folder(folder) == table)
@@ -101,10 +198,10 @@ fn system_files(directory: &Storage, table: &str, tag: &str) -> Result<Vec<Input
         return Ok(Vec::new());
     };
 
-    let mut path = format!("system/{folder}/snapshots/{tag}");
+    let mut path = format!("{keyspace}/{folder}/snapshots/{tag}");
     let mut files = directory.list(&path)?.files;
     if files.is_empty() {
-        path = format!("system/{folder}");
+        path = format!("{keyspace}/{folder}");
         files = directory.list(&path)?.files;
     }
 

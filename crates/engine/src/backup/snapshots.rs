@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cassmask_model::{
+    Finding,
     cql::{TableName, name, script::Script},
     suggest,
     text::{list, printable},
@@ -124,10 +125,39 @@ pub fn read(
         add_files(&mut backup, table, snapshots);
     }
     backup.keyspaces = script.keyspaces;
+    warn_of_other_tables(&mut backup, &folders, &by_table)?;
 
     let nodes = check_every_node_has_every_table(&mut backup, settings, &by_table)?;
-    nodes::check(&mut backup, settings, directories, nodes)?;
+    nodes::check_directories(&mut backup, settings, directories, nodes)?;
     Ok(backup)
+}
+
+/// A snapshot may be of some tables only. The folder of a table that was dropped has no data files.
+fn warn_of_other_tables(
+    backup: &mut Backup,
+    folders: &[TableFolder<'_>],
+    by_table: &BTreeMap<&TableName, Vec<Snapshot<'_>>>,
+) -> Result<(), Failure> {
+    let mut others = BTreeSet::new();
+    for folder in folders {
+        if by_table.contains_key(&folder.table) {
+            continue;
+        }
+        let path = format!("{}/{}", folder.table.keyspace, folder.name);
+        let files = folder.storage.list(&path)?.files;
+        if files.iter().any(|file| file.name.ends_with("-Data.db")) {
+            others.insert(&folder.table);
+        }
+    }
+
+    if !others.is_empty() {
+        let message = format!("the snapshot `{}` lacks {}", backup.name, list(others));
+        let hint = "unless such a table is newer than the snapshot, take one of the whole keyspace";
+        backup
+            .warnings
+            .push(Finding::warning(printable(&message)).hint(hint));
+    }
+    Ok(())
 }
 
 fn table_folders<'a>(

@@ -104,7 +104,9 @@ impl LeakSearch {
     }
 
     fn work_on(&self, is_masked_already: bool) -> LeakWork {
+        let index = self.gathered.index.clone();
         LeakWork::Search {
+            check_lookups: Arc::new(move || index.check()),
             settings: SearchSettings {
                 key: self.key.clone(),
                 originals: self.gathered.index.clone(),

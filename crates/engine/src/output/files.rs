@@ -107,11 +107,6 @@ impl TableFiles {
         all
     }
 
-    /// Whether the pass has met a checkpoint of an earlier one.
-    pub fn has_found_any(&self) -> bool {
-        self.found.get().is_some()
-    }
-
     fn checkpoint_name(&self, split: usize) -> String {
         format!("{}/{}", self.destination.checkpoints, self.numbers[split])
     }

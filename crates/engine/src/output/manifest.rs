@@ -27,6 +27,8 @@ pub struct Manifest {
     pub masked_at: Timestamp,
     pub basis: Basis,
     pub tables: Vec<ManifestTable>,
+    /// The paths of the schema, the report and Medusa's index.
+    pub descriptions: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +66,7 @@ impl Manifest {
         }
     }
 
-    /// An error for each table whose folder does not hold exactly its files. This blocks.
+    /// An error for each table whose folder does not hold exactly its files, and for each lost description. This blocks.
     pub fn changed_files(&self, storage: &Storage) -> Result<Vec<Finding>, Failure> {
         let mut findings = Vec::new();
         for table in &self.tables {
@@ -101,6 +103,15 @@ impl Manifest {
             let hint = "`nodetool import` moves files unless it is given --copy-data; \
                 to mask the backup again, remove the output";
             findings.push(Finding::error(printable(&format!("{file} {what}"))).hint(hint));
+        }
+
+        for path in &self.descriptions {
+            let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+            if storage.list(folder)?.file(name).is_none() {
+                let message = format!("{} is missing", storage.name_of(path));
+                let hint = "put it back, or remove the output and mask the backup again";
+                findings.push(Finding::error(printable(&message)).hint(hint));
+            }
         }
         Ok(findings)
     }
@@ -151,7 +162,8 @@ mod tests {
             "version": 1, "program": "cassmask 0.1.0", "backup": "nightly", "masked_at": "2027-01-01T02:30:00Z",
             "basis": {"input": "a", "ruleset": "b", "secret": "c", "settings": "d"},
             "tables": [{"keyspace": "shop", "table": "users", "is_masked": true, "rows": 2, "folder": "shop/users",
-                "files": [{"name": "nb-1-big-Data.db", "bytes": 90}]}]
+                "files": [{"name": "nb-1-big-Data.db", "bytes": 90}]}],
+            "descriptions": ["schema.cql", "report.html"]
         }"#;
 
         let manifest = Manifest::parse(stored.as_bytes()).unwrap();

@@ -189,10 +189,13 @@ impl Work<'_> {
             let is_own = published
                 .as_ref()
                 .is_some_and(|manifest| manifest.basis == basis);
-            if is_own {
-                workspace.remove_work_folder()?;
-            }
-            Ok(published.filter(|_| is_own))
+            let Some(manifest) = published.filter(|_| is_own) else {
+                return Ok(None);
+            };
+            workspace.remove_work_folder()?;
+
+            let is_whole = manifest.changed_files(&workspace.storage)?.is_empty();
+            Ok(is_whole.then_some(manifest))
         });
 
         match closing.await {

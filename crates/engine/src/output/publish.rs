@@ -33,7 +33,7 @@ pub async fn publish(work: &Work<'_>, tables: Vec<MaskedTable>) -> Result<(), Fa
     for table in &tables {
         report_counts(work.log, table);
     }
-    let manifest = manifest_of(work, &tables);
+    let mut manifest = manifest_of(work, &tables);
     let descriptions = descriptions(work, &manifest);
 
     let workspace = work.workspace.clone();
@@ -49,6 +49,7 @@ pub async fn publish(work: &Work<'_>, tables: Vec<MaskedTable>) -> Result<(), Fa
 
         for (path, contents) in descriptions {
             workspace.write(&path, &contents)?;
+            manifest.descriptions.push(path);
         }
         workspace.write(MANIFEST, &to_json(&manifest))?;
         workspace.remove_work_folder()
@@ -112,6 +113,7 @@ fn manifest_of(work: &Work<'_>, masked: &[MaskedTable]) -> Manifest {
             .iter()
             .map(|plan| describe(plan))
             .collect(),
+        descriptions: Vec::new(),
     }
 }
 

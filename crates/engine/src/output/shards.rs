@@ -42,7 +42,7 @@ pub async fn prepare(work: &Work<'_>) -> Result<(), Failure> {
 
     let workspace = work.workspace.clone();
     blocking(move || {
-        workspace.write_with(&work_path(IDENTITIES), |file| {
+        workspace.write_with(&work_path(&workspace.own(IDENTITIES)), |file| {
             let mut file = BufWriter::new(file);
             resolution.write(&mut file)?;
             file.flush()
@@ -64,7 +64,7 @@ pub async fn gather(work: &mut Work<'_>, shard: u32) -> Result<(), Failure> {
             .await?;
 
         let workspace = work.workspace.clone();
-        let path = work_path(&format!("{ORIGINALS}/{shard}"));
+        let path = work_path(&format!("{}/{shard}", workspace.own(ORIGINALS)));
         blocking(move || workspace.write_with(&path, |file| originals.write_sorted(file))).await?;
     }
 
@@ -88,7 +88,8 @@ pub async fn mask(work: &mut Work<'_>, shard: u32) -> Result<(), Failure> {
     work.mask_tables(&search).await?;
 
     let workspace = work.workspace.clone();
-    blocking(move || workspace.save_note(&format!("{MASKED}/{shard}"), &shard)).await
+    let name = format!("{}/{shard}", workspace.own(MASKED));
+    blocking(move || workspace.save_note(&name, &shard)).await
 }
 
 /// Every split has a checkpoint by now, so the pass over a table only adds up their totals.
@@ -185,14 +186,14 @@ fn require_index(workspace: &Workspace, shards: u32, scratch: &Path) -> Result<I
     }
     require_shards(workspace, ORIGINALS, shards, "gather")?;
 
-    let folder = work_path(ORIGINALS);
+    let folder = work_path(&workspace.own(ORIGINALS));
     let mut parts = Vec::new();
     for file in workspace.storage.list(&folder)?.files {
         let path = format!("{folder}/{}", file.name);
         parts.push(workspace.storage.input(&path, file.bytes).bytes);
     }
 
-    let path = work_path(INDEX);
+    let path = work_path(&workspace.own(INDEX));
     workspace.write_with(&path, |file| {
         shared::write(&parts, &workspace.key, scratch, file)
     })?;
@@ -206,13 +207,14 @@ fn require_index(workspace: &Workspace, shards: u32, scratch: &Path) -> Result<I
 
 fn find(workspace: &Workspace, name: &str) -> Result<Option<InputFile>, Failure> {
     let listing = workspace.storage.list(storage::WORK_FOLDER)?;
-    let entry = listing.file(name);
-    Ok(entry.map(|entry| workspace.storage.input(&work_path(name), entry.bytes)))
+    let name = workspace.own(name);
+    let entry = listing.file(&name);
+    Ok(entry.map(|entry| workspace.storage.input(&work_path(&name), entry.bytes)))
 }
 
 /// The shards that have left no file in the folder.
 fn missing_shards(workspace: &Workspace, folder: &str, shards: u32) -> Result<Vec<u32>, Failure> {
-    let listing = workspace.storage.list(&work_path(folder))?;
+    let listing = workspace.storage.list(&work_path(&workspace.own(folder)))?;
     let is_missing = |shard: &u32| listing.file(&shard.to_string()).is_none();
     Ok((0..shards).filter(is_missing).collect())
 }

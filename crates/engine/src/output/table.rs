@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     failure::Failure,
-    job::Format,
+    job::{Format, Part},
     leaks::LeakSearch,
     pipeline::{Pass, Sink, Totals, masking_warnings},
     run::report::Step,
@@ -53,9 +53,10 @@ pub async fn mask(
     let scratch = work.environment.state.scratch_folder();
     let mut totals = pass.run(log, &timer.meter, scratch).await?.totals;
 
-    // Kept columns are judged by a sample, to which the splits of an earlier attempt add no rows.
+    // Kept columns are judged by a sample. It must be the same whichever splits this process has masked itself.
     let mut found = mem::take(&mut totals.found);
-    if files.has_found_any() && found.rows > 0 {
+    let publishes = matches!(work.output.part, Part::Whole | Part::Finish);
+    if publishes && found.rows > 0 {
         (found.sample, _) = checked.tables.sample(&schema.name).await?;
     }
     search.record(&schema.name, found)?;

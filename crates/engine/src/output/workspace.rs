@@ -71,6 +71,7 @@ pub fn work_path(name: &str) -> String {
 pub struct Workspace {
     pub storage: Storage,
     pub key: BlockKey,
+    plan_id: String,
     /// Workers outlive the pass that has failed by a moment, and must then leave no file.
     is_open: Arc<RwLock<bool>>,
 }
@@ -80,8 +81,14 @@ impl Workspace {
         Self {
             storage,
             key: BlockKey::derive(secret, plan_id, "notes"),
+            plan_id: plan_id.into(),
             is_open: Arc::new(RwLock::new(true)),
         }
+    }
+
+    /// A name in the work folder that a process which is left over from an earlier plan cannot take.
+    pub fn own(&self, name: &str) -> String {
+        format!("{name}-{}", self.plan_id)
     }
 
     /// Writes the plan unless there is one. Returns whether it is now the output's.

@@ -21,6 +21,8 @@ use super::sorter::scratch_failure;
 use crate::failure::Failure;
 
 pub type KeepOriginals = dyn Fn(&mut Vec<Original>) -> io::Result<()> + Send + Sync;
+/// Fails once a lookup of an original has failed. Such a lookup finds nothing, so a row may then be wrongly clean.
+pub type CheckLookups = dyn Fn() -> io::Result<()> + Send + Sync;
 
 /// What a pass does for the leak search.
 #[derive(Clone)]
@@ -31,6 +33,7 @@ pub enum LeakWork {
     },
     Search {
         settings: SearchSettings,
+        check_lookups: Arc<CheckLookups>,
         /// Set when a row is found that must not be written.
         has_refused: Arc<AtomicBool>,
     },
@@ -66,6 +69,7 @@ pub(super) enum LeakStep {
     },
     Search {
         searcher: Box<RowSearcher>,
+        check_lookups: Arc<CheckLookups>,
         has_refused: Arc<AtomicBool>,
     },
 }
@@ -89,9 +93,11 @@ impl LeakStep {
             },
             LeakWork::Search {
                 settings,
+                check_lookups,
                 has_refused,
             } => Self::Search {
                 searcher: Box::new(RowSearcher::new(plan.fields.clone(), settings)),
+                check_lookups,
                 has_refused,
             },
         }
@@ -105,7 +111,7 @@ impl LeakStep {
     }
 
     /// Returns whether the row may be written.
-    pub fn on_masked(&mut self, row: MaskedRow<'_>, found: &mut Found) -> bool {
+    pub fn on_masked(&mut self, row: MaskedRow<'_>, found: &mut Found) -> Result<bool, Failure> {
         let original = &row.scanned.row;
         let masked = &row.masked.row;
         let uses = Uses {
@@ -117,21 +123,23 @@ impl LeakStep {
             Self::Gather { gatherer, .. } => {
                 let result = (!row.is_dry).then_some(masked);
                 gatherer.gather(original, result, uses);
-                true
+                Ok(true)
             }
             Self::Search { searcher, .. } if row.plan.is_outside(row.scanned.selected) => {
                 searcher.pass(original, found);
-                true
+                Ok(true)
             }
             Self::Search {
                 searcher,
+                check_lookups,
                 has_refused,
             } => {
                 let is_clean = searcher.search(original, masked, uses, found);
+                check_lookups().map_err(scratch_failure)?;
                 if !is_clean {
                     has_refused.store(true, Relaxed);
                 }
-                is_clean
+                Ok(is_clean)
             }
         }
     }

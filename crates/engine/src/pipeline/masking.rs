@@ -127,7 +127,7 @@ impl MaskStep {
             masker: &self.masker,
             is_dry: self.is_dry,
         };
-        let is_clean = self.leak_step.on_masked(row, &mut totals.found);
+        let is_clean = self.leak_step.on_masked(row, &mut totals.found)?;
         let Some(destination) = &self.settings.destination else {
             // Only the pass that writes the rows looks for keys that collide.
             self.masker.key_marks.clear();

@@ -18,8 +18,10 @@ use url::Url;
 
 use super::{Backend, Entry, Listing, Upload};
 
-/// The least that S3 takes. With its limit of 10,000 parts, a file can have 48 GiB.
+/// The least that S3 takes.
 const PART_BYTES: usize = 5 << 20;
+/// S3 takes 10,000 parts at most. Only the index of the shards' originals is large enough for its parts to grow.
+const PARTS_OF_ONE_SIZE: usize = 1500;
 
 #[derive(Clone)]
 pub struct Objects {
@@ -126,6 +128,7 @@ impl Backend for Objects {
             path: self.path_of(path)?,
             unsent: Vec::new(),
             parts: None,
+            sent_parts: 0,
         }))
     }
 
@@ -148,21 +151,27 @@ impl Backend for Objects {
     }
 }
 
-/// A small file is sent in one request, and a larger one in parts of equal size.
+/// A small file is sent in one request, and a larger one in parts.
 struct ObjectUpload {
     objects: Objects,
     path: Path,
     unsent: Vec<u8>,
     parts: Option<Box<dyn MultipartUpload>>,
+    sent_parts: usize,
 }
 
 impl ObjectUpload {
+    fn part_bytes(&self) -> usize {
+        PART_BYTES << (self.sent_parts / PARTS_OF_ONE_SIZE)
+    }
+
     fn send_part(&mut self) -> io::Result<()> {
         let objects = &self.objects;
         let parts = match &mut self.parts {
             Some(parts) => parts,
             none => none.insert(objects.wait(objects.store.put_multipart(&self.path))?),
         };
+        self.sent_parts += 1;
         objects.wait(parts.put_part(mem::take(&mut self.unsent).into()))
     }
 
@@ -184,10 +193,10 @@ impl ObjectUpload {
 
 impl Write for ObjectUpload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let taken = bytes.len().min(PART_BYTES - self.unsent.len());
+        let taken = bytes.len().min(self.part_bytes() - self.unsent.len());
         self.unsent.extend_from_slice(&bytes[..taken]);
 
-        if self.unsent.len() == PART_BYTES {
+        if self.unsent.len() == self.part_bytes() {
             self.send_part()?;
         }
         Ok(taken)

@@ -7,6 +7,7 @@ mod dsbulk;
 mod idle;
 mod masks;
 mod measure;
+mod portable;
 mod race;
 mod setup;
 mod shapes;
@@ -32,6 +33,7 @@ const PARTS: &[Part] = &[
     ("shapes", shapes::shapes),
     ("nodes", race::nodes),
     ("shards", backup::shards),
+    ("portable", portable::portable),
     ("denylist", denylist::denylist),
     ("idle", idle::idle),
 ];

@@ -1,11 +1,14 @@
 //! Tests that the index finds what was added, whatever the order and however much is on disk.
 
-use std::env;
+use std::{env, sync::Arc};
 
+use bytes::Bytes;
 use cassmask_model::{cql::Value, secret::Secret};
 use cassmask_rules::leaks::{Gatherer, Hint, OriginalSet, SearchKey, Searcher};
+use cassmask_sstable::ReadAt;
 
-use super::*;
+use super::{shared::SharedIndex, *};
+use crate::pipeline::envelope::BlockKey;
 
 const PEOPLE: usize = 30_000;
 
@@ -45,7 +48,7 @@ fn index_of(mut records: Vec<Original>, run_bytes: usize) -> Index {
     builder.finish().unwrap()
 }
 
-fn count_hits(index: &Index, people: std::ops::Range<usize>) -> usize {
+fn count_hits(index: &dyn Originals, people: std::ops::Range<usize>) -> usize {
     let mut searcher = Searcher::new(&key());
     let mut hits = Vec::new();
     for person in people {
@@ -76,6 +79,39 @@ fn every_record_is_found_whatever_the_order_of_adding() {
         assert_eq!(count_hits(&index, PEOPLE - 500..PEOPLE + 5000), 500);
         index.check().unwrap();
     }
+}
+
+#[test]
+fn the_index_of_several_shards_answers_as_one_process_does() {
+    let records = records();
+    let scratch = env::temp_dir();
+    let sorted_part = |part: &[Original]| -> Arc<dyn ReadAt> {
+        let mut builder = IndexBuilder::new(&scratch);
+        builder.add(&mut part.to_vec()).unwrap();
+        let mut bytes = Vec::new();
+        builder.write_sorted(&mut bytes).unwrap();
+        Arc::new(Bytes::from(bytes))
+    };
+    let mut parts: Vec<_> = records.chunks(PEOPLE * 3 / 2).map(sorted_part).collect();
+    parts.push(sorted_part(&[]));
+
+    let key_of = |plan| BlockKey::derive(&Secret::placeholder(), plan, "notes");
+    let mut file = Vec::new();
+    shared::write(&parts, &key_of("plan"), &scratch, &mut file).unwrap();
+    let open = |bytes: &[u8], plan| {
+        SharedIndex::open(Arc::new(Bytes::copy_from_slice(bytes)), &key_of(plan))
+    };
+
+    let shared = open(&file, "plan").unwrap();
+    let own = index_of(records.clone(), RUN_BYTES);
+    assert_eq!(shared.counts(), own.counts());
+    for record in &records[..PEOPLE] {
+        assert_eq!(shared.get(record.hash()), own.get(record.hash()));
+    }
+    assert_eq!(count_hits(&shared, PEOPLE - 500..PEOPLE + 5000), 500);
+
+    assert!(open(&file, "another plan").is_err());
+    assert!(open(&file[1..], "plan").is_err());
 }
 
 #[test]
