@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use clap::Command;
+use clap::{Arg, Command};
 use clap_mangen::Man;
 
 pub fn man_page(root: &Command) -> String {
@@ -45,14 +45,15 @@ fn write_commands(parent: &Command, page: &mut Vec<u8>) -> io::Result<()> {
 
 fn write_command(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     let full_name = command.get_bin_name().unwrap_or_default();
-    let own_arguments = command
-        .get_arguments()
-        .filter(|argument| !argument.is_global_set() && argument.get_id() != "help");
+    let hide_if_common = |argument: &Arg| {
+        let is_common = argument.is_global_set() || argument.get_id() == "help";
+        argument.clone().hide(is_common || argument.is_hide_set())
+    };
     let alone = Command::new("command")
         .bin_name(full_name)
         .about(command.get_about().cloned().unwrap_or_default())
         .disable_help_flag(true)
-        .args(own_arguments.cloned());
+        .args(command.get_arguments().map(hide_if_common));
 
     let man = Man::new(alone);
     let mut sections = Vec::new();

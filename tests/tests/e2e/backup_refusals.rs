@@ -117,7 +117,7 @@ fn a_node_may_have_its_files_in_several_directories() {
     backups::mask(&scene, "--from disk1 --from disk2 --to out")
         .exits(0)
         .says("20 rows")
-        .says("nothing proves that the cluster has only 1 node");
+        .says("nothing proves that it has only 1 node");
 }
 
 #[test]
