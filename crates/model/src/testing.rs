@@ -76,7 +76,7 @@ fn parse_cell(column: &Column, text: &str) -> Cell {
     if column.multi_cell {
         Cell::of_elements(Element::split(&column.ty, &bytes, |_| stamp).unwrap())
     } else {
-        Cell::Whole(bytes, stamp)
+        Cell::Whole(bytes.into(), stamp)
     }
 }
 

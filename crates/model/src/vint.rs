@@ -1,12 +1,15 @@
 //! Cassandra's variable-length integers, in which the first byte's leading ones count the bytes that follow.
 
-#[inline]
+#[inline(always)]
 pub fn put(out: &mut Vec<u8>, number: u64) {
     if number < 0x80 {
         out.push(number as u8);
-        return;
+    } else {
+        put_several_bytes(out, number);
     }
+}
 
+fn put_several_bytes(out: &mut Vec<u8>, number: u64) {
     let bits = (u64::BITS - number.leading_zeros()) as usize;
     let following = (bits - 1) / 7;
     if following >= 8 {

@@ -184,7 +184,10 @@ impl Unpacker<'_> {
         Some(match self.parser.length()? {
             NULL => Cell::Null,
             ELEMENTS => Cell::of_elements(self.list(Self::element)?),
-            number => Cell::Whole(self.value(Some(number - WHOLE))?, self.stamp()?),
+            number => {
+                let value = self.parser.value(Some(number - WHOLE))?;
+                Cell::Whole(value.raw(self.bytes), self.stamp()?)
+            }
         })
     }
 

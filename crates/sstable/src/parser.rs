@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use cassmask_model::vint;
+use bytes::Bytes;
+use cassmask_model::{row::Raw, vint};
 
 /// Where a value lies in a buffer.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +16,11 @@ impl Span {
     #[inline]
     pub fn range(self) -> Range<usize> {
         self.start..self.end
+    }
+
+    #[inline(always)]
+    pub fn raw(self, buffer: &Bytes) -> Raw {
+        Raw::within(buffer, &buffer[self.range()])
     }
 }
 

@@ -39,7 +39,7 @@ impl HashedColumn {
     /// Appends a piece without its times.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>, piece: Piece<'_>) {
-        out.extend(self.name_hash);
+        out.extend_from_slice(&self.name_hash);
         vint::put_bytes(out, piece.key);
         vint::put_bytes(out, piece.value);
     }

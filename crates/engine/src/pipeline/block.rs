@@ -8,7 +8,7 @@
 
 use bytes::Bytes;
 use cassmask_model::{
-    row::{Cell, Element, Expiry, Layout, Row, Stamp, WriteTime},
+    row::{Cell, Element, Expiry, Layout, Raw, Row, Stamp, WriteTime},
     vint,
 };
 
@@ -119,13 +119,14 @@ impl<'a> Unpacker<'a> {
         })
     }
 
+    #[inline(always)]
     fn take_cell(&mut self) -> Option<Cell> {
         match vint::take(&mut self.unread)? {
             NULL_TAG => Some(Cell::Null),
             WHOLE_TAG => {
-                let value = self.take_bytes()?;
+                let value = vint::take_bytes(&mut self.unread)?;
                 let stamp = self.take_stamp()?;
-                Some(Cell::Whole(value, stamp))
+                Some(Cell::Whole(Raw::within(self.contents, value), stamp))
             }
             tag => {
                 let elements = (WHOLE_TAG..tag).map(|_| self.take_element());
@@ -146,6 +147,7 @@ impl<'a> Unpacker<'a> {
         Some(self.contents.slice_ref(bytes))
     }
 
+    #[inline(always)]
     fn take_stamp(&mut self) -> Option<Stamp> {
         if *self.unread.split_off_first()? == UNTIMED {
             return Some(Stamp::default());
@@ -215,7 +217,8 @@ mod tests {
     }
 
     fn any_cell() -> impl Strategy<Value = Cell> {
-        let whole = (any_bytes(), any_stamp()).prop_map(|(value, stamp)| Cell::Whole(value, stamp));
+        let whole =
+            (any_bytes(), any_stamp()).prop_map(|(value, stamp)| Cell::Whole(value.into(), stamp));
         let element = (any_bytes(), any_bytes(), any_stamp())
             .prop_map(|(key, value, stamp)| Element::new(key, value, stamp));
         prop_oneof![whole, vec(element, 0..3).prop_map(Cell::of_elements)]

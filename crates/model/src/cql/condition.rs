@@ -2,10 +2,8 @@
 
 use std::{cmp::Ordering, ops::Range};
 
-use bytes::Bytes;
-
 use super::{CqlType, TableSchema, compare, nested};
-use crate::row::{Layout, Row};
+use crate::row::{Layout, Raw, Row};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operator {
@@ -93,7 +91,7 @@ impl Condition {
         })
     }
 
-    fn value_of(&self, relation: &Relation, row: &Row) -> Option<Bytes> {
+    fn value_of(&self, relation: &Relation, row: &Row) -> Option<Raw> {
         match &relation.subject {
             Subject::Column(position) => row.cells[*position].bytes(&self.types[*position]).ok()?,
             Subject::Entry(position, key) => {
@@ -101,7 +99,7 @@ impl Condition {
                 let mut entries = row.cells[*position].elements().iter();
                 let entry =
                     entries.find(|entry| compare(key_type, Some(&entry.key), Some(key)).is_eq())?;
-                Some(entry.value.clone())
+                Some(entry.value.clone().into())
             }
             Subject::Clustering(_) if row.is_static() => None,
             Subject::Clustering(positions) => {
@@ -109,7 +107,7 @@ impl Condition {
                 let parts: Vec<_> = cells.map(|cell| cell.whole()).collect();
                 nested::join(&relation.operand_type, &parts)
                     .ok()
-                    .map(Bytes::from)
+                    .map(Raw::from)
             }
             Subject::Token => Some(self.layout.token(row).to_be_bytes().to_vec().into()),
         }

@@ -5,7 +5,10 @@ use std::fmt;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::times::{Expiry, Stamp, WriteTime};
+use super::{
+    raw::Raw,
+    times::{Expiry, Stamp, WriteTime},
+};
 use crate::cql::{CqlType, ValueError, nested};
 
 /// One stored cell of a collection or UDT that is not frozen.
@@ -140,7 +143,7 @@ impl<'a> Piece<'a> {
 pub enum Cell {
     #[default]
     Null,
-    Whole(Bytes, Stamp),
+    Whole(Raw, Stamp),
     /// There is at least one element.
     Elements(Vec<Element>),
 }
@@ -153,7 +156,8 @@ impl fmt::Debug for Cell {
 
 impl Cell {
     /// A value without times, such as a key's.
-    pub fn untimed(bytes: Bytes) -> Self {
+    #[inline]
+    pub fn untimed(bytes: Raw) -> Self {
         Self::Whole(bytes, Stamp::default())
     }
 
@@ -201,7 +205,7 @@ impl Cell {
     }
 
     /// The value as CQL returns it.
-    pub fn bytes(&self, ty: &CqlType) -> Result<Option<Bytes>, ValueError> {
+    pub fn bytes(&self, ty: &CqlType) -> Result<Option<Raw>, ValueError> {
         Ok(match self {
             Self::Null => None,
             Self::Whole(bytes, _) => Some(bytes.clone()),

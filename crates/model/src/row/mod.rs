@@ -4,12 +4,14 @@
 
 mod cell;
 mod layout;
+mod raw;
 mod record;
 mod statics;
 mod times;
 
 pub use cell::{Cell, Element, Piece};
 pub use layout::Layout;
+pub use raw::Raw;
 pub use record::{Row, RowKind, Scanned};
 pub use statics::StaticSplitter;
 pub use times::{Expiry, Marker, Stamp, WriteTime};

@@ -1,6 +1,5 @@
 //! Makes up rows for a table from its labels. Only plain text columns get values.
 
-use bytes::Bytes;
 use cassmask_model::{
     cql::TableSchema,
     row::{Cell, Layout, Row, Stamp},
@@ -18,7 +17,7 @@ pub fn row<'a>(
     for (position, column) in schema.columns.iter().enumerate() {
         if column.ty.is_text() {
             let text = text(label(position), &column.name, number);
-            cells.push(Cell::Whole(Bytes::from(text), Stamp::default()));
+            cells.push(Cell::Whole(text.into(), Stamp::default()));
         } else {
             cells.push(Cell::Null);
         }

@@ -2,7 +2,6 @@
 
 use std::{io::ErrorKind, sync::Arc};
 
-use bytes::Bytes;
 use cassmask_model::{
     Finding,
     cql::{Column, ColumnKind, CqlType, TableName, TableSchema, UdtSources, Value},
@@ -82,7 +81,7 @@ impl Trial {
             Some(mask) if binder.findings.is_empty() => Ok(Self {
                 ty,
                 mask,
-                cells: [Cell::untimed(Bytes::from_static(b"Ada Byron")), Cell::Null],
+                cells: [Cell::untimed("Ada Byron".into()), Cell::Null],
                 search: None,
             }),
             _ => Err(binder.findings),
@@ -91,7 +90,7 @@ impl Trial {
 
     /// The same, in a row with another `name`.
     pub fn named(mut self, name: &str) -> Self {
-        self.cells[0] = Cell::untimed(Bytes::copy_from_slice(name.as_bytes()));
+        self.cells[0] = Cell::untimed(name.to_owned().into());
         self
     }
 

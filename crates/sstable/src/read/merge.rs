@@ -4,7 +4,7 @@ use std::{iter, mem, sync::Arc};
 
 use cassmask_model::{
     cql::{TableSchema, key},
-    row::{Cell, Expiry, Layout, Marker, Row, RowKind},
+    row::{Cell, Expiry, Layout, Marker, Raw, Row, RowKind},
     token,
 };
 
@@ -173,14 +173,14 @@ impl Merge {
         partition.key.clear();
         let key = &first.partition_key;
         match &self.schema.columns[self.layout.partition.clone()] {
-            [_] => partition.key.push(Cell::untimed(key.clone())),
+            [_] => partition.key.push(Cell::untimed(key.clone().into())),
             columns => {
                 let Some(parts) = key::split(columns, key) else {
                     return Err(first.damaged("a partition key does not have the table's columns"));
                 };
                 let cells = parts
                     .into_iter()
-                    .map(|part| Cell::untimed(key.slice_ref(part)));
+                    .map(|part| Cell::untimed(Raw::within(key, part)));
                 partition.key.extend(cells);
             }
         }
@@ -216,7 +216,7 @@ impl Merge {
 
         let first = &self.cursors[self.sources[0]];
         cells.extend(first.clustering.iter().map(|span| match span {
-            Some(span) => Cell::untimed(first.buffer().slice(span.range())),
+            Some(span) => Cell::untimed(span.raw(first.buffer())),
             None => Cell::Null,
         }));
         cells.extend_from_slice(&self.partition.statics);

@@ -107,9 +107,10 @@ impl Reconciler {
                     element(cursor, &column.ty, winner, stamp)?,
                 );
             } else if self.is_counter {
-                cells[position] = Cell::Whole(total(&mut self.shards, cursors, rivals)?, stamp);
+                cells[position] =
+                    Cell::Whole(total(&mut self.shards, cursors, rivals)?.into(), stamp);
             } else {
-                cells[position] = Cell::Whole(cursor.buffer().slice(winner.value.range()), stamp);
+                cells[position] = Cell::Whole(winner.value.raw(cursor.buffer()), stamp);
             }
         }
 

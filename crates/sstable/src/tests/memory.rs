@@ -69,7 +69,7 @@ fn hundreds_of_files_share_the_memory_for_reading_ahead() {
         let noise = (0..250).flat_map(|index: u32| {
             cassmask_model::token::of(&[number as u8, index as u8]).to_be_bytes()
         });
-        row.cells[1] = Cell::Whole(noise.collect(), Stamp::new(1, Expiry::Never));
+        row.cells[1] = Cell::Whole(Vec::from_iter(noise).into(), Stamp::new(1, Expiry::Never));
     }
     let folder = Folder::default();
     folder.write(&schema, WriteOptions::at(0), &rows).unwrap();

@@ -3,6 +3,7 @@
 //! The driver's own iterator parses each row twice, which took a tenth of a run's CPU.
 
 use bytes::Bytes;
+use cassmask_model::row::Raw;
 use scylla::{deserialize::row::ColumnIterator, response::query_result::QueryRowsResult};
 
 use crate::cql::CqlError;
@@ -50,6 +51,11 @@ impl<'a> Answer<'a> {
             return Some(None);
         };
         self.unread.split_off(..length).map(Some)
+    }
+
+    #[inline(always)]
+    pub fn raw(&self, value: &[u8]) -> Raw {
+        Raw::within(self.frame, value)
     }
 
     /// A value that this answer gave, without copying it.

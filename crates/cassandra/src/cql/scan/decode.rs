@@ -95,7 +95,7 @@ impl RowDecoder {
                 }
                 Some(value) => {
                     let stamp = times.stamp(read_at);
-                    cells.push(Cell::Whole(answer.share(value), stamp));
+                    cells.push(Cell::Whole(answer.raw(value), stamp));
                 }
             }
         }

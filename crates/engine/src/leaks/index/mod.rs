@@ -26,7 +26,10 @@ use runs::{Records, Runs};
 use store::Store;
 
 /// The memory of the records that are sorted at once. More would not fit the processor's cache.
-const RUN_BYTES: usize = 3 << 20;
+const RUN_BYTES: usize = 640 << 10;
+/// Merging very many runs is slower still, so after this many of one size they grow, up to a limit.
+const RUNS_OF_ONE_SIZE: usize = 512;
+const LARGEST_RUN_BYTES: usize = 10 << 20;
 /// A lookup reads about this many records, until the directory has reached its size.
 const RECORDS_PER_SLOT: u64 = 16;
 const MAX_SLOTS: u64 = 1 << 20;
@@ -77,6 +80,9 @@ impl IndexBuilder {
 
         self.unsorted.clear();
         self.unsorted_bytes = 0;
+        if self.runs.count().is_multiple_of(RUNS_OF_ONE_SIZE) {
+            self.run_bytes = LARGEST_RUN_BYTES.min(4 * self.run_bytes);
+        }
         Ok(())
     }
 

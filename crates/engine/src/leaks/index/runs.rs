@@ -37,6 +37,10 @@ impl Runs {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.runs.len()
+    }
+
     pub fn record_count(&self) -> u64 {
         self.record_count
     }

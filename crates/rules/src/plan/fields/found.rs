@@ -112,7 +112,7 @@ impl Found {
         for cell in &mut row.cells {
             self.sample_bytes += cell.size();
             if let Cell::Whole(bytes, _) = cell {
-                *bytes = Bytes::copy_from_slice(bytes);
+                *bytes = bytes.to_vec().into();
             }
             for element in cell.elements_mut() {
                 element.key = Bytes::copy_from_slice(&element.key);

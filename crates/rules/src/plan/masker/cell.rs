@@ -216,12 +216,12 @@ impl Target<'_> {
             None => return Ok(Cell::Null),
         };
         if column.is_key() {
-            return Ok(Cell::untimed(bytes));
+            return Ok(Cell::untimed(bytes.into()));
         }
 
         let stamp = self.new_stamp(run_time);
         if !column.multi_cell {
-            return Ok(Cell::Whole(bytes, stamp));
+            return Ok(Cell::Whole(bytes.into(), stamp));
         }
 
         match unsorted {
