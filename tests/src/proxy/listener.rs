@@ -112,16 +112,16 @@ impl Proxy {
         gate
     }
 
-    /// Holds the run at the first of these places that it comes to.
-    pub fn hold_at_any(&self, places: &[Place]) -> Gate {
-        let mut counts: Vec<(Place, usize)> = places.iter().map(|place| (*place, 0)).collect();
+    /// Holds the run where it comes to another point for the nth time.
+    pub fn hold_at_change_of_point(&self, nth: usize) -> Gate {
+        let mut last_point = None;
+        let mut changes = 0;
         self.hold_if(move |statement| {
-            for (place, seen) in &mut counts {
-                if statement.is_at(*place) {
-                    *seen += 1;
-                }
+            if statement.point.is_some() && statement.point != last_point {
+                last_point = statement.point;
+                changes += 1;
             }
-            counts.iter().any(|(place, seen)| *seen == place.nth)
+            changes == nth
         })
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cassmask_tests::{
-    Dice, Scene,
+    Cluster, Dice, Scene,
     backups::{self, Masked, S3, files_below, shop},
     crash, json,
     process::{self, Process},
@@ -20,9 +20,9 @@ use crate::{
     shared::{Route, Shared},
 };
 
-const USERS: usize = 1500;
-const MOST_FAULTS_IN_A_RUN: usize = 12;
-const MOST_FAULTS_IN_A_STEP: usize = 3;
+const USERS: usize = 1000;
+const MOST_FAULTS_IN_A_RUN: usize = 20;
+const MOST_FAULTS_IN_A_STEP: usize = 8;
 const STEPS: [&str; 6] = [
     "prepare --shards 2",
     "gather --shard 0",
@@ -34,62 +34,76 @@ const STEPS: [&str; 6] = [
 
 pub struct Backup<'a> {
     shared: &'a Shared<'a>,
-    scene: Scene<'a>,
+    source: Scene<'a>,
     snapshot: Snapshot,
     store: Proxy,
     bucket: String,
-    /// The tables into which each result is loaded.
+    /// The tables into which each result is loaded. Their node is never disturbed.
     target: Scene<'a>,
     undisturbed: Vec<String>,
-    /// How long a run takes when nothing disturbs it.
-    duration: Duration,
+    /// How long a whole run and each step take when nothing disturbs them.
+    run_time: Duration,
+    step_times: Vec<Duration>,
 }
 
 impl<'a> Backup<'a> {
     pub fn take(shared: &'a Shared<'a>) -> Self {
         let server = S3::shared();
         let store = Proxy::of_bytes(server.port);
-        let bucket = server.bucket();
 
-        let _nodes_up = shared.keep_nodes_up();
-        let mut scene = Scene::on(shared.cluster);
-        scene.env = server.env();
+        let mut source = Scene::on(shared.cluster);
+        source.env = server.env();
         let endpoint = format!("http://127.0.0.1:{}", store.port);
-        scene.env.push(("AWS_ENDPOINT", endpoint));
-        shop::load_shop(&scene, USERS);
-        let snapshot = Snapshot::take(&scene);
+        source.env.push(("AWS_ENDPOINT", endpoint));
+        shop::load_shop(&source, USERS);
 
-        let started = Instant::now();
-        let options = format!("{} --to s3://{bucket}/undisturbed", snapshot.options());
-        backups::mask(&scene, &options).exits(0);
-        let duration = started.elapsed();
-
-        let masked = Masked::at(&scene, "undisturbed");
-        server.download(&bucket, "undisturbed/", &masked.path);
-        let target = Scene::on(shared.cluster);
-        masked.load_into(&target);
-
-        Self {
+        let mut backup = Self {
             shared,
-            scene,
-            snapshot,
+            snapshot: Snapshot::take(&source),
+            source,
             store,
-            bucket,
-            undisturbed: shop::cells(&target),
-            target,
-            duration,
-        }
+            bucket: server.bucket(),
+            target: Scene::on(Cluster::shared(shared.cluster.version)),
+            undisturbed: Vec::new(),
+            run_time: Duration::ZERO,
+            step_times: Vec::new(),
+        };
+        backup.run_undisturbed();
+        backup
+    }
+
+    fn run_undisturbed(&mut self) {
+        let time = |options: String| {
+            let started = Instant::now();
+            backups::mask(&self.source, &options).exits(0);
+            started.elapsed()
+        };
+        let time_step = |step| time(format!("{} --step {step}", self.options("steps")));
+
+        let step_times = STEPS.map(time_step).to_vec();
+        self.run_time = time(self.options("whole"));
+        self.step_times = step_times;
+
+        self.download("whole").load_into(&self.target);
+        self.undisturbed = shop::cells(&self.target);
+    }
+
+    fn options(&self, prefix: &str) -> String {
+        format!(
+            "{} --to s3://{}/{prefix}",
+            self.snapshot.options(),
+            self.bucket
+        )
     }
 
     pub fn disturb(&self, dice: &mut Dice) {
         let prefix = format!("masked{}", process::serial());
-        let output = format!("s3://{}/{prefix}", self.bucket);
 
         if dice.below(2) == 0 {
-            self.disturb_daemon(&output, dice);
+            self.disturb_daemon(&prefix, dice);
         } else {
-            for step in STEPS {
-                self.disturb_step(&output, step, dice);
+            for (step, time) in STEPS.iter().zip(&self.step_times) {
+                self.disturb_step(&prefix, step, *time, dice);
             }
         }
 
@@ -98,34 +112,31 @@ impl<'a> Backup<'a> {
     }
 
     /// The daemon must finish by itself.
-    fn disturb_daemon(&self, output: &str, dice: &mut Dice) {
-        let nodes_up = self.shared.keep_nodes_up();
-        let mut daemon = self.scene.twin();
-        drop(nodes_up);
-
+    fn disturb_daemon(&self, prefix: &str, dice: &mut Dice) {
         let source = json!({
             "backup": self.snapshot.data_directories,
             "name": self.snapshot.tag,
-            "keyspace": daemon.keyspace,
+            "keyspace": self.source.keyspace,
         });
+        let output = format!("s3://{}/{prefix}", self.bucket);
         let job = json!({"source": source, "output": output, "ruleset": "rules.yaml"});
-        daemon.env = self.scene.env.clone();
+
+        let mut daemon = self.target.twin();
+        daemon.env = self.source.env.clone();
+        daemon.write("rules.yaml", shop::SHOP_RULES);
         daemon.set("jobs.j", job).set("clusters", json!({}));
         daemon.start().ok("job run j --detach");
 
-        for _ in 0..1 + dice.below(MOST_FAULTS_IN_A_RUN) {
-            let delay = sleep_up_to(self.duration / 2, dice);
+        for _ in 0..MOST_FAULTS_IN_A_RUN {
+            let delay = sleep_up_to(self.run_time, dice);
             if daemon.json("run list")[0]["state"] != "running" {
                 continue;
             }
 
-            let fault = faults::draw(dice, &faults::OVER_S3);
-            self.strike(fault, daemon.pid(), dice);
-            if fault == Fault::Kill {
+            let place = format!("after {delay} ms more of a daemon's run");
+            if self.strike(daemon.pid(), &place, dice) == Fault::Kill {
                 daemon.start();
             }
-            let place = format!("after {delay} ms more of a daemon's run");
-            self.shared.count_fault(Route::Backup, fault, &place);
         }
 
         wait_until("the run to end", || crash::have_all_runs_ended(&daemon));
@@ -133,54 +144,67 @@ impl<'a> Backup<'a> {
     }
 
     /// A step that does not succeed is run again, as Spark or Kubernetes would run it.
-    fn disturb_step(&self, output: &str, step: &str, dice: &mut Dice) {
-        let options = format!("{} --to {output} --step {step}", self.snapshot.options());
-
-        for _ in 0..dice.below(MOST_FAULTS_IN_A_STEP + 1) {
-            let log = process::open_log(&self.scene.folder);
-            let mut command = backups::command(&self.scene, &options);
+    fn disturb_step(&self, prefix: &str, step: &str, time: Duration, dice: &mut Dice) {
+        let options = format!("{} --step {step}", self.options(prefix));
+        let start = || {
+            let log = process::open_log(&self.source.folder);
+            let mut command = backups::command(&self.source, &options);
             command.stdout(log.try_clone().unwrap()).stderr(log);
-            let mut process = Process::spawn(command);
+            Process::spawn(command)
+        };
 
-            let delay = sleep_up_to(self.duration / 2, dice);
-            if !process.has_ended() {
-                let fault = faults::draw(dice, &faults::OVER_S3);
-                self.strike(fault, process.pid(), dice);
-                let place = format!("{delay} ms into `{step}`");
-                self.shared.count_fault(Route::Backup, fault, &place);
+        let mut process = start();
+        for _ in 0..MOST_FAULTS_IN_A_STEP {
+            let delay = sleep_up_to(time, dice);
+            if process.has_ended() {
+                break;
             }
-            if process.wait() == Some(0) {
-                return;
+
+            let place = format!("after {delay} ms more of `{step}`");
+            if self.strike(process.pid(), &place, dice) == Fault::Kill {
+                process = start();
             }
         }
-        backups::mask(&self.scene, &options).exits(0);
+
+        if process.wait() != Some(0) {
+            backups::mask(&self.source, &options).exits(0);
+        }
     }
 
-    fn strike(&self, fault: Fault, pid: u32, dice: &mut Dice) {
+    fn strike(&self, pid: u32, place: &str, dice: &mut Dice) -> Fault {
+        let fault = faults::draw(dice, &faults::OVER_S3);
         match fault {
             Fault::Kill => process::send(pid, process::Signal::SIGKILL),
             Fault::Pause => faults::pause(pid, dice),
             Fault::Cut => self.store.cut(),
             Fault::KillNode | Fault::PauseNode => panic!("a backup is masked with no node"),
         }
+
+        self.shared.count_fault(Route::Backup, fault, place);
+        fault
+    }
+
+    fn download(&self, prefix: &str) -> Masked {
+        let masked = Masked::at(&self.source, prefix);
+        S3::shared().download(&self.bucket, &format!("{prefix}/"), &masked.path);
+        masked
     }
 
     fn check(&self, prefix: &str) {
-        let masked = Masked::at(&self.scene, prefix);
-        S3::shared().download(&self.bucket, &format!("{prefix}/"), &masked.path);
+        let masked = self.download(prefix);
         let files = files_below(&masked.path);
         assert!(files.contains(&"manifest.json".into()), "{files:?}");
         assert!(files.iter().all(|file| !file.starts_with('.')), "{files:?}");
 
-        let _nodes_up = self.shared.keep_nodes_up();
-        // A twin has a new session, which no killed node has broken.
-        let target = self.target.twin();
         for table in shop::SHOP_TABLES {
-            target.cql(&format!("TRUNCATE $ks.{table}"));
+            self.target.cql(&format!("TRUNCATE $ks.{table}"));
         }
-        masked.import_into(&target);
+        masked.import_into(&self.target);
 
-        assert!(shop::cells(&target) == self.undisturbed, "{prefix} differs");
+        assert!(
+            shop::cells(&self.target) == self.undisturbed,
+            "{prefix} differs"
+        );
         fs::remove_dir_all(&masked.path).unwrap();
     }
 }

@@ -19,18 +19,26 @@ pub enum Fault {
     PauseNode,
 }
 
+impl Fault {
+    pub fn is_of_node(self) -> bool {
+        matches!(self, Self::KillNode | Self::PauseNode)
+    }
+}
+
 /// A killed node takes many times as long as any other fault, so it is the rarest.
 pub const OVER_CQL: [(Fault, usize); 5] = [
-    (Fault::Kill, 40),
+    (Fault::Kill, 38),
     (Fault::Pause, 14),
-    (Fault::Cut, 25),
-    (Fault::KillNode, 7),
-    (Fault::PauseNode, 14),
+    (Fault::Cut, 26),
+    (Fault::KillNode, 4),
+    (Fault::PauseNode, 18),
 ];
 pub const OVER_S3: [(Fault, usize); 3] = [(Fault::Kill, 50), (Fault::Pause, 15), (Fault::Cut, 35)];
 
 /// The longest outlasts the nodes' timeouts, and their patience with each other.
-const PAUSE_MILLIS: [u64; 10] = [50, 50, 200, 200, 500, 500, 1000, 2500, 2500, 12_000];
+const PAUSE_MILLIS: [u64; 12] = [
+    20, 50, 50, 100, 200, 200, 500, 500, 1000, 1000, 2500, 12_000,
+];
 
 /// `shares` are percentages.
 pub fn draw(dice: &mut Dice, shares: &[(Fault, usize)]) -> Fault {

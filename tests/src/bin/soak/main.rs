@@ -12,7 +12,10 @@ use std::{env, panic, thread};
 
 use cassmask_tests::{Cluster, Dice, Version, copy_crash, crash, process};
 
-use crate::shared::{Route, Shared};
+use crate::{
+    backups::Backup,
+    shared::{Route, Shared},
+};
 
 fn main() {
     let wanted_faults = argument(1);
@@ -26,12 +29,21 @@ fn main() {
     copy_crash::undisturbed_dump(&cluster);
 
     let shared = Shared::new(&cluster, wanted_faults);
-    thread::scope(|scope| {
-        for route in Route::ALL {
-            let shared = &shared;
-            let mut dice = Dice(seed * 3 + route as u64);
-            scope.spawn(move || disturb_runs(shared, route, &mut dice));
+    let backup = Backup::take(&shared);
+    let repeat = |route: Route, disturb_one_job: &dyn Fn(&mut Dice)| {
+        let mut dice = Dice(seed * 3 + route as u64);
+        while shared.wants_faults(route) {
+            disturb_one_job(&mut dice);
         }
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            repeat(Route::InPlace, &|dice| {
+                runs::disturb_in_place(&shared, dice)
+            })
+        });
+        scope.spawn(|| repeat(Route::Copy, &|dice| runs::disturb_copy(&shared, dice)));
+        repeat(Route::Backup, &|dice| backup.disturb(dice));
     });
 
     println!("\nOn three nodes of Cassandra {}:", version.number());
@@ -52,25 +64,4 @@ fn end_at_the_first_panic() {
         print(info);
         std::process::exit(1);
     }));
-}
-
-fn disturb_runs(shared: &Shared<'_>, route: Route, dice: &mut Dice) {
-    match route {
-        Route::InPlace => {
-            while shared.wants_faults(route) {
-                runs::disturb_in_place(shared, dice);
-            }
-        }
-        Route::Copy => {
-            while shared.wants_faults(route) {
-                runs::disturb_copy(shared, dice);
-            }
-        }
-        Route::Backup => {
-            let backup = backups::Backup::take(shared);
-            while shared.wants_faults(route) {
-                backup.disturb(dice);
-            }
-        }
-    }
 }

@@ -1,9 +1,9 @@
 //! Disturbs the runs that write over CQL. A proxy holds each run at the point where a fault is to strike.
 
-use std::{thread, time::Duration};
+use std::{sync::RwLockWriteGuard, thread, time::Duration};
 
 use cassmask_tests::{
-    Dice, Place, Point, Scene,
+    Dice, Place, Scene,
     copy_crash::{self, NightlyCopy},
     crash, json,
     proxy::{Fate, Gate, Proxy},
@@ -20,19 +20,7 @@ use crate::{
 const TO_WRITE: [&str; 5] = ["SELECT", "MODIFY", "CREATE", "DROP", "ALTER"];
 const ADVISED_VIEWS: [&str; 3] = ["settings", "local_write_latency", "max_partition_size"];
 const DELAY_MILLIS: [u64; 6] = [0, 0, 2, 10, 50, 200];
-const MOST_FAULTS_IN_A_JOB: usize = 14;
-
-/// The points that a recovery passes too, in their order.
-const IN_RECOVERY: &[Point] = &[
-    Point::Arm,
-    Point::AnnounceTruncate,
-    Point::Truncate,
-    Point::ConfirmTruncate,
-    Point::ReadBlock,
-    Point::WriteRows,
-    Point::RecordVerified,
-    Point::DropStaging,
-];
+const MOST_FAULTS_IN_A_JOB: usize = 40;
 
 pub fn disturb_in_place(shared: &Shared<'_>, dice: &mut Dice) {
     let nodes_up = shared.keep_nodes_up();
@@ -45,7 +33,7 @@ pub fn disturb_in_place(shared: &Shared<'_>, dice: &mut Dice) {
     let _nodes_up = shared.keep_nodes_up();
     crash::assert_recovers(&mut scene);
     scene.kill();
-    scene.cql("DROP KEYSPACE $ks");
+    drop_keyspace(&scene, &scene.keyspace);
     shared.count_job(Route::InPlace);
 }
 
@@ -74,13 +62,23 @@ pub fn disturb_copy(shared: &Shared<'_>, dice: &mut Dice) {
 
     copy.target.kill();
     for keyspace in [&copy.source.keyspace, &copy.target.keyspace] {
-        copy.target.cql(&format!("DROP KEYSPACE {keyspace}"));
+        drop_keyspace(&copy.target, keyspace);
     }
     shared.count_job(Route::Copy);
 }
 
+/// The nodes would get ever slower at listing their snapshots.
+fn drop_keyspace(scene: &Scene<'_>, keyspace: &str) {
+    scene.cql(&format!("DROP KEYSPACE {keyspace}"));
+    for node in &scene.cluster.nodes {
+        let operation = "clearSnapshot(java.lang.String,[Ljava.lang.String;)";
+        node.call("StorageService", operation, json!(["", [keyspace]]));
+    }
+}
+
 fn use_plain_role(scene: &mut Scene<'_>, source_keyspace: Option<&str>) {
     scene.use_role(&TO_WRITE);
+    scene.set("clusters.c.denylist", false);
     for view in ADVISED_VIEWS {
         scene.cql(&format!("GRANT SELECT ON system_views.{view} TO $ks"));
     }
@@ -105,41 +103,67 @@ fn disturb(shared: &Shared<'_>, route: Route, scene: &mut Scene<'_>, dice: &mut 
         Route::InPlace => crash::STEPS,
         Route::Copy | Route::Backup => copy_crash::STEPS,
     };
-    let mut step = dice.below(steps.len());
-    let mut places = vec![steps[step]];
+    let mut gate = start_run(scene, &proxy, *dice.pick(steps));
 
     for _ in 0..1 + dice.below(MOST_FAULTS_IN_A_JOB) {
-        let Some(gate) = run_up_to(scene, &proxy, &places) else {
-            break;
-        };
-        let fault = faults::draw(dice, &faults::OVER_CQL);
+        while !is_held(scene, &gate) {
+            // A run that has rolled back leaves the job still to be done.
+            if latest_state(scene) == "succeeded" {
+                return release(proxy);
+            }
+            gate = start_run(scene, &proxy, *dice.pick(steps));
+        }
+
+        let (fault, _nodes) = draw_fault(shared, dice);
         let place = strike(shared, fault, scene, &proxy, &gate, dice);
         shared.count_fault(route, fault, &place);
-
-        // The run may go on, roll back or recover. The next fault strikes at the first of these that it comes to.
-        step = (step + dice.below(3)).min(steps.len() - 1);
-        let in_recovery = dice.pick(IN_RECOVERY).nth(1 + dice.below(2));
-        places = vec![steps[step], in_recovery, Point::Release.first()];
+        gate = proxy.hold_at_change_of_point(1 + dice.below(3));
     }
 
+    gate.open();
+    release(proxy)
+}
+
+fn release(proxy: Proxy) -> Proxy {
     proxy.rule(|_| Fate::Pass);
     proxy
 }
 
-/// Gives the gate that holds the run, or nothing if the run ended without coming to any of the places.
-fn run_up_to(scene: &Scene<'_>, proxy: &Proxy, places: &[Place]) -> Option<Gate> {
-    let gate = proxy.hold_at_any(places);
-    // This is refused while the run from before goes on.
+fn start_run(scene: &Scene<'_>, proxy: &Proxy, place: Place) -> Gate {
+    let gate = proxy.hold(place);
+    // This is refused if the daemon has just gone on with an interrupted run by itself.
     scene.ctl("job run j --detach");
+    gate
+}
 
-    let has_ended = || {
-        let state = &scene.json("run list")[0]["state"];
-        !["queued", "running"].contains(&state.as_str().unwrap())
-    };
+fn latest_state(scene: &Scene<'_>) -> String {
+    scene.json("run list")[0]["state"].as_str().unwrap().into()
+}
+
+/// Waits until the gate holds the run, or the run has ended without coming to it.
+fn is_held(scene: &Scene<'_>, gate: &Gate) -> bool {
+    let has_ended = || !["queued", "running"].contains(&latest_state(scene).as_str());
     wait_until("the point of the fault", || {
         gate.is_reached() || has_ended()
     });
-    gate.is_reached().then_some(gate)
+    gate.is_reached()
+}
+
+/// A fault of a node is drawn again while another route needs the nodes. Waiting for them would hold the statement for
+/// longer than any network does.
+fn draw_fault<'a>(
+    shared: &'a Shared<'_>,
+    dice: &mut Dice,
+) -> (Fault, Option<RwLockWriteGuard<'a, ()>>) {
+    loop {
+        let fault = faults::draw(dice, &faults::OVER_CQL);
+        if !fault.is_of_node() {
+            return (fault, None);
+        }
+        if let Some(nodes) = shared.try_to_take_nodes() {
+            return (fault, Some(nodes));
+        }
+    }
 }
 
 /// Lets the held statement go, and strikes soon after. Says where that was.
@@ -151,8 +175,6 @@ fn strike(
     gate: &Gate,
     dice: &mut Dice,
 ) -> String {
-    let is_of_node = matches!(fault, Fault::KillNode | Fault::PauseNode);
-    let _nodes = is_of_node.then(|| shared.take_nodes());
     let node = dice.pick(&shared.cluster.nodes);
     let delay = *dice.pick(&DELAY_MILLIS);
 
@@ -168,7 +190,7 @@ fn strike(
         Fault::KillNode => node.kill_and_lose_commit_log(),
         Fault::PauseNode => faults::pause(node.pid(), dice),
     }
-    if is_of_node {
+    if fault.is_of_node() {
         shared.cluster.heal();
     }
     format!("{delay} ms after {:?}", gate.point().unwrap())

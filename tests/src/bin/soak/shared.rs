@@ -57,8 +57,8 @@ impl<'a> Shared<'a> {
         self.nodes.read().unwrap()
     }
 
-    pub fn take_nodes(&self) -> RwLockWriteGuard<'_, ()> {
-        self.nodes.write().unwrap()
+    pub fn try_to_take_nodes(&self) -> Option<RwLockWriteGuard<'_, ()>> {
+        self.nodes.try_write().ok()
     }
 
     pub fn wants_faults(&self, route: Route) -> bool {
