@@ -8,7 +8,8 @@ Version: %{cassmask_version}
 Release: 1
 Summary: %{cassmask_summary}
 License: Apache-2.0
-Requires: /bin/kill
+Requires: /bin/kill, tzdata
+Recommends: ca-certificates
 Requires(post): systemd
 
 %description

@@ -1,6 +1,11 @@
 //! `backup`, and `discover --from`: the options become a configuration of one job, which is then run.
 
-use std::{mem, num::NonZeroU32, path::PathBuf};
+use std::{
+    fs::File,
+    mem,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+};
 
 use cassmask_engine::job::Part;
 use cassmask_model::Finding;
@@ -20,6 +25,9 @@ use crate::{
 const JOB: &str = "backup";
 const MAX_SHARDS: i64 = 10_000;
 
+const USAGE: &str = "cassmask backup <KEYSPACE>... --from <LOCATION>... --to <LOCATION> --ruleset <FILE> \
+    --secret-file <FILE> [OPTIONS]";
+
 const EXAMPLES: &str = "Examples:
   cassmask backup shop --from /mnt/db1/data --from /mnt/db2/data --name nightly \\
       --to masked --ruleset shop.yaml --secret-file cassmask.secret
@@ -27,7 +35,7 @@ const EXAMPLES: &str = "Examples:
       --ruleset shop.yaml --secret-file cassmask.secret";
 
 #[derive(Args)]
-#[command(before_help = EXAMPLES)]
+#[command(before_help = EXAMPLES, override_usage = USAGE)]
 pub struct Arguments {
     /// The keyspaces. The first is that of the ruleset's tables that name none
     #[arg(value_name = "KEYSPACE", required = true)]
@@ -94,6 +102,7 @@ enum Step {
 pub async fn backup(arguments: Arguments, options: Options) -> Result<u8, Error> {
     refuse_cluster_options(&options)?;
     let part = arguments.part()?;
+    require_readable(&arguments.ruleset)?;
     let config = Config::of_settings(&arguments.settings()).map_err(invalid_options)?;
 
     let command = Command::Job(job::Command::Run(job::Run {
@@ -120,6 +129,15 @@ async fn run(config: Config, command: Command, options: Options) -> Result<u8, E
         Ok((Standalone::in_memory(config, person())?, invocation))
     };
     session::run(command, options, open).await
+}
+
+/// A job would report this only when it runs, and in the words of a configuration.
+fn require_readable(ruleset: &Path) -> Result<(), Error> {
+    File::open(ruleset).map_err(|error| {
+        let message = format!("cannot read {}: {error}", ruleset.display());
+        Error::new(Code::Usage, message).hint("`cassmask discover` proposes a ruleset")
+    })?;
+    Ok(())
 }
 
 fn refuse_cluster_options(options: &Options) -> Result<(), Error> {

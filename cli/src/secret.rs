@@ -38,7 +38,7 @@ pub fn make(path: &Path, output: &Output) -> Result<u8, Error> {
 
     let text = if is_new {
         format!(
-            "Made a masking secret in {file}. Name it as `secret_file`, and keep a copy: \
+            "Made a masking secret in {file}. Give it as --secret-file or `secret_file`, and keep a copy: \
              under another secret every value masks differently."
         )
     } else {

@@ -6,12 +6,16 @@ use cassmask_schemas::run::{Outcome, Run, State, Table};
 use super::layout::seconds;
 
 pub fn verdict(run: &Run) -> String {
-    let subject = format!("Run {} of {}", run.id, run.job);
+    let subject = match &run.part {
+        Some(part) => format!("The step {part}"),
+        None => format!("Run {} of {}", run.id, run.job),
+    };
     let tables = summarize_tables(run);
 
-    if let (Some(part), State::Succeeded) = (&run.part, run.state) {
+    if run.part.is_some() && run.state == State::Succeeded {
         let took = seconds(seconds_taken(run).unwrap_or(0.0));
-        return format!("The step {part} succeeded in {took}.");
+        let backup = run.backup.as_deref().unwrap_or_default();
+        return format!("{subject} succeeded in {took}, for the backup {backup}.");
     }
 
     match (run.state, &run.reason) {

@@ -16,7 +16,7 @@ const EXAMPLES: &str = "Examples:
 
 pub const EXIT_CODES: &str = "Exit codes:
   0 done, or already so     5 failed; nothing is lost
-  1 a check says no         6 incomplete: a run is interrupted, or a change is not in force everywhere
+  1 a check says no         6 a run or a denylist change is incomplete
   2 usage                   7 timed out waiting
   3 cannot be reached       8 not allowed
   4 refused; no change      9 internal error";

@@ -48,6 +48,13 @@ fn shards_on_s3_give_what_one_process_gives() {
     backups::mask(&scene, &format!("{options}/{{date}} --step finish"))
         .exits(2)
         .says("no placeholder");
+    Reply::of(&mut backups::cassmask(
+        &scene,
+        &format!("backup $ks {options} --ruleset x --secret-file secret"),
+    ))
+    .exits(2)
+    .says("cannot read x")
+    .omits("configuration");
     twice(&scene, &step("prepare --shards 3"));
     backups::mask(&scene, &step("prepare --shards 4"))
         .exits(4)

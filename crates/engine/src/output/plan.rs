@@ -155,7 +155,7 @@ pub async fn obstacle(
 fn conflict(contents: &Contents, basis: &Basis, output: &Output) -> Option<Finding> {
     let place = &output.location;
     let elsewhere = "cassmask never writes over other output: remove it, or name another place \
-        (in a job, `{date}` makes a new one each day)";
+        (`{date}` in it makes a new one each day)";
 
     let (message, hint) = match contents {
         Contents::Nothing if matches!(output.part, Part::Whole | Part::Prepare { .. }) => {

@@ -12,6 +12,7 @@ use cassmask_tests::{
     process::{self, Process, free_port, tethered},
     tools, wait_until,
 };
+use jiff::Timestamp;
 
 const TOKEN: &str = "the-token-of-the-tests";
 
@@ -80,6 +81,20 @@ impl ApiServer {
         self.kubectl(&format!("get {object} -o json"))
             .exits(0)
             .json()
+    }
+
+    /// Gives a Job the status that its controller gives it when all pods have succeeded.
+    pub fn complete(&self, job: &str) {
+        let now = Timestamp::now().strftime("%FT%TZ").to_string();
+        let conditions =
+            ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+        let patch =
+            json!({"status": {"startTime": now, "completionTime": now, "conditions": conditions}});
+
+        self.kubectl(&format!(
+            "patch {job} --subresource=status --type=merge --patch '{patch}'"
+        ))
+        .exits(0);
     }
 
     /// The entries of a ConfigMap or a Secret. `decoding` is a filter of Go's templates.

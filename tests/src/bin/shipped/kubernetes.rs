@@ -112,8 +112,14 @@ impl Deployment<'_> {
                 }
                 Reply::of(&mut pod.command()).exits(0);
             }
+            self.server.complete(&format!("job/cassmask-{step}"));
         }
         self.assert_holds_the_result("masked/2027-01-01");
+
+        let script = manual::blocks(PAGE, "On Kubernetes")[1];
+        Reply::of(&mut self.server.shell(script))
+            .exits(0)
+            .says("cassmask-finish condition met");
     }
 
     fn run_nightly(&self) {
