@@ -152,7 +152,7 @@ impl SplitFiles for TableFiles {
             files: Arc::default(),
         };
         let rows = if self.destination.sorts {
-            Rows::Unsorted(RunSorter::new(folder.clone()))
+            Rows::Unsorted(Box::new(RunSorter::new(folder.clone())))
         } else {
             Rows::Sorted(Box::new(folder.writer()?))
         };
@@ -168,7 +168,7 @@ impl SplitFiles for TableFiles {
 
 enum Rows {
     Sorted(Box<Writer<Folder>>),
-    Unsorted(RunSorter),
+    Unsorted(Box<RunSorter>),
 }
 
 struct OpenSplit {
