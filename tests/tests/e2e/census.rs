@@ -7,11 +7,11 @@ use cassmask_tests::{Scene, Value};
 
 /// The daemon's mask for addresses, or nothing if the daemon has yet to make its secret.
 fn email_mask(scene: &Scene<'_>) -> Option<Trial> {
-    let secret_file = scene.get("secret_file");
-    let path = scene
-        .folder
-        .join(secret_file.as_str().unwrap_or("state/secret"));
-    let secret = fs::read_to_string(path).ok()?;
+    let path = match scene.get("secret_file").as_str() {
+        Some(file) => file.to_owned(),
+        None => format!("{}/secret", scene.get("state_dir").as_str()?),
+    };
+    let secret = fs::read_to_string(scene.folder.join(path)).ok()?;
     Trial::new(&secret, "text", "[{type: email}]").ok()
 }
 

@@ -57,10 +57,6 @@ const CASES: &[(&str, &str)] = &[
         "cannot read a column",
     ),
     (
-        "identities: {a: {columns: [hits.user], $MASKS}}",
-        "counter table",
-    ),
-    (
         "identities: {a: {columns: [users.id], $MASKS}}\nkeep: {users: [id]}",
         "masked by identity `a`",
     ),
@@ -122,4 +118,17 @@ fn each_mistake_is_an_error_with_a_place_and_a_hint() {
         let is_whole = error.is_some_and(|error| error.place.is_some() && error.hint.is_some());
         assert!(is_whole, "{text}\n{findings:#?}");
     }
+}
+
+#[test]
+fn a_counter_table_with_a_masked_identity_is_refused_only_over_cql() {
+    let text = "identities: {a: {columns: [hits.user], masks: [{type: imitate_unique}]}}";
+
+    let plan = plan(&TABLES, text);
+
+    assert!(plan.findings.is_empty(), "{:#?}", plan.findings);
+    let refusals = plan.counter_tables();
+    assert_eq!(refusals.len(), 1);
+    assert!(refusals[0].message.contains("shop.hits is a counter table"));
+    assert!(refusals[0].place.is_some() && refusals[0].hint.is_some());
 }
