@@ -21,8 +21,9 @@ use crate::{
 pub const NAME: &str = "Test Cluster";
 
 /// JVM options for a node that starts fast and takes little memory.
-const SMALL: [&str; 4] = [
+const SMALL: [&str; 5] = [
     "-Xmx768m",
+    "-Xverify:none",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-Dcassandra.available_processors=2",

@@ -27,6 +27,8 @@ fn read_repository_file(path: &str) -> String {
 fn build_package() -> PathBuf {
     let output = folder("debs");
     let mut build = Command::new(root().join("packaging/build-deb"));
+    // Programs without optimisation are large, and would take a minute to compress well.
+    build.env("DPKG_DEB_COMPRESSOR_LEVEL", "1");
     run(build.arg(program("")).arg(&output)).exits(0);
 
     let package = output.read_dir().unwrap().next().unwrap().unwrap();

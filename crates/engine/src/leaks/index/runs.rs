@@ -1,6 +1,13 @@
 //! Sorted runs of records, and their merge into one order.
 
-use std::{io, ops::Range, path::Path};
+use std::{
+    io,
+    ops::Range,
+    panic,
+    path::Path,
+    sync::mpsc::{SyncSender, sync_channel},
+    thread,
+};
 
 use cassmask_rules::leaks::Original;
 
@@ -15,9 +22,10 @@ const READ_AHEAD_BYTES: u64 = 8 << 20;
 const READ_BYTES: Range<u64> = 512..1 << 20;
 /// The runs are merged a range of hashes at a time, which has about this many bytes of records.
 const PART_BYTES: u64 = 256 << 10;
+const PARTS_AHEAD: usize = 2;
 
 /// Where records lie, one after another.
-pub trait Records {
+pub trait Records: Sync {
     /// Appends the bytes in `range` to `out`.
     fn read(&self, range: Range<u64>, out: &mut Vec<u8>) -> io::Result<()>;
 }
@@ -67,13 +75,38 @@ impl Runs {
 }
 
 /// Visits the records of all runs in order, without those that repeat the one before.
+/// All other work waits for this, so a second thread reads the runs meanwhile.
 pub fn merge(
     runs: Vec<(&dyn Records, Range<u64>)>,
     mut visit: impl FnMut(&Original) -> io::Result<()>,
 ) -> io::Result<()> {
+    let all_bytes: u64 = runs.iter().map(|(_, run)| run.end - run.start).sum();
+    let parts = all_bytes.div_ceil(PART_BYTES) as usize;
+
+    thread::scope(|scope| {
+        let (sender, receiver) = sync_channel(PARTS_AHEAD);
+        let read = move || read_parts(runs, parts, &sender);
+        let reading = thread::Builder::new().spawn_scoped(scope, read)?;
+
+        for records in receiver {
+            for record in order::distinct(&records, parts) {
+                visit(record)?;
+            }
+        }
+        reading
+            .join()
+            .unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
+}
+
+/// Sends the records of each of `parts` equal ranges of hashes, in turn.
+fn read_parts(
+    runs: Vec<(&dyn Records, Range<u64>)>,
+    parts: usize,
+    sender: &SyncSender<Vec<Original>>,
+) -> io::Result<()> {
     let share = READ_AHEAD_BYTES / runs.len().max(1) as u64;
     let read_bytes = share.clamp(READ_BYTES.start, READ_BYTES.end);
-    let all_bytes: u64 = runs.iter().map(|(_, run)| run.end - run.start).sum();
 
     let mut readers = Vec::new();
     for (store, unread) in runs {
@@ -87,10 +120,10 @@ pub fn merge(
         readers.push((reader.next()?, reader));
     }
 
-    let parts = all_bytes.div_ceil(PART_BYTES) as usize;
-    let mut records = Vec::new();
+    let mut last_count = 0;
     for part in 0..parts {
         let is_in_part = |record: &mut Original| slot_of(record.hash(), parts) == part;
+        let mut records = Vec::with_capacity(last_count + last_count / 8);
         for (head, reader) in &mut readers {
             while let Some(record) = head.take_if(is_in_part) {
                 records.push(record);
@@ -98,10 +131,10 @@ pub fn merge(
             }
         }
 
-        for record in order::distinct(&records, parts) {
-            visit(record)?;
-        }
-        records.clear();
+        last_count = records.len();
+        sender
+            .send(records)
+            .map_err(|_| io::ErrorKind::BrokenPipe)?;
     }
 
     // Only a run that is out of order has records left.
