@@ -13,6 +13,7 @@ pub mod history;
 pub mod listeners;
 pub mod manual;
 pub mod node;
+pub mod parts;
 pub mod point;
 pub mod process;
 pub mod proxy;

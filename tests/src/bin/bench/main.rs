@@ -13,9 +13,7 @@ mod setup;
 mod shapes;
 mod sizes;
 
-use std::env;
-
-use cassmask_tests::{process, tools};
+use cassmask_tests::{parts, process, tools};
 use mimalloc::MiMalloc;
 
 /// The masks are measured with the allocator that the programs use.
@@ -39,21 +37,14 @@ const PARTS: &[Part] = &[
 ];
 
 fn main() {
-    let wanted: Vec<String> = env::args().skip(1).collect();
-    let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
-    for name in &wanted {
-        let is_known = names.contains(&name.as_str());
-        assert!(is_known, "the parts are {}", names.join(", "));
-    }
+    let wanted = parts::wanted(PARTS);
 
     // The build must not fall into a measurement.
     tools::program("cassmaskd");
 
-    for (name, part) in PARTS {
-        if wanted.is_empty() || wanted.contains(&name.to_string()) {
-            println!("\n## {name}");
-            part();
-        }
+    for (name, part) in wanted {
+        println!("\n## {name}");
+        part();
     }
     process::clean_up();
 }

@@ -7,9 +7,7 @@ mod kubelet;
 mod kubernetes;
 mod packages;
 
-use std::env;
-
-use cassmask_tests::{Cluster, Version, json, process};
+use cassmask_tests::{Cluster, Version, json, parts, process};
 
 type Part = (&'static str, fn(&Cluster));
 
@@ -23,19 +21,12 @@ const PARTS: &[Part] = &[
 ];
 
 fn main() {
-    let wanted: Vec<String> = env::args().skip(1).collect();
-    let names: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
-    for name in &wanted {
-        let is_known = names.contains(&name.as_str());
-        assert!(is_known, "the parts are {}", names.join(", "));
-    }
+    let wanted = parts::wanted(PARTS);
 
     let cluster = Cluster::small(Version::V5, json!({}));
-    for (name, part) in PARTS {
-        if wanted.is_empty() || wanted.contains(&name.to_string()) {
-            part(&cluster);
-            println!("{name}: works");
-        }
+    for (name, part) in wanted {
+        part(&cluster);
+        println!("{name}: works");
     }
     process::clean_up();
 }
