@@ -441,3 +441,21 @@ fn discover_reads_a_backup_and_proposes_rules_that_mask_it() {
     assert_eq!(rows.len(), source.lines("id FROM $ks.customers").len());
     assert_eq!(files_with(&masked.path, "Ada Byron"), [""; 0]);
 }
+
+/// Every run holds such a sample, so this bounds its memory too.
+#[test]
+fn the_sample_of_a_backup_has_few_rows_if_they_are_large() {
+    let source = shared(Version::V5);
+    source.cql("CREATE TABLE $ks.t (id int PRIMARY KEY, email text, scan blob)");
+    let scan = "00".repeat(200 << 10);
+    for id in 0..100 {
+        source.cql(&format!(
+            "INSERT INTO $ks.t (id, email, scan) VALUES ({id}, 'user{id}@mail.test', 0x{scan})"
+        ));
+    }
+
+    let line = format!("discover $ks {}", Snapshot::take(&source).options());
+    Reply::of(&mut backups::cassmask(&source, &line))
+        .exits(0)
+        .says("t.email: 16 of 16 sampled values");
+}

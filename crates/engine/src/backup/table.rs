@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, thread};
 
-use cassmask_model::{cql::TableSchema, row::Row, token};
+use cassmask_model::{
+    cql::TableSchema,
+    row::{Cell, Row},
+    token,
+};
 use cassmask_sstable::{Components, Merge, ReadError, ReadOptions, Split, SsTable, split};
 
 use crate::pipeline::sources::sstables::SsTableSource;
@@ -16,7 +20,9 @@ const SPLIT_BYTES: (u64, u64) = (8 << 20, 1 << 30);
 const LEAST_SHARD_BYTES: u64 = 64 << 10;
 
 const SAMPLED_RANGES: usize = 16;
+/// A range's sample ends with the row that reaches either of these, as it does over CQL.
 const ROWS_PER_SAMPLED_RANGE: usize = 40;
+const BYTES_PER_SAMPLED_RANGE: usize = 192 << 10;
 
 #[derive(Clone)]
 pub struct BackupTable {
@@ -99,6 +105,7 @@ impl BackupTable {
 /// Returns the token that was reached, unless the rows ran out.
 fn add_first_rows(mut merge: Merge, rows: &mut Vec<Row>) -> Result<Option<i64>, ReadError> {
     let wanted = rows.len() + ROWS_PER_SAMPLED_RANGE;
+    let mut bytes = 0;
     let mut follows_regular_row = false;
 
     while let Some(row) = merge.next_row()? {
@@ -106,9 +113,10 @@ fn add_first_rows(mut merge: Merge, rows: &mut Vec<Row>) -> Result<Option<i64>, 
         follows_regular_row = !row.is_static();
 
         if !is_shown_by_earlier_rows {
+            bytes += row.cells.iter().map(Cell::size).sum::<usize>();
             rows.push(row);
         }
-        if rows.len() == wanted {
+        if rows.len() == wanted || bytes >= BYTES_PER_SAMPLED_RANGE {
             return Ok(Some(merge.token()));
         }
     }

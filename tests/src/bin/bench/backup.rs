@@ -12,12 +12,14 @@ use cassmask_tests::{
 use crate::{
     bare::{self, Content},
     dsbulk,
-    measure::{self, at_least, at_most},
+    measure::{self, at_least, at_most, median},
     setup::{self, MILLION, loaded, wait_for_compactions},
 };
 
 const MIB: f64 = 1024.0 * 1024.0;
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+/// A backup takes so few seconds that one pause of the machine would decide the race.
+const RACE_ROUNDS: usize = 3;
 
 /// What some processes of `cassmask` took together.
 #[derive(Default, Clone, Copy)]
@@ -99,7 +101,10 @@ pub fn mask_and_load(title: &str, source: &Scene<'_>, original: Content) -> f64 
 
 pub fn race(source: &Scene<'_>, dsbulk: &dsbulk::Cost) {
     wait_for_compactions(source.cluster);
-    let seconds = mask_and_load("Backup", source, bare::content(source));
+    let original = bare::content(source);
+
+    let round = |_| mask_and_load("Backup", source, original);
+    let seconds = median((0..RACE_ROUNDS).map(round).collect());
     at_least("backup, times as fast", dsbulk.seconds / seconds, 20.0);
 
     let compaction = measure::seconds(|| sstables::nodetool_compact(source));
