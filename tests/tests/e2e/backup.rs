@@ -457,5 +457,5 @@ fn the_sample_of_a_backup_has_few_rows_if_they_are_large() {
     let line = format!("discover $ks {}", Snapshot::take(&source).options());
     Reply::of(&mut backups::cassmask(&source, &line))
         .exits(0)
-        .says("t.email: 16 of 16 sampled values");
+        .says("16 of 16 sampled values look like e-mail addresses");
 }
