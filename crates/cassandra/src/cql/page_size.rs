@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Pages start small, and grow to as many rows as were seen to fit in this. Larger ones outgrow the processor's cache
 /// while the node builds them: at 1.5 MiB, a scan takes a fifth more of its CPU.
-pub(super) const USUAL_BYTES: usize = 384 << 10;
+const USUAL_BYTES: usize = 384 << 10;
+/// Small pages are gathered into one step of a scan until they have this much.
+pub const STEP_BYTES: usize = USUAL_BYTES / 2;
 /// The most that a page can weigh if every row in it is the table's largest.
 const WORST_BYTES: u64 = 64 << 20;
 

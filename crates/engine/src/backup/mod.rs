@@ -24,7 +24,7 @@ use cassmask_model::{
     text::decode,
 };
 use cassmask_sstable::{Components, InputFile, ReadError};
-pub use table::BackupTable;
+pub use table::{BackupTable, ROWS_PER_SAMPLED_RANGE, SAMPLED_RANGES};
 pub use tables::{BackupTables, conditions_of};
 
 use crate::{

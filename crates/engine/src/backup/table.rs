@@ -2,11 +2,8 @@
 
 use std::{sync::Arc, thread};
 
-use cassmask_model::{
-    cql::TableSchema,
-    row::{Cell, Row},
-    token,
-};
+use cassmask_cassandra::cql::page_size;
+use cassmask_model::{cql::TableSchema, row::Row, token};
 use cassmask_sstable::{Components, Merge, ReadError, ReadOptions, Split, SsTable, split};
 
 use crate::pipeline::sources::sstables::SsTableSource;
@@ -19,10 +16,9 @@ const SPLIT_BYTES: (u64, u64) = (8 << 20, 1 << 30);
 /// Each shard gets a split of the table, unless that would be smaller than this.
 const LEAST_SHARD_BYTES: u64 = 64 << 10;
 
-const SAMPLED_RANGES: usize = 16;
-/// A range's sample ends with the row that reaches either of these, as it does over CQL.
-const ROWS_PER_SAMPLED_RANGE: usize = 40;
-const BYTES_PER_SAMPLED_RANGE: usize = 192 << 10;
+/// A backup and a cluster are sampled alike. In each range that is one step of a scan, which has fewer rows if they are large.
+pub const SAMPLED_RANGES: usize = 16;
+pub const ROWS_PER_SAMPLED_RANGE: usize = 40;
 
 #[derive(Clone)]
 pub struct BackupTable {
@@ -113,10 +109,10 @@ fn add_first_rows(mut merge: Merge, rows: &mut Vec<Row>) -> Result<Option<i64>, 
         follows_regular_row = !row.is_static();
 
         if !is_shown_by_earlier_rows {
-            bytes += row.cells.iter().map(Cell::size).sum::<usize>();
+            bytes += row.size();
             rows.push(row);
         }
-        if rows.len() == wanted || bytes >= BYTES_PER_SAMPLED_RANGE {
+        if rows.len() == wanted || bytes >= page_size::STEP_BYTES {
             return Ok(Some(merge.token()));
         }
     }

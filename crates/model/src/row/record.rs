@@ -29,6 +29,12 @@ impl Row {
     pub fn is_static(&self) -> bool {
         self.kind == RowKind::Static
     }
+
+    /// The bytes of all cells.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.cells.iter().map(Cell::size).sum()
+    }
 }
 
 impl fmt::Debug for Row {

@@ -176,7 +176,7 @@ impl Scanner {
             selections: vec![cursor.selection.clone()],
         };
 
-        while page.rows() < self.step_rows && page.bytes() < page_size::USUAL_BYTES / 2 {
+        while page.rows() < self.step_rows && page.bytes() < page_size::STEP_BYTES {
             let request = self
                 .rows
                 .next(&self.reading, &mut cursor.parts, cursor.turn, retry);

@@ -133,7 +133,7 @@ impl SplitRows {
                 break;
             };
             rows += 1;
-            bytes += row.cells.iter().map(Cell::size).sum::<usize>();
+            bytes += row.size();
 
             if self.source.is_for_cql {
                 forget_hidden_times(&mut row, &self.source.schema);

@@ -14,13 +14,10 @@ use cassmask_rules::{
 };
 
 use crate::{
-    backup::BackupTables,
+    backup::{BackupTables, ROWS_PER_SAMPLED_RANGE, SAMPLED_RANGES},
     cluster::ClusterHandle,
     failure::{During, Failure},
 };
-
-const RANGES: usize = 16;
-const ROWS_PER_RANGE: usize = 40;
 
 pub struct TableSample {
     pub sample: Sample,
@@ -53,7 +50,7 @@ impl TableSample {
         }
 
         let settings = scan::Settings {
-            step_rows: ROWS_PER_RANGE,
+            step_rows: ROWS_PER_SAMPLED_RANGE,
             ..handle.scan_settings(&[], Level::LocalQuorum)
         };
         let scanner = handle.scanner(schema, settings).await?;
@@ -62,7 +59,7 @@ impl TableSample {
 
         let mut rows = Vec::new();
         let mut tokens_read = 0.0;
-        for range in scanner.ranges(RANGES, &denied) {
+        for range in scanner.ranges(SAMPLED_RANGES, &denied) {
             let (first_rows, is_whole_range) = scanner
                 .first_rows(range, handle.retry())
                 .await
