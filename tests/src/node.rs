@@ -304,6 +304,13 @@ impl Node {
         self.call("StorageService", operation, json!([keyspace, []]));
     }
 
+    /// `name` is `keyspace.table`.
+    pub fn flush_table(&self, name: &str) {
+        let (keyspace, table) = name.split_once('.').unwrap();
+        let operation = "forceKeyspaceFlush(java.lang.String,[Ljava.lang.String;)";
+        self.call("StorageService", operation, json!([keyspace, [table]]));
+    }
+
     /// The tags of the snapshots on the node's disk.
     pub fn snapshots(&self, keyspace: &str) -> Vec<String> {
         let mut tags = Vec::new();

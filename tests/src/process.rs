@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsStr,
     fs::{self, File},
-    net::TcpListener,
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     process::{self, Child, Command},
     sync::{
@@ -23,6 +23,7 @@ use nix::{
     },
     unistd::Pid,
 };
+use tokio::net::TcpSocket;
 
 use crate::reply::Reply;
 
@@ -183,10 +184,18 @@ pub fn free_port() -> u16 {
     let start = process::id() % 20 * 1000;
     loop {
         let port = (10_000 + (start + serial()) % 20_000) as u16;
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if is_free(port) {
             return port;
         }
     }
+}
+
+/// The socket never listens. A child that another thread is starting holds a copy of it until its program runs, and a
+/// copy that listened would keep the port from the caller.
+fn is_free(port: u16) -> bool {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind((Ipv4Addr::LOCALHOST, port).into()).is_ok()
 }
 
 /// The files under `folder` that hold the text.

@@ -19,6 +19,9 @@ use crate::{
     tools::Version,
 };
 
+/// These tables show who a node is, and who else there is.
+const NODE_TABLES: [&str; 3] = ["system.local", "system.peers_v2", "system_schema.keyspaces"];
+
 /// A 5.0 node that writes `oa`, which one with the default settings does not.
 pub fn start_oa_node() -> Cluster {
     Cluster::small(Version::V5, json!({"storage_compatibility_mode": "NONE"}))
@@ -64,14 +67,18 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn take(scene: &Scene<'_>) -> Self {
         let tag = format!("snapshot{}", process::serial());
-        let operation = "takeSnapshot(java.lang.String,[Ljava.lang.String;)";
         for node in &scene.cluster.nodes {
+            // A snapshot leaves out the rows of a flush that is under way, as one is whenever another test drops a table.
+            // A flush of our own waits for it.
+            node.flush(&scene.keyspace);
+            let operation = "takeSnapshot(java.lang.String,[Ljava.lang.String;)";
             node.call("StorageService", operation, json!([tag, [scene.keyspace]]));
 
-            // These show who the node is, and who else there is.
+            for table in NODE_TABLES {
+                node.flush_table(table);
+            }
             let operation = "takeMultipleTableSnapshot(java.lang.String,[Ljava.lang.String;)";
-            let tables = ["system.local", "system.peers_v2", "system_schema.keyspaces"];
-            node.call("StorageService", operation, json!([tag, tables]));
+            node.call("StorageService", operation, json!([tag, NODE_TABLES]));
         }
 
         let nodes = scene.cluster.nodes.iter();
