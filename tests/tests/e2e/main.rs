@@ -77,6 +77,7 @@ mod sstable_order;
 mod stand_ins;
 mod standalone;
 mod systemd;
+mod tutorial;
 mod upgrade;
 mod values;
 mod warnings;
