@@ -13,7 +13,7 @@ use crate::{
     in_place::{self, recover},
     job::Job,
     job_tables::JobTables,
-    leaks::{self, LeakSearch},
+    leaks::LeakSearch,
     output,
     preflight::{checks::Checks, clusters::Clusters, copy::Origins, in_place::Checked},
     run::{log::RunLog, record::RunRecord, report::Step, verdict::is_touched},
@@ -167,14 +167,6 @@ async fn gather_originals(
 
     // Which values are exempt, and so no originals, follows from the identities.
     resolve_identities(tables.clusters, checked, tables.origins).await?;
-
-    // A copy that begins again reads all rows anew, so it must know the originals of all of them.
-    if let Some(copier) = Copier::of(tables.clusters, tables.origins, job, secret)
-        && !copier.can_resume(&checked.tasks)
-    {
-        let run = target.log.read(|record| record.run.id.clone());
-        leaks::forget(&scratch, &run);
-    }
 
     let gathering = async {
         let searched = tables.list(checked).await?;

@@ -135,15 +135,16 @@ fn a_killed_copy_goes_on_from_its_finished_splits_unless_they_are_out_of_date() 
         ROWS
     );
 
-    // A copy that begins again also searches for the originals that the source has gained.
+    // A copy that goes on also searches for the originals that the source has gained meanwhile.
     let (_proxy, _gate) = hold_run(&mut target, Point::WriteBlock);
     target.kill();
-    source.cql(
-        "INSERT INTO $ks.t (id, email) VALUES (1000, 'newcomer@mail.test');
-        UPDATE $ks.t SET plan = 'newcomer@mail.test' WHERE id = 1",
-    );
-    edit_rules(&target);
-    target.start().ctl("run wait 5").exits(4);
+    source.cql("INSERT INTO $ks.t (id, email) VALUES (1000, 'newcomer@mail.test')");
+    set_plans(&source, ROWS, "newcomer@mail.test");
+    target
+        .start()
+        .ctl("run wait 5")
+        .exits(4)
+        .says("personal data is left in");
     assert_eq!(count_plan(&target, "third"), ROWS);
 }
 

@@ -65,11 +65,6 @@ pub async fn take(copier: &Copier<'_>, mut tasks: Vec<TableTask>) -> Result<Clai
     Ok(Claimed { claims, is_resumed })
 }
 
-/// Whether `take` would go on with the staging of an earlier attempt.
-pub fn can_resume(copier: &Copier<'_>, tasks: &[TableTask]) -> bool {
-    staging_to_resume(tasks, &identity(copier, tasks)).is_some()
-}
-
 /// A hash of all that decides which rows are staged, and what they are masked to.
 fn identity(copier: &Copier<'_>, tasks: &[TableTask]) -> String {
     let target = copier.target;

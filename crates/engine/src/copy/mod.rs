@@ -62,12 +62,6 @@ impl<'a> Copier<'a> {
         })
     }
 
-    /// Whether `run` would go on with the staging of an earlier attempt. The job's identities must
-    /// have been resolved.
-    pub fn can_resume(&self, tasks: &[TableTask]) -> bool {
-        claims::can_resume(self, tasks)
-    }
-
     /// `search` ends the leak search, and is awaited once all is staged. After a transient failure
     /// the staging stays, for the run's next attempt.
     pub async fn run(

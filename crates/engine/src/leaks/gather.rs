@@ -140,14 +140,15 @@ impl Gathering<'_> {
         Saved::new(self.scratch, &run, table.name(), &basis.map(String::as_str))
     }
 
-    /// Takes the originals that an earlier attempt saved. A table that is still to be masked in place is read anew.
+    /// Takes the originals that an earlier attempt saved, before it masked the table in place. Any other table is read
+    /// anew, since it may have gained originals.
     fn load(
         &self,
         table: &JobTable,
         settings: &GatherSettings,
         collected: &Mutex<Collected>,
     ) -> Result<bool, Failure> {
-        if !self.is_copy_to_cluster() && !table.is_masked_already {
+        if !table.is_masked_already {
             return Ok(false);
         }
 
@@ -162,12 +163,7 @@ impl Gathering<'_> {
             |table: &&JobTable| table.plan.action == TableAction::Mask && !table.is_masked_already;
         let masks_several = self.tables.iter().filter(is_to_be_masked).count() > 1;
         let is_in_place = self.job.source.is_none();
-        !table.is_masked_already && (self.is_copy_to_cluster() || (is_in_place && masks_several))
-    }
-
-    /// A masked backup gathers its originals again when it goes on, since it may have no folder of its own to keep them.
-    fn is_copy_to_cluster(&self) -> bool {
-        self.job.source.is_some() && self.job.output.is_none()
+        is_in_place && masks_several && !table.is_masked_already
     }
 
     async fn gather(

@@ -1,4 +1,4 @@
-//! A run's gathered originals on disk, for a later attempt of the same run.
+//! The originals of a run in place on disk, for a later attempt of the same run.
 //!
 //! By then a table may be masked, and its originals gone. Each table has a file in `originals/RUN`: a tag, and then
 //! frames of records, each after its length. The records are keyed hashes, and hold no value.
@@ -115,7 +115,7 @@ impl Draft {
     }
 }
 
-/// Removes the files of a run that has ended for good, or of a copy that begins again.
+/// Removes the files of a run that has ended for good.
 pub fn forget(scratch: &Path, run: &str) {
     // Work that is no run has no id.
     if run.is_empty() {
