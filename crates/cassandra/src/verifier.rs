@@ -66,6 +66,20 @@ impl Verifier {
         lock(&self.misnamed).get(&address).cloned()
     }
 
+    /// The driver keeps dialling a node that is refused. The last refusal stands until the next verdict, so that
+    /// `wrong_name` has it at every moment.
+    fn record(&self, address: IpAddr, error: Option<&rustls::Error>) {
+        let mut misnamed = lock(&self.misnamed);
+        match error {
+            Some(rustls::Error::InvalidCertificate(refusal)) if is_wrong_name(refusal) => {
+                misnamed.insert(address, refusal.clone());
+            }
+            _ => {
+                misnamed.remove(&address);
+            }
+        }
+    }
+
     /// Whether the certificate will do although the check of its chain refused it.
     ///
     /// That check looks at the dates first, then at whether the certificate calls itself a CA
@@ -139,31 +153,24 @@ impl ServerCertVerifier for Verifier {
             ServerName::IpAddress(address) => Some(IpAddr::from(*address)),
             _ => None,
         };
-        if let Some(address) = address {
-            lock(&self.misnamed).remove(&address);
-        }
-
         let name = match &self.names {
             Names::Shared(name) => name,
             Names::Node { .. } | Names::Anything => dialled,
         };
-        let verdict = self
-            .chain
-            .verify_server_cert(certificate, intermediates, name, ocsp, now);
-        let Err(rustls::Error::InvalidCertificate(refusal)) = verdict else {
-            return verdict;
-        };
 
-        if self.accepts_despite(&refusal, certificate, address) {
-            return Ok(ServerCertVerified::assertion());
-        }
-
-        if let Some(address) = address
-            && is_wrong_name(&refusal)
+        let mut verdict =
+            self.chain
+                .verify_server_cert(certificate, intermediates, name, ocsp, now);
+        if let Err(rustls::Error::InvalidCertificate(refusal)) = &verdict
+            && self.accepts_despite(refusal, certificate, address)
         {
-            lock(&self.misnamed).insert(address, refusal.clone());
+            verdict = Ok(ServerCertVerified::assertion());
         }
-        Err(refusal.into())
+
+        if let Some(address) = address {
+            self.record(address, verdict.as_ref().err());
+        }
+        verdict
     }
 
     fn verify_tls12_signature(
@@ -188,5 +195,51 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.chain.supported_verify_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{net::Ipv4Addr, thread};
+
+    use rustls::{RootCertStore, crypto::aws_lc_rs::default_provider};
+
+    use super::*;
+
+    const NODE: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
+
+    fn certificate_for(name: &str) -> CertificateDer<'static> {
+        let certified = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+        certified.cert.into()
+    }
+
+    #[test]
+    fn a_wrong_name_is_known_at_every_moment_until_the_node_shows_the_right_one() {
+        let wrong = certificate_for("elsewhere.test");
+        let right = certificate_for("127.0.0.2");
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates([wrong.clone(), right.clone()]);
+
+        let builder =
+            WebPkiServerVerifier::builder_with_provider(roots.into(), default_provider().into());
+        let chain = builder.build().unwrap();
+        let verifier = Verifier::new(chain, Vec::new(), Names::Node { hosts: Vec::new() });
+        let accepts = |certificate| {
+            let verdict =
+                verifier.verify_server_cert(certificate, &[], &NODE.into(), &[], UnixTime::now());
+            verdict.is_ok()
+        };
+
+        assert!(!accepts(&wrong));
+        thread::scope(|scope| {
+            let driver = scope.spawn(|| (0..500).all(|_| !accepts(&wrong)));
+            while !driver.is_finished() {
+                assert!(verifier.wrong_name(NODE).is_some());
+            }
+            assert!(driver.join().unwrap());
+        });
+
+        assert!(accepts(&right));
+        assert!(verifier.wrong_name(NODE).is_none());
     }
 }
