@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use cassmask_model::cql::{CqlType, TableSchema, key};
 use cassmask_schemas::Finding;
-use tokio::{task::JoinHandle, time::timeout};
+use tokio::{
+    task::JoinHandle,
+    time::{Timeout, timeout},
+};
 
 use super::{request::Request, state::Denylist, target::Target};
 
@@ -14,13 +17,14 @@ const READ_TIMEOUT: Duration = Duration::from_millis(500);
 /// One read of one row. It runs beside the change, which never waits for it before the block is in force.
 #[derive(Default)]
 pub struct RowSearch {
-    task: Option<JoinHandle<Option<Finding>>>,
+    task: Option<Timeout<JoinHandle<Option<Finding>>>>,
 }
 
 impl RowSearch {
     /// There is no warning if the read fails or is slow.
     pub async fn warning(self) -> Option<Finding> {
-        self.task?.await.ok()?
+        let finished = self.task?.await.ok()?;
+        finished.ok()?
     }
 }
 
@@ -43,12 +47,13 @@ impl Denylist {
         let refused = self.tallies.of(node.id);
         let search = async move {
             let reading = cluster.has_rows(&node, &schema, &key, &refused);
-            let has_rows = timeout(READ_TIMEOUT, reading).await.ok()?.ok()?;
+            let has_rows = reading.await.ok()?;
             (!has_rows).then(|| no_rows(&schema, &key))
         };
 
+        // A read that is too slow still runs to its end, since only its answer shows that it was not refused.
         RowSearch {
-            task: Some(tokio::spawn(search)),
+            task: Some(timeout(READ_TIMEOUT, tokio::spawn(search))),
         }
     }
 }

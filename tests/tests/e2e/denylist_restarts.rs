@@ -39,6 +39,7 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     let mut scene = Scene::on(&cluster);
     users(&scene, 3);
     let jmx = scene.get("clusters.c.jmx");
+    let proxy = scene.proxy();
 
     // Whatever is advised works with what the cluster has.
     scene.set("clusters.c.jmx", ()).start();
@@ -71,6 +72,12 @@ fn a_block_catches_traffic_and_outlasts_a_restart_of_the_node(version: Version) 
     scene.ok("denylist add $ks.t 1");
     scene.ok("status").says("Nothing needs attention");
     assert_refused(&scene, 0, 0);
+
+    // A search for the key's rows that is answered too late is not taken for a refused probe.
+    let slow_read = proxy.hold_if(|seen| seen.text.ends_with("= ? LIMIT 1"));
+    scene.ok("denylist add $ks.t 2 --dry-run");
+    assert!(slow_read.is_reached());
+    slow_read.open();
 
     assert!(is_refused(&scene, 1));
     assert!(is_refused(&scene, 1));
