@@ -20,13 +20,14 @@ use crate::{
 
 pub const NAME: &str = "Test Cluster";
 
-/// JVM options for a node that starts fast and takes little memory.
-const SMALL: [&str; 5] = [
+/// JVM options for a node that starts fast, takes little memory, and seldom wakes while it is idle.
+const SMALL: [&str; 6] = [
     "-Xmx768m",
     "-Xverify:none",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-Dcassandra.available_processors=2",
+    "-Dcassandra.approximate_time_precision_ms=20",
 ];
 
 /// One cluster for each version.
@@ -66,6 +67,7 @@ impl Cluster {
                 Version::V4 => with_logins_and_tls("named", true),
                 Version::V5 => with_logins_and_tls("unnamed", false),
             };
+            let settings = with_long_timeouts(settings);
             let mut options = SMALL.to_vec();
             options.push("-Dcassandra.unsafesystem=true");
             Self::lay_out(version, 1, settings, &options, Extra::PasswordAndTls).launch()
@@ -266,6 +268,14 @@ fn with_logins_and_tls(certificate: &str, needs_client_certificate: bool) -> Val
         "permissions_validity": "100ms",
         "client_encryption_options": tls(certificate, needs_client_certificate),
     })
+}
+
+/// For a node that many tests use at once, whose garbage collections can outlast the default of two seconds.
+pub fn with_long_timeouts(mut settings: Value) -> Value {
+    for kind in ["read", "write", "counter_write"] {
+        settings[format!("{kind}_request_timeout")] = json!("10s");
+    }
+    settings
 }
 
 /// The part of cassandra.yaml that all nodes share.

@@ -33,4 +33,4 @@ pub use scene::Scene;
 pub use serde_json::{Value, json};
 pub use sshd::Sshd;
 pub use tools::Version;
-pub use wait::{RUNTIME, wait_for, wait_until};
+pub use wait::{RUNTIME, wait_closely_until, wait_for, wait_until};

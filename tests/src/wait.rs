@@ -17,7 +17,23 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap()
 
 /// Waits until `look` finds something.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
+    poll(what, LONGEST_PAUSE, look)
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// For a condition that is cheap to check, and that holds only for a moment.
+#[track_caller]
+pub fn wait_closely_until(what: &str, mut holds: impl FnMut() -> bool) {
+    poll(what, SHORTEST_PAUSE, || holds().then_some(()));
+}
+
+#[track_caller]
+fn poll<T>(what: &str, longest_pause: Duration, mut look: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         if let Some(found) = look() {
@@ -26,11 +42,6 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 
         let waited = started.elapsed();
         assert!(waited < PATIENCE, "gave up waiting for {what}");
-        thread::sleep((waited / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        thread::sleep((waited / 10).clamp(SHORTEST_PAUSE, longest_pause));
     }
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    wait_for(what, || holds().then_some(()));
 }

@@ -13,7 +13,12 @@ use super::{
     relay,
     rule::{Fate, Gate, Interceptor, Statement},
 };
-use crate::{cluster::Cluster, point::Place, process::free_port, wait::RUNTIME};
+use crate::{
+    cluster::Cluster,
+    point::{Place, Point},
+    process::free_port,
+    wait::RUNTIME,
+};
 
 pub struct Proxy {
     pub port: u16,
@@ -110,6 +115,18 @@ impl Proxy {
         let fate = Fate::Hold(gate.clone());
         self.once(place, || fate);
         gate
+    }
+
+    /// The daemon sends a held statement again when its request times out. For a long wait, this holds those too.
+    pub fn keep_holding(&self, point: Point, gate: &Gate) {
+        let gate = gate.clone();
+        self.rule(move |statement| {
+            if statement.is_at(point) {
+                Fate::Hold(gate.clone())
+            } else {
+                Fate::Pass
+            }
+        });
     }
 
     /// Holds the run where it comes to another point for the nth time.

@@ -11,7 +11,7 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, with_long_timeouts},
     node::Node,
     process::{self, entries},
     reply::Reply,
@@ -34,7 +34,7 @@ pub fn shared_bti_node() -> &'static Cluster {
     BTI.get_or_init(|| {
         let settings =
             json!({"storage_compatibility_mode": "NONE", "sstable": {"selected_format": "bti"}});
-        Cluster::small(Version::V5, settings)
+        Cluster::small(Version::V5, with_long_timeouts(settings))
     })
 }
 

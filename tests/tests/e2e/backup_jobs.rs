@@ -11,7 +11,7 @@ use cassmask_tests::{
     json,
     process::Process,
     sstables::Snapshot,
-    wait_until,
+    wait_closely_until, wait_until,
 };
 
 use crate::{mask_t, schedules::Clock, shared, users};
@@ -158,7 +158,7 @@ fn a_killed_run_publishes_nothing_and_goes_on_from_its_finished_splits() {
         let checkpoint = masked
             .path
             .join(scene.fill(".cassmask/tables/$ks/orders/checkpoints/0"));
-        wait_until("a finished split", || checkpoint.exists());
+        wait_closely_until("a finished split", || checkpoint.exists());
     };
     let options = format!("{} --to by-command", snapshot.options());
     let by_command = Masked::at(&scene, "by-command");

@@ -1,6 +1,6 @@
 //! A daemon whose clock is wrong, or jumps.
 
-use cassmask_tests::{Point, Scene, Version};
+use cassmask_tests::{Point, Scene, Version, wait_until};
 
 use crate::{census, hold_run, shared, users};
 
@@ -12,10 +12,19 @@ fn with_offset(offset: &str) -> Scene<'static> {
     scene
 }
 
+/// A slow reply of the node adds to the difference that `doctor` measures.
+#[track_caller]
+fn wait_for_doctor(scene: &Scene<'_>, words: &str) {
+    wait_until(&format!("`doctor` to pass, and to say `{words}`"), || {
+        let reply = scene.ctl("doctor");
+        reply.code == 0 && reply.out.contains(words)
+    });
+}
+
 #[test]
 fn a_clock_that_is_ahead_does_not_make_later_deletes_useless() {
     let mut scene = with_offset("+10m");
-    scene.start().ok("doctor").says("differ by 10m");
+    wait_for_doctor(scene.start(), "differ by 10m");
     scene.run("succeeded");
     scene.ok("denylist add $ks.t 3");
 
@@ -37,7 +46,7 @@ fn a_clock_that_jumps_during_a_run_changes_no_ttl() {
         let (_proxy, gate) = hold_run(&mut scene, Point::Truncate);
 
         scene.set_clock_offset(jump);
-        scene.ok("doctor").says("differ by 1h");
+        wait_for_doctor(&scene, "differ by 1h");
         gate.open();
 
         scene.ok("run wait 1");

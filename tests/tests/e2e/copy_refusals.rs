@@ -158,7 +158,8 @@ fn a_source_that_is_itself_an_unfinished_copy_is_refused() {
     assert_eq!(last.lines("* FROM $ks.t"), middle.lines("* FROM $ks.t"));
 
     // A source that is rewritten from start to end while it is being read looks whole before and after.
-    let (_proxy, reading) = hold_run(&mut last, Point::WriteBlock);
+    let (last_proxy, reading) = hold_run(&mut last, Point::WriteBlock);
+    last_proxy.keep_holding(Point::WriteBlock, &reading);
     first.cql("UPDATE $ks.t SET plan = 'pro' WHERE id IN (1, 2, 3, 4, 5)");
     middle.run("succeeded");
     reading.open();

@@ -123,7 +123,7 @@ fn a_timed_block_lifts_itself_over_a_restart_and_shortens_no_other() {
         scene.json("denylist add $ks.t 2 --for 1s")["until"],
         json!(null)
     );
-    scene.ok("denylist add $ks.t 1 --for 3s").says(" until ");
+    scene.ok("denylist add $ks.t 1 --for 10s").says(" until ");
 
     scene.start();
 

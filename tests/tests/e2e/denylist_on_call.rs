@@ -24,16 +24,19 @@ fn a_key_without_rows_is_blocked_with_a_warning(version: Version) {
     let proxy = scene.proxy();
     scene.start();
 
-    // The read has a short deadline, which a node that has only just started may miss.
+    // The read has a short deadline, which a busy node may miss.
     wait_until("a dry run to warn", || {
         let reply = scene.ok("denylist add $ks.logins adda --dry-run");
         reply.err.contains("has no rows with this key")
     });
     scene.ok("denylist add $ks.logins ada").omits("no rows");
-    scene
-        .ok("denylist add $ks.logins 'ada'")
-        .says("refused by 1 of 1")
-        .says("without CQL's quotes");
+    wait_until("an add to warn", || {
+        scene.ok("denylist remove $ks.logins 'ada'");
+        let reply = scene
+            .ok("denylist add $ks.logins 'ada'")
+            .says("refused by 1 of 1");
+        reply.err.contains("without CQL's quotes")
+    });
 
     let gate = proxy.hold_if(|seen| seen.text.ends_with("= ? LIMIT 1"));
     scene.ok("denylist add $ks.logins slow").omits("no rows");
@@ -131,7 +134,7 @@ fn a_full_disk_keeps_no_block_from_being_made_or_lifted() {
     scene
         .ok("denylist add $ks.t 1 --reason hot")
         .says("are not on disk");
-    scene.ok("denylist add $ks.t 2 --for 4s");
+    scene.ok("denylist add $ks.t 2 --for 10s");
 
     assert!(is_refused(&scene, 1));
     scene.ok("sync 3");

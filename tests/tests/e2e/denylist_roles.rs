@@ -354,8 +354,8 @@ fn a_block_that_cannot_be_lifted_is_named_and_holds_up_no_other() {
     users(&scene, 0);
     use_ordinary_role(&mut scene);
     scene.cql("CREATE TABLE $ks.gone (id int PRIMARY KEY)");
-    scene.start().ok("denylist add $ks.gone 1 --for 5s");
-    scene.ok("denylist add $ks.t 1 --for 5s");
+    scene.start().ok("denylist add $ks.gone 1 --for 12s");
+    scene.ok("denylist add $ks.t 1 --for 12s");
     scene.kill();
     scene.cql("DROP TABLE $ks.gone");
 

@@ -205,6 +205,8 @@ fn a_plan_writes_nothing_and_shows_originals_only_on_request() {
             .map(|n| format!("INSERT INTO $ks.logins (email) VALUES ('plain-$ks-{n}@mail.test')")),
     );
     scene.rules(&mask_t(EMAIL));
+    // The peak follows from the size on disk, and another test may have flushed a part of the rows.
+    scene.cluster.nodes[0].flush(&scene.keyspace);
 
     scene
         .start()

@@ -30,7 +30,8 @@ fn cancelling_rolls_back_before_truncate_and_finishes_after() {
 
 #[test]
 fn sigterm_stops_at_a_safe_point_and_ctrl_c_only_detaches() {
-    let (mut scene, _proxy, _gate) = held_at(Point::ReadBlock, Version::V5);
+    let (mut scene, proxy, gate) = held_at(Point::ReadBlock, Version::V5);
+    proxy.keep_holding(Point::ReadBlock, &gate);
     let mut command = scene.command(&["run", "wait", "1"]);
     command.stderr(File::create(scene.folder.join("progress")).unwrap());
     command.stdout(Stdio::null());

@@ -5,7 +5,9 @@ use std::{
     thread,
 };
 
-use cassmask_tests::{Cluster, Scene, Value, Version, json, node::Node, process::free_port};
+use cassmask_tests::{
+    Cluster, Scene, Value, Version, json, node::Node, process::free_port, wait_for,
+};
 
 use crate::{census, users};
 
@@ -92,6 +94,20 @@ fn sample(scene: &Scene<'_>) {
         scene.cql(&format!("INSERT INTO $ks.hits (page) VALUES ('{page}')"));
     }
 
+    // A node that stalls for the whole of a sample shows no key.
+    let found = wait_for("a sample with reads and writes", || {
+        let found = hot_keys(scene);
+        (found.len() >= 2).then_some(found)
+    });
+    let expected = [("' written'", false, true), ("'read '", true, false)];
+    assert_eq!(
+        found,
+        expected.map(|(key, reads, writes)| (key.to_owned(), reads, writes))
+    );
+}
+
+/// The keys of `hits` in one sample, and whether each was read and written.
+fn hot_keys(scene: &Scene<'_>) -> Vec<(String, bool, bool)> {
     let is_done = AtomicBool::new(false);
     let top = thread::scope(|scope| {
         scope.spawn(|| {
@@ -113,14 +129,11 @@ fn sample(scene: &Scene<'_>) {
                 .unwrap()
                 .split_once(".hits ")
                 .unwrap();
-            found.push((key, row["reads"] != 0, row["writes"] != 0));
+            found.push((key.to_owned(), row["reads"] != 0, row["writes"] != 0));
         }
     }
     found.sort();
-    assert_eq!(
-        found,
-        [("' written'", false, true), ("'read '", true, false)]
-    );
+    found
 }
 
 #[test]

@@ -195,6 +195,7 @@ fn files_that_are_loaded_after_the_last_scan_stop_the_run() {
     users(&scene, 100);
     let node = &scene.cluster.nodes[0];
     let tag = scene.fill("backup-$ks");
+    node.flush(&scene.keyspace);
     node.call(
         "StorageService",
         "takeTableSnapshot",
